@@ -1,0 +1,132 @@
+"""The cache: features by image content in SQLite, whole-dataset results as .npz files.
+
+Both survive a kill and simultaneous processes. Whatever fails its checksum counts as absent.
+"""
+
+import hashlib
+import io
+import shutil
+import sqlite3
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from sasp_core.errors import SaspError
+from sasp_core.storage import cache_folder, write_whole
+
+Arrays = Mapping[str, NDArray[Any]]
+T = TypeVar("T")
+
+_DATABASE = "features-v1.sqlite"
+_PARTS = (_DATABASE, f"{_DATABASE}-wal", f"{_DATABASE}-shm", "results")
+_KEYS_PER_QUERY = 900
+
+
+def _transaction(work: Callable[[sqlite3.Connection], T]) -> T:
+    path = cache_folder() / _DATABASE
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(f"{path}.lock")
+
+    def attempt() -> T:
+        with lock:
+            database = sqlite3.connect(path, timeout=120)
+        with closing(database), database:
+            with lock:  # switching to WAL does not wait for other processes as ordinary statements do
+                database.executescript(
+                    "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; CREATE TABLE IF NOT EXISTS"
+                    " features (kind TEXT, key TEXT, crc INTEGER, value BLOB, PRIMARY KEY (kind, key))"
+                )
+            return work(database)
+
+    try:
+        return attempt()
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise SaspError(
+                f"The cache {path} cannot be used: {error}. Free some space, or set SASP_CACHE to another folder."
+            ) from error
+    with lock:
+        for name in _PARTS[:3]:
+            path.with_name(name).unlink(missing_ok=True)
+    return attempt()
+
+
+def fetch(kind: str, keys: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    """The (key, value) pairs that are present and undamaged, in no particular order."""
+    for key, crc, value in _select("key, crc, value", kind, keys):
+        if isinstance(value, bytes) and zlib.crc32(value) == crc:
+            yield key, value
+
+
+def present(kind: str, keys: Sequence[str]) -> set[str]:
+    """The keys that have a value. Only the index is read, so a value may yet prove damaged."""
+    return {key for (key,) in _select("key", kind, keys)}
+
+
+def _select(columns: str, kind: str, keys: Sequence[str]) -> Iterator[tuple[Any, ...]]:
+    def rows(some: Sequence[str]) -> list[tuple[Any, ...]]:
+        query = f"SELECT {columns} FROM features WHERE kind = ? AND key IN ({','.join('?' * len(some))})"
+        return _transaction(lambda database: database.execute(query, (kind, *some)).fetchall())
+
+    for start in range(0, len(keys), _KEYS_PER_QUERY):
+        yield from rows(keys[start : start + _KEYS_PER_QUERY])
+
+
+def store(entries: Iterable[tuple[str, str, bytes]]) -> None:
+    """Save (kind, key, value) entries."""
+    rows = [(kind, key, zlib.crc32(value), value) for kind, key, value in entries]
+    _transaction(lambda database: database.executemany("INSERT OR REPLACE INTO features VALUES (?, ?, ?, ?)", rows))
+
+
+def digest(*parts: object) -> str:
+    """A key for `remembered`, from arrays and plain values."""
+    running = hashlib.sha256()
+    for part in parts:
+        running.update(np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else repr(part).encode())
+        running.update(b"\0")
+    return running.hexdigest()[:32]
+
+
+def result_path(name: str, key: str) -> Path:
+    return cache_folder() / "results" / f"{name}-{key}.npz"
+
+
+def recall(name: str, key: str) -> Arrays | None:
+    try:
+        with np.load(result_path(name, key)) as saved:
+            return dict(saved)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, NotImplementedError):
+        return None
+
+
+def remembered(name: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
+    """The arrays saved under this name and key, computed first if there are none."""
+    if (arrays := recall(name, key)) is None:
+        arrays = compute()
+        buffer = io.BytesIO()
+        np.savez(buffer, allow_pickle=False, **arrays)
+        with suppress(OSError):  # a full disk costs the next run some time, and this one nothing
+            write_whole(result_path(name, key), buffer.getbuffer())
+    return arrays
+
+
+def size() -> int:
+    """Bytes on disk."""
+    parts = [cache_folder() / name for name in _PARTS]
+    return sum(path.stat().st_size for part in parts for path in (part, *part.rglob("*")) if path.is_file())
+
+
+def clear() -> None:
+    """Remove what SASP put in the cache folder, and nothing else that is there."""
+    for path in (cache_folder() / name for name in _PARTS):
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Plotly figures, for the dashboard and the HTML reports alike."""

@@ -1,0 +1,49 @@
+"""The look that every chart shares, in light and dark."""
+
+import html
+from collections.abc import Sequence
+from typing import Any
+
+import plotly.graph_objects as go
+
+# Okabe and Ito's colours, then Paul Tol's: all tell apart under the common kinds of colour blindness.
+PALETTE = (
+    "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999933", "#882255", "#44AA99", "#6F5BD0",
+    "#DDCC77", "#117733", "#CC6677", "#88CCEE", "#AA4499", "#8C613C", "#EE8866", "#77AADD", "#BBCC33", "#FFAABB",
+)  # fmt: skip
+ACCENT = "#0E8F8B"
+ALERT = "#D55E00"
+MUTED = "#8B95A1"
+GRID = "rgba(139,149,161,0.2)"
+_FIXED = {"train": PALETTE[0], "val": PALETTE[1], "test": "#6F5BD0", "dropped": MUTED}
+
+
+def fold_colours(fold_names: Sequence[str]) -> list[str]:
+    """A fold's colour follows its name, so it is the same on every page and in every report."""
+    free = [colour for colour in PALETTE if colour != _FIXED["test"]]
+    numbers = [int(n[4:]) - 1 if n[:4] == "fold" and n[4:].isdecimal() else i for i, n in enumerate(fold_names)]
+    return [_FIXED.get(name, free[number % len(free)]) for name, number in zip(fold_names, numbers, strict=True)]
+
+
+def plain(text: object) -> str:
+    """Users' text as Plotly must be given it, since Plotly interprets tags and `%{...}` templates."""
+    return html.escape(str(text), quote=False).replace("%{", "&#37;{")
+
+
+def figure(traces: Sequence[dict[str, Any]], *, height: int = 300, **layout: Any) -> go.Figure:
+    """A figure from plain trace dictionaries. Nested keys only: `xaxis={"title": {"text": ...}}`.
+
+    Plotly's validation is skipped because it costs more than a whole new split does.
+    """
+    for axis in {"xaxis", "yaxis", *(key for key in layout if key[1:5] == "axis")}:
+        layout[axis] = {"gridcolor": GRID, "zeroline": False, "automargin": True, **layout.get(axis, {})}
+    defaults = {
+        "template": {},
+        "height": height,
+        "margin": {"l": 8, "r": 8, "t": 28, "b": 8},
+        "paper_bgcolor": "rgba(0,0,0,0)",
+        "plot_bgcolor": "rgba(0,0,0,0)",
+        "colorway": list(PALETTE),
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "title": {"text": ""}},
+    }
+    return go.Figure({"data": list(traces), "layout": defaults | layout}, _validate=False)

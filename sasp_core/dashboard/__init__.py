@@ -1,0 +1,1 @@
+"""What the pages share. The only Streamlit import in the package."""

@@ -1,0 +1,1 @@
+"""The Dataset type, one reader per format, groups, and the demo."""

@@ -1,0 +1,1 @@
+"""A generated aerial survey: the default dataset, with a leaky split and known truth."""

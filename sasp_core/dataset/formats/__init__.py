@@ -1,0 +1,1 @@
+"""One module per label format. Each has `find(listing)` for its files and `read(draft, files)`."""

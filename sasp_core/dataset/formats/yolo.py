@@ -1,0 +1,73 @@
+"""YOLO text labels: boxes, polygons, rotated boxes and poses."""
+
+import re
+
+from sasp_core.dataset.draft import MAX_CLASSES, Draft
+from sasp_core.dataset.formats.label_text import label_files, labelled_images
+from sasp_core.dataset.formats.yolo_config import Config, read_config
+from sasp_core.dataset.listing import Listing, folder_of
+
+_MAX_FRACTION = 2  # a box may reach past the edge, but a larger value is in pixels
+
+
+def find(listing: Listing) -> list[str]:
+    return label_files(listing, visdrone=False)
+
+
+def read(draft: Draft, files: list[str]) -> None:
+    config = read_config(draft)
+    draft.add_classes(config.names)
+    for row, file, lines in labelled_images(draft, files):
+        for number, line in enumerate(lines, 1):
+            if not (line := line.partition("#")[0].strip(" \t,;")):
+                continue
+            try:
+                class_id, xyxy, native = _parse(line, config)
+            except ValueError as error:
+                draft.report(file, f"line {number}: {error}")
+                continue
+            if class_id >= len(draft.class_names):
+                draft.add_classes(map(str, range(len(draft.class_names), class_id + 1)))
+            draft.add_box(row, class_id, xyxy, file, f"line {number}", native)
+    if config.keypoints:
+        draft.native["kpt_shape"] = list(config.keypoints)
+    if listed := set().union(*draft.splits.values()):
+        images = draft.listing.images
+        folders = {folder_of(images[row]) for row in listed | draft.described}
+        strays = (row for row, image in enumerate(images) if folder_of(image) not in folders)
+        draft.left_out |= dict.fromkeys(strays, f"{config.file} does not list its folder, which has no labels")
+
+
+def _parse(line: str, config: Config) -> tuple[int, tuple[float, float, float, float], str]:
+    cells = line.split()
+    if "," in line or ";" in line:
+        cells = re.split(r"[\s;]+", line)
+        uses_decimal_commas = len(cells) >= 5 and not cells[0].endswith(",")
+        cells = [cell.replace(",", ".") for cell in cells] if uses_decimal_commas else re.split(r"[\s,;]+", line)
+    try:
+        label, *values = map(float, cells)
+    except ValueError:
+        raise ValueError(f"expected a class number and coordinates, found {line[:60]!r}") from None
+    if not (label.is_integer() and 0 <= label < (len(config.names) or MAX_CLASSES)):
+        raise ValueError(f"class {cells[0]} is not in {config.file or f'the range 0 to {MAX_CLASSES - 1}'}")
+    is_pose = len(values) > 5 and _is_pose(values, config)
+    if len(values) in (4, 5) or is_pose:  # a fifth value is a confidence or a track number
+        x, y, width, height = geometry = values[:4]
+        xyxy = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+    elif len(values) >= 6 and len(values) % 2 == 0:
+        geometry = values
+        xyxy = (min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2]))
+    else:
+        raise ValueError(f"{len(values)} values after the class make neither a box, a polygon nor a pose")
+    if max(geometry) > _MAX_FRACTION:
+        raise ValueError(f"{max(geometry):g} is not a fraction of the image; YOLO coordinates run from 0 to 1")
+    return int(label), xyxy, " ".join(cells[1:]) if len(values) > 5 else ""
+
+
+def _is_pose(values: list[float], config: Config) -> bool:
+    """Without `kpt_shape`, a pose shows by its visibility flags: every third value is 0, 1 or 2."""
+    if config.keypoints is None and len(values) % 3 == 1:
+        flags = set(values[6::3])
+        if flags <= {0, 1, 2} and (2 in flags or len(values) % 2 == 1):
+            config.keypoints = ((len(values) - 4) // 3, 3)
+    return config.keypoints is not None and len(values) == 4 + config.keypoints[0] * config.keypoints[1]

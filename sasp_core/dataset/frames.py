@@ -1,0 +1,71 @@
+"""Frames in sequence, as file names tell them: `flight3_000120.jpg`."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sasp_core.dataset.groups import from_values
+from sasp_core.dataset.listing import name_of
+from sasp_core.dataset.model import Dataset
+from sasp_core.dataset.split_names import place, split_folders
+
+GAP = 2
+"""Frames at most this far apart count as neighbours."""
+
+_ENDING = r"\)?(?:_[A-Za-z]+\.rf\.\w+)?\.\w+$"  # Roboflow appends _jpg.rf.<hash> to the source's stem
+SEQUENCE = r"^(.*?)[-_ .(]*\d+" + _ENDING
+_FRAME = re.compile(r"^(.*?)[-_ .(]*(\d{1,18})" + _ENDING)
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """Each image's sequence and frame number; -1 and -1 if its name ends in no number."""
+
+    sequence: NDArray[np.int32]
+    number: NDArray[np.int64]
+
+    @cached_property
+    def slots(self) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+        """The distinct (sequence, number) pairs in order, and each image's place among them."""
+        order = np.lexsort((self.number, self.sequence))
+        pairs = np.column_stack([self.sequence, self.number])[order]
+        is_new = np.append(True, (pairs[1:] != pairs[:-1]).any(axis=1))
+        slot_of_image = np.empty(len(order), np.intp)
+        slot_of_image[order] = np.cumsum(is_new) - 1
+        return pairs[is_new], slot_of_image
+
+    def following(self, step: int) -> NDArray[np.intp]:
+        """The slots whose `step`-th successor is a neighbouring frame."""
+        pairs = self.slots[0]
+        here, there = pairs[:-step], pairs[step:]
+        return np.flatnonzero((here[:, 0] >= 0) & (here[:, 0] == there[:, 0]) & (there[:, 1] - here[:, 1] <= GAP))
+
+    def beside_another_fold(self, fold_of_image: NDArray[np.int32]) -> NDArray[np.bool_]:
+        """Per image: is the same or a neighbouring frame in another fold? Negative folds do not count."""
+        pairs, slot = self.slots
+        placed = (fold_of_image >= 0) & (self.sequence >= 0)
+        has_fold = np.zeros((len(pairs), fold_of_image.max() + 1), bool)
+        has_fold[slot[placed], fold_of_image[placed]] = True
+        near = has_fold.copy()
+        for step in range(1, GAP + 1):
+            at = self.following(step)
+            near[at] |= has_fold[at + step]
+            near[at + step] |= has_fold[at]
+        return placed & (near.sum(axis=1)[slot] > 1)
+
+
+def read_frames(dataset: Dataset) -> Frames:
+    """A sequence is a name's stem within its folder. Split and class folders do not part a sequence."""
+    images = [image[2:] for image in dataset.images]
+    folders, classes = split_folders(images), set(dataset.class_names if dataset.task == "classify" else ())
+    keys, numbers = [], []
+    for image in images:
+        match = _FRAME.match(name_of(image))
+        # Bare numbers start again in each class folder; a named video runs through them all.
+        above = [part for part in place(image, folders)[1] if not (match and match[1] and part in classes)]
+        keys.append("/".join([".", *above, match[1]]) if match else "")
+        numbers.append(int(match[2]) if match else -1)
+    return Frames(from_values(keys).group_of_image, np.array(numbers, np.int64))

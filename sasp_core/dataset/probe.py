@@ -1,0 +1,64 @@
+"""What an image file's header says, without decoding its pixels."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+
+MAX_PIXELS = 175_000_000
+"""Just under the size at which Pillow itself refuses."""
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
+_TOO_LARGE = f"the image has more than {MAX_PIXELS // 10**6} megapixels; cut it into tiles"
+
+
+class Header(NamedTuple):
+    width: int  # of the upright image
+    height: int
+    orientation: int  # EXIF; 1 is upright
+    ordinary: bool  # upright, 8 bits, grey or RGB: what every trainer reads alike
+    format: str
+
+
+def is_deep(image: ImageFile.ImageFile) -> bool:
+    """More than 8 bits a channel? Only meaningful before the pixels are loaded."""
+    return image.mode[0] in "IF" or any(";16" in str(tile.args) for tile in image.tile[:1] if image.format != "BMP")
+
+
+def probe(path: Path | str) -> Header | str:
+    """The file's header, or the reason that it is not a usable image."""
+    try:
+        if Path(path).stat().st_size == 0:
+            return "the file is empty"
+        with Image.open(path, formats=_FORMATS) as image:
+            width, height = image.size
+            if width * height > MAX_PIXELS:
+                return _TOO_LARGE
+            ordinary = image.mode in ("RGB", "L") and not is_deep(image)
+            kind = "JPEG" if image.format == "MPO" else str(image.format)
+            # Asking a PNG without an early EXIF chunk would decode it. A TIFF's size is upright already.
+            orientation = image.getexif().get(ExifTags.Base.Orientation, 1) if "exif" in image.info else 1
+            if kind in ("JPEG", "PNG") and not ends_properly(path):
+                image.draft("L", (1, 1))
+                image.load()
+    except Image.DecompressionBombError:
+        return _TOO_LARGE
+    except UnidentifiedImageError:
+        return "not an image, or a damaged one"
+    except Exception as error:  # Pillow's plugins raise many types on damaged files
+        return f"the image cannot be read: {error}"
+    orientation = orientation if orientation in range(1, 9) else 1
+    if orientation >= 5:
+        width, height = height, width
+    return Header(width, height, int(orientation), ordinary and orientation == 1, kind)
+
+
+def ends_properly(path: Path | str) -> bool:
+    """Files that do not are either truncated or carry a trailer; only decoding tells which."""
+    with Path(path).open("rb", buffering=0) as file:
+        file.seek(-8, os.SEEK_END)
+        return file.read().endswith((b"\xff\xd9", b"IEND\xaeB`\x82"))

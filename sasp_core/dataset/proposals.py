@@ -1,0 +1,77 @@
+"""Groups that names, folders and columns hint at. A hint is proposed, never adopted unasked."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sasp_core.dataset.frames import SEQUENCE
+from sasp_core.dataset.groups import NO_GROUP, Groups, GroupSource, from_values, match_names
+from sasp_core.dataset.listing import name_of
+from sasp_core.dataset.model import Dataset
+from sasp_core.dataset.split_names import place, split_folders, split_in
+
+_PATTERNS = {
+    "video or sequence in the file name": SEQUENCE,
+    "parent folder": r"([^/]+)/(?:images/)?[^/]+$",
+    "Roboflow source image": r"^(.+)_[A-Za-z]+\.rf\.",
+}
+_VIDEO_WORD = re.compile(r"mp4|mov|avi|mkv|video|frame|clip|seq", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    title: str
+    source: GroupSource
+    groups: Groups
+
+    @property
+    def counts(self) -> str:
+        sizes = self.groups.sizes
+        spread = f"{sizes.min():,} to {sizes.max():,}" if sizes.min() < sizes.max() else f"{sizes.max():,}"
+        return f"{len(sizes):,} group{'s' * (len(sizes) > 1)} of {spread} images, covering {sizes.sum():,}"
+
+    @property
+    def examples(self) -> list[str]:
+        sizes = self.groups.sizes
+        return [f"{self.groups.names[at]} ({sizes[at]:,})" for at in np.argsort(-sizes, kind="stable")[:3]]
+
+
+def propose_groups(dataset: Dataset) -> list[Proposal]:
+    """Groupings that cover most images and are not merely the classes or the existing split."""
+    found = [
+        Proposal(f"column {name}", GroupSource(column=name), from_values(values))
+        for name, values in dataset.metadata.items()
+    ]
+    found += [
+        Proposal(title, GroupSource(pattern=pattern), from_values(match_names(dataset.images, pattern)))
+        for title, pattern in _PATTERNS.items()
+    ]
+    proposals: list[Proposal] = []
+    for proposal in found:
+        is_new = not any(np.array_equal(proposal.groups.group_of_image, one.groups.group_of_image) for one in proposals)
+        if is_new and _is_plausible(proposal, dataset):
+            proposals.append(proposal)
+    return proposals
+
+
+def _is_plausible(proposal: Proposal, dataset: Dataset) -> bool:
+    groups, sizes = proposal.groups, proposal.groups.sizes
+    is_given = proposal.source.column is not None and dataset.format == "visdrone"
+    if not is_given and sizes[sizes > 1].sum() < len(dataset) * (0.5 if proposal.source.pattern == SEQUENCE else 0.1):
+        return False
+    if len(sizes) == 1:
+        return proposal.source.pattern == SEQUENCE and bool(_VIDEO_WORD.search(groups.names[0]))
+    if all(split_in(name) or name.lower() == "images" for name in groups.names):
+        return False
+    split_of_image = np.full(len(dataset), -1)
+    for at, rows in enumerate(dataset.splits.values()):
+        split_of_image[rows] = at
+    known = [split_of_image] if dataset.class_of_image is None else [split_of_image, dataset.class_of_image]
+    matched = groups.group_of_image != NO_GROUP
+    for labels in known:  # do these labels alone tell the group?
+        pairs = np.unique(np.column_stack([labels, groups.group_of_image])[matched], axis=0)
+        if len(pairs) == len(np.unique(pairs[:, 0])):
+            return False
+    return True

@@ -1,0 +1,61 @@
+"""Recognising train, val and test in the names of folders and files."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+
+from sasp_core.dataset.listing import folder_of
+
+_WORDS = {
+    **dict.fromkeys(("train", "training", "trainset"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "validate", "valset"), "val"),
+    **dict.fromkeys(("test", "testing", "testset"), "test"),
+}
+
+
+def exact_split(word: str) -> str | None:
+    """ "Valid" is "val"; anything that is not wholly a split's name is None."""
+    return _WORDS.get(word.strip().casefold())
+
+
+@lru_cache(maxsize=4096)
+def split_in(name: str) -> str | None:
+    """The one split that a name such as `instances_val2017` or `VisDrone2019-DET-train` mentions."""
+    words = re.findall(r"[a-z]+", name.casefold())
+    found = {_WORDS[word] for word in words if word in _WORDS}
+    if found == {"test"} and "challenge" in words:
+        return "test-challenge"  # published without labels, beside a test set that has them
+    return found.pop() if len(found) == 1 else None
+
+
+def split_in_path(path: str) -> str | None:
+    """The split that the deepest part of a path mentions."""
+    return next(filter(None, map(split_in, reversed(path.split("/")))), None)
+
+
+def split_folders(images: Sequence[str]) -> dict[str, str]:
+    """Folder → split, for folders that divide the images.
+
+    A folder's name counts when its siblings name splits too, so `train` beside `bus` stays a class.
+    """
+    children: dict[str, set[str]] = defaultdict(set)
+    for folder in {folder_of(image) for image in images} - {""}:
+        parts = folder.split("/")
+        for depth, part in enumerate(parts):
+            children["".join(f"{above}/" for above in parts[:depth])].add(part)
+    found = {}
+    for parent, names in children.items():
+        splits = {name: split for name in names if (split := split_in(name))}
+        if len(set(splits.values())) > 1 or (len(names) == 1 and exact_split(next(iter(names)))):
+            found |= {parent + name: split for name, split in splits.items()}
+    return found
+
+
+def place(image: str, folders: dict[str, str]) -> tuple[str | None, list[str]]:
+    """An image's split by `split_folders`, and the folders above it that are not that split's."""
+    parts = image.split("/")[:-1]
+    for depth in range(len(parts)):
+        if split := folders.get("/".join(parts[: depth + 1])):
+            return split, parts[:depth] + parts[depth + 1 :]
+    return None, parts

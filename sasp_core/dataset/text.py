@@ -1,0 +1,48 @@
+"""Users' text files, and the numbers and JSON in them."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+from bs4.dammit import UnicodeDammit
+
+from sasp_core.errors import DatasetError
+
+MAX_BYTES = 1024**3
+"""Parsed JSON takes about eight times its size in memory."""
+
+
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    try:
+        if path.stat().st_size > limit:
+            raise DatasetError(f"{path.name} is larger than {limit // 1024**2} MB, the limit for such a file")
+        data = path.read_bytes()
+    except OSError as error:
+        raise DatasetError(f"{path} cannot be read: {error.strerror}") from error
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except RecursionError as error:
+        raise DatasetError(f"{path.name} is nested too deeply") from error
+    except DatasetError:
+        raise
+    except ValueError as error:
+        raise DatasetError(f"{path.name} is not valid JSON: {error}") from error
+
+
+def number(value: object) -> float:
+    """A number as people write it, with a decimal point or comma. Anything else is NaN."""
+    try:
+        return float(str(value).replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
+def few(names: Any, limit: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    names = [str(name) for name in names]
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")

@@ -1,0 +1,1 @@
+"""Ready-to-train datasets, one writer per format."""

@@ -1,0 +1,1 @@
+"""Decoding, DINOv2, keypoints, previews and their cache."""

@@ -1,0 +1,119 @@
+"""A dataset's features: from the cache where they are known, computed where they are not."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sasp_core.dataset.model import Dataset, Problem
+from sasp_core.errors import DatasetError, SaspError
+from sasp_core import cache
+from sasp_core.features import keypoints
+from sasp_core.features.cluster import run_on_ray
+from sasp_core.features.devices import check_device
+from sasp_core.features.hashing import hash_files
+from sasp_core.features.imported import read_embeddings
+from sasp_core.features.keypoints import Sketch
+from sasp_core.features.weights import DEFAULT_EMBEDDER, Weights, locate
+from sasp_core.features.worker import Task, Worker
+from sasp_core.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class FeatureOptions:
+    embedder: str = DEFAULT_EMBEDDER
+    embeddings: str | None = None  # a file of the user's own vectors, in place of the embedder
+    overlap: bool = True
+    device: str = field(default="auto", compare=False)
+    ray: str | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    dataset: Dataset  # less the undecodable images, which are among its problems
+    sha256: NDArray[np.bytes_]  # hex
+    embeddings: NDArray[np.float32]  # unit rows
+    textures: NDArray[np.float16] | None  # the mean patch token, which sharpens domains
+    model_key: str
+    options: FeatureOptions
+    undecodable: tuple[Problem, ...] = ()
+
+    def sketches(self, rows: Sequence[int] | NDArray[np.integer]) -> list[Sketch]:
+        keys = self.sha256[rows].astype(str).tolist()
+        found = dict(cache.fetch(keypoints.KIND, sorted(set(keys))))
+        if lost := {key: str(self.dataset.path(row)) for key, row in zip(keys, rows, strict=True) if key not in found}:
+            errors = _compute([Task(path, key, False, True) for key, path in lost.items()], None, FeatureOptions())
+            for key, reason in errors.items():
+                raise SaspError(f"{lost[key]}: {reason}. Open the dataset again.")
+            found |= cache.fetch(keypoints.KIND, list(lost))
+        return [Sketch.from_bytes(found[key]) for key in keys]
+
+
+def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = silent) -> Features:
+    """Each distinct image is decoded at most once, and saved as soon as its batch is done."""
+    check_device(options.device)
+    own = read_embeddings(options.embeddings, dataset) if options.embeddings else None
+    root = str(dataset.root)
+    paths = [root + image[1:] for image in dataset.images]
+    digests = hash_files(paths, progress)
+    path_of_key = dict(zip(digests, paths, strict=True))
+    keys = sorted(path_of_key.keys() - {""})
+    weights = locate(options.embedder) if own is None else None
+    vectors = dict(cache.fetch(weights.key, keys)) if weights else {}
+    unsketched = set(keys) - cache.present(keypoints.KIND, keys) if options.overlap else set()
+    tasks = [Task(path_of_key[key], key, own is None and key not in vectors, key in unsketched) for key in keys]
+    tasks = [task for task in tasks if task.embed or task.sketch]
+    errors = {"": "the file cannot be read", **_compute(tasks, weights, options, progress, vectors)}
+
+    keep = np.array([key not in errors for key in digests])
+    failed = tuple(Problem(dataset.images[row], errors[digests[row]]) for row in np.flatnonzero(~keep))
+    if failed:
+        dataset, digests = dataset.keeping(keep, failed), [key for key in digests if key not in errors]
+    if not digests:
+        raise DatasetError(f"No image in {dataset.root} can be decoded: {dataset.problems[-1].reason}")
+    sha256 = np.array(digests, "S64")
+    if own is not None:
+        return Features(dataset, sha256, own if keep.all() else own[keep], None, "own", options, failed)
+    assert weights
+    return Features(dataset, sha256, *_stack(vectors, digests), weights.key, options, failed)
+
+
+def _stack(vectors: Mapping[str, bytes], keys: list[str]) -> tuple[NDArray[np.float32], NDArray[np.float16]]:
+    shape = (len(keys), len(vectors[keys[0]]) // 8)
+    embeddings, textures = np.empty(shape, np.float32), np.empty(shape, np.float16)
+    for row, key in enumerate(keys):
+        embeddings[row], textures[row] = np.frombuffer(vectors[key], np.float32).reshape(2, -1)
+    return embeddings, textures
+
+
+def _compute(
+    tasks: Sequence[Task],
+    weights: Weights | None,
+    options: FeatureOptions,
+    progress: Progress = silent,
+    vectors: dict[str, bytes] | None = None,
+) -> dict[str, str]:
+    """Fill the cache, and `vectors` if given. Returns the reason for each content that failed."""
+    if not tasks:
+        return {}
+    weights = weights if any(task.embed for task in tasks) else None
+    stage = "Embedding" if weights else "Finding keypoints"
+    if weights:
+        progress("Loading DINOv2", 0, 1)
+    if options.ray:
+        batches = run_on_ray(tasks, weights, address=options.ray, device=options.device)
+    else:
+        batches = Worker(weights and weights.folder, options.device)(tasks)
+    errors, done = {}, 0
+    progress(stage, 0, len(tasks))
+    for batch in batches:
+        embedded = {result.sha256: result.vector for result in batch if result.vector}
+        entries = [(keypoints.KIND, result.sha256, result.sketch) for result in batch if result.sketch]
+        cache.store(entries + ([(weights.key, *item) for item in embedded.items()] if weights else []))
+        if vectors is not None:
+            vectors |= embedded
+        errors |= {result.sha256: result.error for result in batch if result.error}
+        done += len(batch)
+        progress(stage, done, len(tasks))
+    return errors

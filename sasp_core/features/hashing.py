@@ -1,0 +1,45 @@
+"""The SHA-256 of files, remembered for as long as a file's size and times stay the same."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from sasp_core import cache
+from sasp_core.progress import Progress, silent
+
+_KIND = "sha256"
+_CHUNK = 2000
+
+
+def hash_files(paths: Sequence[Path | str], progress: Progress = silent) -> list[str]:
+    """One hex digest per path; "" for a file that cannot be read."""
+    digests: list[str] = []
+    with ThreadPoolExecutor() as pool:
+        for start in range(0, len(paths), _CHUNK):
+            chunk = paths[start : start + _CHUNK]
+            stamps = [_stamp(path) for path in chunk]
+            known = {stamp: value.hex() for stamp, value in cache.fetch(_KIND, stamps)}
+            if new := {stamp: path for stamp, path in zip(stamps, chunk, strict=True) if stamp not in known}:
+                progress("Reading images", start, len(paths))
+                known |= zip(new, pool.map(_hash, new.values()), strict=True)
+                cache.store((_KIND, stamp, bytes.fromhex(known[stamp])) for stamp in new if stamp and known[stamp])
+            digests += (known[stamp] for stamp in stamps)
+    return digests
+
+
+def _stamp(path: Path | str) -> str:
+    try:
+        stat = os.stat(path)  # noqa: PTH116  (making a Path costs more than the call)
+    except OSError:
+        return ""
+    return f"{os.fspath(path)!a}|{stat.st_size}|{stat.st_mtime_ns}|{stat.st_ctime_ns}"
+
+
+def _hash(path: Path | str) -> str:
+    try:
+        with Path(path).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return ""

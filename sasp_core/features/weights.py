@@ -1,0 +1,52 @@
+"""Finding a DINOv2 model's files, without loading torch."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from sasp_core.errors import SaspError
+from sasp_core import cache
+from sasp_core.features.hashing import hash_files
+
+DEFAULT_EMBEDDER = "facebook/dinov2-small"
+SIDE = 224
+_PREPROCESSING = f"whole-upright-{SIDE}-bicubic-v1"
+_FILES = ("config.json", "model.safetensors")
+
+
+@dataclass(frozen=True)
+class Weights:
+    name: str
+    folder: Path
+    key: str  # of the files' contents and the preprocessing, so a copied model shares the cache
+
+
+def locate(embedder: str = DEFAULT_EMBEDDER) -> Weights:
+    """A local folder as it is, or a Hugging Face model, downloaded only if it is not on disk yet."""
+    folder = Path(embedder).expanduser()
+    if not folder.is_dir():
+        folder = _from_hub(embedder)
+    if missing := [name for name in _FILES if not (folder / name).is_file()]:
+        raise SaspError(f"{folder} is not a DINOv2 model: it has no {' and no '.join(missing)}.")
+    try:
+        kind = json.loads((folder / "config.json").read_bytes())["model_type"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise SaspError(f"{folder / 'config.json'} does not describe a model: {error}") from error
+    if not str(kind).startswith("dinov2"):
+        raise SaspError(f"{embedder} is a {kind} model, not DINOv2. Pass other models' vectors with --embeddings.")
+    return Weights(embedder, folder, cache.digest(_PREPROCESSING, hash_files([folder / name for name in _FILES])))
+
+
+def _from_hub(name: str) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        paths = [try_to_load_from_cache(name, file) for file in _FILES]
+        if not all(isinstance(path, str) for path in paths):
+            paths = [hf_hub_download(name, file) for file in _FILES]
+    except Exception as error:  # the hub client raises its own, its HTTP library's and the system's errors
+        raise SaspError(
+            f"The model {name} is not a folder and could not be downloaded ({str(error).splitlines()[0]}). "
+            f"Copy its {' and '.join(_FILES)} into a folder, and give that folder as the embedder (--embedder)."
+        ) from error
+    return Path(str(paths[0])).parent

@@ -1,0 +1,93 @@
+"""Features from files on this machine: threads decode ahead while every device embeds."""
+
+import hashlib
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import cycle, islice
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from sasp_core.features import keypoints
+from sasp_core.features.decode import decode
+from sasp_core.features.devices import devices
+from sasp_core.features.weights import SIDE
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class Task(NamedTuple):
+    path: str
+    sha256: str
+    embed: bool
+    sketch: bool
+
+
+@dataclass
+class Result:
+    """What one task gave. Parts that were not asked for are empty."""
+
+    sha256: str
+    vector: bytes = b""
+    sketch: bytes = b""
+    error: str = ""
+
+
+_Decoded = tuple[Result, NDArray[np.uint8] | None]
+
+
+class Worker:
+    def __init__(self, model_folder: Path | None, device: str) -> None:
+        """Without a model folder it only makes sketches, and never loads torch."""
+        self.encoders = []
+        if model_folder:
+            from sasp_core.features.dinov2 import Encoder
+
+            self.encoders = [Encoder(model_folder, name) for name in devices(device)]
+
+    def __call__(self, tasks: Sequence[Task]) -> Iterator[list[Result]]:
+        """Batches of results, in the order of the tasks."""
+        batch_size = max([32, *(encoder.batch_size for encoder in self.encoders)])
+        lanes = max(1, len(self.encoders))
+        with ThreadPoolExecutor(min(32, os.cpu_count() or 1)) as decoders, ThreadPoolExecutor(lanes) as embedders:
+            decoded = _ahead(decoders, _decode, tasks, batch_size * (lanes + 1))
+            batches = iter(lambda: list(islice(decoded, batch_size)), [])
+            yield from _ahead(embedders, self._embed, zip(batches, cycle(range(lanes))), lanes)
+
+    def _embed(self, job: tuple[list[_Decoded], int]) -> list[Result]:
+        batch, lane = job
+        if wanted := [(result, pixels) for result, pixels in batch if pixels is not None]:
+            vectors = self.encoders[lane](np.stack([pixels for _, pixels in wanted]))
+            for (result, _), vector in zip(wanted, vectors, strict=True):
+                result.vector = vector.tobytes()
+        return [result for result, _ in batch]
+
+
+def _ahead(pool: ThreadPoolExecutor, function: Callable[[T], U], items: Iterable[T], depth: int) -> Iterator[U]:
+    """`pool.map` that runs only `depth` items ahead, so that decoded images do not pile up in memory."""
+    waiting: deque[Future[U]] = deque()
+    for item in items:
+        waiting.append(pool.submit(function, item))
+        if len(waiting) > depth:
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()
+
+
+def _decode(task: Task) -> _Decoded:
+    try:
+        data = Path(task.path).read_bytes()
+        if hashlib.sha256(data).hexdigest() != task.sha256:
+            return Result(task.sha256, error="the file changed while it was being read"), None
+        image = decode(data, at_least=keypoints.SIDE)
+    except Exception as error:  # Pillow's plugins raise many types on damaged files
+        return Result(task.sha256, error=f"the image cannot be decoded: {error}"), None
+    result = Result(task.sha256, sketch=keypoints.sketch(image).to_bytes() if task.sketch else b"")
+    return result, np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BICUBIC)) if task.embed else None

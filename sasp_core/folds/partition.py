@@ -1,0 +1,74 @@
+"""Named folds over a dataset's images, and the training rounds that they make."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sasp_core.errors import SplitError
+
+DROPPED = -1
+"""The fold number of an image that is left out."""
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    """The rows that one model trains on, is validated on and is tested on. `test` may be empty."""
+
+    name: str
+    train: NDArray[np.intp]
+    val: NDArray[np.intp]
+    test: NDArray[np.intp]
+
+    @property
+    def parts(self) -> dict[str, NDArray[np.intp]]:
+        return {
+            name: rows for name, rows in (("train", self.train), ("val", self.val), ("test", self.test)) if len(rows)
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    fold_names: tuple[str, ...]
+    fold_of_image: NDArray[np.int32]
+
+    def rows(self, name: str) -> NDArray[np.intp]:
+        """The images of one fold; none if there is no such fold."""
+        if name not in self.fold_names:
+            return np.empty(0, np.intp)
+        return np.flatnonzero(self.fold_of_image == self.fold_names.index(name))
+
+    @property
+    def sizes(self) -> NDArray[np.intp]:
+        return np.bincount(self.fold_of_image[self.fold_of_image != DROPPED], minlength=len(self.fold_names))
+
+    @property
+    def name_of_image(self) -> NDArray[np.str_]:
+        return np.array([*self.fold_names, "dropped"])[self.fold_of_image]
+
+    @property
+    def is_training(self) -> NDArray[np.bool_]:
+        """Per fold: does some round train on it?"""
+        if "train" in self.fold_names:
+            return np.array([name == "train" for name in self.fold_names])
+        return np.array([name != "test" for name in self.fold_names])
+
+    @property
+    def is_held_out(self) -> NDArray[np.bool_]:
+        """Per fold: is some round scored on it?"""
+        return np.array([name != "train" for name in self.fold_names])
+
+    def rounds(self) -> list[Round]:
+        """One round per fold of a K-fold split, or the single round "val" of a train/val/test split."""
+        test = self.rows("test")
+        if "train" in self.fold_names:
+            return [Round("val", self.rows("train"), self.rows("val"), test)]
+        pool = np.flatnonzero(np.append(self.is_training, False)[self.fold_of_image])
+        names = [name for name in self.fold_names if name != "test"]
+        return [Round(name, np.setdiff1d(pool, self.rows(name)), self.rows(name), test) for name in names]
+
+    def round(self, name: str) -> Round:
+        rounds = {round_.name: round_ for round_ in self.rounds()}
+        if name not in rounds:
+            raise SplitError(f"This split cannot validate on {name!r}. Choose from: {', '.join(rounds)}.")
+        return rounds[name]

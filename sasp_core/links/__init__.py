@@ -1,0 +1,1 @@
+"""Reasons for images to stay together: neighbours, pixel overlap, the spanning forest, domains."""

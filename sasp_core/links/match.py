@@ -1,0 +1,107 @@
+"""Do two images show the same pixels? Align them by their keypoints, then let the pixels agree or not."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from sasp_core.features.keypoints import Sketch, mirrored
+
+MIN_CORRELATION = 0.6
+MIN_CORRELATION_MOVED = 0.5
+"""Logos, time stamps and dust keep their place in the frame, so they cannot help a pair that has moved."""
+
+MIN_SHARED = 0.15
+_STILL = 0.05
+_MIN_PIXELS = 1000  # fewer can agree by chance
+_MIN_INLIERS = 4
+_MAX_SCALE = 4.0
+_MAX_STRETCH = 2.5
+_MIN_TEXTURE = 0.5  # grey levels of local contrast; below it there is nothing to agree on
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    transform: NDArray[np.float64]  # 2×3, from fractions of the first image to fractions of the second
+    correlation: float
+    shared: tuple[float, float]  # of each image's area
+
+
+def match(a: Sketch, b: Sketch, *, mirror: bool) -> Match | None:
+    for transform in _alignments(a, b, mirror):
+        if found := _compare(a, b, transform):
+            return found
+    return None
+
+
+def _alignments(a: Sketch, b: Sketch, mirror: bool) -> Iterator[NDArray[np.float64]]:
+    """Likely 3×3 transforms from a's pixels to b's, the simplest first."""
+    if min(len(a.xy), len(b.xy)) < _MIN_INLIERS:
+        return
+    scores = (mirrored(a.descriptors) if mirror else a.descriptors) @ b.descriptors.T
+    best = scores.argmax(axis=1)
+    second, first = np.partition(scores, -2, axis=1)[:, -2:].T
+    # Mutual best matches that pass Lowe's ratio test; squared distance is 2 - 2 × score.
+    good = (scores.argmax(axis=0)[best] == np.arange(len(best))) & (1 - first <= 0.8 * (1 - second))
+    flip = np.diag([-1.0 if mirror else 1.0, 1, 1])
+    points = np.unique(np.hstack([a.xy[good] * flip.diagonal()[:2], b.xy[best[good]]]).astype(np.float32), axis=0)
+    for _ in range(2):  # a logo can win the first round, so the second is held among its outliers
+        explained = np.zeros(len(points), bool)
+        for estimate, least in ((cv2.estimateAffinePartial2D, _MIN_INLIERS), (cv2.estimateAffine2D, _MIN_INLIERS + 1)):
+            if len(points) < least:
+                break
+            matrix, inliers = estimate(
+                points[:, :2].copy(), points[:, 2:].copy(), ransacReprojThreshold=2.5, maxIters=300
+            )
+            if matrix is not None and inliers.sum() >= max(least, explained.sum()):
+                explained |= inliers.ravel() > 0
+                yield np.vstack([matrix, [0, 0, 1]]) @ flip
+        if not explained.any():
+            return
+        points = points[~explained]
+
+
+def _compare(a: Sketch, b: Sketch, transform: NDArray[np.float64]) -> Match | None:
+    if not np.isfinite(transform).all():
+        return None
+    most, least = np.linalg.svd(transform[:2, :2], compute_uv=False)
+    if not (least > 1 / _MAX_SCALE and most < _MAX_SCALE and most < _MAX_STRETCH * least):
+        return None
+    in_fractions = np.linalg.inv(_to_pixels(b.grey)) @ transform @ _to_pixels(a.grey)
+    # Compare on the grid of the image that shows the scene smaller: the other has every detail that it has.
+    swap = most * least > 1
+    fine, coarse, onto = (b, a, np.linalg.inv(in_fractions)) if swap else (a, b, in_fractions)
+    onto = (_to_pixels(coarse.small) @ onto @ np.linalg.inv(_to_pixels(fine.small)))[:2]
+    shrink, size = float(min(most * least, 1 / (most * least))), coarse.small.shape[::-1]
+    inside = cv2.warpAffine(fine.content + 1, onto, size, flags=cv2.INTER_NEAREST)
+    both = (inside == 2) & (coarse.content > 0)
+    enough = max(_MIN_PIXELS, MIN_SHARED * min(coarse.content.sum(), fine.content.sum() * shrink))
+    if np.count_nonzero(both) < enough:
+        return None
+    source = fine.small if shrink > 0.7 else cv2.GaussianBlur(fine.small, (0, 0), 0.5 * (1 / shrink - 1) ** 0.5)
+    one, one_rms = _detail(cv2.warpAffine(source, onto, size, borderMode=cv2.BORDER_REFLECT))
+    other, other_rms = _detail(coarse.small)
+    textured = both & (one_rms > _MIN_TEXTURE) & (other_rms > _MIN_TEXTURE)
+    if np.count_nonzero(textured) < enough:
+        return None
+    one, other = one[textured], other[textured]
+    correlation = float(one @ other / max(np.sqrt((one @ one) * (other @ other)), 1e-9))
+    is_still = np.abs(in_fractions - np.eye(3)).max() < _STILL
+    if correlation < (MIN_CORRELATION if is_still else MIN_CORRELATION_MOVED):
+        return None
+    area = np.count_nonzero(inside)
+    shares = (min(1.0, area / (fine.small.size * shrink)), area / coarse.small.size)
+    return Match(in_fractions[:2], correlation, (shares[1], shares[0]) if swap else shares)
+
+
+def _detail(grey: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Band-passed and levelled, so that a bright logo counts for no more than the same area of grass."""
+    band = cv2.GaussianBlur(grey, (3, 3), 0.6) - cv2.GaussianBlur(grey, (11, 11), 2.5)
+    rms = np.sqrt(np.maximum(cv2.blur(band * band, (9, 9)), 0))
+    return band / (rms + 1), rms
+
+
+def _to_pixels(grey: NDArray[np.generic]) -> NDArray[np.float64]:
+    return np.array([[grey.shape[1], 0, -0.5], [0, grey.shape[0], -0.5], [0, 0, 1]])

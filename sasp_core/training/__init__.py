@@ -1,0 +1,1 @@
+"""CDRO: its schedule, the Ultralytics trainer, and runs on disk."""

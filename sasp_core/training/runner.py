@@ -1,0 +1,83 @@
+"""The training process: `python -m sasp_core.training.runner RUN...`. It waits its turn, then trains each fold."""
+
+import os
+import statistics
+import sys
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from sasp_core.dataset.text import read_json
+from sasp_core.errors import SaspError, StoppedError
+from sasp_core.storage import home_folder
+from sasp_core.training.runs import FORMAT_VERSION, Run, identity, is_alive, write_json
+
+
+@contextmanager
+def _turn(run: Run) -> Iterator[None]:
+    """First come, first served: each process leaves a ticket, and waits for the living holders of older ones."""
+    ticket = home_folder() / "queue" / f"{time.time_ns():020d}-{os.getpid()}.json"
+    write_json(ticket, identity(os.getpid()))
+    try:
+        for older in sorted(ticket.parent.glob("*.json")):
+            with suppress(SaspError):  # the ticket has gone
+                while older < ticket and is_alive(read_json(older)):
+                    if run.should_stop:
+                        raise StoppedError
+                    time.sleep(0.5)
+            if older < ticket:
+                older.unlink(missing_ok=True)
+        yield
+    finally:
+        ticket.unlink(missing_ok=True)
+
+
+def execute(run: Run) -> None:
+    from sasp_core.folds.manifest import read_split
+    from sasp_core.training.yolo.isolation import isolate
+
+    isolate()
+    from sasp_core.training.yolo.fold import train_fold
+
+    results = {}
+    for fold in run.folds:
+        if not (path := run.folder / fold / "result.json").exists():
+            write_json(path, train_fold(run, read_split(run.folder / "split", run.spec["dataset"]), fold))
+        results[fold] = read_json(path)
+    write_json(run.folder / "result.json", {"format_version": FORMAT_VERSION, **_over_folds(results), "folds": results})
+
+
+def _over_folds(results: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Each score's mean, and under "spread" its standard deviation."""
+    names = [name for name in next(iter(results.values())) if name.startswith(("val_", "test_"))]
+    values = {name: [one[name] for one in results.values() if one[name] is not None] for name in names}
+    means = {name: statistics.mean(some) if some else None for name, some in values.items()}
+    spread = {name: statistics.stdev(some) for name, some in values.items() if len(some) > 1}
+    return {"val_map50": None, **means, "spread": spread}
+
+
+def main(folders: list[str]) -> None:
+    sys.stdin.read()
+    for run in map(Run, map(Path, folders)):
+        with (run.folder / "log.txt").open("ab") as log:
+            for stream in (sys.stdout, sys.stderr):
+                os.dup2(log.fileno(), stream.fileno())
+        try:
+            with _turn(run):
+                if run.should_stop:
+                    raise StoppedError
+                run.set_state("running")
+                execute(run)
+            run.set_state("done")
+        except StoppedError:
+            run.set_state("stopped")
+        except Exception as error:  # whatever it was, the run must show it
+            traceback.print_exc()
+            run.set_state("failed", str(error) if isinstance(error, SaspError) else f"{type(error).__name__}: {error}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

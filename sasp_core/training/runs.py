@@ -1,0 +1,160 @@
+"""Runs on disk. All that is known about a run is in its folder, so it outlasts whatever launched it."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import psutil
+
+from sasp_core.dataset.text import read_json
+from sasp_core.errors import SaspError
+from sasp_core.storage import check_version, write_whole
+from sasp_core.training.options import TrainOptions
+from sasp_core.training.schedule import Schedule
+
+FORMAT_VERSION = 1
+
+State = Literal["new", "queued", "running", "stopped", "failed", "done"]
+
+
+def write_json(path: Path, document: object) -> None:
+    write_whole(path, json.dumps(document, indent=1, ensure_ascii=False) + "\n")
+
+
+def identity(pid: int) -> list[float]:
+    """Process numbers are reused, so one is known by its start time too."""
+    return [pid, psutil.Process(pid).create_time() - psutil.boot_time()]
+
+
+def is_alive(process: Sequence[float]) -> bool:
+    try:
+        pid = int(process[0])
+        return abs(identity(pid)[1] - process[1]) < 2 and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+@dataclass
+class History:
+    """One fold's training so far. It is saved after each epoch's checkpoint, and is what a resumed run trusts."""
+
+    probability: list[float]
+    groups: list[str]
+    epochs: list[dict[str, Any]] = field(default_factory=list)
+    stopped_at: int | None = None
+    delivered: int | None = None  # the epoch, from 1, whose checkpoint is the result
+
+    def schedule(self, options: TrainOptions) -> Schedule:
+        return Schedule(options.epochs, options.phases, self.stopped_at)
+
+
+@dataclass(frozen=True)
+class Status:
+    state: State
+    cause: str = ""
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in ("queued", "running")
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @cached_property
+    def spec(self) -> dict[str, Any]:
+        if not (path := self.folder / "run.json").is_file():
+            raise SaspError(f"{self.folder} is not a run: it has no run.json.")
+        return check_version(read_json(path), path, FORMAT_VERSION)
+
+    @property
+    def options(self) -> TrainOptions:
+        return TrainOptions(**self.spec["options"])
+
+    @property
+    def folds(self) -> list[str]:
+        return self.spec["folds"]
+
+    @property
+    def result(self) -> dict[str, Any] | None:
+        """Exists only once every fold is finished."""
+        return read_json(path) if (path := self.folder / "result.json").exists() else None
+
+    def history(self, fold: str) -> History | None:
+        return History(**read_json(path)) if (path := self.folder / fold / "history.json").exists() else None
+
+    def save_history(self, fold: str, history: History) -> None:
+        write_json(self.folder / fold / "history.json", asdict(history))
+
+    def set_state(self, state: State, cause: str = "", pid: int | None = None) -> None:
+        write_json(
+            self.folder / "status.json", {"state": state, "cause": cause, "process": identity(pid or os.getpid())}
+        )
+
+    @property
+    def status(self) -> Status:
+        saved = read_json(path) if (path := self.folder / "status.json").exists() else {"state": "new", "cause": ""}
+        status = Status(saved["state"], saved["cause"])
+        has_died = status.is_active and not is_alive(saved["process"])
+        if (self.folder / "result.json").exists():
+            return Status("done")
+        if has_died and read_json(path) != saved:  # it wrote its last word as we looked
+            return self.status
+        if has_died:
+            cause = (
+                "The training process ended without a word: it was killed, ran out of memory, or the machine went down."
+            )
+            return Status("failed", f"{cause} Its log ends:\n{self.log_tail()}")
+        return status
+
+    def log_tail(self, lines: int = 6) -> str:
+        log = self.folder / "log.txt"
+        return "\n".join(log.read_text("utf-8", "replace").splitlines()[-lines:]) if log.exists() else ""
+
+    def progress(self) -> tuple[int, int, float | None]:
+        """Epochs done, epochs in all, and seconds left at the recent pace, if no fold stops early."""
+        histories = [history for fold in self.folds if (history := self.history(fold))]
+        seconds = [epoch["seconds"] for history in histories for epoch in history.epochs]
+        total = sum(history.schedule(self.options).end for history in histories)
+        total += self.options.epochs * (len(self.folds) - len(histories))
+        return len(seconds), total, (total - len(seconds)) * sum(seconds[-5:]) / len(seconds[-5:]) if seconds else None
+
+    def stop(self) -> None:
+        """Ask the run to stop after its current batch. It can resume from its last whole epoch."""
+        if self.status.is_active:
+            (self.folder / "stop").touch()
+
+    @property
+    def should_stop(self) -> bool:
+        return (self.folder / "stop").exists()
+
+
+def launch(runs: Sequence[Run]) -> None:
+    """Start or resume these runs, in order, in a process that belongs to no terminal, tab or server."""
+    runs = [run for run in runs if not (status := run.status).is_active and status.state != "done"]
+    if not runs:
+        return
+    for run in runs:
+        (run.folder / "stop").unlink(missing_ok=True)
+    detached: dict[str, Any] = {"start_new_session": True}
+    if sys.platform == "win32":
+        detached = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
+    with (runs[0].folder / "log.txt").open("ab") as log:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-u", "-m", "sasp_core.training.runner", *(str(run.folder) for run in runs)],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            **detached,
+        )
+    assert process.stdin
+    with process.stdin:  # the runner waits for this to close, so that its own states come after "queued"
+        for run in runs:
+            run.set_state("queued", pid=process.pid)

@@ -1,0 +1,145 @@
+"""From a split to a run: make its folder, launch it, follow it."""
+
+import json
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sasp_core.errors import SaspError
+from sasp_core.folds.manifest import Split, read_split
+from sasp_core.folds.partition import Round
+from sasp_core.progress import Progress, silent
+from sasp_core.storage import check_output, home_folder, whole_folder
+from sasp_core.training.groups import TrainingGroups, make_groups, one_group
+from sasp_core.training.options import TrainOptions, model_file
+from sasp_core.training.runs import FORMAT_VERSION, Run, launch, write_json
+from sasp_core.workflows.analysis import Analysis, analyse
+
+
+def runs_folder() -> Path:
+    """Where the dashboard puts its runs."""
+    return home_folder() / "runs"
+
+
+def create_run(
+    split: Split,
+    out: str | Path,
+    options: TrainOptions,
+    folds: Sequence[str] = (),
+    *,
+    analysis: Analysis | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Run:
+    """Write all that the training process needs. An unfinished run of the same split and options is returned as it is."""
+    dataset = split.dataset
+    if dataset.task == "unlabelled":
+        raise SaspError("This dataset has no labels to train on.")
+    options = replace(options, model=model_file(options.model, dataset.task))
+    rounds = [split.partition.round(name) for name in dict.fromkeys(folds)] or split.partition.rounds()
+    for one in rounds:
+        if not dataset.counts[one.train].sum() or not dataset.counts[one.val].sum():
+            raise SaspError(
+                f"Validating on {one.name} leaves no labels to {'train' if dataset.counts[one.val].sum() else 'score'} on."
+            )
+    spec = {
+        "format_version": FORMAT_VERSION,
+        "dataset": str(dataset.root),
+        "task": dataset.task,
+        "folds": [one.name for one in rounds],
+        "options": asdict(options),
+    }
+    existing = Run(Path(out).expanduser().resolve())
+    if (existing.folder / "run.json").exists():
+        if not overwrite and not existing.result and is_same_run(existing, spec, split):
+            return relocated(existing, dataset.root)
+        if existing.status.is_active:
+            raise SaspError(f"{existing.folder} is still training. Stop it first, or choose another folder.")
+    out = check_output(Path(out), dataset=dataset.root, marker="run.json", overwrite=overwrite)
+    if options.eta and analysis is None:
+        analysis = analyse(
+            dataset, replace(split.settings, overlap=False, verdicts=None, device=options.device), progress
+        )
+    with whole_folder(out, replacing=("fold[0-9]*", "val", "result.json", "status.json", "log.txt")) as folder:
+        split.write(folder / "split")
+        for one in rounds:
+            groups = _groups(split, one, options, analysis) if analysis and options.eta else one_group(one.train)
+            write_json(folder / one.name / "groups.json", asdict(groups))
+        write_json(folder / "run.json", spec)
+    return Run(out)
+
+
+def is_same_run(run: Run, spec: dict[str, Any], split: Split) -> bool:
+    same_split = (run.folder / "split" / "folds.csv").read_bytes() == split.files()["folds.csv"]
+    return same_split and all(run.spec[key] == spec[key] for key in ("folds", "options"))
+
+
+def relocated(run: Run, dataset: str | Path | None) -> Run:
+    """The run, told where its dataset is now. Refuses one that has changed."""
+    root = read_split(run.folder / "split", dataset or run.spec["dataset"]).dataset.root
+    if str(root) != run.spec["dataset"]:
+        write_json(run.folder / "run.json", run.spec | {"dataset": str(root)})
+    return Run(run.folder)
+
+
+def rows_in(analysis: Analysis, split: Split) -> NDArray[np.intp]:
+    """Each of the split's images as a row of the analysis, which lacks those that do not decode; 0 for those."""
+    return np.array([analysis.dataset.row_of_image.get(image, 0) for image in split.dataset.images])
+
+
+def _groups(split: Split, one: Round, options: TrainOptions, analysis: Analysis) -> TrainingGroups:
+    rows, kind = rows_in(analysis, split), options.reweight
+    domain, group = analysis.domain_of_image[rows], analysis.groups.name_of_image[rows]
+    if kind == "auto":
+        kind = "groups" if len(set(group[one.train]) - {""}) > 1 else "domains"
+    if kind == "groups" and not analysis.groups.names:
+        raise SaspError("This split has no groups to reweight. Make it with groups, or use --reweight domains.")
+    names = {
+        "groups": group,
+        "domains": np.char.add("domain ", (domain + 1).astype(str)),
+        "folds": split.partition.name_of_image,
+    }
+    return make_groups(kind, one.train, names[kind], domain, analysis.features.embeddings[rows], options.seed)
+
+
+def follow(runs: Sequence[Run], progress: Progress = silent) -> None:
+    """Wait for launched runs to finish. An interrupt stops them, and a run that ends otherwise raises its cause."""
+    try:
+        for run in runs:
+            while (status := run.status).is_active:
+                stage = "Waiting for an earlier run" if status.state == "queued" else "Training"
+                progress(f"{stage}: {run.folder.name}", *run.progress()[:2])
+                time.sleep(0.5)
+            if status.state != "done":
+                raise SaspError(status.cause or f"{run.folder} was stopped. Run the same command to resume it.")
+    except (KeyboardInterrupt, SaspError):
+        for run in runs:
+            run.stop()
+        raise
+
+
+def train(
+    split: Split | str | Path,
+    out: str | Path,
+    *,
+    folds: Sequence[str] = (),
+    dataset: str | Path | None = None,
+    overwrite: bool = False,
+    wait: bool = True,
+    progress: Progress = silent,
+    **options: Any,
+) -> Run:
+    """Train the named folds, or all, with the options of `sasp train`. Called again, it resumes."""
+    train_options = TrainOptions.of(**options)
+    split = split if isinstance(split, Split) else read_split(split, dataset)
+    run = create_run(split, out, train_options, folds, overwrite=overwrite, progress=progress)
+    launch([run])
+    if wait:
+        follow([run], progress)
+    return run
