@@ -1,0 +1,38 @@
+"""The first screen: choose a dataset, see what was read, embed it."""
+
+import streamlit as st
+
+from sasp_core.dashboard import opening, ui
+from sasp_core.dashboard.page import dataset_path, frame
+
+with frame("Dataset"):
+    if path := dataset_path():
+        ui.title("What is in this dataset?")
+    else:
+        ui.title(
+            "Is your validation score telling the truth?",
+            "Images from drones, fields and microscopes come in near-identical runs. A random split puts copies on "
+            "both sides, and the score rewards memory.",
+        )
+    opening.choose_dataset()
+    if not path:
+        ui.text(
+            "YOLO, COCO, Pascal VOC, VisDrone, a CSV of boxes, class folders, or just images. Your files are only "
+            "read, and they stay on this machine. The demo is a synthetic aerial survey of 240 images.",
+            quiet=True,
+        )
+        ui.stats(
+            [
+                ("First", "Audit", "See which images leak, with the proof"),
+                ("Then", "Tune", "Drag τ while clusters and balance follow"),
+                ("Then", "Export", "Leave with folds that you can train on"),
+                ("Last", "Train", "Run CDRO, and see what the model knows"),
+            ]
+        )
+        st.stop()
+
+    # Imported here so that the first screen does not wait for the numerical libraries.
+    from sasp_core.dashboard.overview import overview
+    from sasp_core.dashboard.workspace import Workspace
+
+    overview(Workspace(path))

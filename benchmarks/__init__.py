@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy against their targets. Run `python -m benchmarks`."""

@@ -1,1 +1,55 @@
 """Leak-free folds for image datasets. Importing this package loads neither torch nor Streamlit."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sasp_core.dataset.reader import read_dataset
+    from sasp_core.errors import SaspError
+    from sasp_core.export.writer import export_split
+    from sasp_core.folds.kfold import SaspKFold
+    from sasp_core.folds.manifest import read_split
+    from sasp_core.workflows.analysis import embed
+    from sasp_core.workflows.auditing import audit
+    from sasp_core.workflows.comparing import compare
+    from sasp_core.workflows.extending import extend
+    from sasp_core.workflows.repairing import repair
+    from sasp_core.workflows.splitting import split
+    from sasp_core.workflows.training import train
+
+__all__ = [
+    "SaspError",
+    "SaspKFold",
+    "audit",
+    "compare",
+    "embed",
+    "export_split",
+    "extend",
+    "read_dataset",
+    "read_split",
+    "repair",
+    "split",
+    "train",
+]
+
+_MODULE_OF = {
+    "SaspError": "errors",
+    "SaspKFold": "folds.kfold",
+    "audit": "workflows.auditing",
+    "compare": "workflows.comparing",
+    "embed": "workflows.analysis",
+    "export_split": "export.writer",
+    "extend": "workflows.extending",
+    "read_dataset": "dataset.reader",
+    "read_split": "folds.manifest",
+    "repair": "workflows.repairing",
+    "split": "workflows.splitting",
+    "train": "workflows.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Each name loads its module on first use, so that `sasp --help` waits for none of them."""
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'sasp_core' has no attribute {name!r}")
+    return getattr(import_module(f"sasp_core.{_MODULE_OF[name]}"), name)

@@ -47,3 +47,31 @@ def figure(traces: Sequence[dict[str, Any]], *, height: int = 300, **layout: Any
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "title": {"text": ""}},
     }
     return go.Figure({"data": list(traces), "layout": defaults | layout}, _validate=False)
+
+
+def short(text: str, limit: int = 16) -> str:
+    """A tick label."""
+    return plain(text if len(text) <= limit else f"{text[: limit // 2]}…{text[1 - limit // 2 :]}")
+
+
+def marker_line(x: float, label: str, colour: str) -> dict[str, Any]:
+    """Layout for a labelled vertical line."""
+    line = {
+        "type": "line",
+        "x0": x,
+        "x1": x,
+        "yref": "paper",
+        "y0": 0,
+        "y1": 1,
+        "line": {"color": colour, "dash": "dash", "width": 1.5},
+    }
+    text = {
+        "x": x,
+        "y": 1,
+        "yref": "paper",
+        "text": label,
+        "showarrow": False,
+        "xanchor": "right",
+        "font": {"color": colour},
+    }
+    return {"shapes": [line], "annotations": [text]}

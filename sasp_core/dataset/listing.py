@@ -9,10 +9,12 @@ from pathlib import Path
 from sasp_core.dataset.model import Problem
 from sasp_core.errors import DatasetError
 
-IMAGE_SUFFIXES = frozenset("jpg jpeg jpe jfif png tif tiff webp bmp gif ppm pgm jp2 avif".split())
+IMAGE_SUFFIXES = frozenset(
+    ["jpg", "jpeg", "jpe", "jfif", "png", "tif", "tiff", "webp", "bmp", "gif", "ppm", "pgm", "jp2", "avif"]
+)
 MAX_DEPTH = 40
 MAX_FILES = 10_000_000
-_OTHER_PICTURES = frozenset("heic heif dcm dng cr2 nef arw".split())
+_OTHER_PICTURES = frozenset(["heic", "heif", "dcm", "dng", "cr2", "nef", "arw"])
 
 
 @dataclass

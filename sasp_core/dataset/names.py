@@ -39,6 +39,9 @@ class ImageIndex:
         rows = self._candidates(name, source)
         return rows[0] if len(rows) == 1 else None
 
+    def is_ambiguous(self, name: str) -> bool:
+        return len(self._candidates(name, "")) > 1
+
     def why_not(self, name: str, source: str = "") -> str:
         rows = self._candidates(name, source)
         if rows:

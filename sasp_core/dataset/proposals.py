@@ -4,19 +4,19 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sasp_core.dataset.frames import SEQUENCE
 from sasp_core.dataset.groups import NO_GROUP, Groups, GroupSource, from_values, match_names
-from sasp_core.dataset.listing import name_of
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.split_names import place, split_folders, split_in
+from sasp_core.dataset.split_names import split_in
 
+BY_SEQUENCE = "video or sequence in the file name"
 _PATTERNS = {
-    "video or sequence in the file name": SEQUENCE,
+    BY_SEQUENCE: SEQUENCE,
     "parent folder": r"([^/]+)/(?:images/)?[^/]+$",
     "Roboflow source image": r"^(.+)_[A-Za-z]+\.rf\.",
 }
+_PLAINER_SEQUENCES = (r"(.+)_\d+\.", r"(.+)-\d+\.", r"(.+)-\d+_jpg", r"(.+)_\d+_jpg")
 _VIDEO_WORD = re.compile(r"mp4|mov|avi|mkv|video|frame|clip|seq", re.IGNORECASE)
 
 
@@ -44,10 +44,11 @@ def propose_groups(dataset: Dataset) -> list[Proposal]:
         Proposal(f"column {name}", GroupSource(column=name), from_values(values))
         for name, values in dataset.metadata.items()
     ]
-    found += [
-        Proposal(title, GroupSource(pattern=pattern), from_values(match_names(dataset.images, pattern)))
-        for title, pattern in _PATTERNS.items()
-    ]
+    for title, pattern in _PATTERNS.items():
+        values = match_names(dataset.images, pattern)
+        if title == BY_SEQUENCE and any(values):
+            pattern = next((one for one in _PLAINER_SEQUENCES if match_names(dataset.images, one) == values), pattern)
+        found.append(Proposal(title, GroupSource(pattern=pattern), from_values(values)))
     proposals: list[Proposal] = []
     for proposal in found:
         is_new = not any(np.array_equal(proposal.groups.group_of_image, one.groups.group_of_image) for one in proposals)
@@ -59,10 +60,10 @@ def propose_groups(dataset: Dataset) -> list[Proposal]:
 def _is_plausible(proposal: Proposal, dataset: Dataset) -> bool:
     groups, sizes = proposal.groups, proposal.groups.sizes
     is_given = proposal.source.column is not None and dataset.format == "visdrone"
-    if not is_given and sizes[sizes > 1].sum() < len(dataset) * (0.5 if proposal.source.pattern == SEQUENCE else 0.1):
+    if not is_given and sizes[sizes > 1].sum() < len(dataset) * (0.5 if proposal.title == BY_SEQUENCE else 0.1):
         return False
     if len(sizes) == 1:
-        return proposal.source.pattern == SEQUENCE and bool(_VIDEO_WORD.search(groups.names[0]))
+        return proposal.title == BY_SEQUENCE and bool(_VIDEO_WORD.search(groups.names[0]))
     if all(split_in(name) or name.lower() == "images" for name in groups.names):
         return False
     split_of_image = np.full(len(dataset), -1)

@@ -44,7 +44,7 @@ def split_folders(images: Sequence[str]) -> dict[str, str]:
         parts = folder.split("/")
         for depth, part in enumerate(parts):
             children["".join(f"{above}/" for above in parts[:depth])].add(part)
-    found = {}
+    found: dict[str, str] = {}
     for parent, names in children.items():
         splits = {name: split for name in names if (split := split_in(name))}
         if len(set(splits.values())) > 1 or (len(names) == 1 and exact_split(next(iter(names)))):

@@ -36,7 +36,12 @@ def write_coco(placer: ImagePlacer, parts: Parts, folder: Path) -> None:
                         **shape,
                     }
                 )
-        document = {"info": {}, "licenses": [], "categories": categories, "images": images, "annotations": annotations}
+        document = {
+            "info": {"description": part},
+            "categories": categories,
+            "images": images,
+            "annotations": annotations,
+        }
         (folder / part / "_annotations.coco.json").write_text(json.dumps(document))
 
 

@@ -4,6 +4,9 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
+from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
 from sasp_core.export.coco import write_coco
 from sasp_core.export.folders import write_folders
@@ -22,7 +25,14 @@ class Export:
     notes: list[str]
 
 
-def export(
+def formats_for(dataset: Dataset) -> list[str]:
+    """The formats that suit this dataset's labels, the most natural first."""
+    if dataset.task == "detect":
+        return ["yolo", "coco", *["folders"] * bool((np.diff(dataset.counts.indptr) == 1).all())]
+    return ["folders"] if dataset.task == "classify" else ["folders", "yolo", "coco"]
+
+
+def export_split(
     split: Split,
     format: str,
     out: str | Path,

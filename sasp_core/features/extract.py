@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from sasp_core import cache
 from sasp_core.dataset.model import Dataset, Problem
 from sasp_core.errors import DatasetError, SaspError
-from sasp_core import cache
 from sasp_core.features import keypoints
 from sasp_core.features.cluster import run_on_ray
 from sasp_core.features.devices import check_device
@@ -104,8 +104,9 @@ def _compute(
     if options.ray:
         batches = run_on_ray(tasks, weights, address=options.ray, device=options.device)
     else:
-        batches = Worker(weights and weights.folder, options.device)(tasks)
-    errors, done = {}, 0
+        batches = Worker(weights.folder if weights else None, options.device)(tasks)
+    errors: dict[str, str] = {}
+    done = 0
     progress(stage, 0, len(tasks))
     for batch in batches:
         embedded = {result.sha256: result.vector for result in batch if result.vector}

@@ -3,11 +3,8 @@
 import csv
 import io
 import json
-import os
-import shlex
-import subprocess
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,16 +20,10 @@ from sasp_core.dataset.text import few, read_json
 from sasp_core.errors import SaspError
 from sasp_core.features.hashing import hash_files
 from sasp_core.folds.partition import DROPPED, Partition
-from sasp_core.folds.settings import Settings
+from sasp_core.folds.settings import Settings, shell_command
 from sasp_core.storage import check_output, check_version, whole_folder
 
 FORMAT_VERSION = 1
-
-
-def shell_command(words: Sequence[object]) -> str:
-    """Quoted for this system's shell, so that a name is never more than a name."""
-    texts = [str(word) for word in words]
-    return subprocess.list2cmdline(texts) if os.name == "nt" else shlex.join(texts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +51,9 @@ class Split:
     def folds(self) -> dict[str, str]:
         """Image → fold."""
         return dict(zip(self.dataset.images, self.partition.name_of_image.tolist(), strict=True))
+
+    def rows_of_cluster(self, cluster: int) -> NDArray[np.intp]:
+        return np.flatnonzero(self.cluster_of_image == cluster)
 
     def command(self, out: str = "split") -> str:
         return shell_command(["sasp", "split", self.dataset.root, "--out", out, *self.settings.flags()])

@@ -147,7 +147,7 @@ class Planner:
         plan = self.plan(cluster_of_image)
         before, after = (imbalance(one.loads[:, self._fillable], one.shares) for one in (start, plan))
         if after > before + _WORSE_BY:
-            return f"imbalance would rise from {before:.0%} to {after:.0%}"
+            return f"imbalance would rise to {after:.1%}, from {before:.1%} with no similarity links"
         if (self._untrained(plan) & ~self._untrained(start)).any():
             return "a class would vanish from some fold's training data"
         return None

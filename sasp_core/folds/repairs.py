@@ -42,7 +42,7 @@ def attach(touches: NDArray[np.bool_], linked: Callable[[int], Rows]) -> NDArray
     the new images that it is `linked` to.
     """
     touches, fold_of = touches.copy(), np.full(len(touches), FREE, np.int32)
-    is_queued = touches.any(axis=1)
+    is_queued = touches.sum(axis=1) > 0
     queue = deque(np.flatnonzero(is_queued).tolist())
     while queue:
         image = queue.popleft()

@@ -3,6 +3,8 @@
 import math
 import os
 import re
+import shlex
+import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -104,6 +106,17 @@ class Settings:
     def among(cls, values: Mapping[str, Any]) -> "Settings":
         """From a mapping that may hold other things too."""
         return cls(**{field.name: values[field.name] for field in fields(cls) if field.name in values})
+
+
+def shell_command(words: Sequence[object]) -> str:
+    """Quoted for this system's shell, so that a name is never more than a name."""
+    texts = [str(word) for word in words]
+    return subprocess.list2cmdline(texts) if os.name == "nt" else shlex.join(texts)
+
+
+def group_option(source: GroupSource) -> str:
+    """What to type to use these groups."""
+    return shell_command(Settings(group_column=source.column, group_pattern=source.pattern).flags())
 
 
 def _parse(name: str, value: Any) -> Any:

@@ -1,7 +1,8 @@
 """Two-dimensional maps of the embeddings."""
 
+import sys
 import warnings
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,3 +74,7 @@ def _tsne(points: NDArray[np.float32]) -> NDArray[np.float32]:
 def _in_unit_square(xy: NDArray[np.float32]) -> NDArray[np.float32]:
     span = np.ptp(xy, axis=0)
     return np.where(span > 1e-6, (xy - xy.min(axis=0)) / np.maximum(span, 1e-6), 0.5).astype(np.float32)
+
+
+if __name__ == "__main__":  # fills the cache for a saved array of points and a projection's name
+    project(np.load(sys.argv[1]), cast(Projection, sys.argv[2]))

@@ -15,6 +15,7 @@ MIN_CORRELATION_MOVED = 0.5
 
 MIN_SHARED = 0.15
 _STILL = 0.05
+_MIN_AGREEING = (0.8, 0.47)  # of the textured area: where nearly all is plain, and where none is
 _MIN_PIXELS = 1000  # fewer can agree by chance
 _MIN_INLIERS = 4
 _MAX_SCALE = 4.0
@@ -86,14 +87,24 @@ def _compare(a: Sketch, b: Sketch, transform: NDArray[np.float64]) -> Match | No
     textured = both & (one_rms > _MIN_TEXTURE) & (other_rms > _MIN_TEXTURE)
     if np.count_nonzero(textured) < enough:
         return None
-    one, other = one[textured], other[textured]
-    correlation = float(one @ other / max(np.sqrt((one @ one) * (other @ other)), 1e-9))
+    products = (one * other, one * one, other * other)
+    correlation = float(_normalised(*(product[textured].sum() for product in products)))
     is_still = np.abs(in_fractions - np.eye(3)).max() < _STILL
     if correlation < (MIN_CORRELATION if is_still else MIN_CORRELATION_MOVED):
+        return None
+    # One bold thing, such as a boat beside a straight bank, can carry the total. Agreement must be widespread.
+    agreeing = textured & (_normalised(*(cv2.blur(product, (9, 9)) for product in products)) > MIN_CORRELATION)
+    if agreeing.sum() / textured.sum() < np.interp(textured.sum() / both.sum(), (0, 1), _MIN_AGREEING):
         return None
     area = np.count_nonzero(inside)
     shares = (min(1.0, area / (fine.small.size * shrink)), area / coarse.small.size)
     return Match(in_fractions[:2], correlation, (shares[1], shares[0]) if swap else shares)
+
+
+def _normalised(
+    cross: NDArray[np.float32], one: NDArray[np.float32], other: NDArray[np.float32]
+) -> NDArray[np.float32]:
+    return cross / np.sqrt(np.maximum(one * other, 1e-9))
 
 
 def _detail(grey: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

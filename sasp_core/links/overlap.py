@@ -16,7 +16,7 @@ from sasp_core.links.match import Match, match
 from sasp_core.links.search import Rows
 from sasp_core.progress import Progress, silent
 
-VERSION = "v1"
+VERSION = "v3"
 """Part of the cache key: it changes whenever the pairs found would."""
 
 _CHECKS = 20
@@ -33,6 +33,9 @@ class Overlaps:
     a: NDArray[np.intp]
     b: NDArray[np.intp]
     shared: NDArray[np.float32]  # the smaller of the two images' shared areas, as a fraction
+
+    def take(self, which: NDArray[np.bool_]) -> "Overlaps":
+        return Overlaps(self.a[which], self.b[which], self.shared[which])
 
 
 class _Checker:

@@ -40,7 +40,7 @@ class Proof:
         known = self._row_of_digest
         return {(a, b): one for (a, b), one in self.all_verdicts.items() if a != b and a in known and b in known}
 
-    def _judged(self, verdict: str) -> tuple[Rows, Rows]:
+    def judged(self, verdict: str) -> tuple[Rows, Rows]:
         pairs = [
             [self._row_of_digest[digest] for digest in pair] for pair, one in self.verdicts.items() if one == verdict
         ]
@@ -51,18 +51,19 @@ class Proof:
     def different(self) -> NDArray[np.int64]:
         """Sorted `pair_codes` of the images judged different, with every copy of them."""
         codes = [np.empty(0, np.int64)]
-        for a, b in zip(*self._judged("different"), strict=True):
+        for a, b in zip(*self.judged("different"), strict=True):
             rows_a, rows_b = (np.flatnonzero(self.content_of_image == content) for content in (a, b))
             codes.append(pair_codes(rows_a[:, None], rows_b).ravel())
         return np.sort(np.concatenate(codes))
 
-    def _upheld(self, overlaps: Overlaps) -> Links:
+    def upheld(self, overlaps: Overlaps) -> Links:
+        """The overlaps that no verdict denies."""
         links = links_of(overlaps.a, overlaps.b, Evidence.overlap)
         return links.take(~np.isin(pair_codes(links.a, links.b), self.different))
 
     @cached_property
     def _between_contents(self) -> Links:
-        return joined([self._upheld(self.overlaps), links_of(*self._judged("same"), Evidence.verdict)])
+        return joined([self.upheld(self.overlaps), links_of(*self.judged("same"), Evidence.verdict)])
 
     @cached_property
     def links(self) -> Links:
@@ -98,7 +99,7 @@ class Proof:
 
     def _search(self, queries: Rows, targets: Rows, progress: Progress) -> Links:
         key = cache.digest(_key(self.features), queries, targets)
-        return self._upheld(
+        return self.upheld(
             cached(Overlaps, key, lambda: overlaps_between(self.features.sketches, queries, targets, progress))
         )
 

@@ -35,7 +35,7 @@ class Predictions:
         self, images: NDArray[np.integer] | None = None, classes: NDArray[np.integer] | None = None
     ) -> "Predictions":
         """Only these images, or only these classes. A classifier's answers go by the true class."""
-        images = self.images if images is None else np.intersect1d(self.images, images)
+        images = (self.images if images is None else np.intersect1d(self.images, images)).astype(np.intp)
         said, true = np.isin(self.row, images), np.isin(self.true_row, images)
         if classes is not None:
             true &= np.isin(self.true_class, classes)

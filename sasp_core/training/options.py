@@ -11,6 +11,7 @@ import numpy as np
 
 from sasp_core.errors import SaspError
 from sasp_core.features.devices import check_device
+from sasp_core.training.schedule import Schedule
 
 GroupKind = Literal["auto", "groups", "domains", "folds"]
 
@@ -67,6 +68,14 @@ class TrainOptions:
     @property
     def method(self) -> str:
         return "CDRO" if self.eta else "ERM"
+
+    @property
+    def notes(self) -> list[str]:
+        """What these options cannot deliver."""
+        last = Schedule(self.epochs, self.phases).stable_from - 1
+        if self.eta and (last < 0 or Schedule(self.epochs, self.phases).phase(last) == 1):
+            return ["There is no second phase in which new weights could apply, so CDRO equals plain training here."]
+        return []
 
 
 def model_file(model: str, task: str) -> str:

@@ -75,6 +75,11 @@ class Run:
         return check_version(read_json(path), path, FORMAT_VERSION)
 
     @property
+    def name(self) -> str:
+        in_comparison = (self.folder.parent / "compare.json").exists()
+        return f"{self.folder.parent.name}/{self.folder.name}" if in_comparison else self.folder.name
+
+    @property
     def options(self) -> TrainOptions:
         return TrainOptions(**self.spec["options"])
 
@@ -100,7 +105,8 @@ class Run:
 
     @property
     def status(self) -> Status:
-        saved = read_json(path) if (path := self.folder / "status.json").exists() else {"state": "new", "cause": ""}
+        path = self.folder / "status.json"
+        saved: Any = read_json(path) if path.exists() else {"state": "new", "cause": ""}
         status = Status(saved["state"], saved["cause"])
         has_died = status.is_active and not is_alive(saved["process"])
         if (self.folder / "result.json").exists():

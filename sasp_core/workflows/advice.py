@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from sasp_core.dataset.frames import GAP, SEQUENCE
-from sasp_core.dataset.proposals import Proposal
-from sasp_core.dataset.text import few
+from sasp_core.dataset.groups import GroupSource
+from sasp_core.dataset.proposals import BY_SEQUENCE
 from sasp_core.errors import SplitError
 from sasp_core.folds.cuts import oversized
-from sasp_core.folds.manifest import shell_command
 from sasp_core.folds.partition import Partition
 from sasp_core.folds.planner import Plan, Planner
-from sasp_core.folds.settings import Settings
+from sasp_core.folds.settings import Settings, group_option
 from sasp_core.metrics.balance import totals_by
 from sasp_core.workflows.analysis import Analysis
 
@@ -27,11 +26,6 @@ _CUTS = (
 
 class TooFewClustersError(SplitError):
     """Proven links alone rule out the folds that were asked for."""
-
-
-def option_for(proposal: Proposal) -> str:
-    source = proposal.source
-    return shell_command(Settings(group_column=source.column, group_pattern=source.pattern).flags())
 
 
 def check_possible(planner: Planner, analysis: Analysis, settings: Settings) -> None:
@@ -72,18 +66,19 @@ def about_plan(plan: Plan, planner: Planner, settings: Settings) -> list[str]:
     return [f"{text} A higher τ would divide it." if plan.cluster_sizes.max() > proven.max() else text]
 
 
-def about(partition: Partition, analysis: Analysis, settings: Settings) -> list[str]:
-    return [*_ignored_sequence(partition, analysis, settings), *missing_classes(partition, analysis)]
+def sequence_source(analysis: Analysis) -> GroupSource:
+    """The groups that keep each sequence of frames whole."""
+    titles = (BY_SEQUENCE, "parent folder")
+    return next((one.source for one in analysis.proposals if one.title in titles), GroupSource(pattern=SEQUENCE))
 
 
-def _ignored_sequence(partition: Partition, analysis: Analysis, settings: Settings) -> list[str]:
+def ignored_sequence(partition: Partition, analysis: Analysis) -> list[str]:
     if not analysis.is_sequence:
         return []
     beside = analysis.frames.beside_another_fold(partition.fold_of_image)
     if not beside.any():
         return []
-    proposals = [one for one in analysis.proposals if one.source.pattern and one.source != settings.group_source]
-    option = option_for(proposals[0]) if proposals else shell_command(["--group-pattern", SEQUENCE])
+    option = group_option(sequence_source(analysis))
     return [
         f"The file names show frames in sequence, and {beside.sum() / partition.sizes.sum():.0%} of the images "
         f"({beside.sum():,}) have a frame at most {GAP} away in another fold. Pixels cannot prove every such link. "

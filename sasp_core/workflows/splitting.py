@@ -1,7 +1,7 @@
 """From a dataset to a split. The dashboard and the command line both go through `Splitter`."""
 
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +51,7 @@ class Splitter:
             settings.seed,
             settings.method,
         )
+        self.plan_at = lru_cache(4)(self._plan_at)
         advice.check_possible(self.planner, analysis, settings)
 
     def _evidence(self, progress: Progress) -> tuple[NDArray[np.integer], Forest, Forest]:
@@ -89,14 +90,17 @@ class Splitter:
         """The baseline: the same images, folds and kept test set, drawn at random."""
         return self.partition(at_random(len(self.rows), self.pool.layout.shares, self.settings.seed))
 
+    def _plan_at(self, tau: float) -> Plan:
+        try:
+            return self.planner.at(tau)
+        except SplitError as error:
+            raise SplitError(f"At τ = {tau:g}, similarity chains the images together: {error} Raise τ.") from error
+
     def at(self, tau: float | None = None) -> Split:
         """The split at this τ; by default, at the settings' own."""
         settings = self.settings if tau is None else replace(self.settings, tau=tau)
         tau = self.choice.tau if settings.tau == "auto" else settings.tau
-        try:
-            plan = self.planner.at(tau)
-        except SplitError as error:
-            raise SplitError(f"At τ = {tau:g}, similarity chains the images together: {error} Raise τ.") from error
+        plan = self.plan_at(tau)
         partition = self.partition(plan.fold_of_image)
         cluster_of_image = self._other_clusters.copy()
         cluster_of_image[self.rows] = plan.cluster_of_image
@@ -139,7 +143,8 @@ class Splitter:
             "warnings": [
                 *pool.warnings,
                 *advice.about_plan(plan, self.planner, self.settings),
-                *advice.about(partition, analysis, self.settings),
+                *advice.ignored_sequence(partition, analysis),
+                *advice.missing_classes(partition, analysis),
             ],
             "notes": [*pool.notes, *analysis.groups.notes, *advice.about_search(search)],
             "exceptions": [name for name, applies in exceptions.items() if applies],

@@ -1,7 +1,5 @@
 """From a split to a run: make its folder, launch it, follow it."""
 
-import json
-import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace

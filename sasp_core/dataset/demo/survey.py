@@ -54,7 +54,7 @@ def _frames() -> Iterator[tuple[str, str, str, Image.Image, str]]:
         for at, count in enumerate(_FRAMES_PER_LINE):
             rng, line = np.random.default_rng([number, at]), f"{terrain}-{'abcdefg'[at]}"
             ground = paint(rng, (_HEIGHT + _DRIFT, _WIDTH + _STEP * (count - 1)))
-            boxes = populate(rng, ground, helipad=(number + at) % 5 == 0)
+            boxes = populate(rng, ground, helipad=(7 * number + at) % 4 == 2)
             ground *= rng.uniform(0.94, 1.06, 3).astype(np.float32)  # the light of the day
             for frame in range(count):
                 left, top = frame * _STEP, int(rng.integers(_DRIFT))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-Picture = NDArray[np.float32]
+Picture = NDArray[np.floating]
 Colour = tuple[float, float, float]
 Shape = tuple[int, int]
 
@@ -37,7 +37,7 @@ def _trees(rng: Generator, picture: Picture, density: Picture, count: int, colou
     for _ in range(count):
         x, y, radius = int(rng.integers(width)), int(rng.integers(height)), int(rng.integers(7, 16))
         if rng.random() < density[y, x]:
-            colour = np.array(colours[rng.integers(len(colours))]) * rng.uniform(0.8, 1.2)
+            colour = np.array(colours[int(rng.integers(len(colours)))]) * rng.uniform(0.8, 1.2)
             cv2.circle(picture, (x + radius // 2, y + radius // 2), radius, (picture[y, x] * 0.55).tolist(), -1)
             for shrink, light in ((1, 0.8), (0.75, 1), (0.4, 1.2)):
                 nudge = round(radius * (1 - shrink) * 0.5)

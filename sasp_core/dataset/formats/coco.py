@@ -127,6 +127,7 @@ def _read_images(draft: Draft, file: str, images: list[dict[str, Any]]) -> dict[
             draft.report(file, f"image {own_id}: {name} is listed twice; the boxes of its first listing are used")
             continue
         draft.described.add(row)
+        draft.native.setdefault("image_ids", {})[f"./{draft.listing.images[row]}"] = own_id
         frames[own_id] = row, draft.frame(row, number(image.get("width")), number(image.get("height")), file)
         for column in image.keys() - _STANDARD_IMAGE_KEYS:
             if isinstance(image[column], str | int):

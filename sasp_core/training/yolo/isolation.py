@@ -29,5 +29,5 @@ def isolate() -> None:
     from ultralytics.utils import callbacks
 
     callbacks.add_integration_callbacks = lambda _: None  # analytics, uploads, and any installed tracker
-    engine.check_amp = lambda _: True  # the check downloads a model
+    engine.check_amp = lambda model: next(model.parameters()).is_cuda  # its own check downloads a model
     torch_utils.NUM_THREADS = int(os.environ["OMP_NUM_THREADS"])  # it would leave a core idle, even one of two

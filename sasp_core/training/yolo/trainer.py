@@ -52,6 +52,7 @@ class _Curriculum:
     """Mixed into an Ultralytics trainer. Every hook may be repeated for an epoch, as after a retry."""
 
     validator_class: type
+    validators: dict[str, Any]
 
     def __init__(self: Any, job: Job, overrides: dict[str, Any]) -> None:
         self.job, self.options = job, job.run.options
@@ -189,6 +190,10 @@ class _Curriculum:
             return np.array(groups.proxy)
         predictions, rows, group = self._predict("sample"), np.array(groups.rows), np.array(groups.group)
         return 1 - filled([last_score(predictions.on(rows[group == at])) for at in range(len(groups.names))])
+
+    def read_results_csv(self: Any) -> dict[str, Any]:
+        """The history is ours; a copy in every checkpoint would only grow."""
+        return {}
 
     def final_eval(self: Any) -> None:
         """Nothing to do: the delivered checkpoint was scored when it was made."""

@@ -1,4 +1,4 @@
-"""Recall and precision on copies planted in a folder of photos, beside the cosine rule and a perceptual hash."""
+"""Copies planted among photos by each kind of change, and the perceptual hash that they are also tried on."""
 
 import random
 from collections.abc import Callable

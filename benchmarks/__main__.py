@@ -1,0 +1,44 @@
+"""`python -m benchmarks [NAME...]` prints a Markdown row for each measure. Each benchmark gets a process and a cache of its own."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+NAMES = (
+    "startup",
+    "reading",
+    "search",
+    "tuning",
+    "slider",
+    "million",
+    "scaling",
+    "embedding",
+    "gpu",
+    "overlap",
+    "cdro",
+)
+
+
+def main(arguments: list[str]) -> None:
+    if arguments[:1] == ["--inside"]:
+        import_module(f"benchmarks.{arguments[1]}").run(Path(arguments[2]))
+        return
+    if unknown := set(arguments) - set(NAMES):
+        sys.exit(f"Unknown benchmark {unknown.pop()!r}. Choose from: {', '.join(NAMES)}.")
+    print(
+        "| Work | Measured | Target | Baseline in the same run | Ratio | Met |\n|---|---|---|---|---|---|", flush=True
+    )
+    failed = False
+    for name in arguments or NAMES:
+        with tempfile.TemporaryDirectory() as folder:
+            private = os.environ | {"SASP_CACHE": f"{folder}/cache", "SASP_HOME": f"{folder}/home"}
+            command = [sys.executable, "-m", "benchmarks", "--inside", name, folder]
+            failed |= bool(subprocess.run(command, env=private, check=False).returncode)
+    sys.exit(int(failed))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,70 @@
+"""Embedding on the CPU, against a plain transformers loop and against the bare forward pass."""
+
+from pathlib import Path
+
+import torch
+from PIL import Image
+from transformers import AutoImageProcessor, AutoModel
+
+import sasp_core
+from benchmarks.measure import row, seconds
+from benchmarks.synthetic import random_dinov2, write_photos
+from sasp_core import cache
+
+
+def plain_loop(model_folder: str, paths: list[Path], device: str) -> None:
+    processor, model = (
+        AutoImageProcessor.from_pretrained(model_folder),
+        AutoModel.from_pretrained(model_folder).to(device),
+    )
+    for start in range(0, len(paths), 32):
+        batch = processor(
+            images=[Image.open(path).convert("RGB") for path in paths[start : start + 32]], return_tensors="pt"
+        )
+        with torch.inference_mode():
+            model(**batch.to(device)).pooler_output.cpu()
+
+
+def _bare(model_folder: str, paths: list[Path]) -> None:
+    model = AutoModel.from_pretrained(model_folder)
+    for start in range(0, len(paths), 4):
+        for path in paths[start : start + 4]:
+            with Image.open(path) as image:
+                image.draft("RGB", (224, 224))
+                image.resize((224, 224))
+        with torch.inference_mode():
+            model(pixel_values=torch.rand(4, 3, 224, 224))
+
+
+def uncached(folder: Path, model: str, device: str) -> float:
+    dataset = sasp_core.read_dataset(folder)
+    cache.clear()
+    return seconds(lambda: sasp_core.embed(dataset, embedder=model, device=device))
+
+
+def _compare(folder: Path, model: str, name: str, size: tuple[int, int], count: int) -> None:
+    paths = write_photos(folder, count, size)
+    _bare(model, paths[:8])
+    ours, bare, plain = (
+        uncached(folder, model, "cpu"),
+        seconds(lambda: _bare(model, paths)),
+        seconds(lambda: plain_loop(model, paths, "cpu")),
+    )
+    for baseline, taken, limit in (
+        ("forward pass and reduced decode", bare, 1.1),
+        ("plain transformers loop", plain, 1),
+    ):
+        against = (f"{baseline}: {count / taken:.1f} images/s", ours / taken)
+        row(
+            f"Embedding on the CPU, {name}",
+            f"{count / ours:.1f} images/s",
+            f"time ratio ≤ {limit}",
+            ours <= limit * taken,
+            *against,
+        )
+
+
+def run(folder: Path) -> None:
+    model = random_dinov2(folder / "model")
+    _compare(folder / "small", model, "640×480", (640, 480), 160)
+    _compare(folder / "large", model, "12 megapixels", (4000, 3000), 80)

@@ -1,0 +1,75 @@
+"""Timing, memory, and the rows that are printed."""
+
+import os
+import statistics
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+
+@dataclass
+class Cost:
+    seconds: float = 0
+    peak_gb: float = 0  # of the whole process
+
+
+@contextmanager
+def measured() -> Iterator[Cost]:
+    cost, is_done, process = Cost(), threading.Event(), psutil.Process()
+
+    def watch() -> None:
+        while True:
+            cost.peak_gb = max(cost.peak_gb, process.memory_info().rss / 1e9)
+            if is_done.wait(0.05):
+                return
+
+    threading.Thread(target=watch, daemon=True).start()
+    start = time.perf_counter()
+    yield cost
+    cost.seconds = time.perf_counter() - start
+    is_done.set()
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """The median."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def shown(time_taken: float) -> str:
+    return f"{1000 * time_taken:.0f} ms" if time_taken < 1 else f"{time_taken:.1f} s"
+
+
+def row(
+    work: str, result: str, target: str = "", met: bool | None = None, baseline: str = "", ratio: float | None = None
+) -> None:
+    cells = (
+        work,
+        result,
+        target,
+        baseline,
+        "" if ratio is None else f"{ratio:.2f}",
+        {None: "", True: "yes", False: "**no**"}[met],
+    )
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def timed_row(work: str, taken: float, limit: float, baseline: tuple[str, float] | None = None, more: str = "") -> None:
+    against = (f"{baseline[0]}: {shown(baseline[1])}", taken / baseline[1]) if baseline else ()
+    row(work, shown(taken) + more, shown(limit), taken <= limit, *against)
+
+
+def real_data(name: str) -> Path | None:
+    if (path := Path(os.environ.get("SASP_TEST_DATA", "missing")) / name).exists():
+        return path
+    row(f"On {name}", "not run: SASP_TEST_DATA does not hold it")
+    return None

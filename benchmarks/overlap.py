@@ -1,0 +1,64 @@
+"""Pixel overlap: what it finds among planted copies, beside the cosine rule and a perceptual hash, and what it costs."""
+
+from pathlib import Path
+
+import numpy as np
+
+import sasp_core
+from benchmarks.copies import perceptual_hashes, plant
+from benchmarks.measure import real_data, row, seconds, timed_row
+from sasp_core.features.extract import FeatureOptions, extract
+from sasp_core.links.proof import prove
+from sasp_core.metrics.lookalikes import CUTOFF
+
+_HASH_BITS = 10
+_PER_CHANGE = 40
+_PHOTOS = 600
+
+
+def _planted(folder: Path, wheat: Path) -> None:
+    planted = plant(sorted(wheat.glob("train/*.jpg"))[:_PHOTOS], folder, _PER_CHANGE)
+    features = extract(sasp_core.read_dataset(folder), FeatureOptions())
+    names, overlaps = [image[2:] for image in features.dataset.images], prove(features, {}).overlaps
+    hashes = perceptual_hashes([folder / name for name in names])
+    pairs = {
+        "overlap": (overlaps.a, overlaps.b),
+        f"cosine above {CUTOFF}": np.nonzero(np.triu(features.embeddings @ features.embeddings.T > CUTOFF, 1)),
+        f"pHash within {_HASH_BITS} bits": np.nonzero(
+            np.triu((hashes[:, None] != hashes).sum(axis=2) <= _HASH_BITS, 1)
+        ),
+    }
+    found = {
+        rule: {frozenset((names[a], names[b])) for a, b in zip(*ends, strict=True)} for rule, ends in pairs.items()
+    }
+    truth = {change: set(map(frozenset, some)) for change, some in planted.items()}
+    everything = set().union(*truth.values())
+    shares = {
+        f"Recall, {change}": {rule: len(true & got) / len(true) for rule, got in found.items()}
+        for change, true in truth.items()
+    }
+    shares["Precision"] = {rule: len(everything & got) / max(1, len(got)) for rule, got in found.items()}
+    for name, by_rule in shares.items():
+        ours, least = by_rule.pop("overlap"), 0.99 if name == "Precision" else 0.95
+        row(
+            name,
+            f"{ours:.1%}",
+            f"{least:.0%}",
+            ours >= least,
+            "; ".join(f"{rule}: {share:.1%}" for rule, share in by_rule.items()),
+        )
+
+
+def _cost(folder: Path, root: Path) -> None:
+    dataset = sasp_core.read_dataset(root)
+    np.savez(folder / "none.npz", np.array(dataset.images), np.ones((len(dataset), 1)))
+    taken = seconds(lambda: prove(extract(dataset, FeatureOptions(embeddings=str(folder / "none.npz"))), {}))
+    timed_row(f"Overlap per image on {root.name}, with decoding and keypoints", taken / len(dataset), 0.06)
+
+
+def run(folder: Path) -> None:
+    for name in ("bccd", "conecube"):
+        if root := real_data(name):
+            _cost(folder, root)
+    if wheat := real_data("wheat"):
+        _planted(folder / "planted", wheat)

@@ -1,0 +1,27 @@
+"""Exact neighbours and the forest, against one bare matrix product."""
+
+from pathlib import Path
+
+from benchmarks.measure import measured, row, seconds, shown
+from benchmarks.synthetic import clustered_vectors
+from sasp_core.links.similarity import LOWEST_TAU, search
+
+
+def run(folder: Path) -> None:
+    vectors = clustered_vectors(100_000)
+    search(vectors[:3000]).forest(LOWEST_TAU)
+    with measured() as cost:
+        search(vectors).forest(LOWEST_TAU)
+    bare = seconds(
+        lambda: [(vectors[start : start + 1000] @ vectors.T).shape for start in range(0, len(vectors), 1000)]
+    )
+    met = cost.seconds <= 1.5 * bare and cost.peak_gb < 2
+    result = f"{shown(cost.seconds)}, {cost.peak_gb:.1f} GB"
+    row(
+        "Exact neighbours and forest, 100,000 × 384",
+        result,
+        "ratio ≤ 1.5, 2 GB",
+        met,
+        f"blocked product: {shown(bare)}",
+        cost.seconds / bare,
+    )

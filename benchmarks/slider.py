@@ -1,0 +1,69 @@
+"""The dashboard in Chromium: its first paint, and the time from a step of the slider to drawn charts."""
+
+import statistics
+import time
+from pathlib import Path
+
+import numpy as np
+from playwright.sync_api import Page
+
+from benchmarks.measure import row, shown, timed_row
+from benchmarks.synthetic import clustered_vectors, labelled, write_images, write_yolo_labels
+from tests.browser import chromium, dashboard, url
+
+# Resolves, one frame after both charts that mark τ's effect have been redrawn, with the milliseconds since the last input.
+_DRAG = """async (input, taus) => {
+  const frame = () => new Promise(requestAnimationFrame);
+  let start;
+  for (const tau of taus) {
+    start = performance.now();
+    input.value = tau;
+    input.dispatchEvent(new Event("input"));
+    if (taus.length > 1) await frame();
+  }
+  const mark = `τ ${taus.at(-1).toFixed(3)}`;
+  while (document.querySelector(".st-key-curve .annotation-text").textContent !== mark) await frame();
+  await frame();
+  return performance.now() - start;
+}"""
+
+
+def _drag(page: Page, address: str, folder: Path, count: int, limit: float) -> None:
+    dataset = labelled(count, 10, folder / str(count))
+    write_images(dataset)
+    write_yolo_labels(dataset)
+    np.savez(vectors := folder / f"{count}.npz", np.array(dataset.images), clustered_vectors(count))
+    page.goto(url(address, "Tune", dataset=dataset.root, embeddings=vectors, overlap=False, map="PCA"))
+    page.locator(".st-key-curve .annotation-text").wait_for(timeout=900_000)
+    page.get_by_text("Just above τ").wait_for()
+    slider, times = page.get_by_role("slider"), []
+    for tau in np.arange(0.99, 0.868, -0.006).round(3).tolist():
+        page.wait_for_timeout(300)
+        times.append(slider.evaluate(_DRAG, [tau]) / 1000)
+    timed_row(
+        f"Slider to drawn charts, {count:,} images",
+        statistics.median(times),
+        limit,
+        more=f", at worst {shown(max(times))}",
+    )
+    lag = slider.evaluate(_DRAG, np.arange(0.88, 0.999, 0.002).round(3).tolist()) / 1000
+    steps = lag / statistics.median(times)
+    row(
+        f"Lag after a fast drag over 60 values, {count:,} images",
+        shown(lag),
+        "no backlog: ratio ≤ 3",
+        steps <= 3,
+        "one step",
+        steps,
+    )
+
+
+def run(folder: Path) -> None:
+    with chromium() as browser, dashboard() as address:
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        start = time.perf_counter()
+        page.goto(address)
+        page.get_by_role("button", name="Try the demo").wait_for()
+        timed_row("First paint, on a fresh server", time.perf_counter() - start, 3)
+        _drag(page, address, folder, 10_000, 0.2)
+        _drag(page, address, folder, 100_000, 0.6)

@@ -1,0 +1,132 @@
+"""What trained models know: their confidence, their weak spots, and what they owe to leaks."""
+
+import streamlit as st
+
+from sasp_core.charts import training
+from sasp_core.dashboard import jobs, run_views, ui
+from sasp_core.dashboard.auditing import chosen_audit
+from sasp_core.dashboard.page import bound, choice, lead_to, open_page
+from sasp_core.dashboard.workspace import Workspace, file_stamp
+from sasp_core.training.runs import Run
+from sasp_core.workflows import run_report
+from sasp_core.workflows.results import (
+    describe_effect,
+    fold_rows,
+    open_results,
+    predictions_of,
+    score_name,
+    summary_row,
+)
+from sasp_core.workflows.scoring import score_model
+
+PARTS = {"val": "Validation images", "test": "Test images"}
+
+
+def show_runs(workspace: Workspace) -> None:
+    runs = {name: run for name, run in run_views.runs_of(workspace.dataset.root).items() if run.result}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        first = st.query_params["run"] if st.query_params.get("run") in runs else next(iter(runs), None)
+        names = st.multiselect("Runs to overlay; the first is examined below", list(runs), first)
+        bound(
+            st.text_input,
+            "Also look for runs in",
+            "runs",
+            st.query_params.get("runs", ""),
+            placeholder="A folder from sasp train",
+            width=280,
+        )
+        has_test = bool(names) and all(
+            "test_accuracy" in (result := runs[name].result or {}) or "test_map50" in result for name in names
+        )
+        part = choice("Images", "part", list(PARTS)[: 1 + has_test], format_func=PARTS.get)
+    if not names:
+        ui.note("Choose a run." if runs else "No run on this dataset has finished yet.")
+        lead_to("Train", "Train a model")
+        return
+    chosen = {name: found for name in names if (found := predictions_of(runs[name], part))}
+    ui.table([summary_row(runs[name], part) for name in names])
+    ui.charts(run_report.confidence_charts(chosen), "confidence")
+    ui.text(run_report.CONFIDENCE_NOTE + " The suggested threshold has the best F1 on validation.", quiet=True)
+    examine(workspace, runs[names[0]], part)
+
+
+def examine(workspace: Workspace, run: Run, part: str) -> None:
+    ui.heading("Does validation track the test set?", "Test scores are only recorded; they steer nothing.")
+    left, right = st.columns(2)
+    with right:
+        ui.table(fold_rows(run))
+        fold = st.selectbox("Curves and weights of", run.folds, width=200) if len(run.folds) > 1 else run.folds[0]
+        downloads = st.container(horizontal=True)
+        with downloads:
+            ui.download("Weights", f"{fold}.pt", (run.folder / fold / "weights.pt").read_bytes)
+    if history := run.history(fold):
+        with left:
+            ui.chart(training.scores_by_epoch(history), "epochs")
+
+    root, key = workspace.dataset.root, (file_stamp(run.folder / "result.json"), workspace.dataset_job.key)
+    jobs.result(workspace.evidence_job)
+    results = jobs.result(jobs.start("results", key, lambda progress: open_results(run, root, progress)))
+    predictions = predictions_of(run, part)
+    assert predictions
+    slices, effect = jobs.result(
+        jobs.start("slices", (key, part), lambda _: (results.slices(predictions), results.leak_effect(predictions)))
+    )
+    with downloads:
+        for name in ("report.html", "scores.csv", "slices.csv"):
+            ui.download(name, name, lambda name=name: run_report.report_files(results, part)[name])
+
+    ui.heading("Where does it fail?", "An average can hide a class, domain or group that the model never learned.")
+    if slices:
+        left, right = st.columns([2, 3])
+        with left:
+            kind = choice("Slice by", "slice", list(slices), format_func=str.capitalize)
+            ui.chart(run_report.slice_chart(slices[kind], predictions), "slices")
+        with right:
+            options = {
+                f"{one.name}: {one.score:.0%} on {len(one.predictions.true_row):,} labels": one for one in slices[kind]
+            }
+            opened = options[st.selectbox("Open", list(options), label_visibility="collapsed")]
+            ui.gallery(
+                run_report.worst_images(
+                    results.split.dataset, opened.predictions, run_report.operating_threshold(results), 6
+                ),
+                3,
+            )
+            ui.text(
+                "The images with the most mistakes. " + run_report.LEGEND * (not predictions.is_classifier), quiet=True
+            )
+    ui.heading("What does it owe to leaks?")
+    ui.note(describe_effect(effect, score_name(predictions)))
+
+
+def show_own_model(workspace: Workspace) -> None:
+    ui.text(
+        "Choose the split that your model trained on. It is scored apart on leaked and on clean images, with no retraining.",
+        quiet=True,
+    )
+    job = chosen_audit(workspace)
+    audit = jobs.result(job)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        model = st.text_input(
+            "Checkpoint or saved predictions", placeholder="best.pt, predictions.json, or a folder of YOLO text files"
+        ).strip("\"' ")
+        fold = st.selectbox("Fold to score", [name for name in audit.listed.fold_names if name != "train"], width=160)
+        first_class = st.selectbox("Classes count from", [0, 1], None, placeholder="As the file shows", width=180)
+    if model:
+        key = (job.key, model, file_stamp(model), fold, first_class)
+        scored = jobs.result(
+            jobs.start(
+                "score",
+                key,
+                lambda progress: score_model(audit, model, fold=fold, first_class=first_class, progress=progress),
+            )
+        )
+        ui.note(scored.text)
+        ui.charts(run_report.confidence_charts({"Your model": scored.predictions}), "own")
+        ui.text(run_report.CONFIDENCE_NOTE, quiet=True)
+
+
+with open_page("Results", "What does the model really know?") as opened_workspace:
+    ours, theirs = st.tabs(["Runs", "Your own model"], key="whose", on_change="rerun")
+    with ours if ours.open else theirs:
+        (show_runs if ours.open else show_own_model)(opened_workspace)

@@ -1,0 +1,75 @@
+"""Drag τ while clusters and fold balance follow."""
+
+import streamlit as st
+
+from sasp_core.charts import splits
+from sasp_core.dashboard import jobs, ui
+from sasp_core.dashboard.board import await_exact, board, positions, show_images
+from sasp_core.dashboard.page import change, lead_to, open_page
+from sasp_core.dashboard.pairs import show_pairs
+from sasp_core.dashboard.split_settings import settings_menu, splitter_or_ways_out
+from sasp_core.errors import SplitError
+from sasp_core.metrics.balance import purity
+from sasp_core.workflows.tuning import Tuner
+
+with open_page("Tune", "How alike must two images be to stay in one fold?") as workspace:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        reason = st.container()
+        if workspace.tau is not None:
+            st.button("Back to auto", on_click=change, kwargs={"tau": None}, icon=":material/undo:", type="tertiary")
+        with st.container(width="content", key="menu"):
+            settings_menu(workspace.settings)
+        lead_to("Export", "Next: export")
+    splitter = splitter_or_ways_out(workspace)
+    tuner = jobs.result(jobs.start("tuner", workspace.splitter_job.key, lambda progress: Tuner(splitter, progress)))
+    with reason:
+        ui.text(f"The automatic τ is {splitter.choice.tau:.3f}. {splitter.choice.reason}")
+    board(workspace, tuner, *positions(workspace, tuner))
+    await_exact(workspace)
+
+    try:
+        split, analysis = workspace.split, workspace.analysis
+    except SplitError:  # the board explains it
+        st.stop()
+    near, inside, domains = st.tabs(
+        ["Pairs near τ", "Inside a cluster", "Domains against metadata"], key="detail", on_change="rerun"
+    )
+    if near.open:
+        titles = (("Just above τ", "kept together"), ("Just below τ", "free to be parted"))
+        for column, title, pairs in zip(near.columns(2), titles, tuner.pairs_around(split.tau, 3), strict=True):
+            with column:
+                ui.heading(title[0], title[1] if pairs else "no such pair")
+                show_pairs(analysis, pairs, title[0], columns=1)
+    if inside.open:
+        with inside:
+            sizes = tuner.largest_clusters(split)
+            label = {cluster: f"Cluster {cluster}: {size:,} images" for cluster, size in sizes.items()}
+            cluster = st.selectbox(
+                "One of the largest, or type any cluster's number",
+                list(sizes),
+                format_func=lambda one: label.get(one, str(one)),
+                accept_new_options=True,
+                width=360,
+            )
+            if not str(cluster).isdecimal() or not len(rows := split.rows_of_cluster(int(cluster))):
+                ui.note(f"Clusters are numbered from 0 to {split.cluster_of_image.max()}.", "error")
+                st.stop()
+            show_images(split, rows, "members", 6)
+            chain = tuner.chain(split, int(cluster))
+            ui.heading(
+                "The chain that holds it together", "weakest link first" if chain else "a single image needs none"
+            )
+            show_pairs(analysis, ui.paged(chain, 4, "chain"), "chain")
+    if domains.open:
+        with domains:
+            if not (known := tuner.metadata):
+                ui.note(
+                    "With groups, or a column such as a site, this shows how well the domains recover it. Add groups on the Dataset page."
+                )
+                st.stop()
+            groups = known[st.selectbox("Compare with", list(known), width=360)]
+            pure = purity(analysis.domain_of_image, groups.group_of_image)
+            figure = splits.domains_by_group(analysis.domain_of_image, groups.group_of_image, groups.names)
+            ui.chart(
+                figure, "domains", f"Purity {pure:.0%}", "The share of images that have their domain's commonest value."
+            )

@@ -1,0 +1,3 @@
+from sasp_core.cli import main
+
+main()

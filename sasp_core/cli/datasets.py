@@ -1,0 +1,68 @@
+"""Commands for getting started, and for upkeep."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sasp_core.cli import output
+from sasp_core.cli.options import DatasetArgument, uses
+
+
+def app(
+    dataset: Annotated[
+        Path | None, typer.Argument(metavar="[DATASET]", help="Default: choose one, or the demo.")
+    ] = None,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="Default: the first free one from 8501.")] = None,
+    browser: Annotated[bool, typer.Option(help="Open it in a browser.")] = True,
+) -> None:
+    """Serve the dashboard, on this machine only."""
+    from sasp_core.dashboard.launcher import serve
+
+    serve(dataset, port=port, browser=browser)
+
+
+def demo(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]) -> None:
+    """Write a synthetic aerial survey with a leaky split."""
+    from sasp_core.dataset.demo.survey import write_demo
+
+    output.say(f"Wrote the synthetic demo to {write_demo(folder)}")
+
+
+@uses("Reading")
+def inspect(
+    dataset: DatasetArgument,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    **options: Any,
+) -> None:
+    """Show what is read from a dataset. Loads no model."""
+    from sasp_core.dataset.proposals import propose_groups
+    from sasp_core.dataset.reader import read_dataset
+
+    with output.progress_bar() as progress:
+        found = read_dataset(dataset, progress=progress, **options)
+    summary = found.summary()
+    if as_json:
+        print(json.dumps(summary, indent=2))
+        return
+    output.say(
+        f"{len(found):,} images, format {found.format}.",
+        f"Classes: {output.counts(summary['classes'])}.",
+        f"Splits: {output.counts(summary['splits'])}.",
+    )
+    output.proposals(propose_groups(found))
+    output.problems(found)
+
+
+def cache(
+    clear: Annotated[bool, typer.Option("--clear", help="Empty it. Splits, verdicts and runs are not in it.")] = False,
+) -> None:
+    """Show the cache's place and size, or clear it."""
+    from sasp_core import cache
+    from sasp_core.storage import cache_folder
+
+    size = cache.size()
+    if clear:
+        cache.clear()
+    output.say(f"{'Cleared' if clear else 'The cache holds'} {size / 1e6:,.1f} MB in {cache_folder()}")

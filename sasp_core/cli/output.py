@@ -1,0 +1,97 @@
+"""What commands print. Results go to standard output, progress to standard error."""
+
+import re
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from sasp_core.progress import Progress
+
+if TYPE_CHECKING:
+    from sasp_core.dataset.model import Dataset
+    from sasp_core.dataset.proposals import Proposal
+    from sasp_core.folds.manifest import Split
+
+_LOG_EVERY = 15
+_PROBLEMS_SHOWN = 10
+
+
+def say(*lines: str) -> None:
+    """Control characters in a file's name must not reach the terminal."""
+    for line in lines:
+        print(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], line))
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar with the time left on a terminal; elsewhere, a line now and then."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemainingColumn
+    from rich.progress import Progress as Bars
+
+    console = Console(stderr=True)
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    with Bars(
+        *columns, console=console, transient=True, speed_estimate_period=600, disable=not console.is_terminal
+    ) as bars:
+        task, logged = bars.add_task("Starting", total=None), time.monotonic()
+
+        def report(stage: str, done: int, total: int) -> None:
+            nonlocal logged
+            if stage != bars.tasks[0].description or done < bars.tasks[0].completed:
+                bars.reset(task, description=stage, completed=done)
+            bars.update(task, completed=done, total=total)
+            if not console.is_terminal and time.monotonic() > logged + _LOG_EVERY:
+                logged, left = time.monotonic(), bars.tasks[0].time_remaining
+                print(
+                    f"{stage}: {done:,} of {total:,}" + (f", about {left:,.0f} s left" if left else ""), file=sys.stderr
+                )
+
+        yield report
+
+
+def table(rows: Sequence[Mapping[str, Any]]) -> None:
+    import pandas as pd
+
+    say(pd.DataFrame(rows).to_string(index=False, float_format="{:.3f}".format, na_rep=""))
+
+
+def counts(values: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in values.items()) or "none"
+
+
+def problems(dataset: "Dataset") -> None:
+    if dataset.problems:
+        say(
+            f"Problems: {len(dataset.problems):,}",
+            *(f"  {one.file}: {one.reason}" for one in dataset.problems[:_PROBLEMS_SHOWN]),
+        )
+    if len(dataset.problems) > _PROBLEMS_SHOWN:
+        say("  … sasp inspect --json lists them all.")
+
+
+def proposals(found: Sequence["Proposal"]) -> None:
+    from sasp_core.folds.settings import group_option
+
+    for one in found:
+        say(
+            f"Possible groups, by {one.title}: {one.counts}, such as {', '.join(one.examples)}.",
+            f"  To use them: {group_option(one.source)}",
+        )
+
+
+def split_summary(split: "Split") -> None:
+    record, partition = split.record, split.partition
+    culprit = record.get("imbalance_floor_cluster")
+    say(
+        f"τ = {split.tau:g}. {record['tau_reason']}",
+        f"{record['clusters']:,} clusters, the largest of {record['largest_cluster']:,} images.",
+        f"Imbalance {split.imbalance:.1%}; no assignment could beat {record['imbalance_floor']:.1%}"
+        + ("." if culprit is None else f", mostly because of cluster {culprit}."),
+        f"Folds: {counts(dict(zip(partition.fold_names, partition.sizes.tolist(), strict=True)))}.",
+        *(f"Dropped: {count:,} images {reason}." for reason, count in record["dropped"].items()),
+        *record["notes"],
+        *(f"\nWARNING: {warning}" for warning in split.warnings),
+    )

@@ -1,0 +1,39 @@
+"""Commands that make and export splits."""
+
+from typing import Annotated, Any
+
+import typer
+
+import sasp_core
+from sasp_core.cli import output
+from sasp_core.cli.options import DatasetArgument, Moved, Out, Overwrite, SplitArgument, uses
+
+
+@uses("Folds", "Clusters", "Evidence", "Reading", "Machine")
+def split(dataset: DatasetArgument, out: Out, overwrite: Overwrite = False, **options: Any) -> None:
+    """Make leak-free, class-balanced folds: folds.csv and split.json."""
+    from sasp_core.dataset.proposals import propose_groups
+
+    with output.progress_bar() as progress:
+        result = sasp_core.split(dataset, out, overwrite=overwrite, progress=progress, **options)
+    output.problems(result.dataset)
+    if not result.settings.group_source:
+        output.proposals(propose_groups(result.dataset))
+    output.split_summary(result)
+    output.say(f"Wrote folds.csv and split.json to {out}")
+
+
+def export(
+    split: SplitArgument,
+    out: Out,
+    format: Annotated[str, typer.Option(help="yolo, coco or folders.")] = "yolo",
+    copy: Annotated[bool, typer.Option("--copy", help="Copy the images instead of linking to them.")] = False,
+    dataset: Moved = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a split as datasets that are ready to train on."""
+    with output.progress_bar() as progress:
+        done = sasp_core.export_split(
+            sasp_core.read_split(split, dataset), format, out, copy=copy, overwrite=overwrite, progress=progress
+        )
+    output.say(*(f"Wrote {folder}" for folder in done.folders), *done.notes)

@@ -1,0 +1,147 @@
+"""Commands that train and judge models."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import sasp_core
+from sasp_core.cli import output
+from sasp_core.cli.options import AnySplit, DatasetArgument, Moved, Out, Overwrite, RunArgument, SplitArgument, uses
+from sasp_core.errors import SaspError
+
+if TYPE_CHECKING:
+    from sasp_core.training.runs import Run
+
+Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and leave it training.")]
+
+
+@uses("Training", "CDRO", "Machine")
+def train(
+    split: SplitArgument,
+    out: Out,
+    fold: Annotated[
+        list[str] | None, typer.Option(help="The fold to validate on; repeatable. Default: each in turn.")
+    ] = None,
+    seed: int = 0,
+    detach: Detach = False,
+    dataset: Moved = None,
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> None:
+    """Train YOLO on a split, with CDRO or plainly. Ctrl-C stops it, and the same command resumes it."""
+    folds = [name for name in fold or () if name != "all"]
+    with output.progress_bar() as progress:
+        run = sasp_core.train(
+            split,
+            out,
+            folds=folds,
+            seed=seed,
+            dataset=dataset,
+            overwrite=overwrite,
+            wait=False,
+            progress=progress,
+            **options,
+        )
+    _watch(run, detach)
+
+
+def resume(run: RunArgument, detach: Detach = False, dataset: Moved = None) -> None:
+    """Carry on a run that was stopped or killed, from its last whole epoch."""
+    from sasp_core.training.runs import Run, launch
+    from sasp_core.workflows.training import relocated
+
+    found = relocated(Run(run.resolve()), dataset)
+    launch([found])
+    _watch(found, detach)
+
+
+def _watch(run: "Run", detach: bool) -> None:
+    from sasp_core.workflows.results import fold_rows
+    from sasp_core.workflows.training import follow
+
+    output.say(*run.options.notes)
+    if detach:
+        output.say(f"Training in the background. To watch: sasp resume {run.folder}")
+        return
+    with output.progress_bar() as progress:
+        follow([run], progress)
+    output.table(fold_rows(run))
+    output.say(f"Wrote result.json, and each fold's weights.pt, to {run.folder}")
+
+
+def stop(run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's or a comparison's folder.")]) -> None:
+    """Stop a run after its current batch."""
+    from sasp_core.training.runs import Run
+
+    runs = [Run(path.parent) for path in (*run.glob("run.json"), *run.glob("*/run.json"))]
+    if not (active := [one for one in runs if one.status.is_active]):
+        raise SaspError(f"Nothing in {run} is training.")
+    for one in active:
+        one.stop()
+        output.say(f"Stopping {one.folder}")
+
+
+def report(
+    run: RunArgument,
+    out: Out,
+    test: Annotated[bool, typer.Option("--test", help="Report on the test images, not the validation images.")] = False,
+    dataset: Moved = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a finished run's confidence, calibration and worst slices: report.html and tables."""
+    from sasp_core.training.runs import Run
+    from sasp_core.workflows.results import open_results
+    from sasp_core.workflows.run_report import write_report
+
+    with output.progress_bar() as progress:
+        folder = write_report(
+            open_results(Run(run.resolve()), dataset, progress),
+            out,
+            part="test" if test else "val",
+            overwrite=overwrite,
+        )
+    output.say(f"Wrote {folder / 'report.html'}")
+
+
+@uses("Evidence", "Reading", "Machine")
+def score(
+    dataset: DatasetArgument,
+    model: Annotated[
+        Path, typer.Option(help="A .pt checkpoint, a COCO results file, or a folder of YOLO text predictions.")
+    ],
+    split: AnySplit = None,
+    fold: Annotated[str | None, typer.Option(help="The fold to score. Default: val and test.")] = None,
+    first_class: Annotated[int | None, typer.Option(help="The first class's number in a COCO results file.")] = None,
+    **options: Any,
+) -> None:
+    """Score your own model apart on leaked and on clean held-out images."""
+    from sasp_core.workflows.scoring import score_model
+
+    with output.progress_bar() as progress:
+        found = sasp_core.audit(dataset, split, progress=progress, **options)
+        scored = score_model(found, model, fold=fold, first_class=first_class, progress=progress)
+    output.say(scored.text)
+
+
+@uses("Training", "CDRO", "Clusters", "Evidence", "Reading", "Machine")
+def compare(
+    dataset: DatasetArgument,
+    out: Out,
+    seeds: Annotated[
+        int, typer.Option(min=1, max=100, help="How many seeds. Each varies both split and training.")
+    ] = 3,
+    test_group: Annotated[
+        list[str] | None, typer.Option(help="Hold out this group as the test set; repeatable.")
+    ] = None,
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> None:
+    """Random + ERM, SASP + ERM and SASP + CDRO on one test set. The same command resumes it."""
+    with output.progress_bar() as progress:
+        found = sasp_core.compare(
+            dataset, out, seeds=seeds, test_groups=test_group or (), overwrite=overwrite, progress=progress, **options
+        )
+    rows = found.table()
+    output.table([{"": name, **{row["Arm"]: row[name] for row in rows}} for name in list(rows[0])[1:]])
+    output.say(found.caption, f"Wrote table.csv and report.html to {found.folder}")

@@ -1,0 +1,40 @@
+// A range input that reports during the drag. Only one value is in flight at a time: the next is
+// sent when the page has answered the last, so a fast drag skips values instead of queueing them.
+const PATIENCE_MS = 3000;
+
+export default function ({ parentElement: root, data, setStateValue }) {
+  const input = root.querySelector("input");
+  const state = (root.slider ??= { sent: 0, waiting: null, next: null, isHeld: false });
+
+  const show = () => {
+    root.querySelector("output").textContent = Number(input.value).toFixed(3);
+    input.style.setProperty("--at", `${(100 * (input.value - data.min)) / (1 - data.min)}%`);
+  };
+  const flush = () => {
+    clearTimeout(state.waiting);
+    state.waiting = null;
+    if (!state.next) return;
+    state.sent = Math.max(Date.now(), state.sent + 1);
+    setStateValue("move", { ...state.next, id: state.sent });
+    state.next = null;
+    state.waiting = setTimeout(flush, PATIENCE_MS);
+  };
+  const report = (isReleased) => {
+    show();
+    state.isHeld = !isReleased;
+    state.next = { tau: Number(input.value), isReleased };
+    if (!state.waiting) flush();
+  };
+
+  input.min = data.min;
+  input.oninput = () => report(false);
+  input.onchange = () => report(true);
+  // A drag that ends where it began fires no change event.
+  input.onpointerup = () => setTimeout(() => state.isHeld && report(true));
+  root.querySelector(".auto").style.left = `${(100 * (data.auto - data.min)) / (1 - data.min)}%`;
+  root.querySelector(".auto").textContent = `auto ${data.auto.toFixed(3)}`;
+
+  if (state.waiting && data.answered === state.sent) requestAnimationFrame(flush);
+  if (!state.isHeld && !state.next && data.answered >= state.sent * Boolean(state.waiting)) input.value = data.tau;
+  show();
+}

@@ -1,0 +1,57 @@
+"""Choosing a split to audit, which the Audit and Results pages share."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from sasp_core.dashboard import jobs, ui
+from sasp_core.dashboard.page import bound, choice
+from sasp_core.dashboard.workspace import Workspace, file_stamp
+from sasp_core.dataset.fold_table import has_own_split, own_split
+from sasp_core.progress import Progress
+from sasp_core.workflows.auditing import Audit, audit, audit_listed, listed_of
+
+_SOURCES = {"own": "The dataset's own split", "tuned": "The folds on Tune", "file": "A saved split or table"}
+
+
+def chosen_audit(workspace: Workspace) -> jobs.Job[Audit]:
+    sources = [name for name in _SOURCES if name != "own" or has_own_split(workspace.dataset)]
+    with st.container(horizontal=True, vertical_alignment="center"):
+        source = choice("Split", "audit", sources, format_func=_SOURCES.get)
+        if source == "file":
+            hint = "A folder from sasp split, or a CSV of image and fold"
+            path = bound(
+                st.text_input,
+                hint,
+                "split",
+                st.query_params.get("split", ""),
+                placeholder=hint,
+                label_visibility="collapsed",
+            )
+    analysis = workspace.analysis
+    if source == "own":
+        listed = own_split(analysis.dataset)
+        return jobs.start(
+            "audit", workspace.analysis_key, lambda progress: audit_listed(analysis, listed, progress=progress)
+        )
+    if source == "tuned":
+        split = workspace.split
+        return jobs.start(
+            "audit",
+            workspace.split_key,
+            lambda progress: audit_listed(analysis, listed_of(split, analysis), ours=split, progress=progress),
+        )
+    if not path:
+        ui.note("Type the path of the split, then press Enter.")
+        st.stop()
+    file, dataset, options = Path(path.strip("\"' ")).expanduser(), workspace.dataset, workspace.settings.as_text()
+    options = {
+        name: value
+        for name, value in options.items()
+        if name not in ("folds", "ratios", "test", "tau", "method", "cut")
+    }
+
+    def audit_file(progress: Progress) -> Audit:
+        return audit(dataset, file, progress=progress, **options)
+
+    return jobs.start("audit", (workspace.analysis_key, file, file_stamp(file)), audit_file)

@@ -1,0 +1,236 @@
+"""The part of the Tune page that follows the slider."""
+
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import psutil
+import streamlit as st
+from numpy.typing import NDArray
+
+from sasp_core import cache
+from sasp_core.charts import pictures, splits
+from sasp_core.charts.theme import fold_colours
+from sasp_core.dashboard import components, jobs, ui
+from sasp_core.dashboard.page import change, choice
+from sasp_core.dashboard.split_settings import remedies
+from sasp_core.dashboard.workspace import Workspace
+from sasp_core.dataset.listing import name_of
+from sasp_core.errors import SplitError
+from sasp_core.folds.manifest import Split
+from sasp_core.links import maps
+from sasp_core.metrics.lookalikes import CUTOFF
+from sasp_core.workflows.tuning import QUICK_PAIRS, Tuner, View
+
+_CHART = 218
+_PROJECTIONS = ["UMAP", "t-SNE", "PCA"]
+_METHOD_NAMES = {"sasp": "SASP", "paper": "Paper", "random": "Random"}
+
+
+def _in_own_process(points: NDArray[np.float32], projection: maps.Projection) -> NDArray[np.float32]:
+    """UMAP's first run compiles for a minute, and in this process it would freeze the slider."""
+    if projection != "PCA" and cache.recall("map", maps.map_key(points, projection)) is None:
+        with tempfile.TemporaryDirectory() as folder:
+            np.save(path := Path(folder) / "points.npy", points)
+            process = subprocess.Popen([sys.executable, "-P", "-m", maps.__name__, str(path), projection])
+            with suppress(psutil.Error):
+                psutil.Process(process.pid).nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 15))
+            process.wait()
+    return maps.project(points, projection)
+
+
+def positions(workspace: Workspace, tuner: Tuner) -> tuple[NDArray[np.float32], str]:
+    """The map's coordinates and a remark on them: PCA until the chosen projection is ready."""
+    wanted = st.query_params.get("map", "UMAP")
+    wanted = wanted if wanted in _PROJECTIONS else "UMAP"
+    st.session_state["drawn with"] = st.query_params.to_dict()
+    embeddings, rows = tuner.analysis.features.embeddings, tuner.map_rows
+
+    def start(name: str) -> jobs.Job[NDArray[np.float32]]:
+        job = jobs.start(
+            name, workspace.evidence_job.key, lambda _: _in_own_process(embeddings[rows], cast(maps.Projection, name))
+        )
+        job.thread.join(None if name == "PCA" else 0.1)
+        return job
+
+    remark = f"A sample of {len(rows):,} of {len(embeddings):,} images. " * (len(rows) < len(embeddings))
+    job, waiting = start(wanted), st.container()
+    if job.is_running:
+        with waiting:
+            jobs.rerun_after(job)
+    if job.is_running or job.error:
+        return start("PCA").result, remark + (
+            f"PCA, as {wanted} failed." if job.error else f"PCA, while {wanted} is computed."
+        )
+    return job.result, remark + "Click or lasso to see images."
+
+
+@st.fragment
+def board(workspace: Workspace, tuner: Tuner, xy: NDArray[np.float32], remark: str) -> None:
+    if st.session_state["drawn with"] != st.query_params.to_dict():
+        st.rerun()  # a map setting changed, and the whole page must learn of it
+    move, auto = components.last_move(), tuner.splitter.choice
+    if move and move.is_released and st.session_state.get("settled") != move.id:
+        st.session_state["settled"] = move.id
+        change(tau=move.tau)
+        st.rerun()  # the links to other pages and the evidence below must learn the new τ
+    is_dragging = bool(move and not move.is_released)
+    chosen = move.tau if move and is_dragging else workspace.tau
+    tau = auto.tau if chosen is None else chosen
+    with st.container(key="board"):
+        slider = st.container()
+        try:
+            view = tuner.view(chosen)
+        except SplitError as error:
+            st.session_state["bounded"] = False
+            ui.note(str(error), "error", headline="This τ cannot give these folds")
+            ui.chart(splits.over_tau(tuner.curves, tuner.curve_taus, tau), "curve", "Every τ at once")
+        else:
+            _charts(workspace, tuner, view if is_dragging else _exact(workspace, tuner, view), xy, remark)
+        with slider:
+            components.tau_slider(tau, lowest=min(tuner.taus), auto=auto.tau)
+
+
+def _exact(workspace: Workspace, tuner: Tuner, view: View) -> View:
+    """The exact histogram once it is ready. A search that takes long waits to be asked for."""
+    key = workspace.split_key
+    if view.pairs_to_be_exact and (view.pairs_to_be_exact <= 10 * QUICK_PAIRS or st.session_state.get("exact") == key):
+        job = jobs.start("exact", key, lambda progress: tuner.exact(view, progress))
+        if (earlier := st.session_state.get("exact-job")) and earlier is not job and earlier.is_running:
+            earlier.cancel()
+            earlier.forget()
+        st.session_state["exact-job"] = job
+        job.thread.join(0.1)
+        if not job.is_running and not job.error:
+            return job.result
+    return view
+
+
+def _charts(workspace: Workspace, tuner: Tuner, view: View, xy: NDArray[np.float32], remark: str) -> None:
+    split, plan, closest, splitter = view.split, view.plan, view.closest, tuner.splitter
+    st.session_state["bounded"] = bool(view.pairs_to_be_exact)
+    ui.stats(_headlines(tuner, view))
+    left, right = st.columns([4, 3])
+    with left:
+        _map(tuner, split, xy, remark)
+        ui.notes(split.warnings, split.record["notes"])
+        remedies(workspace, split.warnings)
+    with right:
+        balance = splits.class_balance(plan.loads, plan.shares, tuner.columns, splitter.pool.layout.names, _CHART)
+        ui.chart(balance, "balance", "Does each fold get its share?")
+        start = splits.axis_start(list(tuner.baselines.values()), CUTOFF)
+        series = {_METHOD_NAMES[split.settings.method]: closest} | tuner.baselines
+        hint = "The cut-off says nothing here." * tuner.cutoff_says_nothing
+        ui.chart(
+            splits.leakage(series, CUTOFF, start=start - (1 - start) / 3, height=_CHART),
+            "leakage",
+            "How close to training data?",
+            hint,
+        )
+    left, right = st.columns([4, 3])
+    with left:
+        ui.chart(
+            splits.over_tau(tuner.curves, tuner.curve_taus, split.tau),
+            "curve",
+            "Every τ at once",
+            "Lookalikes may be an upper bound.",
+        )
+    with right:
+        ui.chart(
+            splits.cluster_sizes(plan.cluster_sizes, plan.shares.max() * len(splitter.rows)),
+            "sizes",
+            "How large are the clusters?",
+        )
+
+
+def _headlines(tuner: Tuner, view: View) -> list[ui.Stat]:
+    record, closest, sizes = view.split.record, view.closest, view.plan.loads[:, 0]
+    culprit, dropped = record["imbalance_floor_cluster"], sum(record["dropped"].values())
+    random = tuner.baselines["Random"]
+    return [
+        (
+            "Clusters",
+            f"{record['clusters']:,}",
+            f"of {sizes.sum():,.0f} images" + f", {dropped:,} dropped" * bool(dropped),
+        ),
+        ("Largest cluster", f"{record['largest_cluster']:,}", f"{record['largest_cluster'] / sizes.sum():.1%} of them"),
+        (
+            "Fold sizes",
+            f"{sizes.min():,.0f} to {sizes.max():,.0f}",
+            f"in {len(sizes)} folds" + ", and the kept test set" * bool(tuner.splitter.pool.is_test.any()),
+        ),
+        (
+            "Imbalance",
+            f"{record['imbalance']:.1%}",
+            f"at best {record['imbalance_floor']:.1%}" + ("" if culprit is None else f", due to cluster {culprit}"),
+        ),
+        (
+            f"Lookalikes, above {CUTOFF}",
+            f"{'' if closest.is_count_exact() else '≤ '}{closest.lookalikes():,}",
+            f"{random.lookalikes():,} in a random split",
+        ),
+    ]
+
+
+def _map(tuner: Tuner, split: Split, xy: NDArray[np.float32], remark: str) -> None:
+    rows, names, method = tuner.map_rows, split.partition.fold_names, _METHOD_NAMES[split.settings.method]
+    with st.container(border=True, key="card-map", gap="xsmall"):
+        with st.container(horizontal=True, horizontal_alignment="distribute"):
+            by = choice(
+                "Colour by", "colour", ["fold", "cluster", "domain", "group", "class"], format_func=str.capitalize
+            )
+            choice("Projection", "map", _PROJECTIONS)
+        if by == "fold":
+            ours = components.panel(
+                f"{method} folds", split.partition.fold_of_image[rows], names, fold_colours(names), "dropped"
+            )
+        else:
+            titles = {
+                "cluster": "Clusters",
+                "domain": "Domains",
+                "group": "Groups",
+                "class": "Each image's rarest class",
+            }
+            ours = components.panel(
+                titles[by], *tuner.colouring(split, by), rest="alone" if by == "cluster" else f"no {by}"
+            )
+        random = components.panel(
+            "Random folds", tuner.splitter.random.fold_of_image[rows], names, fold_colours(names), "dropped"
+        )
+        picked = components.island_map(xy, [ours, random])
+        ui.text(remark, quiet=True)
+    if picked:
+        _show_picked(split, rows[picked])
+
+
+@st.dialog("Images on the map", width="large")
+def _show_picked(split: Split, rows: NDArray[np.intp]) -> None:
+    if len(rows) == 1:
+        cluster = split.cluster_of_image[rows[0]]
+        rows = np.append(rows, np.setdiff1d(np.flatnonzero(split.cluster_of_image == cluster), rows))
+        ui.text(f"{split.dataset.images[rows[0]]}, then the rest of cluster {cluster}.")
+    show_images(split, rows, "picked", 4)
+
+
+def show_images(split: Split, rows: NDArray[np.intp], key: str, columns: int) -> None:
+    folds, dataset = split.partition.name_of_image, split.dataset
+    shown = ui.paged(rows.tolist(), 12, key)
+    captions = (f"{folds[row]}, cluster {split.cluster_of_image[row]}: {name_of(dataset.images[row])}" for row in shown)
+    ui.gallery(zip((pictures.with_boxes(dataset, row) for row in shown), captions, strict=True), columns)
+
+
+def await_exact(workspace: Workspace) -> None:
+    """Redraw when the exact histogram arrives, or offer to compute it."""
+    job = jobs.find("exact", workspace.split_key)
+    if job and not job.error and st.session_state.get("bounded"):
+        jobs.rerun_after(job)
+    elif st.session_state.get("bounded"):
+        st.button(
+            "Make the histogram exact, by comparing all images",
+            on_click=st.session_state.update,
+            args=({"exact": workspace.split_key},),
+        )

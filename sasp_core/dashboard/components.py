@@ -1,0 +1,69 @@
+"""The two things that Streamlit has no widget for: a slider that reports during the drag, and a map that keeps up."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import streamlit as st
+from numpy.typing import NDArray
+
+from sasp_core.charts.theme import MUTED, PALETTE
+from sasp_core.dashboard import ui
+
+_MAX_LEGEND = 20
+
+
+@cache
+def _sources(name: str) -> dict[str, str]:
+    return {kind: ui.asset(f"{name}.{kind}") for kind in ("html", "css", "js")}
+
+
+def _component(name: str) -> Any:
+    sources = _sources(name)
+    return st.components.v2.component(f"sasp_{name}", html=sources["html"], css=sources["css"], js=sources["js"])
+
+
+@dataclass(frozen=True)
+class Move:
+    tau: float
+    is_released: bool
+    id: int
+
+
+def last_move() -> Move | None:
+    move = (st.session_state.get("tau-slider") or {}).get("move")
+    return Move(round(move["tau"], 3), move["isReleased"], move["id"]) if move else None
+
+
+def tau_slider(tau: float, *, lowest: float, auto: float) -> None:
+    """Draw it after the charts: its arrival tells the browser that they are there, and that it may send again."""
+    data = {"tau": tau, "min": lowest, "auto": auto, "answered": move.id if (move := last_move()) else 0}
+    _component("slider")(key="tau-slider", data=data, on_move_change=lambda: None)
+
+
+def _encoded(values: NDArray[np.generic]) -> str:
+    return base64.b64encode(values.tobytes()).decode()
+
+
+def panel(
+    title: str, labels: NDArray[np.integer], names: Sequence[str], colours: Sequence[str] = PALETTE, rest: str = "none"
+) -> dict[str, Any]:
+    """Labels take the colours in turn, and negative ones are grey."""
+    shown = (
+        [[name[:24], colours[at % len(colours)]] for at, name in enumerate(names)] if len(names) <= _MAX_LEGEND else []
+    )
+    return {
+        "title": title + (f" ({len(names):,}, so colours repeat)" if len(names) > _MAX_LEGEND else ""),
+        "colours": _encoded(np.where(labels < 0, len(colours), labels % len(colours)).astype(np.uint8)),
+        "palette": [*colours, f"{MUTED}70"],
+        "legend": shown + [[rest, MUTED]] * bool((labels < 0).any()),
+    }
+
+
+def island_map(xy: NDArray[np.float32], panels: Sequence[dict[str, Any]]) -> list[int]:
+    """Returns the points that were just clicked or lassoed."""
+    data = {"xy": _encoded((xy * 65535).astype("<u2")), "panels": list(panels)}
+    return _component("map")(key="map", data=data, on_picked_change=lambda: None).picked or []

@@ -1,0 +1,117 @@
+"""Slow work in threads that belong to the server, so that it outlasts a reload and serves every tab."""
+
+import logging
+import threading
+import time
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, TypeVar
+
+import streamlit as st
+
+from sasp_core.dashboard import ui
+from sasp_core.errors import SaspError, StoppedError
+from sasp_core.progress import Progress
+
+T = TypeVar("T")
+
+_KEPT = 4  # finished jobs of each kind
+_jobs: dict[str, OrderedDict[Hashable, "Job[Any]"]] = defaultdict(OrderedDict)
+_lock = threading.Lock()
+
+
+class Job(Generic[T]):
+    def __init__(self, kind: str, key: Hashable, work: Callable[[Progress], T]) -> None:
+        self.kind, self.key = kind, key
+        self.stage, self.done, self.total = "Starting", 0, 1
+        self.error: Exception | None = None
+        self.result: T
+        self._stage_start, self._is_cancelled = (time.monotonic(), 0), False
+        self.thread = threading.Thread(target=self._run, args=(work,), daemon=True)
+        self.thread.start()
+
+    def _run(self, work: Callable[[Progress], T]) -> None:
+        try:
+            self.result = work(self._report)
+        except StoppedError:
+            self.error = SaspError("Stopped. What was finished is cached.")
+        except Exception as error:  # the page shows it
+            if not isinstance(error, SaspError | OSError):
+                logging.exception("A %s job failed", self.kind)
+            self.error = error
+
+    def _report(self, stage: str, done: int, total: int) -> None:
+        if self._is_cancelled:
+            raise StoppedError
+        if stage != self.stage or done < self.done:
+            self._stage_start = (time.monotonic(), done)
+        self.stage, self.done, self.total = stage, done, total
+
+    def cancel(self) -> None:
+        self._is_cancelled = True
+
+    def forget(self) -> None:
+        with _lock:
+            _jobs[self.kind].pop(self.key, None)
+
+    @property
+    def is_running(self) -> bool:
+        return self.thread.is_alive()
+
+    @property
+    def text(self) -> str:
+        since, first = self._stage_start
+        if self.total <= 1 or self.done <= first:
+            return f"{self.stage}…"
+        left = (time.monotonic() - since) / (self.done - first) * (self.total - self.done)
+        return f"{self.stage}: {self.done:,} of {self.total:,}, {ui.duration(left)} left"
+
+
+def start(kind: str, key: Hashable, work: Callable[[Progress], T]) -> Job[T]:
+    """The job with this key, started if it is new."""
+    with _lock:
+        jobs = _jobs[kind]
+        if key not in jobs:
+            jobs[key] = Job(kind, key, work)
+        jobs.move_to_end(key)
+        for old in [old for old, job in jobs.items() if not job.is_running][:-_KEPT]:
+            del jobs[old]
+        return jobs[key]
+
+
+def find(kind: str, key: Hashable) -> Job[Any] | None:
+    return _jobs[kind].get(key)
+
+
+def finished(job: Job[T]) -> bool:
+    """Whether there is a result. If not, shows the progress or the error, and reruns the page when the job ends."""
+    job.thread.join(0.3)
+    if job.is_running:
+        _watch(job)
+        return False
+    if job.error:
+        ui.note(ui.explain(job.error), "error")
+        st.button("Try again", key=f"again-{job.kind}", icon=":material/refresh:", on_click=job.forget)
+    return job.error is None
+
+
+def result(job: Job[T]) -> T:
+    """The job's result, or else the page ends here."""
+    if not finished(job):
+        st.stop()
+    return job.result
+
+
+@st.fragment(run_every=0.5)
+def _watch(job: Job[Any]) -> None:
+    if not job.is_running:
+        st.rerun()
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.progress(min(1.0, job.done / max(job.total, 1)), job.text)
+        st.button("Stop", key=f"stop-{job.kind}", on_click=job.cancel, type="tertiary")
+
+
+@st.fragment(run_every=1)
+def rerun_after(job: Job[Any]) -> None:
+    if not job.is_running:
+        st.rerun()

@@ -1,0 +1,138 @@
+"""The Dataset page's forms: choosing a folder, saying how to read it, and choosing groups."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import streamlit as st
+
+from sasp_core.dashboard import ui
+from sasp_core.dashboard.page import bound, change, dataset_path
+
+if TYPE_CHECKING:
+    from sasp_core.dashboard.workspace import Workspace
+    from sasp_core.dataset.groups import GroupSource
+
+
+def _open(path: str | Path) -> None:
+    """Another dataset starts with fresh settings."""
+    if text := str(path).strip().strip("\"'"):
+        st.query_params.from_dict({"dataset": text})
+
+
+def _open_demo() -> None:
+    from sasp_core.dataset.demo.survey import demo_folder
+
+    _open(demo_folder())
+
+
+def choose_dataset() -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        key = f"folder-{dataset_path()}"
+        typed = st.text_input(
+            "Dataset folder",
+            dataset_path() or "",
+            key=key,
+            placeholder="/path/to/dataset, then Enter",
+            on_change=lambda: _open(st.session_state[key]),
+        )
+        if (browser := st.popover("Browse", icon=":material/folder:", key=f"browse-{key}", on_change="rerun")).open:
+            with browser:
+                _browse(Path(typed or ".").expanduser().resolve())
+        st.button(
+            "Try the demo",
+            on_click=_open_demo,
+            type="secondary" if dataset_path() else "primary",
+            icon=":material/flight:",
+        )
+
+
+def _browse(start: Path) -> None:
+    here: Path = st.session_state.setdefault("browsing", start if start.is_dir() else Path.cwd())
+
+    def go(path: Path) -> None:
+        st.session_state["browsing"] = path
+
+    ui.text(str(here))
+    try:
+        names = sorted(path.name for path in here.iterdir() if path.is_dir() and not path.name.startswith("."))
+    except OSError as error:
+        ui.note(str(error), "error")
+        names = []
+    key = f"inside-{here}"
+    st.selectbox(
+        "Go into",
+        names,
+        None,
+        key=key,
+        placeholder=f"{len(names):,} folders",
+        width=380,
+        on_change=lambda: go(here / st.session_state[key]),
+    )
+    with st.container(horizontal=True):
+        st.button("Up", on_click=go, args=(here.parent,), icon=":material/arrow_upward:")
+        st.button("Open this folder", on_click=_open, args=(here,), type="primary")
+
+
+def reading_options(workspace: "Workspace", *, expanded: bool) -> None:
+    from sasp_core.dataset.reader import FORMATS
+
+    settings = workspace.settings
+    with st.expander("Name the format, images or labels yourself", expanded), st.container(horizontal=True):
+        at = FORMATS.index(settings.format) if settings.format in FORMATS else None
+        bound(st.selectbox, "Format", "format", FORMATS, index=at, placeholder="Recognise it")
+        bound(st.text_input, "Images", "images", settings.images or "", placeholder="A subfolder")
+        bound(st.text_input, "Labels", "labels", settings.labels or "", placeholder="A file or subfolder")
+
+
+def feature_options(workspace: "Workspace", *, expanded: bool) -> None:
+    settings = workspace.settings
+    with st.expander("Use another model, or your own embeddings", expanded), st.container(horizontal=True):
+        bound(st.text_input, "DINOv2 model, by name or local folder", "embedder", settings.embedder)
+        bound(
+            st.text_input,
+            "Or a file of embeddings",
+            "embeddings",
+            settings.embeddings or "",
+            placeholder=".npy, .npz or Parquet",
+        )
+
+
+def use_groups(source: "GroupSource | None", **more: object) -> None:
+    values = asdict(source) if source else {}
+    change(groups=values.get("table"), group_column=values.get("column"), group_pattern=values.get("pattern"), **more)
+
+
+def choose_groups(workspace: "Workspace") -> None:
+    from sasp_core.dashboard import jobs
+    from sasp_core.dataset.proposals import propose_groups
+
+    settings, dataset = workspace.settings, workspace.dataset
+    proposals = jobs.result(jobs.start("proposals", workspace.dataset_job.key, lambda _: propose_groups(dataset)))
+    for at, proposal in enumerate(proposals):
+        with st.container(border=True, horizontal=True, vertical_alignment="center"):
+            with st.container(gap=None):
+                ui.text(f"By {proposal.title}: {proposal.counts}")
+                ui.text(f"Such as {', '.join(proposal.examples)}", quiet=True)
+            if proposal.source == settings.group_source:
+                st.button("In use: remove", key=f"groups-{at}", on_click=use_groups, args=(None,), type="primary")
+            else:
+                st.button("Use these groups", key=f"groups-{at}", on_click=use_groups, args=(proposal.source,))
+    if not proposals:
+        ui.text(
+            "Neither names, folders nor columns suggest any. Images will be linked by their pixels and similarity.",
+            quiet=True,
+        )
+    is_own = bool(settings.group_source) and all(one.source != settings.group_source for one in proposals)
+    with st.expander("Give groups by a table, a column or a pattern", is_own), st.container(horizontal=True):
+        bound(st.text_input, "Table", "groups", settings.groups or "", placeholder="A CSV of image and group")
+        bound(
+            st.text_input,
+            "Column",
+            "group_column",
+            settings.group_column or "",
+            placeholder="Of that table, or of the labels",
+        )
+        bound(
+            st.text_input, "File-name pattern", "group_pattern", settings.group_pattern or "", placeholder=r"(.+)_\d+"
+        )

@@ -1,0 +1,106 @@
+"""The Dataset page once a dataset is open."""
+
+from dataclasses import asdict
+
+import numpy as np
+import streamlit as st
+
+from sasp_core.charts import pictures
+from sasp_core.dashboard import jobs, opening, ui
+from sasp_core.dashboard.page import lead_to
+from sasp_core.dashboard.workspace import Workspace
+from sasp_core.dataset.fold_table import has_own_split
+from sasp_core.dataset.listing import name_of
+from sasp_core.dataset.model import Dataset, ReadOptions
+
+_SAMPLES = 12
+_CLASSES_IN_LEGEND = 20
+_FORMAT_NAMES = {
+    "yolo": "YOLO",
+    "coco": "COCO",
+    "voc": "Pascal VOC",
+    "csv": "CSV of boxes",
+    "visdrone": "VisDrone",
+    "folders": "Class folders",
+    "unlabelled": "Unlabelled",
+}
+
+
+def overview(workspace: Workspace) -> None:
+    if not jobs.finished(workspace.dataset_job):
+        if workspace.dataset_job.error and workspace.path.exists():
+            opening.reading_options(workspace, expanded=True)
+        return
+    job = workspace.evidence_job
+    job.thread.join(0.3)
+    is_ready = not job.is_running and not job.error
+    dataset = job.result.dataset if is_ready else workspace.dataset
+    if workspace.is_demo:
+        ui.note("This is synthetic data: a generated aerial survey, split at random so that it leaks.")
+    _counts(dataset)
+    with st.container():
+        if jobs.finished(job):
+            with st.container(horizontal=True, vertical_alignment="center"):
+                ui.note(f"All {len(job.result.dataset):,} images are embedded and compared.", "good")
+                if has_own_split(dataset):
+                    lead_to("Audit", "Next: does its split leak?")
+                else:
+                    lead_to("Tune", "Next: make folds")
+    _samples(dataset)
+
+    ui.heading("Groups", "Images that must stay in one fold: a video, a patient, a plot.")
+    opening.choose_groups(workspace)
+    if workspace.settings.group_source:
+        groups = workspace.groups
+        ui.notes(
+            groups.notes, [f"{len(groups.names):,} groups are in use, the largest of {groups.sizes.max():,} images."]
+        )
+
+    left, right = st.columns([1, 2])
+    with left:
+        ui.heading("Classes")
+        if classes := dataset.summary()["classes"]:
+            ui.table([{"Class": name, "Labels": count} for name, count in classes.items()])
+        else:
+            ui.text("There are no labels, so folds will balance their image counts.", quiet=True)
+    with right:
+        ui.heading("Problems")
+        if dataset.problems:
+            ui.table([{key.title(): value for key, value in asdict(problem).items()} for problem in dataset.problems])
+        else:
+            ui.text("Every file was read.", quiet=True)
+    opening.reading_options(workspace, expanded=dataset.options != ReadOptions())
+    opening.feature_options(workspace, expanded=bool(job.error))
+
+
+def _counts(dataset: Dataset) -> None:
+    splits = {name: len(rows) for name, rows in dataset.splits.items()}
+    ui.stats(
+        [
+            ("Images", f"{len(dataset):,}", _FORMAT_NAMES[dataset.format]),
+            (
+                "Boxes" if dataset.task == "detect" else "Labels",
+                f"{dataset.counts.sum():,}",
+                f"in {len(dataset.class_names):,} class{'es' * (len(dataset.class_names) != 1)}",
+            ),
+            (
+                "Existing split",
+                " / ".join(f"{count:,}" for count in splits.values()) or "None",
+                " / ".join(splits) or "SASP will make one",
+            ),
+            ("Problems", f"{len(dataset.problems):,}", "listed below" if dataset.problems else "every file was read"),
+        ]
+    )
+
+
+def _samples(dataset: Dataset) -> None:
+    rows = np.unique(np.linspace(0, len(dataset) - 1, _SAMPLES).round().astype(int))
+    labels = dataset.class_of_image
+    captions = [
+        (f"{dataset.class_names[labels[row]]}: " if labels is not None and labels[row] >= 0 else "")
+        + name_of(dataset.images[row])
+        for row in rows
+    ]
+    ui.gallery(zip((pictures.with_boxes(dataset, row) for row in rows), captions, strict=True), 6)
+    if dataset.task == "detect" and len(dataset.class_names) <= _CLASSES_IN_LEGEND:
+        ui.legend({name: pictures.class_colour(at) for at, name in enumerate(dataset.class_names)})

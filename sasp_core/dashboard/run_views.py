@@ -1,0 +1,169 @@
+"""Runs and comparisons as the Train and Results pages show them."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from sasp_core.charts import training
+from sasp_core.dashboard import ui
+from sasp_core.dashboard.page import errors_shown
+from sasp_core.errors import SaspError
+from sasp_core.training.options import QUICK, TrainOptions
+from sasp_core.training.runs import Run, launch
+from sasp_core.workflows.comparing import Comparison
+from sasp_core.workflows.training import relocated, runs_folder
+
+_MODELS = ["yolov8n.pt", "yolov5xu.pt", "yolov10x.pt", "yolov8n.yaml"]
+_STATES = {
+    "new": "Not started",
+    "queued": "Queued",
+    "running": "Training",
+    "stopped": "Stopped",
+    "failed": "Failed",
+    "done": "Finished",
+}
+
+
+def new_folder(kind: str) -> Path:
+    return runs_folder() / f"{time.strftime('%Y-%m-%d_%H.%M.%S')}_{kind}"
+
+
+def _stored(marker: str, depth: int) -> Iterator[Path]:
+    """Newest first: the dashboard's own, and any in the folder that the URL names."""
+    places = [runs_folder(), *([Path(extra).expanduser().resolve()] if (extra := st.query_params.get("runs")) else [])]
+    found = {path for place in places for level in range(depth + 1) for path in place.glob("*/" * level + marker)}
+    return (
+        path.parent for path in sorted(found, reverse=True) if not any(part.endswith(".partial") for part in path.parts)
+    )
+
+
+def _is_about(stored: Run | Comparison, root: Path) -> bool:
+    """One whose dataset has gone is offered for a folder of the same name; the images are checked before use."""
+    with suppress(SaspError, KeyError):
+        was = Path(stored.spec["dataset"])
+        return was == root or (was.name == root.name and not was.exists())
+    return False
+
+
+def runs_of(root: Path) -> dict[str, Run]:
+    runs = [run for run in map(Run, _stored("run.json", 2)) if _is_about(run, root)]
+    is_crowded = len({run.name for run in runs}) < len(runs)
+    return {str(run.folder) if is_crowded else run.name: run for run in runs}
+
+
+def comparisons_of(root: Path) -> list[Comparison]:
+    return [one for one in map(Comparison, _stored("compare.json", 1)) if _is_about(one, root)]
+
+
+def options_form(has_gpu: bool) -> TrainOptions:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        presets = ["Quick", "As in the paper"]
+        is_quick = (
+            st.segmented_control(
+                "Preset", presets, default=presets[has_gpu], required=True, key="preset", bind="query-params"
+            )
+            == "Quick"
+        )
+        method = st.segmented_control(
+            "Method", ["CDRO", "Plain (ERM)"], default="CDRO", required=True, key="training", bind="query-params"
+        )
+        start = TrainOptions(**QUICK) if is_quick else TrainOptions()
+
+        def field(widget: Any, label: str, name: str, *args: Any, **style: Any) -> dict[str, Any]:
+            style |= {} if widget is st.selectbox else {"value": getattr(start, name)}
+            return {
+                name: widget(
+                    label, *args, key=f"{'quick' if is_quick else 'full'}_{name}", bind="query-params", **style
+                )
+            }
+
+        hint = "NAME.pt is pretrained, and NAME.yaml trains from scratch. Type any Ultralytics name, or a checkpoint's path."
+        values = field(
+            st.selectbox, "Model", "model", _MODELS, _MODELS.index(start.model), accept_new_options=True, help=hint
+        )
+        values |= field(st.number_input, "Epochs", "epochs", 1, 10_000, width=140)
+        values |= field(st.number_input, "Image size", "imgsz", 32, 4096, step=32, width=140)
+    with st.expander("Reweighting and other settings"), st.container(horizontal=True):
+        values |= field(
+            st.selectbox,
+            "Reweight",
+            "reweight",
+            ["auto", "groups", "domains", "folds"],
+            help="Auto: groups if there are any, else domains.",
+        )
+        values |= field(
+            st.selectbox,
+            "Difficulty",
+            "difficulty",
+            ["measured", "proxy"],
+            help="1 − mAP on training images, or distance between embeddings.",
+        )
+        values |= field(st.number_input, "Strength η", "eta", 0.1, 100.0, step=0.5)
+        values |= field(st.number_input, "Phases", "phases", 1, 1000)
+        values |= field(
+            st.number_input, "Patience", "patience", 0, 10_000, help="Epochs without gain before the last phase begins."
+        )
+        values |= field(st.number_input, "Batch", "batch", 2, 4096)
+    return TrainOptions.of(quick=is_quick, **values | ({} if method == "CDRO" else {"eta": 0.0}))
+
+
+def controls(runs: list[Run], root: Path, key: str) -> None:
+    """Progress, and the button that stops or resumes these runs."""
+    statuses, progresses = [run.status for run in runs], [run.progress() for run in runs]
+    done, total = (sum(one[at] or 0 for one in progresses) for at in (0, 1))
+    state = next(
+        (
+            name
+            for name in ("running", "queued", "failed", "stopped", "new")
+            if any(one.state == name for one in statuses)
+        ),
+        "done",
+    )
+    left = next((one[2] / (one[1] - one[0]) * (total - done) for one in progresses if one[2]), None)
+    words = f"{_STATES[state]}: {done} of {total} epochs" + (
+        f", at most {ui.duration(left)} left" if left and state == "running" else ""
+    )
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.progress(done / total, words)
+        if state in ("running", "queued"):
+            if st.button("Stop", key=f"stop-{key}", icon=":material/stop:"):
+                for run in runs:
+                    run.stop()
+        elif state != "done" and st.button("Resume", key=f"resume-{key}", icon=":material/play_arrow:"):
+            with errors_shown():
+                launch([relocated(run, root) for run in runs])
+                st.rerun()
+    for cause in dict.fromkeys(one.cause for one in statuses if one.cause):
+        ui.note(cause, "error")
+
+
+def curves(run: Run) -> None:
+    histories = {fold: history for fold in run.folds if (history := run.history(fold))}
+    if not histories:
+        ui.text("Charts appear after the first epoch." * run.status.is_active, quiet=True)
+        return
+    folds = list(histories)
+    history = histories[st.selectbox("Validating on", folds, len(folds) - 1, width=200) if len(folds) > 1 else folds[0]]
+    ui.charts(
+        {"Loss": training.loss(history), "Scores on held-out images": training.scores_by_epoch(history)}, "curves"
+    )
+    if run.options.eta:
+        figures = {
+            "How hard is each group?": training.by_group(history, "difficulty"),
+            "How often is it to be drawn?": training.by_group(history, "probability"),
+            "And how often was it?": training.drawn(history),
+        }
+        ui.charts(figures, "groups")
+
+
+def comparison_table(comparison: Comparison) -> None:
+    if rows := comparison.table():
+        ui.table([{"": name, **{row["Arm"]: row[name] for row in rows}} for name in list(rows[0])[1:]])
+        ui.text(comparison.caption, quiet=True)
+        with st.container(horizontal=True):
+            for name in ("table.csv", "report.html"):
+                ui.download(name, f"{comparison.folder.name}-{name}", lambda name=name: comparison.files()[name])

@@ -1,0 +1,95 @@
+"""The settings of a split, and the ways out when one is impossible or ignores a sequence."""
+
+import streamlit as st
+
+from sasp_core.dashboard import jobs, ui
+from sasp_core.dashboard.opening import use_groups
+from sasp_core.dashboard.page import bound, change
+from sasp_core.dashboard.workspace import Workspace
+from sasp_core.dataset.fold_table import MAX_FOLDS
+from sasp_core.folds.settings import Settings
+from sasp_core.workflows import advice
+from sasp_core.workflows.splitting import Splitter
+
+_METHODS = {"sasp": "SASP", "paper": "The paper's Algorithm 1", "random": "Random"}
+_CUTS = {"frames": "Blocks by frame number", "graph": "Where links are thinnest"}
+
+
+def settings_menu(settings: Settings) -> None:
+    shape = f"Ratios {settings.as_text()['ratios']}" if settings.ratios else f"{settings.folds or 5} folds"
+    with st.popover(f"{shape}: change", icon=":material/settings:", key="split-settings"), st.container(width=400):
+        by_ratio = settings.ratios is not None
+        st.segmented_control(
+            "Shape",
+            ["K folds", "Train, val, test"],
+            default="Train, val, test" if by_ratio else "K folds",
+            required=True,
+            key=f"shape-{by_ratio}",
+            on_change=lambda: change(ratios=None if by_ratio else "70,20,10", folds=None, test=None),
+        )
+        with st.container(horizontal=True):
+            if by_ratio:
+                bound(st.text_input, "Ratios", "ratios", settings.as_text()["ratios"])
+            else:
+                bound(st.number_input, "Folds", "folds", 2, MAX_FOLDS, settings.folds or 5)
+                bound(st.number_input, "Test share", "test", 0.0, 0.99, min(settings.test or 0.0, 0.99), 0.05)
+            bound(st.number_input, "Seed", "seed", 0, None, settings.seed)
+        bound(
+            st.selectbox,
+            "Method",
+            "method",
+            list(_METHODS),
+            list(_METHODS).index(settings.method),
+            format_func=_METHODS.get,
+        )
+        at = list(_CUTS).index(settings.cut) if settings.cut else None
+        cut = bound(
+            st.selectbox,
+            "Cut clusters that are too large for a fold",
+            "cut",
+            list(_CUTS),
+            index=at,
+            format_func=_CUTS.get,
+            placeholder="Never",
+        )
+        if cut:
+            st.button("Do not cut", on_click=change, kwargs={"cut": None}, type="tertiary")
+        bound(st.toggle, "Link images that share pixels", "overlap", settings.overlap)
+        bound(st.toggle, "Ignore the existing test set", "resplit", settings.resplit)
+        bound(st.toggle, "Keep each domain in one fold", "whole_domains", settings.whole_domains)
+        bound(st.toggle, "Accept uneven folds", "allow_uneven", settings.allow_uneven)
+
+
+def splitter_or_ways_out(workspace: Workspace) -> Splitter:
+    job, settings = workspace.splitter_job, workspace.settings
+    job.thread.join(0.3)
+    if not isinstance(job.error, advice.TooFewClustersError):
+        return jobs.result(job)
+    ui.note(str(job.error), "error", headline="These folds cannot be made")
+    with st.container(horizontal=True):
+        _cut_buttons(workspace)
+        if (settings.folds or 5) > 2 and not settings.ratios:
+            st.button("Use fewer folds", on_click=change, kwargs={"folds": (settings.folds or 5) - 1})
+        if "--allow-uneven" in str(job.error):
+            st.button("Accept uneven folds", on_click=change, kwargs={"allow_uneven": True})
+    st.stop()
+
+
+def _cut_buttons(workspace: Workspace) -> None:
+    if not workspace.settings.cut:
+        if (workspace.analysis.frames.sequence >= 0).mean() > 0.5:
+            st.button("Cut into blocks by frame number", on_click=change, kwargs={"cut": "frames"}, type="primary")
+        st.button("Cut where links are thinnest", on_click=change, kwargs={"cut": "graph"})
+
+
+def remedies(workspace: Workspace, warnings: list[str]) -> None:
+    """Buttons for the options that the warnings name."""
+    source = advice.sequence_source(workspace.analysis) if any("--group-" in warning for warning in warnings) else None
+    with st.container(horizontal=True):
+        if source and (source, "frames") != (workspace.settings.group_source, workspace.settings.cut):
+            if st.button("Keep sequences whole, cutting the long ones", type="primary"):
+                use_groups(source, cut="frames", tau=None)
+                st.rerun()
+        elif any("--cut graph" in warning for warning in warnings) and st.button("Cut where links are thinnest"):
+            change(cut="graph")
+            st.rerun()

@@ -1,0 +1,132 @@
+"""The pieces that pages are drawn with. Users' text only ever goes through these: Streamlit's own would read it as Markdown."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import streamlit as st
+from PIL import Image
+
+from sasp_core.errors import SaspError
+
+T = TypeVar("T")
+
+Stat = tuple[str, str, str]
+"""A label, a value and a remark."""
+
+
+def asset(name: str) -> str:
+    return (Path(__file__).parent / "assets" / name).read_text(encoding="utf-8")
+
+
+def title(question: str, answer: str = "") -> None:
+    st.html(
+        f'<h1 class="sasp-title">{escape(question)}</h1>' + f'<p class="sasp-quiet">{escape(answer)}</p>' * bool(answer)
+    )
+
+
+def heading(words: str, remark: str = "") -> None:
+    st.html(f'<h2 class="sasp-heading">{escape(words)} <span class="sasp-quiet">{escape(remark)}</span></h2>')
+
+
+def text(words: str, *, quiet: bool = False) -> None:
+    st.html(f'<p class="{"sasp-quiet" if quiet else "sasp-text"}">{escape(words)}</p>')
+
+
+def note(words: str, kind: Literal["info", "good", "warning", "error"] = "info", *, headline: str = "") -> None:
+    head = f"<strong>{escape(headline)}</strong>" if headline else ""
+    st.html(
+        f'<div class="sasp-note {kind}" role="{"alert" if kind == "error" else "note"}">{head}{escape(words)}</div>'
+    )
+
+
+def notes(warnings: Sequence[str], remarks: Sequence[str] = ()) -> None:
+    """All in one element, so that nothing after them moves in the page's tree when their number changes."""
+    items = [(words, "warning") for words in warnings] + [(words, "info") for words in remarks]
+    st.html(
+        "<div>"
+        + "".join(f'<div class="sasp-note small {kind}">{escape(words)}</div>' for words, kind in items)
+        + "</div>"
+    )
+
+
+def stats(items: Iterable[Stat]) -> None:
+    cells = ("<div><span>{}</span><b>{}</b><span>{}</span></div>".format(*map(escape, item)) for item in items)
+    st.html(f'<div class="sasp-stats">{"".join(cells)}</div>')
+
+
+def legend(colour_of_name: Mapping[str, str]) -> None:
+    items = (
+        f'<span><i style="background:{colour}"></i>{escape(name)}</span>' for name, colour in colour_of_name.items()
+    )
+    st.html(f'<div class="sasp-legend">{"".join(items)}</div>')
+
+
+def gallery(images: Iterable[tuple[Image.Image, str]], columns: int) -> None:
+    from sasp_core.charts.pictures import data_url
+
+    figures = (
+        f'<figure><img src="{data_url(image)}" alt=""><figcaption title="{escape(caption)}">{escape(caption)}</figcaption></figure>'
+        for image, caption in images
+    )
+    st.html(f'<div class="sasp-gallery" style="--columns:{columns}">{"".join(figures)}</div>')
+
+
+def chart(figure: Any, key: str, heading_text: str = "", remark: str = "") -> None:
+    with st.container(border=True, gap=None, key=f"card-{key}"):
+        if heading_text:
+            st.html(
+                f'<h3 class="sasp-card-title">{escape(heading_text)} <span class="sasp-quiet">{escape(remark)}</span></h3>'
+            )
+        st.plotly_chart(figure, key=key, config={"displayModeBar": False})
+
+
+def charts(figures: Mapping[str, Any], key: str) -> None:
+    for at, (column, (name, figure)) in enumerate(zip(st.columns(len(figures)), figures.items(), strict=True)):
+        with column:
+            chart(figure, f"{key}-{at}", name)
+
+
+def table(rows: Sequence[Mapping[str, Any]]) -> None:
+    decimals = {
+        name: st.column_config.NumberColumn(format="%.3f")
+        for row in rows[:1]
+        for name, value in row.items()
+        if isinstance(value, float)
+    }
+    st.dataframe(rows, hide_index=True, column_config=decimals, placeholder="")
+
+
+def paged(items: Sequence[T], size: int, key: str) -> Sequence[T]:
+    """One page of the items, with a control for the others if there are any."""
+    if len(items) <= size:
+        return items
+    pages = -(-len(items) // size)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        page = st.number_input("Page", 1, pages, key=f"{key}-{pages}", width=130, label_visibility="collapsed")
+        text(f"Page {page:,} of {pages:,}, for {len(items):,} in all", quiet=True)
+    return items[(page - 1) * size : page * size]
+
+
+def download(label: str, name: str, make: Any, *, primary: bool = False) -> None:
+    """`make` is called only when the button is pressed."""
+    st.download_button(
+        label,
+        make,
+        name,
+        key=f"download-{name}",
+        on_click="ignore",
+        icon=":material/download:",
+        type="primary" if primary else "secondary",
+    )
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, seconds):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def explain(error: Exception) -> str:
+    return str(error) if isinstance(error, SaspError | OSError) else f"{type(error).__name__}: {error}"

@@ -1,0 +1,145 @@
+"""The dataset and settings in the URL, and the results that follow from them. A page ends at the first that is not ready."""
+
+import threading
+import time
+from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from sasp_core.dashboard import jobs, ui
+from sasp_core.dashboard.jobs import Job
+from sasp_core.dataset.demo.survey import demo_folder, write_demo
+from sasp_core.dataset.groups import Groups, read_groups
+from sasp_core.dataset.listing import list_files
+from sasp_core.dataset.model import Dataset
+from sasp_core.errors import SaspError
+from sasp_core.folds.manifest import Split
+from sasp_core.folds.settings import Settings
+from sasp_core.links.similarity import LOWEST_TAU
+from sasp_core.links.verdicts import store_path
+from sasp_core.progress import Progress
+from sasp_core.workflows.analysis import Analysis, analyse, as_dataset, verdicts_for
+from sasp_core.workflows.splitting import Splitter
+
+_QUICK_LISTING = 0.25
+_listings: dict[Path, tuple[str, float, float]] = {}  # a stamp, when it was taken, and the seconds that took
+
+
+def _folder_stamp(root: Path) -> str:
+    """Changes with any file in the folder. A large folder is listed in the background, now and then."""
+
+    def refresh() -> None:
+        start = time.monotonic()
+        _listings[root] = (list_files(root).stamp, time.monotonic(), time.monotonic() - start)
+
+    stamp, taken, cost = _listings.get(root, ("", 0, 0))
+    if cost < _QUICK_LISTING:
+        refresh()
+    elif time.monotonic() > taken + 20 * cost:
+        _listings[root] = (stamp, time.monotonic(), cost)
+        threading.Thread(target=refresh, daemon=True).start()
+    return _listings[root][0]
+
+
+def file_stamp(path: str | Path | None) -> tuple[Any, ...]:
+    """Changes with the file, or with the files directly in the folder."""
+    files = [Path(path), *sorted(Path(path).glob("*"))] if path else []
+    return tuple((str(file), file.stat().st_mtime_ns, file.stat().st_size) for file in files if file.exists())
+
+
+class Workspace:
+    def __init__(self, path: str) -> None:
+        self.path = Path(path).expanduser().resolve()
+        # A link must not be able to make the server contact another machine.
+        values = {name: value for name, value in st.query_params.to_dict().items() if name != "ray"}
+        try:
+            self.settings = Settings.among(values)
+        except SaspError as error:
+            ui.note(str(error), "error")
+            st.button("Reset the settings", on_click=st.query_params.from_dict, args=({"dataset": path},))
+            st.stop()
+
+    @property
+    def is_demo(self) -> bool:
+        return self.path == demo_folder().resolve()
+
+    @cached_property
+    def dataset_job(self) -> Job[Dataset]:
+        if self.is_demo and not self.path.exists():
+            painting = jobs.start("demo", self.path, _paint_demo)
+            jobs.result(painting)
+            painting.forget()
+        folder = self.path.parent if self.path.is_file() else self.path
+        key = (self.path, self.settings.read_options, _folder_stamp(folder) if folder.is_dir() else None)
+        return jobs.start("dataset", key, lambda progress: as_dataset(self.path, self.settings, progress))
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        dataset = jobs.result(self.dataset_job)
+        self.settings = replace(self.settings, **asdict(dataset.options))
+        return dataset
+
+    @cached_property
+    def groups(self) -> Groups:
+        return read_groups(self.dataset, self.settings.group_source)
+
+    @cached_property
+    def evidence_job(self) -> Job[Analysis]:
+        """The slow part, which depends on neither groups nor verdicts."""
+        dataset = self.dataset
+        settings = replace(self.settings, groups=None, group_column=None, group_pattern=None)
+        key = (self.dataset_job.key, settings.feature_options, settings.search, file_stamp(settings.embeddings))
+        return jobs.start("evidence", key, lambda progress: analyse(dataset, settings, progress))
+
+    @cached_property
+    def analysis_key(self) -> tuple[Any, ...]:
+        settings = self.settings
+        return (
+            self.evidence_job.key,
+            settings.group_source,
+            file_stamp(settings.groups),
+            file_stamp(settings.verdicts or store_path()),
+        )
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        evidence, settings = jobs.result(self.evidence_job), self.settings
+
+        def judge(_: Progress) -> Analysis:
+            return evidence.judged(read_groups(evidence.dataset, settings.group_source), verdicts_for(settings))
+
+        return jobs.result(jobs.start("analysis", self.analysis_key, judge))
+
+    @cached_property
+    def splitter_job(self) -> Job[Splitter]:
+        """One serves every τ of the slider."""
+        analysis, tau = self.analysis, self.settings.tau
+        settings = self.settings if tau != "auto" and tau < LOWEST_TAU else replace(self.settings, tau="auto")
+
+        def prepare(progress: Progress) -> Splitter:
+            splitter = Splitter(analysis, settings, progress)
+            progress("Choosing τ", 0, 1)
+            _ = splitter.choice
+            return splitter
+
+        return jobs.start("splitter", (self.analysis_key, settings), prepare)
+
+    @property
+    def tau(self) -> float | None:
+        return None if self.settings.tau == "auto" else self.settings.tau
+
+    @cached_property
+    def split(self) -> Split:
+        return jobs.result(self.splitter_job).at(self.tau)
+
+    @property
+    def split_key(self) -> tuple[Any, ...]:
+        return self.splitter_job.key, self.tau
+
+
+def _paint_demo(progress: Progress) -> Path:
+    progress("Painting the demo", 0, 1)
+    return write_demo(demo_folder())

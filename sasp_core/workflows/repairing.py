@@ -1,0 +1,127 @@
+"""Mending an existing split. The cost is known before anything is written."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sasp_core.dataset.fold_table import Listed
+from sasp_core.errors import SplitError
+from sasp_core.folds.manifest import Split
+from sasp_core.folds.partition import DROPPED, Partition
+from sasp_core.folds.repairs import mend
+from sasp_core.folds.settings import Settings
+from sasp_core.metrics.balance import balance_columns, imbalance, imbalance_floor, totals_by
+from sasp_core.progress import Progress, silent
+from sasp_core.workflows import advice
+from sasp_core.workflows.analysis import Analysis, Source
+from sasp_core.workflows.auditing import open_any, partition_of
+from sasp_core.workflows.pool import MAX_SHED, linked_to
+from sasp_core.workflows.splitting import provenance
+
+
+@dataclass(frozen=True, eq=False)
+class Repair:
+    split: Split
+    changes: list[tuple[str, str, str]]  # image, from, to
+
+    @property
+    def cost(self) -> list[tuple[str, str, int]]:
+        """From, to, and how many images."""
+        return sorted((*move, count) for move, count in Counter(change[1:] for change in self.changes).items())
+
+
+def repair(
+    dataset: Source,
+    split: Split | str | Path | None = None,
+    *,
+    move_test: bool = False,
+    progress: Progress = silent,
+    **options: Any,
+) -> Repair:
+    """Remove every proven leak from a split by moving as few images as possible. Writes nothing."""
+    analysis, listed, _, settings = open_any(dataset, split, options, progress)
+    return repair_listed(analysis, listed, settings, move_test=move_test, progress=progress)
+
+
+def repair_listed(
+    analysis: Analysis, listed: Listed, settings: Settings, *, move_test: bool = False, progress: Progress = silent
+) -> Repair:
+    """Test images stay test images unless `move_test`; the images linked to them are dropped instead."""
+    before, names = partition_of(listed, len(analysis.dataset)), listed.fold_names
+    is_listed, is_test = before.fold_of_image != DROPPED, np.zeros(len(analysis.dataset), bool)
+    is_test[before.rows("test")] = not move_test
+    is_free = is_listed & ~is_test
+    shed = linked_to(analysis, is_test, is_free, progress)
+    if shed.sum() > MAX_SHED * is_free.sum():
+        raise SplitError(
+            f"The test set is beyond saving: {shed.sum():,} of the {is_free.sum():,} other images have a proven link "
+            "to it. Let test images move too (--move-test), or make a new split."
+        )
+    is_free &= ~shed
+    free = is_free[listed.row]
+    fold_of_cluster = mend(analysis.unit_of_image, listed.row[free], listed.fold[free], len(names))
+    fold_of_image = np.where(
+        is_free, fold_of_cluster[analysis.unit_of_image], np.where(is_test, before.fold_of_image, DROPPED)
+    )
+    after = Partition(names, fold_of_image.astype(np.int32))
+    fill = after.sizes / np.bincount(listed.fold)
+    if fill.min() == 0 or (fill.min() < advice.MIN_FILL and not settings.allow_uneven):
+        raise SplitError(
+            f"Mending would leave {names[fill.argmin()]} with {after.sizes[fill.argmin()]:,} images, {fill.min():.0%} of "
+            f"its size. Make a new split{', or accept that (--allow-uneven)' if fill.min() else ''}."
+        )
+    moved = np.flatnonzero(after.fold_of_image[listed.row] != listed.fold)
+    new_names = after.name_of_image
+    changes = [
+        (analysis.dataset.images[listed.row[at]], names[listed.fold[at]], str(new_names[listed.row[at]]))
+        for at in moved
+    ]
+    record = {
+        "tau_reason": "A mended split follows proven links only.",
+        "notes": [f"Mended from an earlier split: {len(changes):,} images moved or dropped.", *listed.notes],
+        "exceptions": ["kept test set"] if is_test.any() else [],
+        "dropped": {
+            "linked to the kept test set": int(shed.sum()),
+            "not in the earlier split": int((~is_listed).sum()),
+        },
+    }
+    settings = replace(settings, tau=1.0, method="sasp", cut=None, **asdict(analysis.dataset.options))
+    return Repair(
+        as_split(
+            analysis, after, analysis.unit_of_image, np.bincount(listed.fold) / len(listed.fold), settings, 1.0, record
+        ),
+        changes,
+    )
+
+
+def as_split(
+    analysis: Analysis,
+    partition: Partition,
+    clusters: NDArray[np.int32],
+    shares: NDArray[np.float64],
+    settings: Settings,
+    tau: float,
+    record: dict[str, Any],
+) -> Split:
+    clusters = np.unique(clusters.astype(np.int64) * (len(shares) + 1) + partition.fold_of_image, return_inverse=True)[
+        1
+    ]
+    rows = np.flatnonzero(partition.fold_of_image != DROPPED)
+    columns, sizes = balance_columns(analysis.dataset.counts[rows])[0], np.bincount(clusters[rows])
+    loads = totals_by(partition.fold_of_image[rows], columns, len(shares)).toarray()
+    record = {
+        "tau": tau,
+        "clusters": int(np.count_nonzero(sizes)),
+        "largest_cluster": int(sizes.max()),
+        "imbalance": round(imbalance(loads, shares), 6),
+        "imbalance_floor": round(imbalance_floor(totals_by(clusters[rows], columns, len(sizes)), shares)[0], 6),
+        "warnings": [*advice.ignored_sequence(partition, analysis), *advice.missing_classes(partition, analysis)],
+        **record,
+        "dropped": {reason: count for reason, count in record["dropped"].items() if count},
+        **provenance(analysis, tau),
+    }
+    return Split(analysis.dataset, analysis.features.sha256, partition, clusters.astype(np.int32), settings, record)
