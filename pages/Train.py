@@ -48,7 +48,7 @@ with open_page(
     if single.open:
         with single:
             with st.container(horizontal=True, vertical_alignment="center"):
-                labels = {f"Validate on {one.name}": [one.name] for one in rounds} | (
+                labels: dict[str, list[str]] = {f"Validate on {one.name}": [one.name] for one in rounds} | (
                     {"Every fold in turn": []} if len(rounds) > 1 else {}
                 )
                 folds = labels[st.selectbox("Fold", list(labels), width=220, label_visibility="collapsed")]

@@ -1,9 +1,10 @@
 """Where SASP keeps things, and writes that are either whole or absent."""
 
 import os
+import re
 import shutil
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -58,10 +59,10 @@ def check_output(out: Path, *, dataset: Path, marker: str, overwrite: bool = Fal
 
 
 @contextmanager
-def whole_folder(out: Path, replacing: Sequence[str] = ()) -> Iterator[Path]:
+def whole_folder(out: Path, replacing: str = "") -> Iterator[Path]:
     """Yield a hidden folder to fill, whose contents appear in `out` only if the block finishes.
 
-    Entries of `out` with the same names, or that match a pattern in `replacing`, make way. Any
+    Entries of `out` with the same names, or that match the expression `replacing`, make way. Any
     others stay. Call `check_output` first.
     """
     partial, replaced = _partial(out), _partial(out)
@@ -74,7 +75,8 @@ def whole_folder(out: Path, replacing: Sequence[str] = ()) -> Iterator[Path]:
         replaced.mkdir()
         entries = sorted(partial.iterdir(), key=lambda entry: (entry.is_file(), entry.name))
         # Everything old leaves before anything new arrives, so old and new are never mixed.
-        old = [out / entry.name for entry in reversed(entries)] + [path for one in replacing for path in out.glob(one)]
+        old = [out / entry.name for entry in reversed(entries)]
+        old += [path for path in out.iterdir() if re.fullmatch(replacing, path.name)]
         for path in old:
             if os.path.lexists(path):
                 shutil.move(path, replaced / path.name)

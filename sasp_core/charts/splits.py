@@ -35,7 +35,7 @@ def class_balance(
             "name": plain(name),
             "x": list(range(len(shown))),
             "y": ratio[at, shown].round(3).tolist(),
-            "customdata": [[plain(columns[c]), loads[at, c], targets[at, c]] for c in shown],
+            "customdata": [[plain(columns[c]), loads[at, c], targets[at, c]] for c in shown.tolist()],
             "hovertemplate": "%{customdata[0]}: %{customdata[1]:,.0f}, for a target of %{customdata[2]:,.1f}",
             "marker": {"color": colour},
         }
@@ -48,7 +48,7 @@ def class_balance(
         showlegend=len(folds) <= 8,
         xaxis={
             "tickvals": list(range(len(shown))),
-            "ticktext": [short(columns[c]) for c in shown],
+            "ticktext": [short(columns[c]) for c in shown.tolist()],
             "title": {"text": title},
         },
         yaxis={

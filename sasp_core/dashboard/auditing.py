@@ -1,6 +1,7 @@
 """Choosing a split to audit, which the Audit and Results pages share."""
 
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
@@ -11,6 +12,7 @@ from sasp_core.dataset.fold_table import has_own_split, own_split
 from sasp_core.progress import Progress
 from sasp_core.workflows.auditing import Audit, audit, audit_listed, listed_of
 
+_OF_TUNE = ("folds", "ratios", "test", "tau", "method", "cut")
 _SOURCES = {"own": "The dataset's own split", "tuned": "The folds on Tune", "file": "A saved split or table"}
 
 
@@ -44,11 +46,9 @@ def chosen_audit(workspace: Workspace) -> jobs.Job[Audit]:
     if not path:
         ui.note("Type the path of the split, then press Enter.")
         st.stop()
-    file, dataset, options = Path(path.strip("\"' ")).expanduser(), workspace.dataset, workspace.settings.as_text()
-    options = {
-        name: value
-        for name, value in options.items()
-        if name not in ("folds", "ratios", "test", "tau", "method", "cut")
+    file, dataset = Path(path.strip("\"' ")).expanduser(), workspace.dataset
+    options: dict[str, Any] = {
+        name: value for name, value in workspace.settings.as_text().items() if name not in _OF_TUNE
     }
 
     def audit_file(progress: Progress) -> Audit:

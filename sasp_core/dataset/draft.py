@@ -28,6 +28,7 @@ class Draft:
         self.class_names: list[str] = []
         self.class_of_image: NDArray[np.int32] | None = None
         self.described: set[int] = set()  # images that a label file speaks of, if only to say "no objects"
+        self.lists: set[str] = set()  # text files that turned out to list images
         self.left_out: dict[int, str] = {}
         self.splits: dict[str, set[int]] = defaultdict(set)
         self.metadata: dict[str, dict[int, str]] = defaultdict(dict)

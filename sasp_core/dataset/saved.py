@@ -26,7 +26,7 @@ def to_arrays(dataset: Dataset) -> cache.Arrays:
         "native_boxes": dataset.boxes.native.tolist(),
     }
     return {
-        "text": np.frombuffer(json.dumps(text).encode(), np.uint8),
+        "text": np.frombuffer(json.dumps(text, ensure_ascii=False).encode(errors="replace"), np.uint8),
         "sizes": dataset.sizes,
         "image_row": dataset.boxes.image_row,
         "class_id": dataset.boxes.class_id,

@@ -12,6 +12,7 @@ def is_split_list(file: str) -> bool:
 
 def rows_in_list(draft: Draft, file: str) -> set[int]:
     rows = set()
+    draft.lists.add(file)
     for line, name in enumerate(read_text(draft.listing.root / file).splitlines(), 1):
         if not (name := name.strip().strip('"')):
             continue

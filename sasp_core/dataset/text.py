@@ -1,6 +1,7 @@
 """Users' text files, and the numbers and JSON in them."""
 
 import json
+import logging
 import math
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 from bs4.dammit import UnicodeDammit
 
 from sasp_core.errors import DatasetError
+
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns about every empty label file
 
 MAX_BYTES = 1024**3
 """Parsed JSON takes about eight times its size in memory."""

@@ -54,7 +54,7 @@ def export_split(
     out = check_output(Path(out), dataset=dataset.root, marker="export.json", overwrite=overwrite)
     placer, rounds = ImagePlacer(dataset, copy=copy), split.partition.rounds()
     names = [one.name if len(rounds) > 1 else "" for one in rounds]
-    with whole_folder(out, replacing=("fold[0-9]*", "images", "labels", "train", "val", "test", "data.yaml")) as folder:
+    with whole_folder(out, replacing=r"fold\d+|images|labels|train|val|test|data\.yaml") as folder:
         for done, (name, one) in enumerate(zip(names, rounds, strict=True)):
             progress("Writing folds", done, len(rounds))
             write(placer, one.parts, folder / name)

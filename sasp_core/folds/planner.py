@@ -79,6 +79,7 @@ class Planner:
     layout: Layout
     seed: int = 0
     method: Method = "sasp"
+    largest_share: float | None = None  # that similarity may grow a cluster to; by default the smallest fold's
 
     @cached_property
     def columns(self) -> sparse.csr_array:
@@ -138,10 +139,10 @@ class Planner:
 
     def _harm(self, cluster_of_image: NDArray[np.int32]) -> str | None:
         sizes, start = np.bincount(cluster_of_image), self.proven
-        target = self.layout.shares.min() * len(cluster_of_image)
+        target = (self.largest_share or self.layout.shares.min()) * len(cluster_of_image)
         has_grown = sizes[cluster_of_image] > start.cluster_sizes[self.unit_of_image]
         if (largest := sizes[cluster_of_image[has_grown]].max()) > target:
-            return f"similarity would grow a cluster to {largest:,} images, past the smallest fold's {target:,.0f}"
+            return f"similarity would grow a cluster to {largest:,} images, more than a fold's {target:,.0f}"
         if len(sizes) < len(self.layout):
             return f"{len(sizes)} clusters would be left for {len(self.layout)} folds"
         plan = self.plan(cluster_of_image)

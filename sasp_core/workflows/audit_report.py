@@ -45,7 +45,8 @@ def _shown(audit: Audit, a: int, b: int, evidence: str, cosine: float) -> ShownP
 
 def leak_pairs(audit: Audit) -> list[ShownPair]:
     """Each pair once: leaks into training first, then by the strength of the evidence."""
-    leaks, pairs = audit.leaks, {}
+    leaks = audit.leaks
+    pairs: dict[tuple[int, int], ShownPair] = {}
     for at in np.lexsort((-leaks.cosine, leaks.evidence, ~audit.into_training)):
         a, b = leaks.entry[at], leaks.partner[at]
         pairs.setdefault(

@@ -11,6 +11,7 @@ import numpy as np
 from sasp_core.dataset.names import folded
 from sasp_core.dataset.text import few, read_json
 from sasp_core.errors import SaspError
+from sasp_core.folds.planner import Method
 from sasp_core.folds.settings import Settings
 from sasp_core.links.search import Rows
 from sasp_core.metrics.calibration import calibration
@@ -168,12 +169,11 @@ def create_comparison(
     if not analysis.dataset.counts[test].sum():
         raise SaspError(f"The test set ({how}) has no labels.")
     settings = replace(settings, test=None, folds=None, ratios=(80, 20))
-    pools = {
-        method: make_pool(analysis, replace(settings, method=method), progress, test) for method in ("random", "sasp")
-    }
+    methods: tuple[Method, ...] = ("random", "sasp")
+    pools = {method: make_pool(analysis, replace(settings, method=method), progress, test) for method in methods}
     pools["random"].drop("on the seam of a cut", ~pools["sasp"].is_free)
     test = np.flatnonzero(pools["sasp"].is_test)
-    with whole_folder(out, replacing=("seed[0-9]*", "table.csv", "report.html")) as folder:
+    with whole_folder(out, replacing=r"seed\d+-\w+-(erm|cdro)|table\.csv|report\.html") as folder:
         for seed in numbers:
             splits = {
                 method: Splitter(analysis, replace(settings, method=method, seed=seed), progress, pool).at()

@@ -55,7 +55,7 @@ def extend(
         touches[touches[:, kept_test]] = True  # a link to a kept test set drops an image, as a bridge does
     placed = attach(touches, linked)
     family = np.arange(len(new), dtype=np.int32)
-    for at in np.flatnonzero(placed != DROPPED):
+    for at in np.flatnonzero(placed != DROPPED).tolist():
         others = linked(at)
         family[np.isin(family, family[others[placed[others] == placed[at]]])] = family[at]
     fold[new] = placed
@@ -149,6 +149,6 @@ def _joined_within_folds(
     places, slots = np.nonzero(lists.cosine[new] > tau)
     proven = joined([analysis.proof.links, star(analysis.groups.group_of_image, Evidence.group)])
     proven = proven.take(np.isin(proven.a, new) | np.isin(proven.b, new))
-    a, b = np.append(new[places], proven.a), np.append(lists.index[new[places], slots], proven.b)
+    a, b = np.append(new[places], proven.a), np.concatenate([lists.index[new[places], slots].astype(np.intp), proven.b])
     together = (fold[a] == fold[b]) & (fold[a] >= 0)
     return merged(clusters, a[together], b[together])

@@ -30,6 +30,7 @@ class Pool:
     is_test: Mask
     unit_of_image: NDArray[np.int32]
     cut: Cut | None = None
+    largest_share: float | None = None
     dropped: dict[str, Rows] = field(default_factory=dict)  # by reason
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -82,6 +83,8 @@ def _keep_test(pool: Pool, analysis: Analysis, test: Rows, progress: Progress, *
     linked = linked_to(analysis, is_test, others, progress)
     if linked.sum() > MAX_SHED * others.sum() and not at_any_cost:
         pool.layout = pool.layout.with_test(is_test.sum() / pool.is_free.sum())
+        # Nobody asked for a test set this small, so it must not stop the other folds' clusters from growing.
+        pool.largest_share = float(pool.layout.shares[:-1].min())
         pool.warnings.append(
             f"The dataset's test set is beyond saving: {linked.sum():,} of the {others.sum():,} other images have a "
             f"proven link to it. A new test set of the same size ({is_test.sum():,}) is held out instead."

@@ -109,7 +109,7 @@ def as_split(
 ) -> Split:
     clusters = np.unique(clusters.astype(np.int64) * (len(shares) + 1) + partition.fold_of_image, return_inverse=True)[
         1
-    ]
+    ].astype(np.int32)
     rows = np.flatnonzero(partition.fold_of_image != DROPPED)
     columns, sizes = balance_columns(analysis.dataset.counts[rows])[0], np.bincount(clusters[rows])
     loads = totals_by(partition.fold_of_image[rows], columns, len(shares)).toarray()
@@ -124,4 +124,4 @@ def as_split(
         "dropped": {reason: count for reason, count in record["dropped"].items() if count},
         **provenance(analysis, tau),
     }
-    return Split(analysis.dataset, analysis.features.sha256, partition, clusters.astype(np.int32), settings, record)
+    return Split(analysis.dataset, analysis.features.sha256, partition, clusters, settings, record)

@@ -50,6 +50,7 @@ class Splitter:
             self.pool.layout,
             settings.seed,
             settings.method,
+            self.pool.largest_share,
         )
         self.plan_at = lru_cache(4)(self._plan_at)
         advice.check_possible(self.planner, analysis, settings)

@@ -64,7 +64,7 @@ def create_run(
         analysis = analyse(
             dataset, replace(split.settings, overlap=False, verdicts=None, device=options.device), progress
         )
-    with whole_folder(out, replacing=("fold[0-9]*", "val", "result.json", "status.json", "log.txt")) as folder:
+    with whole_folder(out, replacing=r"fold\d+|val|result\.json|status\.json|log\.txt|stop") as folder:
         split.write(folder / "split")
         for one in rounds:
             groups = _groups(split, one, options, analysis) if analysis and options.eta else one_group(one.train)

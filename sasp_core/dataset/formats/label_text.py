@@ -44,7 +44,7 @@ def _start(listing: Listing, file: str) -> str:
 
 def labelled_images(draft: Draft, files: list[str]) -> Iterator[tuple[int, str, list[str]]]:
     """An image's row, its label file and that file's lines. Files without an image are reported."""
-    unused = dict.fromkeys(files)
+    unused = dict.fromkeys(file for file in files if file not in draft.lists)
     known = set(files)
     file_of_row = {}
     for row, image in enumerate(draft.listing.images):

@@ -1,0 +1,100 @@
+"""Small datasets, made on the spot."""
+
+import hashlib
+import json
+import subprocess
+import sys
+
+import numpy as np
+from PIL import Image
+
+import sasp_core
+from sasp_core.dataset.demo.terrain import noise
+
+
+def photo(seed, size=(160, 120)):
+    """A textured picture that shares no pixels with another seed's."""
+    rng = np.random.default_rng(seed)
+    shape = size[::-1]
+    grain = noise(rng, shape, 16, 3)[..., None] * 38 + noise(rng, shape, 90, 2)[..., None] * rng.uniform(-25, 25, 3)
+    return Image.fromarray((grain + rng.uniform(100, 150, 3)).clip(0, 255).astype(np.uint8))
+
+
+def write(root, files):
+    """Values are text, bytes, JSON, a picture, or the seed of one."""
+    for name, content in files.items():
+        (path := root / name).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, int | Image.Image):
+            (photo(content) if isinstance(content, int) else content).save(path, quality=92)
+        else:
+            text = json.dumps(content) if isinstance(content, dict | list) else content
+            path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return root
+
+
+def own_vectors(root, vectors=None):
+    """Options that spare DINOv2: these vectors, or unrelated ones that depend only on each image's name."""
+    images = sasp_core.read_dataset(root).images
+    if vectors is None:
+        vectors = [np.random.default_rng(list(image.encode())).standard_normal(64) for image in images]
+    np.savez(path := root.parent / f"{root.name}-vectors.npz", names=np.array(images), vectors=np.array(vectors))
+    return {"embeddings": str(path)}
+
+
+def bursts(rng, count, width=16):
+    """Unit vectors in bursts, some far larger than a neighbour list, and some close to each other."""
+    centres = rng.standard_normal((max(8, count // 12), width))
+    centres[1::3] = centres[:-1:3][: len(centres[1::3])] + rng.normal(0, 0.3, centres[1::3].shape)
+    weights = rng.pareto(1.5, len(centres)) + 0.3
+    owner = rng.choice(len(centres), count, p=weights / weights.sum())
+    vectors = (
+        centres[owner]
+        + rng.standard_normal((count, width)) * rng.choice([0, 0.01, 0.1, 0.4], len(centres))[owner, None]
+    )
+    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+
+
+def coco(images, annotations, categories):
+    return {
+        "images": [{"id": at, "file_name": name, "width": 160, "height": 120} for at, name in images],
+        "annotations": [
+            {"id": at, "image_id": a[0], "category_id": a[1], "bbox": a[2], **(a[3] if a[3:] else {})}
+            for at, a in enumerate(annotations)
+        ],
+        "categories": [{"id": at, "name": name} for at, name in categories],
+    }
+
+
+def voc(*objects):
+    one = (
+        "<object><name>{}</name><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object>"
+    )
+    return f"<annotation><size><width>160</width><height>120</height></size>{''.join(one.format(*o) for o in objects)}</annotation>"
+
+
+def shapes(root, count=48, classify=False):
+    """Red and blue squares on two backgrounds, a third of them dark: quick to learn."""
+    rng, files = np.random.default_rng(0), {} if classify else {"data.yaml": "names: [red, blue]"}
+    for at in range(count):
+        site, label, (x, y) = "dark" if at % 3 == 0 else "light", at % 2, rng.integers(4, 32, 2)
+        pixels = rng.integers(0, 40, (64, 64, 3), np.uint8) + np.uint8(0 if site == "dark" else 150)
+        pixels[y : y + 28, x : x + 28] = [(255, 0, 0), (0, 0, 255)][label]
+        files[f"{['red', 'blue'][label] if classify else 'images'}/{site}-{at}x.png"] = Image.fromarray(pixels)
+        if not classify:
+            files[f"labels/{site}-{at}x.txt"] = f"{label} {(x + 14) / 64} {(y + 14) / 64} {28 / 64} {28 / 64}"
+    write(root, files)
+    is_dark = np.array(["dark" in image for image in sasp_core.read_dataset(root).images])
+    return own_vectors(root, rng.standard_normal((count, 64)) + np.outer(is_dark * 2 - 1, np.ones(64)) * 0.9) | {
+        "overlap": False
+    }
+
+
+def snapshot(root):
+    return {path: hashlib.sha256(path.read_bytes()).hexdigest() for path in root.rglob("*") if path.is_file()}
+
+
+def sasp(*arguments, **options):
+    command = [sys.executable, "-m", "sasp_core", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done

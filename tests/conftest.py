@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+
+import pytest
+
+import sasp_core
+from sasp_core.dataset.demo.survey import write_demo
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_folders(tmp_path_factory):
+    """One cache for the session, or SASP_TEST_CACHE to keep embeddings between sessions."""
+    os.environ["SASP_CACHE"] = os.environ.get("SASP_TEST_CACHE") or str(tmp_path_factory.mktemp("cache"))
+    os.environ["SASP_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("SASP_HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("SASP_CACHE", str(folder := tmp_path_factory.mktemp("cache")))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not (path := os.environ.get("SASP_TEST_DATA")) or not Path(path).is_dir():
+        pytest.skip("SASP_TEST_DATA does not name the folder of real datasets")
+    return Path(path).resolve()
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    return write_demo(tmp_path_factory.mktemp("demo") / "survey")
+
+
+@pytest.fixture(scope="session")
+def demo_split(demo, tmp_path_factory):
+    sasp_core.split(demo, out := tmp_path_factory.mktemp("demo") / "split")
+    return out

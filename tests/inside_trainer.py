@@ -1,0 +1,68 @@
+"""Checks that need the trainer's own process, where Ultralytics may be imported: `python -m tests.inside_trainer RUN`."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from sasp_core.dataset.model import Boxes
+from sasp_core.folds.manifest import read_split
+from sasp_core.metrics.detection import judge, scores
+from sasp_core.training.runs import Run
+from sasp_core.training.yolo.isolation import isolate
+
+
+def main(folder):
+    requests = []
+    sys.addaudithook(
+        lambda event, args: event in ("socket.getaddrinfo", "urllib.Request") and requests.append(str(args))
+    )
+    sys.addaudithook(
+        lambda event, args: event == "socket.connect" and isinstance(args[1], tuple) and requests.append(str(args))
+    )
+    isolate()
+    from sasp_core.training.yolo.fold import make_trainer, prepare
+
+    run = Run(folder)
+    split = read_split(folder / "split")
+    job = prepare(run, split, run.folds[0])
+    job.history.probability = [0.5, 0.5]
+    trainer, seen = make_trainer(job, "detect"), {"loaded": [], "untouched": [], "ours": [], "theirs": [], "judged": []}
+    preprocess = trainer.preprocess_batch
+
+    def spy(batch):
+        if len(seen["loaded"]) <= trainer.epoch:
+            seen["loaded"].append([])
+            seen["untouched"].append(True)
+        files = trainer.train_loader.dataset.im_files
+        seen["loaded"][-1] += [
+            job.row_of_stem[Path(files[at]).stem] for tiles in batch["tiles"] for at in tiles if at >= 0
+        ]
+        for file, image in zip(batch["im_file"], batch["img"], strict=True):
+            seen["untouched"][-1] &= bool((np.asarray(Image.open(file)) == image.permute(1, 2, 0).numpy()).all())
+        return preprocess(batch)
+
+    def compare_scores(trainer):
+        found = trainer.validator.predictions
+        seen["ours"].append(list(scores(found).values()))
+        seen["theirs"].append([trainer.metrics["metrics/mAP50(B)"], trainer.metrics["metrics/mAP50-95(B)"]])
+        again = judge(
+            found.images, Boxes(found.row, found.class_id, found.xyxy, found.row), found.confidence, split.dataset.boxes
+        )
+        seen["judged"].append(list(scores(again).values()))
+
+    trainer.preprocess_batch = spy
+    trainer.add_callback("on_fit_epoch_end", compare_scores)
+    trainer.train()
+    seen |= {
+        "workers": trainer.train_loader.num_workers,
+        "requests": requests,
+        "scored": trainer.validators["sample"].predictions.images.tolist(),
+    }
+    (folder / "seen.json").write_text(json.dumps(seen))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,95 @@
+import pytest
+
+from sasp_core import SaspError, read_dataset
+from sasp_core.dataset.fold_table import read_fold_table
+from sasp_core.dataset.groups import GroupSource, read_groups
+from sasp_core.dataset.proposals import propose_groups
+from tests.builders import write
+
+
+@pytest.fixture
+def dataset(tmp_path):
+    return read_dataset(
+        write(tmp_path / "set", {f"pics/{name}.jpg": at for at, name in enumerate(["a", "b", "c", "é"])})
+    )
+
+
+def groups_of(dataset, tmp_path, table, **options):
+    return read_groups(dataset, GroupSource(str(write(tmp_path, {"groups.csv": table}) / "groups.csv"), **options))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "image,group\npics/a.jpg,007\npics/b.jpg,7\npics/c.jpg,007\npics/é.jpg,7",
+        "\ufeffField plots;\r\nSaved;2024\r\n\r\nIMAGE;Group\r\nPICS\\A;007\r\n;\r\nb;7\r\nC.JPG; 007 \r\ne\u0301;7\r\n",
+        "sep=;\nPlot;Picture\n007;a\n7;b\n007;c\n7;é".encode("cp1252"),
+        "a.jpg\t007\nb.jpg\t7\nc.jpg\t007\né.jpg\t7".encode("utf-16"),
+        ",filename,note,group\n0,a,x,007\n1,b,,7\n2,c,y,007\n3,é,z,7",
+    ],
+)
+def test_r10_a_table_however_saved_gives_the_same_groups(dataset, tmp_path, table):
+    groups = groups_of(dataset, tmp_path, table)
+    assert groups.name_of_image.tolist() == ["007", "7", "007", "7"]
+    assert not groups.notes
+
+
+def test_r10_what_does_not_match_is_counted_and_named(dataset, tmp_path):
+    notes = " ".join(groups_of(dataset, tmp_path, "image,group\na,1\nb,1\nzebra,2").notes)
+    assert "2 of 4 images are in no group: ./pics/c.jpg, ./pics/é.jpg" in notes
+    assert "line 4: no image is called 'zebra'" in notes
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("image,site,day\na,1,2", "Which is the group"),
+        ("image,group\na,1\na,2", "line 3: a is in both"),
+        ("image,group\na,north, upper", "more cells"),
+        ("image,group\nx,1", "gives no image a group"),
+        ("nothing here", "no column of image names"),
+    ],
+)
+def test_an_ambiguous_table_names_the_cause(dataset, tmp_path, table, cause):
+    with pytest.raises(SaspError, match=cause):
+        groups_of(dataset, tmp_path, table)
+
+
+def test_a_table_of_folds_may_spell_them_freely(dataset, tmp_path):
+    write(tmp_path, {"f.csv": "File;Split\na;Training\nb;VALID\nc;val\na;test"})
+    listed = read_fold_table(tmp_path / "f.csv", dataset)
+    assert [(row, listed.fold_names[fold]) for row, fold in zip(listed.row, listed.fold, strict=True)] == [
+        (0, "train"),
+        (0, "test"),
+        (1, "val"),
+        (2, "val"),
+    ]
+    assert "1 images are in no fold" in listed.notes[0]
+
+
+def test_s7_recordings_are_proposed_with_their_counts(tmp_path):
+    files = {
+        f"{['train', 'val'][frame % 2]}/rec{name}_{frame:06d}.jpg": 0
+        for name, count in zip("ABC", (5, 4, 3), strict=True)
+        for frame in range(count)
+    }
+    dataset = read_dataset(write(tmp_path, files))
+    (proposal,) = propose_groups(dataset)
+    assert proposal.examples == ["recA (5)", "recB (4)", "recC (3)"]
+    assert read_groups(dataset, proposal.source).sizes.tolist() == [5, 4, 3]
+
+
+def test_s13_classes_and_splits_are_never_proposed_and_a_column_is_never_adopted(tmp_path):
+    files = {
+        f"{part}/{name}/{name}_{at + 10 * (part == 'val')}.jpg": 0
+        for part in ("train", "val")
+        for name in ("cat", "dog")
+        for at in range(3)
+    }
+    assert not propose_groups(read_dataset(write(tmp_path, files)))
+    table = "image,source,label\n" + "\n".join(
+        f"{name},lab{at % 3},{name.split('/')[1]}" for at, name in enumerate(files)
+    )
+    dataset = read_dataset(write(tmp_path, {"metadata.csv": table}))
+    assert [proposal.source for proposal in propose_groups(dataset)] == [GroupSource(column="source")]
+    assert not read_groups(dataset, GroupSource()).names

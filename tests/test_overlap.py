@@ -1,0 +1,124 @@
+import io
+import random
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageOps
+
+from benchmarks.copies import CHANGES, plant
+from sasp_core import SaspError, audit, split
+from sasp_core.folds.settings import Settings
+from sasp_core.workflows.analysis import analyse
+from tests.builders import own_vectors, photo, write
+
+SIZE = (320, 240)
+
+
+def scenes(root):
+    analysis = analyse(root, Settings(**own_vectors(root)))
+    return dict(
+        zip((image[2:] for image in analysis.dataset.images), analysis.proof.scene_of_image.tolist(), strict=True)
+    )
+
+
+def test_every_kind_of_copy_is_found_and_nothing_else(tmp_path):
+    write(tmp_path / "source", {f"{at}.jpg": photo(at, (320, 320)) for at in range(2 * len(CHANGES) + 10)})
+    planted = plant(sorted((tmp_path / "source").iterdir()), tmp_path / "set", 2)
+    scene = scenes(tmp_path / "set")
+    assert [change for change, pairs in planted.items() if any(scene[a] != scene[b] for a, b in pairs)] == []
+    assert len(set(scene.values())) == 2 * len(CHANGES) + 10
+
+
+def test_s8_roboflow_copies_cluster_and_namesakes_do_not(tmp_path):
+    turns = (lambda image: image, ImageOps.mirror, lambda image: image.rotate(90, expand=True))
+    files = {
+        f"train/x{at}_jpg.rf.{at}{copy}f.jpg": turn(photo(at, SIZE))
+        for at in range(10)
+        for copy, turn in enumerate(turns)
+    }
+    root = write(
+        tmp_path / "set", files | {"train/1_jpg.rf.aa.jpg": photo(20, SIZE), "valid/1_jpg.rf.bb.jpg": photo(21, SIZE)}
+    )
+    assert sorted(np.bincount(list(scenes(root).values()))) == [1, 1] + [3] * 10
+    assert not len(audit(root, **own_vectors(root)).leaks)
+
+
+def test_s9_tiles_follow_their_parents(tmp_path):
+    rng, parent_of, files = random.Random(0), {}, {}
+    for parent, x, y in np.ndindex(4, 3, 3):
+        name = f"{rng.getrandbits(40):x}z.jpg"
+        parent_of[f"./{name}"], files[name] = (
+            parent,
+            photo(parent, (512, 512)).crop((128 * x, 128 * y, 128 * x + 256, 128 * y + 256)),
+        )
+    root = write(tmp_path / "set", files)
+    assert (
+        len({(parent_of[image], fold) for image, fold in split(root, folds=4, **own_vectors(root)).folds.items()}) == 4
+    )
+
+
+def test_two_bursts_do_not_hide_their_overlap(tmp_path):
+    ground, rng, files = photo(0, (480, 240)), np.random.default_rng(0), {}
+    for burst, at in np.ndindex(2, 25):
+        view = np.asarray(ground.crop((160 * burst, 0, 160 * burst + 320, 240))) + rng.normal(0, 1, (240, 320, 3))
+        files[f"{burst}-{at}x.png"] = Image.fromarray(view.clip(0, 255).astype(np.uint8))
+    assert len(set(scenes(write(tmp_path / "set", files)).values())) == 1
+
+
+@pytest.mark.parametrize("marks", ["logo", "bar", "padding", "dust", "lens", "logo bar padding dust"])
+def test_s11_shared_marks_are_not_shared_scenes(tmp_path, marks):
+    files = {}
+    for at in range(14):
+        image, dust = photo(at, SIZE), random.Random(0)
+        draw = ImageDraw.Draw(image)
+        if "padding" in marks:
+            image.paste(ImageOps.pad(photo(at, (320, 130)), SIZE))
+        if "lens" in marks:
+            draw.ellipse((-60, -100, 380, 340), outline="black", width=110)
+        if "logo" in marks:
+            image.paste(photo(99, (80, 60)).point(lambda value: 255 * (value > 128)), (230, 10))
+        if "bar" in marks:
+            draw.rectangle((0, 212, 320, 240), "black")
+            draw.text((6, 215), f"CAM 04  2024-05-17 12:30:{at:02d}", "white", font_size=20)
+        for _ in range(25 * ("dust" in marks)):
+            draw.circle((dust.randrange(320), dust.randrange(240)), dust.randint(2, 5), (20, 20, 20))
+        files[f"{at}.jpg"] = image
+    assert len(set(scenes(write(tmp_path / "set", files)).values())) == 14
+
+
+@pytest.mark.parametrize("cut", ["frames", "graph"])
+def test_s10_a_pan_is_one_scene_and_a_cut_separates_it(tmp_path, cut):
+    step, ground, rng = 16, photo(0, (200 * 16 + 240, 180)), random.Random(0)
+    names = [f"pan_{at:04d}.jpg" if cut == "frames" else f"{rng.getrandbits(40):x}z.jpg" for at in range(200)]
+    root = write(
+        tmp_path / "set", {name: ground.crop((at * step, 0, at * step + 240, 180)) for at, name in enumerate(names)}
+    )
+    with pytest.raises(SaspError, match=r"one independent scene.*contiguous blocks"):
+        split(root, folds=3, **own_vectors(root))
+    made = split(root, folds=3, cut=cut, **own_vectors(root))
+    fold = np.array([made.folds[f"./{name}"] for name in names])
+    kept = np.flatnonzero(fold != "dropped")
+    assert made.record["dropped"] == {"on the seam of a cut": 200 - len(kept)} and len(kept) >= 160
+    gaps = np.abs(kept[:, None] - kept)[fold[kept, None] != fold[kept]]
+    assert gaps.min() * step >= 0.7 * 240
+
+
+def test_s12_a_fixed_camera_cannot_be_separated_and_says_so(tmp_path):
+    files = {}
+    for at in range(45):
+        files[f"cam_{at:03d}.jpg"] = photo(0, SIZE)
+        files[f"cam_{at:03d}.jpg"].paste(photo(at + 1, (50, 50)), (5 * at, 100))
+    root = write(tmp_path / "set", files)
+    with pytest.raises(SaspError, match="fixed camera"):
+        split(root, folds=3, **own_vectors(root))
+    made = split(root, folds=3, cut="frames", **own_vectors(root))
+    assert "41 images still share pixels" in made.warnings[0] and "same background" in made.warnings[0]
+    assert np.count_nonzero(np.diff(made.partition.fold_of_image)) == 4
+    assert audit(root, made).summary["leaks"] == 41
+
+
+def test_overlap_can_be_switched_off(tmp_path):
+    recompressed = io.BytesIO()
+    photo(0, SIZE).save(recompressed, "JPEG", quality=30)
+    root = write(tmp_path / "set", {"train/a.jpg": photo(0, SIZE), "val/b.jpg": recompressed.getvalue()})
+    assert [len(audit(root, overlap=overlap, **own_vectors(root)).leaks) for overlap in (True, False)] == [1, 0]

@@ -1,0 +1,324 @@
+import contextlib
+import io
+import json
+import random
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from sasp_core import SaspError, read_dataset
+from sasp_core.dataset import draft, listing, text
+from sasp_core.features.decode import decode
+from tests.builders import coco, photo, voc, write
+
+BOX = "0 0.5 0.5 0.5 0.5"
+MIDDLE = [0.25, 0.25, 0.75, 0.75]
+
+
+def reasons(dataset):
+    return "\n".join(f"{problem.file}: {problem.reason}" for problem in dataset.problems)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "train: ../train/images\nval: ../valid/images",
+        "path: ./\ntrain: train/images\nval: valid/images",
+        "path: /content/elsewhere\ntrain: /content/elsewhere/train/images\nval: C:\\data\\valid\\images",
+        "train: a.txt\nval: [b.txt]",
+    ],
+)
+def test_r1_yaml_paths_load_and_download_is_never_run(tmp_path, settings):
+    files = {"train/images/a.jpg": 0, "train/labels/a.txt": BOX, "valid/images/b.jpg": 1, "valid/labels/b.txt": BOX}
+    files |= {"a.txt": "./train/images/a.jpg", "b.txt": "data/valid/images/b.jpg"} if ".txt" in settings else {}
+    yaml = f"{settings}\nnames: [no]\ndownload: open('{tmp_path}/ran', 'w')"
+    summary = read_dataset(write(tmp_path, files | {"data.yaml": yaml})).summary()
+    assert summary == {
+        "format": "yolo",
+        "images": 2,
+        "classes": {"no": 2},
+        "splits": {"train": 1, "val": 1},
+        "problems": [],
+    }
+    assert not (tmp_path / "ran").exists()
+
+
+def test_r1_a_wrong_path_lists_those_tried(tmp_path):
+    write(tmp_path, {"images/a.jpg": 0, "labels/a.txt": BOX, "data.yaml": "train: ../gone/pictures\nnames: [a]"})
+    with pytest.raises(SaspError, match=r"tried \.\./gone/pictures, gone/pictures"):
+        read_dataset(tmp_path)
+
+
+def test_r2_images_are_keyed_by_path(tmp_path):
+    files = {
+        "a/001.jpg": 0,
+        "a/001.txt": BOX,
+        "b/001.jpg": 1,
+        "b/001.txt": f"{BOX}\n{BOX}",
+        "c.PNG": 2,
+        "c.txt": BOX,
+        "d.jpg": 3,
+    }
+    dataset = read_dataset(write(tmp_path, files))
+    assert dataset.images == ("./a/001.jpg", "./b/001.jpg", "./c.PNG", "./d.jpg")
+    assert dataset.counts.sum(axis=1).tolist() == [1, 2, 1, 0]
+    assert dataset.usable.all()
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "0.0 0.5 0.5 0.5 0.5",
+        "0 0.25 0.25 0.75 0.25 0.5 0.75",
+        "0 0.5 0.25 0.75 0.5 0.5 0.75 0.25 0.5",
+        "0 0.5 0.5 0.5 0.5 0.3 0.3 2 0.9 0.9 1",
+        "0\t0,5\t0,5\t0,5\t0,5",
+        "0, 0.5, 0.5, 0.5, 0.5",
+    ],
+)
+def test_r4_every_kind_of_row_gives_its_box(tmp_path, row):
+    dataset = read_dataset(write(tmp_path, {"a.jpg": 0, "a.txt": f"\n{row}\r\n\n{BOX}"}))
+    assert dataset.boxes.xyxy.tolist() == [MIDDLE, MIDDLE]
+    assert not dataset.problems
+
+
+def test_r5_one_file_under_two_ids(tmp_path):
+    box = [40, 30, 80, 60]
+    dataset = read_dataset(
+        write(
+            tmp_path,
+            {"a.jpg": 0, "x.json": coco([(1, "a.jpg"), (2, "a.jpg")], [(1, 1, box), (2, 1, box)], [(1, "cat")])},
+        )
+    )
+    assert (len(dataset), len(dataset.boxes)) == (1, 1)
+    assert "listed twice" in reasons(dataset)
+
+
+def test_r6_foreign_paths_are_found_by_name_and_never_lead_outside(tmp_path):
+    names = [(1, "..\\..\\shots\\a.jpg"), (2, "..\\b.jpg"), (3, "../outside.jpg")]
+    labels = coco(names, [(at, 1, [40, 30, 80, 60]) for at in (1, 2, 3)], [(1, "cat")])
+    write(
+        tmp_path,
+        {"outside.jpg": 0, "set/images/a.jpg": 1, "set/x/b.jpg": 2, "set/y/b.jpg": 3, "set/labels.json": labels},
+    )
+    dataset = read_dataset(tmp_path / "set")
+    assert dataset.images == ("./images/a.jpg",)
+    assert "could be any of x/b.jpg, y/b.jpg" in reasons(dataset)
+    assert "no image is called '../outside.jpg'" in reasons(dataset)
+
+
+@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
+@pytest.mark.parametrize("declares_stored_size", [True, False])
+def test_r7_boxes_follow_a_turned_image(tmp_path, orientation, declares_stored_size):
+    pixels, exif = np.zeros((120, 160, 3), np.uint8), Image.Exif()
+    pixels[10:40, 20:100], exif[274] = 255, orientation
+    Image.fromarray(pixels).save(tmp_path / "a.jpg", exif=exif)
+    upright = decode((tmp_path / "a.jpg").read_bytes())
+    x1, y1, x2, y2 = upright.convert("L").point(lambda value: value > 128).getbbox()
+    labels = coco(
+        [(1, "a.jpg")], [(1, 1, [20, 10, 80, 30] if declares_stored_size else [x1, y1, x2 - x1, y2 - y1])], [(1, "cat")]
+    )
+    labels["images"][0] |= {} if declares_stored_size else {"width": 120, "height": 160}
+    dataset = read_dataset(write(tmp_path, {"x.json": labels}))
+    assert dataset.sizes.tolist() == [[120, 160]]
+    assert dataset.boxes.xyxy[0] * [120, 160, 120, 160] == pytest.approx([x1, y1, x2, y2], abs=1)
+
+
+def test_r9_each_fault_is_listed_and_litter_is_not(tmp_path):
+    whole = io.BytesIO()
+    photo(0).save(whole, "JPEG")
+    files = {f"images/{name}.jpg": at for at, name in enumerate(["flat", "past", "unknown", "fine"])}
+    files |= {
+        "labels/flat.txt": "0 0.5 0.5 0 0.2",
+        "labels/past.txt": "0 0.9 0.5 0.4 0.2",
+        "labels/unknown.txt": "9 0.5 0.5 0.2 0.2",
+    }
+    files |= {
+        "labels/fine.txt": BOX,
+        "labels/orphan.txt": BOX,
+        "images/cut.jpg": whole.getvalue()[:2000],
+        "images/empty.jpg": b"",
+    }
+    files |= {"images/._fine.jpg": b"x", "__MACOSX/images/fine.jpg": b"x", "data.yaml": "names: [a]"}
+    dataset = read_dataset(write(tmp_path, files))
+    assert (len(dataset), len(dataset.boxes), dataset.boxes.xyxy.max()) == (4, 2, 1)
+    faulty = [
+        "labels/flat.txt",
+        "labels/past.txt",
+        "labels/unknown.txt",
+        "labels/orphan.txt",
+        "images/cut.jpg",
+        "images/empty.jpg",
+    ]
+    assert sorted(problem.file for problem in dataset.problems) == sorted(f"./{name}" for name in faulty)
+
+
+LAYOUTS = {
+    "gwhd 2021": {
+        "competition_train.csv": "image_name,BoxesString,domain\na.jpg,40 30 120 90,Arvalis_1\nb.jpg,no_box,Inrae_1",
+        "metadata_dataset.csv": "name;country\nArvalis_1;France",
+    },
+    "wheat 2020": {
+        "train.csv": 'image_id,width,height,bbox,source\na,160,120,"[40, 30, 80, 60]",x',
+        "sample_submission.csv": "image_id,PredictionString\nb,1 0 0 5 5",
+    },
+    "corner columns": {
+        "boxes.csv": "My boxes;;\n\nFileName;Class;XMin;YMin;XMax;YMax\nimages\\A.JPG;cat;40,0;30;120;90\n;;;;;".encode(
+            "utf-16"
+        )
+    },
+    "cvat yolo": {
+        "obj.names": "cat\n",
+        "obj.data": "classes = 1",
+        "train.txt": "data/images/a.jpg\ndata/images/b.jpg",
+        "images/a.txt": BOX,
+    },
+    "label studio yolo": {
+        "classes.txt": "cat",
+        "notes.json": {"categories": [{"id": 0, "name": "cat"}]},
+        "labels/a.txt": BOX,
+    },
+    "label studio coco": {
+        "result.json": coco(
+            [(0, "/data/upload/1/a.jpg"), (1, "images\\b.jpg")], [(0, 0, [40, 30, 80, 60])], [(0, "cat")]
+        )
+    },
+    "cvat coco": {
+        "annotations/instances_default.json": coco(
+            [(1, "a.jpg"), (2, "b.jpg")], [(1, 1, [40, 30, 80, 60], {"segmentation": []})], [(1, "cat")]
+        )
+    },
+    "visdrone": {"annotations/a.txt": "40,30,80,60,1,4,0,0,\n0,0,9,9,0,0,0,0", "annotations/b.txt": ""},
+    "voc with its summary": {
+        "Annotations/a.xml": voc(("cat", 40, 30, 120, 90)),
+        "test.csv": "filename,cell_type,xmin,xmax,ymin,ymax\na.jpg,cat,40,120,30,90",
+        "example.jpg": 5,
+    },
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_ordinary_exports_open_unaided(tmp_path, layout):
+    dataset = read_dataset(write(tmp_path, {"images/a.jpg": 0, "images/b.jpg": 1} | LAYOUTS[layout]))
+    assert dataset.images == ("./images/a.jpg", "./images/b.jpg")
+    assert (dataset.boxes.image_row.tolist(), dataset.boxes.xyxy.tolist()) == ([0], [MIDDLE])
+    assert not dataset.problems or layout == "voc with its summary"
+
+
+def test_visdrone_as_downloaded_keeps_its_unlabelled_challenge_set_apart(tmp_path):
+    files = {}
+    for at, part in enumerate(["train", "val", "test-dev", "test-challenge"]):
+        files[f"VisDrone2019-DET-{part}/images/00{at}_1_d_1.jpg"] = at
+        files |= {f"VisDrone2019-DET-{part}/annotations/00{at}_1_d_1.txt": "4,3,8,6,1,4,0,0"} if at < 3 else {}
+    dataset = read_dataset(write(tmp_path, files))
+    assert list(dataset.splits) == ["train", "val", "test", "test-challenge"]
+    assert [image for image, usable in zip(dataset.images, dataset.usable, strict=True) if not usable] == [
+        "./VisDrone2019-DET-test-challenge/images/003_1_d_1.jpg"
+    ]
+    assert "no labels at all" in reasons(dataset)
+
+
+def test_class_folders_and_plain_folders(tmp_path):
+    split = read_dataset(
+        write(tmp_path / "a", {"train/cat/1.jpg": 0, "train/dog/x/1.jpg": 1, "Valid/dog/1.jpg": 2})
+    ).summary()
+    assert (split["classes"], split["splits"]) == ({"cat": 1, "dog": 2}, {"train": 2, "val": 1})
+    vehicles = read_dataset(write(tmp_path / "b", {"train/1.jpg": 0, "bus/1.jpg": 1})).summary()
+    assert (vehicles["classes"], vehicles["splits"]) == ({"bus": 1, "train": 1}, {})
+    assert read_dataset(write(tmp_path / "c", {"images/1.jpg": 0, "images/2.jpg": 1})).format == "unlabelled"
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {"labels/zzz.txt": BOX},
+        {"x/a.txt": "a photo of a cat"},
+        {"x/a.txt": "0 40 30 80 60"},
+        {"x/a.xml": "<annotation><object>"},
+        {"annotations.json": '{"images": ['},
+        {"x/a.json": {"shapes": []}},
+        {"result.json": coco([(1, "other.jpg")], [], [(1, "cat")])},
+        {"boxes.csv": "image,xmin,ymin,xmax,ymax\nother.jpg,1,2,30,40"},
+        {"data.yaml": "names: [cat]"},
+    ],
+)
+def test_unusable_labels_never_pass_for_none(tmp_path, labels):
+    write(tmp_path, {"x/a.jpg": 0, "y/b.jpg": 1} | labels)
+    with pytest.raises(SaspError, match="--format"):
+        read_dataset(tmp_path)
+    assert read_dataset(tmp_path, format="unlabelled").task == "unlabelled"
+
+
+def test_labels_that_disagree_must_be_chosen_between(tmp_path):
+    write(tmp_path, {"images/a.jpg": 0, "labels/a.txt": f"{BOX}\n{BOX}", "xml/a.xml": voc(("cat", 1, 2, 30, 40))})
+    with pytest.raises(SaspError, match=r"yolo \(2 boxes.*voc \(1 boxes"):
+        read_dataset(tmp_path)
+    assert read_dataset(tmp_path, labels="xml").format == read_dataset(tmp_path, format="VOC").format == "voc"
+
+
+def test_an_edit_is_seen_although_the_reading_is_cached(tmp_path):
+    assert len(read_dataset(write(tmp_path, {"a.jpg": 0, "a.txt": BOX})).boxes) == 1
+    assert len(read_dataset(write(tmp_path, {"a.txt": f"{BOX}\n{BOX}"})).boxes) == 2
+
+
+def test_limits_are_refused(tmp_path):
+    with pytest.raises(SaspError, match="folders deep"):
+        read_dataset(write(tmp_path / "deep", {"d/" * listing.MAX_DEPTH + "a.jpg": 0}))
+    with pytest.raises(SaspError, match="nested too deeply"):
+        read_dataset(write(tmp_path / "nested", {"a.jpg": 0, "labels.json": "[" * 100_000}))
+    with pytest.raises(SaspError, match=f"0 to {draft.MAX_CLASSES - 1}"):
+        read_dataset(write(tmp_path / "classes", {"a.jpg": 0, "a.txt": "999999999 0.5 0.5 0.5 0.5"}))
+    with (write(tmp_path / "large", {"a.jpg": 0}) / "labels.json").open("wb") as file:
+        file.truncate(text.MAX_BYTES + 1)
+    with pytest.raises(SaspError, match="larger than 1024 MB"):
+        read_dataset(tmp_path / "large")
+    huge = read_dataset(write(tmp_path / "huge", {"a.jpg": 0, "b.ppm": b"P6 20000 20000 255 " + bytes(99)}))
+    assert "megapixels" in reasons(huge)
+
+
+def test_a_link_to_a_parent_folder_is_not_followed_for_ever(tmp_path):
+    write(tmp_path, {"images/a.jpg": 0})
+    (tmp_path / "images" / "loop").symlink_to(tmp_path)
+    assert len(read_dataset(tmp_path)) == 1
+
+
+def mutated(content, rng):
+    if isinstance(content, dict | list) and content and rng.random() < 0.85:
+        content = json.loads(json.dumps(content))
+        at = rng.choice(list(content) if isinstance(content, dict) else range(len(content)))
+        junk = rng.choice([None, "", "x", "\ud800", -1, 1e308, 10**400, [], {}, [[]], [1], True, float("nan")])
+        content[at] = (
+            mutated(content[at], rng)
+            if isinstance(content[at], dict | list) and content[at] and rng.random() < 0.8
+            else junk
+        )
+        return content
+    if not isinstance(content, str | bytes):
+        return [None]
+    data = bytearray(content if isinstance(content, bytes) else content.encode())
+    for _ in range(rng.randint(1, 3)):
+        at = rng.randrange(len(data) + 1)
+        data[at : at + rng.choice([0, 1, 4, 99])] = rng.choice(
+            [b"", b"\0", b'"', b",", b"\n", b"nan", b"inf", b"-", b"\xff", b"9" * 30, b"<", b": ", b"[", b"\xc2\xb2"]
+        )
+    return bytes(data)
+
+
+@pytest.mark.parametrize("layout", [*LAYOUTS, "yaml"])
+def test_damaged_labels_give_a_problem_or_a_clear_error(tmp_path, layout, own_cache):
+    files = LAYOUTS.get(layout) or {
+        "data.yaml": "path: .\ntrain: images\nnames: {0: a}\nkpt_shape: [1, 3]",
+        "labels/a.txt": f"{BOX} 0.5 0.5 2",
+    }
+    write(tmp_path, {"images/a.jpg": 0, "images/b.jpg": 1})
+    rng, opened = random.Random(0), 0
+    for _ in range(150):
+        name = rng.choice([name for name, content in files.items() if not isinstance(content, int)])
+        write(tmp_path, files | {name: mutated(files[name], rng)})
+        with contextlib.suppress(SaspError):
+            dataset = read_dataset(tmp_path)
+            xyxy, opened = dataset.boxes.xyxy, opened + 1
+            assert ((xyxy >= 0) & (xyxy <= 1)).all() and (xyxy[:, 2:] > xyxy[:, :2]).all()
+            assert json.dumps(dataset.summary(), ensure_ascii=False).encode()
+    assert opened
