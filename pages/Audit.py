@@ -24,7 +24,7 @@ with open_page("Audit", "Does this split leak?") as workspace:
     )
     ui.notes(audit.notes)
     ui.charts(audit_report.charts(audit), "audit")
-    with st.container(horizontal=True):
+    with st.container(horizontal=True, vertical_alignment="center"):
         lead_to("Tune", "Next: make leak-free folds")
         ui.download("Report", "report.html", lambda: audit_report.report_html(audit))
         ui.download("leaks.csv", "leaks.csv", lambda: audit_report.leaks_csv(audit))

@@ -17,10 +17,11 @@ from sasp_core.links.match import match
 
 _CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
 _OUTLINE = "#FFE94A"
+_BOX_COLOURS = (_OUTLINE, "#4FE3FF", "#FF7AD9", "#8CFF66", "#FF9F40", *PALETTE[3:])  # bright first, to show on photos
 
 
 def class_colour(class_id: int) -> str:
-    return PALETTE[(class_id + 1) % len(PALETTE)]
+    return _BOX_COLOURS[class_id % len(_BOX_COLOURS)]
 
 
 def picture(dataset: Dataset, row: int, side: int = 320) -> Image.Image:
@@ -37,6 +38,9 @@ def draw_boxes(
 ) -> Image.Image:
     draw = ImageDraw.Draw(image)
     for at, box in enumerate((xyxy * np.tile(image.size, 2)).tolist()):
+        draw.rectangle(
+            [edge + step for edge, step in zip(box, (-1, -1, 1, 1), strict=True)], outline="#1B2733", width=4
+        )
         draw.rectangle(box, outline=colours[at], width=2)
         if labels:
             draw.text((box[0] + 3, box[1] + 2), labels[at], "white", font_size=11, stroke_width=2, stroke_fill="black")
@@ -67,7 +71,7 @@ def pair(features: Features, a: int, b: int, side: int = 400) -> Pair:
     inside = laid[..., 3:] == 255
     # Squares alternate between the two images, so edges run on unbroken only where the scene is the same.
     overlay = np.where(
-        inside & ((x + y) % 2 == 0)[..., None], laid[..., :3], np.asarray(first) // np.where(inside, 1, 3)
+        inside & ((x + y) % 2 == 0)[..., None], 0.86 * laid[..., :3] + 35, np.asarray(first) // np.where(inside, 1, 3)
     )
     for image, onto in ((first, np.linalg.inv(transform)), (second, transform)):
         other = cv2.transform(_CORNERS[None], onto[:2])[0]

@@ -49,7 +49,7 @@ def class_balance(
         xaxis={
             "tickvals": list(range(len(shown))),
             "ticktext": [short(columns[c]) for c in shown.tolist()],
-            "title": {"text": title},
+            **({"title": {"text": title}} if title else {}),
         },
         yaxis={
             "tickformat": ".0%",
@@ -90,12 +90,16 @@ def leakage(
         }
         line = {"type": "scatter", "mode": "lines", "line": {"color": colour, "shape": "hvh", "width": 2}}
         traces.append(trace | ({"type": "bar", "marker": {"color": colour}} if at == 0 else line))
+    is_clipped = any(np.mean(closest.cosine < edges[0]) > 0.02 for closest in series.values())
     return figure(
         traces,
         height=height,
         bargap=0.05,
         showlegend=len(traces) > 1,
-        xaxis={"range": [edges[0], edges[-1]], "title": {"text": "Highest cosine to training data"}},
+        xaxis={
+            "range": [edges[0], edges[-1]],
+            "title": {"text": "Highest cosine to training data" + " (first bar: and lower)" * is_clipped},
+        },
         yaxis={"tickformat": ".0%", "rangemode": "tozero", "title": {"text": "Held-out images"}},
         **marker_line(cutoff, f"cut-off {cutoff:g}", ALERT),
     )

@@ -71,7 +71,8 @@ def marker_line(x: float, label: str, colour: str) -> dict[str, Any]:
         "yref": "paper",
         "text": label,
         "showarrow": False,
-        "xanchor": "right",
+        "xanchor": "left" if x < 0.97 else "right",
+        "yanchor": "top",
         "font": {"color": colour},
     }
     return {"shapes": [line], "annotations": [text]}

@@ -98,7 +98,7 @@ def board(workspace: Workspace, tuner: Tuner, xy: NDArray[np.float32], remark: s
 def _exact(workspace: Workspace, tuner: Tuner, view: View) -> View:
     """The exact histogram once it is ready. A search that takes long waits to be asked for."""
     key = workspace.split_key
-    if view.pairs_to_be_exact and (view.pairs_to_be_exact <= 10 * QUICK_PAIRS or st.session_state.get("exact") == key):
+    if view.pairs_to_be_exact and (view.pairs_to_be_exact <= QUICK_PAIRS or st.session_state.get("exact") == key):
         job = jobs.start("exact", key, lambda progress: tuner.exact(view, progress))
         if (earlier := st.session_state.get("exact-job")) and earlier is not job and earlier.is_running:
             earlier.cancel()
@@ -122,11 +122,10 @@ def _charts(workspace: Workspace, tuner: Tuner, view: View, xy: NDArray[np.float
     with right:
         balance = splits.class_balance(plan.loads, plan.shares, tuner.columns, splitter.pool.layout.names, _CHART)
         ui.chart(balance, "balance", "Does each fold get its share?")
-        start = splits.axis_start(list(tuner.baselines.values()), CUTOFF)
         series = {_METHOD_NAMES[split.settings.method]: closest} | tuner.baselines
         hint = "The cut-off says nothing here." * tuner.cutoff_says_nothing
         ui.chart(
-            splits.leakage(series, CUTOFF, start=start - (1 - start) / 3, height=_CHART),
+            splits.leakage(series, CUTOFF, start=tuner.axis_start, height=_CHART),
             "leakage",
             "How close to training data?",
             hint,

@@ -156,7 +156,7 @@ class Audit:
             target = "train" if "train" in self.listed.fold_names else "the folds that train for them"
             lines = [
                 f"{leaks:,} of {held_out:,} held-out images leak into training.",
-                f"They are {where}, linked to {target} by {how}.",
+                f"That is {where}. What links them to {target}: {how}.",
             ]
         else:
             lines = [f"None of the {held_out:,} held-out images has a proven link to training."]

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from sasp_core.charts.splits import axis_start
 from sasp_core.dataset.fold_table import has_own_split, own_split
 from sasp_core.dataset.groups import Groups
 from sasp_core.errors import SplitError
@@ -16,14 +17,14 @@ from sasp_core.links.maps import map_rows
 from sasp_core.links.proven import Evidence, joined, links_of, star
 from sasp_core.links.search import Rows, cosines
 from sasp_core.metrics.balance import balance_columns
-from sasp_core.metrics.lookalikes import Closest, closest_from_lists, cutoff_says_nothing, made_exact
+from sasp_core.metrics.lookalikes import CUTOFF, Closest, closest_from_lists, cutoff_says_nothing, made_exact
 from sasp_core.progress import Progress, silent
 from sasp_core.workflows.audit_report import ShownPair
 from sasp_core.workflows.auditing import partition_of
 from sasp_core.workflows.splitting import Splitter
 
-QUICK_PAIRS = 2e8
-"""An exact search of this many pairs takes about a second on two cores."""
+QUICK_PAIRS = 2e9
+"""An exact search of this many pairs takes some ten seconds on two cores."""
 
 _CURVE_STEPS = 5_000_000  # images × values of τ
 
@@ -47,15 +48,14 @@ class Tuner:
         self.columns = ["images", *(dataset.class_names[at] for at in balance_columns(splitter.planner.counts)[1])]
         self.map_rows = map_rows(len(dataset))
         self.cutoff_says_nothing = cutoff_says_nothing(self.analysis.similarity, self.analysis.proof.scene_of_image)
-        self.view(splitter.choice.tau)
         baselines = {"Random": splitter.random}
         if has_own_split(dataset):
             baselines["Its own split"] = partition_of(own_split(dataset), len(dataset))
-        self.baselines = {}
-        for name, partition in baselines.items():
-            closest = self._closest(partition)
-            is_quick = closest.bounded.sum() * len(dataset) <= 10 * QUICK_PAIRS
-            self.baselines[name] = self._exact(closest, partition, progress) if is_quick else closest
+        self.baselines = {name: self._exact_if_quick(one, progress) for name, one in baselines.items()}
+        at_auto = self._exact_if_quick(self.view(splitter.choice.tau).split.partition, progress)
+        self.axis_start = axis_start(
+            [at_auto, *self.baselines.values()], CUTOFF
+        )  # fixed, so that the bars move and not the axis
         self.taus = taus_down_to(splitter.lowest_tau)
         self.curve_taus = self.taus[:: -(-len(self.taus) * len(dataset) // _CURVE_STEPS)]
         self.curves = self._curves(progress)
@@ -69,6 +69,11 @@ class Tuner:
         return made_exact(
             closest, self.analysis.similarity, partition.fold_of_image, partition.is_training, progress=progress
         )
+
+    def _exact_if_quick(self, partition: Partition, progress: Progress) -> Closest:
+        closest = self._closest(partition)
+        is_quick = closest.bounded.sum() * len(partition.fold_of_image) <= QUICK_PAIRS
+        return self._exact(closest, partition, progress) if is_quick else closest
 
     def _bounded(self, partition: Partition, tau: float) -> Closest:
         """Where the promise holds, τ itself bounds what the neighbour lists cannot answer."""
