@@ -37,8 +37,9 @@ def clustered_vectors(count: int, seed: int = 0) -> NDArray[np.float32]:
         vectors[start : start + size] = around(
             around(scenes[scene], tightness[scene])[burst], rng.uniform(0.93, 0.995, size)
         )
+    order = rng.permutation(count)
     for column in np.array_split(vectors, 16, axis=1):  # shuffled a few columns at a time, to need no second copy
-        column[:] = column[np.random.default_rng(seed).permutation(count)]
+        column[:] = column[order]
     return vectors
 
 

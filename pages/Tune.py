@@ -5,6 +5,7 @@ import streamlit as st
 from sasp_core.charts import splits
 from sasp_core.dashboard import jobs, ui
 from sasp_core.dashboard.board import await_exact, board, positions, show_images
+from sasp_core.dashboard.components import load_plotly
 from sasp_core.dashboard.page import change, lead_to, open_page
 from sasp_core.dashboard.pairs import show_pairs
 from sasp_core.dashboard.split_settings import settings_menu, splitter_or_ways_out
@@ -24,6 +25,7 @@ with open_page("Tune", "How alike must two images be to stay in one fold?") as w
     tuner = jobs.result(jobs.start("tuner", workspace.splitter_job.key, lambda progress: Tuner(splitter, progress)))
     with reason:
         ui.text(f"The automatic τ is {splitter.choice.tau:.3f}. {splitter.choice.reason}")
+    load_plotly()
     board(workspace, tuner, *positions(workspace, tuner))
     await_exact(workspace)
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,7 +35,14 @@ def write_whole(path: Path, content: str | bytes | memoryview) -> None:
     partial = _partial(path)
     try:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
-        partial.replace(path)
+        for pause in (0.05, 0.2, 1, None):
+            try:
+                partial.replace(path)
+                return
+            except PermissionError:  # Windows refuses while another process is reading the old file
+                if pause is None:
+                    raise
+                time.sleep(pause)
     finally:
         partial.unlink(missing_ok=True)
 

@@ -241,6 +241,8 @@ def test_class_folders_and_plain_folders(tmp_path):
         {"result.json": coco([(1, "other.jpg")], [], [(1, "cat")])},
         {"boxes.csv": "image,xmin,ymin,xmax,ymax\nother.jpg,1,2,30,40"},
         {"data.yaml": "names: [cat]"},
+        {"x/a.mat": b"MATLAB"},
+        {"masks/a.png": 3},
     ],
 )
 def test_unusable_labels_never_pass_for_none(tmp_path, labels):

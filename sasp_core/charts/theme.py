@@ -36,7 +36,14 @@ def figure(traces: Sequence[dict[str, Any]], *, height: int = 300, **layout: Any
     Plotly's validation is skipped because it costs more than a whole new split does.
     """
     for axis in {"xaxis", "yaxis", *(key for key in layout if key[1:5] == "axis")}:
-        layout[axis] = {"gridcolor": GRID, "zeroline": False, "automargin": True, **layout.get(axis, {})}
+        layout[axis] = {
+            "gridcolor": GRID,
+            "showgrid": axis[0] == "y",
+            "zeroline": False,
+            "fixedrange": True,
+            "automargin": True,
+            **layout.get(axis, {}),
+        }
     defaults = {
         "template": {},
         "height": height,

@@ -88,7 +88,7 @@ def board(workspace: Workspace, tuner: Tuner, xy: NDArray[np.float32], remark: s
         except SplitError as error:
             st.session_state["bounded"] = False
             ui.note(str(error), "error", headline="This τ cannot give these folds")
-            ui.chart(splits.over_tau(tuner.curves, tuner.curve_taus, tau), "curve", "Every τ at once")
+            components.live_chart(splits.over_tau(tuner.curves, tuner.curve_taus, tau), "curve", "Every τ at once")
         else:
             _charts(workspace, tuner, view if is_dragging else _exact(workspace, tuner, view), xy, remark)
         with slider:
@@ -121,10 +121,10 @@ def _charts(workspace: Workspace, tuner: Tuner, view: View, xy: NDArray[np.float
         remedies(workspace, split.warnings)
     with right:
         balance = splits.class_balance(plan.loads, plan.shares, tuner.columns, splitter.pool.layout.names, _CHART)
-        ui.chart(balance, "balance", "Does each fold get its share?")
+        components.live_chart(balance, "balance", "Does each fold get its share?")
         series = {_METHOD_NAMES[split.settings.method]: closest} | tuner.baselines
         hint = "The cut-off says nothing here." * tuner.cutoff_says_nothing
-        ui.chart(
+        components.live_chart(
             splits.leakage(series, CUTOFF, start=tuner.axis_start, height=_CHART),
             "leakage",
             "How close to training data?",
@@ -132,14 +132,14 @@ def _charts(workspace: Workspace, tuner: Tuner, view: View, xy: NDArray[np.float
         )
     left, right = st.columns([4, 3])
     with left:
-        ui.chart(
+        components.live_chart(
             splits.over_tau(tuner.curves, tuner.curve_taus, split.tau),
             "curve",
             "Every τ at once",
             "Lookalikes may be an upper bound.",
         )
     with right:
-        ui.chart(
+        components.live_chart(
             splits.cluster_sizes(plan.cluster_sizes, plan.shares.max() * len(splitter.rows)),
             "sizes",
             "How large are the clusters?",

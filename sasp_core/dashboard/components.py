@@ -1,6 +1,7 @@
-"""The two things that Streamlit has no widget for: a slider that reports during the drag, and a map that keeps up."""
+"""What Streamlit has no widget for: a slider that reports during the drag, and a map and charts that keep up with it."""
 
 import base64
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -10,20 +11,31 @@ import numpy as np
 import streamlit as st
 from numpy.typing import NDArray
 
-from sasp_core.charts.theme import MUTED, PALETTE
+from sasp_core.charts.theme import MUTED, PALETTE, figure
 from sasp_core.dashboard import ui
 
 _MAX_LEGEND = 20
 
 
 @cache
-def _sources(name: str) -> dict[str, str]:
-    return {kind: ui.asset(f"{name}.{kind}") for kind in ("html", "css", "js")}
+def _sources(name: str) -> list[str]:
+    return [ui.asset(f"{name}.{kind}") for kind in ("html", "css", "js")]
 
 
-def _component(name: str) -> Any:
-    sources = _sources(name)
-    return st.components.v2.component(f"sasp_{name}", html=sources["html"], css=sources["css"], js=sources["js"])
+def _component(name: str, *, isolated: bool = True) -> Any:
+    html, css, js = _sources(name)
+    return st.components.v2.component(f"sasp_{name}", html=html, css=css, js=js, isolate_styles=isolated)
+
+
+def load_plotly() -> None:
+    """Live charts draw with the copy of Plotly that Streamlit loads for its first chart, so give it a hidden one."""
+    with st.container(key="plotly-loader"):
+        st.plotly_chart(figure([]))
+
+
+def live_chart(chart: Any, key: str, heading: str, remark: str = "") -> None:
+    with ui.card(key, heading, remark):
+        _component("chart", isolated=False)(key=key, data=json.dumps(chart.to_plotly_json()))
 
 
 @dataclass(frozen=True)

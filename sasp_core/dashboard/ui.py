@@ -73,13 +73,17 @@ def gallery(images: Iterable[tuple[Image.Image, str]], columns: int) -> None:
     st.html(f'<div class="sasp-gallery" style="--columns:{columns}">{"".join(figures)}</div>')
 
 
+def card(key: str, heading_text: str, remark: str) -> Any:
+    container = st.container(border=True, gap=None, key=f"card-{key}")
+    if heading_text:
+        container.html(
+            f'<h3 class="sasp-card-title">{escape(heading_text)} <span class="sasp-quiet">{escape(remark)}</span></h3>'
+        )
+    return container
+
+
 def chart(figure: Any, key: str, heading_text: str = "", remark: str = "") -> None:
-    with st.container(border=True, gap=None, key=f"card-{key}"):
-        if heading_text:
-            st.html(
-                f'<h3 class="sasp-card-title">{escape(heading_text)} <span class="sasp-quiet">{escape(remark)}</span></h3>'
-            )
-        st.plotly_chart(figure, key=key, config={"displayModeBar": False})
+    card(key, heading_text, remark).plotly_chart(figure, key=key, config={"displayModeBar": False})
 
 
 def charts(figures: Mapping[str, Any], key: str) -> None:

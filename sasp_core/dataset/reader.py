@@ -1,6 +1,7 @@
 """From a folder to a Dataset: recognise the format, read it, and list what is wrong."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +14,7 @@ from sasp_core.dataset import saved
 from sasp_core.dataset.draft import Draft
 from sasp_core.dataset.formats import box_table, coco, folders, visdrone, voc, yolo
 from sasp_core.dataset.formats.side_tables import read_side_tables, table_files
-from sasp_core.dataset.listing import Listing, folder_of, list_files
+from sasp_core.dataset.listing import Listing, folder_of, list_files, name_of, stem_of
 from sasp_core.dataset.model import Dataset, Problem, ReadOptions
 from sasp_core.dataset.names import ImageIndex
 from sasp_core.dataset.probe import Header, probe
@@ -25,6 +26,7 @@ from sasp_core.progress import Progress, silent
 _READERS = {"visdrone": visdrone, "yolo": yolo, "coco": coco, "voc": voc, "csv": box_table}
 FORMATS = (*_READERS, "folders", "unlabelled")
 _MASK_FOLDERS = {"masks", "segmentationclass", "segmentationobject"}
+_LABEL_SUFFIXES = ("yaml", "yml", "mat", "npy", "pkl", "pts", "jsonl", "geojson", "xlsx", "parquet", "tfrecord")
 _WAYS_OUT = (
     "Name the format, images or labels yourself (--format, --images, --labels); --format unlabelled ignores labels."
 )
@@ -108,9 +110,23 @@ def _read(listing: Listing, options: ReadOptions, progress: Progress) -> Dataset
     has_classes = options.format != "unlabelled" and folders.read(draft)
     if options.format == "folders" and not has_classes:
         raise DatasetError(f"{listing.root} has fewer than two class folders.")
-    if options.format is None and (configs := [f for f in listing.with_suffix("yaml") if f.endswith("data.yaml")]):
-        raise DatasetError(f"Found {configs[0]} and {len(listing.images)} images, but no label files. {_WAYS_OUT}")
+    if options.format is None and (sign := _sign_of_labels(listing, draft.class_names)):
+        raise DatasetError(
+            f"Found {len(listing.images)} images and {sign}, but no labels that can be read. {_WAYS_OUT}"
+        )
     return _finish(draft, "folders" if has_classes else "unlabelled")
+
+
+def _sign_of_labels(listing: Listing, class_names: Sequence[str]) -> str | None:
+    """What suggests labels in a form that no reader knows."""
+    if masks := [name for name in class_names if name.lower() in (*_MASK_FOLDERS, "labels", "annotations")]:
+        return f"pictures in a folder called {masks[0]}"
+    stems = {stem_of(image) for image in listing.images}
+    for suffix in _LABEL_SUFFIXES:
+        for file in listing.with_suffix(suffix):
+            if stem_of(file) in stems or re.search(r"label|annot|^data\.ya?ml", name_of(file), re.IGNORECASE):
+                return file
+    return None
 
 
 def _choose(

@@ -50,6 +50,11 @@ class Encoder:
                 self.batch_size //= 2
         return np.concatenate(parts)
 
+    def release(self) -> None:
+        """Give the GPU's memory back, for a training process to use."""
+        del self.model
+        torch.cuda.empty_cache()
+
     def _forward(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
         with torch.inference_mode():
             batch = (torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2) - self.mean) / self.std

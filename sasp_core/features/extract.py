@@ -16,7 +16,7 @@ from sasp_core.features.hashing import hash_files
 from sasp_core.features.imported import read_embeddings
 from sasp_core.features.keypoints import Sketch
 from sasp_core.features.weights import DEFAULT_EMBEDDER, Weights, locate
-from sasp_core.features.worker import Task, Worker
+from sasp_core.features.worker import Task, run_here
 from sasp_core.progress import Progress, silent
 
 
@@ -99,15 +99,13 @@ def _compute(
         return {}
     weights = weights if any(task.embed for task in tasks) else None
     stage = "Embedding" if weights else "Finding keypoints"
-    if weights:
-        progress("Loading DINOv2", 0, 1)
+    progress("Loading DINOv2" if weights else stage, 0, 1)
     if options.ray:
         batches = run_on_ray(tasks, weights, address=options.ray, device=options.device)
     else:
-        batches = Worker(weights.folder if weights else None, options.device)(tasks)
+        batches = run_here(tasks, weights.folder if weights else None, options.device)
     errors: dict[str, str] = {}
     done = 0
-    progress(stage, 0, len(tasks))
     for batch in batches:
         embedded = {result.sha256: result.vector for result in batch if result.vector}
         entries = [(keypoints.KIND, result.sha256, result.sketch) for result in batch if result.sketch]

@@ -70,6 +70,15 @@ class Worker:
         return [result for result, _ in batch]
 
 
+def run_here(tasks: Sequence[Task], model_folder: Path | None, device: str) -> Iterator[list[Result]]:
+    worker = Worker(model_folder, device)
+    try:
+        yield from worker(tasks)
+    finally:
+        for encoder in worker.encoders:
+            encoder.release()
+
+
 def _ahead(pool: ThreadPoolExecutor, function: Callable[[T], U], items: Iterable[T], depth: int) -> Iterator[U]:
     """`pool.map` that runs only `depth` items ahead, so that decoded images do not pile up in memory."""
     waiting: deque[Future[U]] = deque()

@@ -14,7 +14,8 @@ def at_random(count: int, shares: NDArray[np.float64], seed: int) -> NDArray[np.
     spare = np.maximum(shares * count - 1, 1e-9)
     edges = np.round(np.cumsum(spare) / spare.sum() * (count - len(shares))).astype(int)
     sizes = 1 + np.diff(edges, prepend=0)
-    return np.random.default_rng(seed).permutation(np.repeat(np.arange(len(shares), dtype=np.int32), sizes))
+    # Salted, or a dataset that was itself shuffled with this seed would be put back in order.
+    return np.random.default_rng([seed, 0x5A5B]).permutation(np.repeat(np.arange(len(shares), dtype=np.int32), sizes))
 
 
 def as_in_paper(clusters: sparse.csr_array, shares: NDArray[np.float64], seed: int) -> NDArray[np.int32]:

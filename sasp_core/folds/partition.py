@@ -56,7 +56,7 @@ class Partition:
     @property
     def is_held_out(self) -> NDArray[np.bool_]:
         """Per fold: is some round scored on it?"""
-        return np.array([name != "train" for name in self.fold_names])
+        return ~self.is_training | (self.is_training.sum() > 1)
 
     def rounds(self) -> list[Round]:
         """One round per fold of a K-fold split, or the single round "val" of a train/val/test split."""

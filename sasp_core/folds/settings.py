@@ -4,7 +4,6 @@ import math
 import os
 import re
 import shlex
-import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -111,7 +110,11 @@ class Settings:
 def shell_command(words: Sequence[object]) -> str:
     """Quoted for this system's shell, so that a name is never more than a name."""
     texts = [str(word) for word in words]
-    return subprocess.list2cmdline(texts) if os.name == "nt" else shlex.join(texts)
+    if os.name != "nt":
+        return shlex.join(texts)
+    return " ".join(
+        text if re.fullmatch(r"[\w.:\\/=-]+", text) else '"{}"'.format(text.replace('"', '""')) for text in texts
+    )
 
 
 def group_option(source: GroupSource) -> str:

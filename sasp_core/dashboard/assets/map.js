@@ -1,6 +1,10 @@
 // Two scatter panels on plain canvases, which recolour 10,000 points in a few milliseconds without a GPU.
 const MARGIN = 10;
-const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+
+function bytes(text) {
+  const letters = atob(text);
+  return new Uint8Array(letters.length).map((_, at) => letters.charCodeAt(at));
+}
 
 function isInside(x, y, polygon) {
   let inside = false;

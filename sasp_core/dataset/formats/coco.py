@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 from sasp_core.dataset.draft import Draft, Frame
+from sasp_core.dataset.formats.side_tables import MAX_VALUE
 from sasp_core.dataset.listing import Listing, folder_of, name_of, stem_of
 from sasp_core.dataset.names import folded
 from sasp_core.dataset.split_names import split_in_path
@@ -130,7 +131,7 @@ def _read_images(draft: Draft, file: str, images: list[dict[str, Any]]) -> dict[
         draft.native.setdefault("image_ids", {})[f"./{draft.listing.images[row]}"] = own_id
         frames[own_id] = row, draft.frame(row, number(image.get("width")), number(image.get("height")), file)
         for column in image.keys() - _STANDARD_IMAGE_KEYS:
-            if isinstance(image[column], str | int):
+            if isinstance(image[column], str | int) and len(str(image[column])) <= MAX_VALUE:
                 draft.metadata[column][row] = str(image[column])
     return frames
 

@@ -10,6 +10,8 @@ from sasp_core.dataset.tables import SPLIT_COLUMNS, Table, read_table
 from sasp_core.errors import DatasetError
 
 CLASS_COLUMNS = ("class", "label", "classname", "category", "labelname", "celltype", "classid", "categoryid")
+MAX_VALUE = 200
+"""A column with longer values holds captions or masks, not something to group by."""
 
 
 def table_files(listing: Listing) -> list[str]:
@@ -37,6 +39,6 @@ def note_columns(
             found_split = True
             for row, value in pairs:
                 draft.splits[str(exact_split(value))].add(row)
-        elif pairs and len(values := dict(pairs)) == len(pairs):
+        elif pairs and len(values := dict(pairs)) == len(pairs) and max(map(len, values.values())) <= MAX_VALUE:
             draft.metadata[header] |= values
     return found_split

@@ -101,7 +101,7 @@ def _fetched(model: str) -> str:
         return model
     path = private_folder() / model
     try:
-        path = Path(attempt_download_asset(path, retry=1))
+        path = Path(attempt_download_asset(path, progress=False))
         cause = "Ultralytics publishes no such file"
     except Exception as error:  # it passes on the errors of urllib, requests and curl
         cause = str(error)
