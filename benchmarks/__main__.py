@@ -1,4 +1,4 @@
-"""`python -m benchmarks [NAME...]` prints a Markdown row for each measure. Each benchmark gets a process and a cache of its own."""
+"""`python -m benchmarks [NAME...]` prints a Markdown row per measure. Each gets its own process and cache."""
 
 import os
 import subprocess

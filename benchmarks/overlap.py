@@ -1,4 +1,4 @@
-"""Pixel overlap: what it finds among planted copies, beside the cosine rule and a perceptual hash, and what it costs."""
+"""Pixel overlap: its cost, and what it finds among planted copies, beside the cosine rule and a perceptual hash."""
 
 from pathlib import Path
 

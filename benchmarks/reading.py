@@ -36,7 +36,10 @@ def _write_coco(dataset: Dataset) -> None:
 
 def _write_voc(dataset: Dataset) -> None:
     (dataset.root / "labels").mkdir()
-    one = "<object><name>class {}</name><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object>"
+    one = (
+        "<object><name>class {}</name><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax>"
+        "</bndbox></object>"
+    )
     for row, image in enumerate(dataset.images):
         boxes = dataset.boxes.of_image(row)
         objects = "".join(

@@ -11,7 +11,7 @@ from benchmarks.measure import row, shown, timed_row
 from benchmarks.synthetic import clustered_vectors, labelled, write_images, write_yolo_labels
 from tests.browser import chromium, dashboard, url
 
-# Resolves, one frame after both charts that mark τ's effect have been redrawn, with the milliseconds since the last input.
+# The milliseconds from the last input until a frame after the curve shows that τ. All charts arrive together.
 _DRAG = """async (input, taus) => {
   const frame = () => new Promise(requestAnimationFrame);
   let start;

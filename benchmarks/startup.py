@@ -1,5 +1,6 @@
 """How long the first words take."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -16,5 +17,6 @@ def run(folder: Path) -> None:
     timed_row("`sasp --help`", seconds(lambda: sasp("--help"), 5), 0.5, ("importing NumPy", python))
     if conecube := real_data("conecube"):
         command = ("split", conecube, "--out", folder / "split", "--overwrite")
-        first = seconds(lambda: sasp(*command))
-        timed_row("`sasp split` on cached conecube", seconds(lambda: sasp(*command), 3), 5, ("uncached", first))
+        os.environ["SASP_CACHE"] = os.environ.get("SASP_TEST_CACHE") or os.environ["SASP_CACHE"]
+        sasp(*command)
+        timed_row("`sasp split` on cached conecube", seconds(lambda: sasp(*command), 3), 5, ("importing NumPy", python))

@@ -18,7 +18,7 @@ WIDTH = 384
 
 
 def clustered_vectors(count: int, seed: int = 0) -> NDArray[np.float32]:
-    """Cosines are about 0.55 in a domain, 0.75 to 0.93 in a scene, and 0.93 to 0.995 in a burst. Some bursts pass 100."""
+    """Cosines are about 0.55 in a domain, 0.75 to 0.93 in a scene, and 0.93 to 0.995 in a burst."""
     rng = np.random.default_rng(seed)
 
     def around(centres: NDArray[np.float32], cosine: NDArray[np.floating] | float) -> NDArray[np.float32]:

@@ -101,7 +101,8 @@ def examine(workspace: Workspace, run: Run, part: str) -> None:
 
 def show_own_model(workspace: Workspace) -> None:
     ui.text(
-        "Choose the split that your model trained on. It is scored apart on leaked and on clean images, with no retraining.",
+        "Choose the split that your model trained on. It is scored apart on leaked and on clean images, with "
+        "no retraining.",
         quiet=True,
     )
     job = chosen_audit(workspace)

@@ -81,7 +81,8 @@ with open_page(
     if comparing.open:
         with comparing:
             ui.text(
-                "The paper's table 1 on your data: three arms with one budget, one set of starting weights and one untouched test set.",
+                "The paper's table 1 on your data: three arms with one budget, one set of starting weights "
+                "and one untouched test set.",
                 quiet=True,
             )
             with st.container(horizontal=True, vertical_alignment="bottom"):

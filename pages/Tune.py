@@ -66,7 +66,8 @@ with open_page("Tune", "How alike must two images be to stay in one fold?") as w
         with domains:
             if not (known := tuner.metadata):
                 ui.note(
-                    "With groups, or a column such as a site, this shows how well the domains recover it. Add groups on the Dataset page."
+                    "With groups, or a column such as a site, this shows how well the domains recover it. "
+                    "Add groups on the Dataset page."
                 )
                 st.stop()
             groups = known[st.selectbox("Compare with", list(known), width=360)]

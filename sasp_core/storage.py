@@ -54,7 +54,8 @@ def check_output(out: Path, *, dataset: Path, marker: str, overwrite: bool = Fal
     without it is somebody else's and is left alone.
     """
     out, dataset = Path(out).expanduser().resolve(), dataset.resolve()
-    if out.is_relative_to(dataset) or dataset.is_relative_to(out):
+    linked = [path.resolve() for depth in ("*/", "*/*/") for path in dataset.glob(depth) if path.is_symlink()]
+    if any(out.is_relative_to(folder) for folder in (dataset, *linked)) or dataset.is_relative_to(out):
         raise SaspError(f"{out} overlaps the dataset {dataset}, which SASP never writes to. Choose another folder.")
     if out.exists() and not out.is_dir():
         raise SaspError(f"{out} is a file. Name a folder.")

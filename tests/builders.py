@@ -69,7 +69,10 @@ def voc(*objects):
     one = (
         "<object><name>{}</name><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object>"
     )
-    return f"<annotation><size><width>160</width><height>120</height></size>{''.join(one.format(*o) for o in objects)}</annotation>"
+    return (
+        "<annotation><size><width>160</width><height>120</height></size>"
+        f"{''.join(one.format(*o) for o in objects)}</annotation>"
+    )
 
 
 def shapes(root, count=48, classify=False):

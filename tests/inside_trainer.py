@@ -1,4 +1,4 @@
-"""Checks that need the trainer's own process, where Ultralytics may be imported: `python -m tests.inside_trainer RUN`."""
+"""Checks that need the trainer's own process: `python -m tests.inside_trainer RUN`."""
 
 import json
 import sys

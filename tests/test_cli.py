@@ -12,7 +12,10 @@ from tests.builders import own_vectors, sasp, write
 
 
 def test_importing_and_inspecting_load_no_heavy_library(tmp_path):
-    script = "import sys, sasp_core, sasp_core.cli; assert 'numpy' not in sys.modules; sasp_core.read_dataset(sys.argv[1]); sasp_core.split; print(*sys.modules)"
+    script = (
+        "import sys, sasp_core, sasp_core.cli; assert 'numpy' not in sys.modules; "
+        "sasp_core.read_dataset(sys.argv[1]); sasp_core.split; print(*sys.modules)"
+    )
     done = subprocess.run(
         [sys.executable, "-c", script, write(tmp_path, {"a.jpg": 0})], capture_output=True, text=True, check=True
     )

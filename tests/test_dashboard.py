@@ -14,7 +14,8 @@ from tests.browser import CHROMIUM, chromium, dashboard, url
 from tests.builders import own_vectors, photo, sasp, write
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH, and SASP_CHROMIUM does not name it")
-expect.set_options(timeout=180_000)
+SLOW = 240_000  # for whatever embeds or trains
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +34,7 @@ def address(own_home, tmp_path):
 @pytest.fixture
 def page(browser):
     context, strays = browser.new_context(viewport={"width": 1440, "height": 900}), []
-    context.set_default_timeout(180_000)
+    context.set_default_timeout(SLOW)
     context.on(
         "request", lambda request: urlparse(request.url).hostname in ("127.0.0.1", None) or strays.append(request.url)
     )
@@ -81,7 +82,7 @@ def test_from_the_demo_through_a_drag_to_the_command_lines_manifest(page, addres
     page.reload()
     expect(slider).to_have_value(str(tau))
     area = page.locator(".panels canvas").first.bounding_box()
-    page.mouse.move(area["x"] + 1, area["y"] + 1)
+    page.mouse.move(area["x"] + 5, area["y"] + 5)
     page.mouse.down()
     for x, y in ((1, 0), (1, 1), (0, 1)):
         page.mouse.move(area["x"] + x * area["width"], area["y"] + y * area["height"])
@@ -107,7 +108,7 @@ def test_a_run_survives_a_reload_and_reaches_the_confidence_chart(page, address,
     page.get_by_role("button", name="Start training").click()
     expect(page.get_by_text(re.compile(r"(Queued|Training): \d of 5 epochs"))).to_be_visible()
     page.reload()
-    expect(page.get_by_text("How hard is each group?")).to_be_visible()
+    expect(page.get_by_text("How hard is each group?")).to_be_visible(timeout=SLOW)
     page.get_by_role("link", name="Next: what does it know?").click()
     expect(page.locator(".st-key-confidence-0 .scatterlayer .trace")).to_have_count(1)
     expect(page.get_by_text("No scored image leaks into training")).to_be_visible()

@@ -104,7 +104,8 @@ def test_ultralytics_loads_every_image_and_leaves_the_source_alone(tmp_path):
 from sasp_core.training.yolo.isolation import isolate; isolate()
 from ultralytics.data import YOLODataset, utils
 data = utils.check_det_dataset("out/fold1/data.yaml")
-samples = [sample for part in ("train", "val") for sample in YOLODataset(data[part], data=data, augment=False, imgsz=160)]
+parts = [YOLODataset(data[part], data=data, augment=False, imgsz=160) for part in ("train", "val")]
+samples = [sample for part in parts for sample in part]
 assert [len(sample["cls"]) for sample in samples] == [2] * 4
 assert all(sample["img"].float().std() > 15 and 80 < sample["img"].float().mean() < 170 for sample in samples)
 """
@@ -149,7 +150,10 @@ def test_a_full_disk_leaves_the_earlier_export_whole(made, tmp_path, monkeypatch
 
 
 def test_a_killed_export_does_not_look_finished(made, tmp_path):
-    script = "import os, sasp_core as s; s.export_split(s.read_split('split'), 'yolo', 'out', progress=lambda _, done, n: done and os._exit(9))"
+    script = (
+        "import os, sasp_core as s; s.export_split(s.read_split('split'), 'yolo', 'out', progress=lambda _, "
+        "done, n: done and os._exit(9))"
+    )
     made.write(tmp_path / "split")
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=False).returncode == 9
     assert not (tmp_path / "out").exists()

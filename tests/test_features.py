@@ -80,7 +80,10 @@ def test_the_cache_goes_by_content_and_survives_damage(tmp_path, own_cache):
 
 def test_a_kill_loses_nothing_and_two_processes_share_the_cache(tmp_path, own_cache):
     root = write(tmp_path, {f"{at}.jpg": at for at in range(80)})
-    script = "import os, sys, sasp_core; sasp_core.embed(sys.argv[1], progress=lambda s, done, _: s == 'Embedding' and done and os._exit(9))"
+    script = (
+        "import os, sys, sasp_core; sasp_core.embed(sys.argv[1], progress=lambda s, done, _: "
+        "s == 'Embedding' and done and os._exit(9))"
+    )
     workers = [
         subprocess.Popen([sys.executable, "-c", script, root], env=os.environ | {"OMP_NUM_THREADS": "1"})
         for _ in range(2)

@@ -22,7 +22,8 @@ def groups_of(dataset, tmp_path, table, **options):
     "table",
     [
         "image,group\npics/a.jpg,007\npics/b.jpg,7\npics/c.jpg,007\npics/é.jpg,7",
-        "\ufeffField plots;\r\nSaved;2024\r\n\r\nIMAGE;Group\r\nPICS\\A;007\r\n;\r\nb;7\r\nC.JPG; 007 \r\ne\u0301;7\r\n",
+        "\ufeffField plots;\r\nSaved;2024\r\n\r\nIMAGE;Group\r\nPICS\\A;007\r\n;\r\nb;7\r\nC.JPG; "
+        "007 \r\ne\u0301;7\r\n",
         "sep=;\nPlot;Picture\n007;a\n7;b\n007;c\n7;é".encode("cp1252"),
         "a.jpg\t007\nb.jpg\t7\nc.jpg\t007\né.jpg\t7".encode("utf-16"),
         ",filename,note,group\n0,a,x,007\n1,b,,7\n2,c,y,007\n3,é,z,7",

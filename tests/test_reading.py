@@ -324,3 +324,44 @@ def test_damaged_labels_give_a_problem_or_a_clear_error(tmp_path, layout, own_ca
             assert ((xyxy >= 0) & (xyxy <= 1)).all() and (xyxy[:, 2:] > xyxy[:, :2]).all()
             assert json.dumps(dataset.summary(), ensure_ascii=False).encode()
     assert opened
+
+
+@pytest.mark.parametrize(
+    ("files", "classes", "usable"),
+    [
+        (["seg_train/seg_train/a/1", "seg_train/seg_train/b/1", "seg_test/seg_test/a/1"], {"a": 2, "b": 1}, 3),
+        (["train/a/1", "train/b/1", "val/images/1", "test/unknown/1"], {"a": 1, "b": 1}, 2),
+        (["train/good/1", "train/good/2", "train/good/3", "test/good/1", "test/crack/1"], {"crack": 1, "good": 4}, 5),
+        (["data/a/1", "data/a/2", "data/b/1", "data/b/2", "docs/cover"], {"a": 2, "b": 2}, 4),
+        (["train/1", "test tube/1", "cat/1", "dog/1"], {"cat": 1, "dog": 1, "test tube": 1, "train": 1}, 4),
+    ],
+)
+def test_class_folders_as_archives_unpack(tmp_path, files, classes, usable):
+    dataset = read_dataset(write(tmp_path, {f"{name}.jpg": 0 for name in files}))
+    assert (dataset.summary()["classes"], dataset.usable.sum()) == (classes, usable)
+
+
+def test_tables_give_classes_and_splits(tmp_path):
+    files = {f"part{at % 2}/{name}.jpg": 0 for at, name in enumerate("abcd")} | {"label_map.json": {"0": "x"}}
+    tables = {"train.csv": "id_code,diagnosis\na,0\nb,0\nc,1", "test.csv": "id_code,diagnosis\nd,1"}
+    found = read_dataset(write(tmp_path, files | tables)).summary()
+    assert (found["classes"], found["splits"]) == ({"0": 2, "1": 2}, {"train": 3, "test": 1})
+
+
+def test_an_orphan_label_never_passes_to_a_namesake(tmp_path):
+    files = {"s1/images/4.jpg": 0, "s1/labels/4.txt": BOX, "s1/labels/5.txt": BOX, "s2/images/5.jpg": 1}
+    assert len(read_dataset(write(tmp_path / "yolo", files)).boxes) == 1
+    labels = coco([(1, "a/1.jpg"), (2, "b/1.jpg")], [(1, 1, [1, 1, 9, 9]), (2, 1, [40, 30, 80, 60])], [(1, "cat")])
+    dataset = read_dataset(write(tmp_path / "coco", {"a/2.jpg": 0, "b/1.jpg": 1, "x.json": labels}))
+    assert dataset.boxes.xyxy.tolist() == [MIDDLE]
+
+
+def test_unknown_labels_and_predictions_are_not_taken_for_truth(tmp_path):
+    files = {"a.jpg": 0, "a.txt": BOX, "b.jpg": 1, "b.txt": "0 40 30 80 60", "runs/detect/predict/c.jpg": 2}
+    dataset = read_dataset(write(tmp_path / "yolo", files | {"runs/detect/predict/c.txt": BOX}))
+    assert (dataset.images, dataset.usable.tolist()) == (("./a.jpg", "./b.jpg"), [True, False])
+    table = "file,kind,xmin,ymin,width,height\na.jpg,cat,1,1,9,9\na.jpg,dog,2,2,9,9"
+    dataset = read_dataset(
+        write(tmp_path / "csv", {"images/a.jpg": 0, "images/b.jpg": 1, "new/c.jpg": 2, "x.csv": table})
+    )
+    assert (dataset.class_names, dataset.usable.tolist()) == (("cat", "dog"), [True, True, False])

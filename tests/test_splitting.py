@@ -8,7 +8,9 @@ import pytest
 from sasp_core import SaspError, audit, extend, read_dataset, read_split, repair, split
 from sasp_core.folds.settings import Settings
 from sasp_core.links.verdicts import set_verdict
+from sasp_core.training.options import TrainOptions
 from sasp_core.workflows.analysis import analyse
+from sasp_core.workflows.comparing import create_comparison
 from sasp_core.workflows.splitting import Splitter
 from sasp_core.workflows.tuning import Tuner
 from tests.builders import bursts, own_vectors, photo, sasp, write
@@ -180,3 +182,25 @@ def test_an_unlabelled_split_is_left_out(tmp_path):
     }
     root = write(tmp_path / "set", files | {"test/a.jpg": 9})
     assert split(read_dataset(root), folds=2, **own_vectors(root)).folds["./test/a.jpg"] == "dropped"
+
+
+def test_extending_never_trains_on_a_test_image(tmp_path):
+    root = tmp_path / "set"
+    split(root, tmp_path / "split", **with_copies_of_test_images(root, 0))
+    (root / "test/000x.png").rename(root / "train/renamed.png")
+    own_vectors(write(root, {"test/new.png": 70, "train/copy.png": 70, "test/leak.png": photo(20, (24, 24))}))
+    folds = extend(tmp_path / "split").split.folds
+    names = ("train/renamed", "test/new", "train/copy", "test/leak")
+    assert [folds[f"./{name}.png"] for name in names] == ["test", "test", "dropped", "dropped"]
+
+
+def test_a_cut_split_needs_no_mending_and_can_be_compared(tmp_path):
+    files = {f"clip_{at:03d}.png": photo(at, (24, 24)) for at in range(60)}
+    root = write(tmp_path / "set", files | {name.replace("png", "txt"): "0 0.5 0.5 0.2 0.2" for name in files})
+    options = own_vectors(root) | {"overlap": False, "group_pattern": "clip", "cut": "frames"}
+    assert not repair(root, split(root, **options)).changes
+    settings = Settings(**options)
+    comparison = create_comparison(analyse(root, settings), settings, TrainOptions(), tmp_path / "out", seeds=1)
+    for run in comparison.runs:
+        folds = read_split(run.folder / "split").partition
+        assert len(folds.rows("train")) > 25 and np.abs(folds.rows("test")[:, None] - folds.rows("train")).min() > 2

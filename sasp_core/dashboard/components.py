@@ -1,4 +1,4 @@
-"""What Streamlit has no widget for: a slider that reports during the drag, and a map and charts that keep up with it."""
+"""What Streamlit lacks: a slider that reports during the drag, and a map and charts that keep up with it."""
 
 import base64
 import json

@@ -81,7 +81,10 @@ def options_form(has_gpu: bool) -> TrainOptions:
                 )
             }
 
-        hint = "NAME.pt is pretrained, and NAME.yaml trains from scratch. Type any Ultralytics name, or a checkpoint's path."
+        hint = (
+            "NAME.pt is pretrained, and NAME.yaml trains from scratch. "
+            "Type any Ultralytics name, or a checkpoint's path."
+        )
         values = field(
             st.selectbox, "Model", "model", _MODELS, _MODELS.index(start.model), accept_new_options=True, help=hint
         )

@@ -1,4 +1,4 @@
-"""The pieces that pages are drawn with. Users' text only ever goes through these: Streamlit's own would read it as Markdown."""
+"""What pages are drawn with. Users' text goes only through these, since Streamlit's own read it as Markdown."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
@@ -67,7 +67,8 @@ def gallery(images: Iterable[tuple[Image.Image, str]], columns: int) -> None:
     from sasp_core.charts.pictures import data_url
 
     figures = (
-        f'<figure><img src="{data_url(image)}" alt=""><figcaption title="{escape(caption)}">{escape(caption)}</figcaption></figure>'
+        f'<figure><img src="{data_url(image)}" alt=""><figcaption title="{escape(caption)}">'
+        f"{escape(caption)}</figcaption></figure>"
         for image, caption in images
     )
     st.html(f'<div class="sasp-gallery" style="--columns:{columns}">{"".join(figures)}</div>')

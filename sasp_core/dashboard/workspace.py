@@ -1,4 +1,4 @@
-"""The dataset and settings in the URL, and the results that follow from them. A page ends at the first that is not ready."""
+"""The dataset and settings in the URL, and what follows from them. A page ends at the first thing not ready."""
 
 import threading
 import time

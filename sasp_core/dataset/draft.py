@@ -30,6 +30,9 @@ class Draft:
         self.described: set[int] = set()  # images that a label file speaks of, if only to say "no objects"
         self.lists: set[str] = set()  # text files that turned out to list images
         self.left_out: dict[int, str] = {}
+        self.unknown: set[int] = set()  # images that stay in the dataset, but whose labels nobody knows
+        self.label_column: str | None = None  # the only column of a table that is named like labels
+        self.table_splits: dict[str, set[int]] = defaultdict(set)  # by the names of tables such as test.csv
         self.splits: dict[str, set[int]] = defaultdict(set)
         self.metadata: dict[str, dict[int, str]] = defaultdict(dict)
         self.native: dict[str, Any] = {}

@@ -25,6 +25,7 @@ class Listed:
     row: NDArray[np.intp]
     fold: NDArray[np.int32]
     notes: tuple[str, ...] = ()
+    is_cut: bool = False  # its blocks replace the groups
 
 
 def from_rows(rows_of_fold: dict[str, NDArray[np.intp]], notes: tuple[str, ...] = ()) -> Listed:
@@ -41,7 +42,13 @@ def has_own_split(dataset: Dataset) -> bool:
 def own_split(dataset: Dataset) -> Listed:
     if not has_own_split(dataset):
         raise DatasetError(f"{dataset.root} has no split of its own. Name one with --split, or make one: sasp split.")
-    return from_rows({name: rows for name, rows in dataset.splits.items() if name not in dataset.unlabelled_splits})
+    notes = tuple(
+        f"The split {name!r} has no labels, so nothing is scored on it, and it is not audited."
+        for name in dataset.unlabelled_splits
+    )
+    return from_rows(
+        {name: rows for name, rows in dataset.splits.items() if name not in dataset.unlabelled_splits}, notes
+    )
 
 
 def read_fold_table(path: Path, dataset: Dataset) -> Listed:

@@ -16,6 +16,7 @@ from sasp_core.dataset.text import few
 from sasp_core.errors import DatasetError
 
 NO_GROUP = -1
+_BLANKS = ("", "nan", "n/a", "#n/a", "null")  # not "NA", which may be a place
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def read_groups(dataset: Dataset, source: GroupSource) -> Groups:
             raise DatasetError(
                 f"The dataset has no column {source.column!r}. It has: {few(dataset.metadata, 20) or 'none'}."
             )
-        values = dataset.metadata[column].tolist()
+        values = ["" if value.casefold() in _BLANKS else value for value in dataset.metadata[column].tolist()]
     unmatched = [image for image, value in zip(dataset.images, values, strict=True) if not value]
     if len(unmatched) == len(dataset):
         raise DatasetError(
@@ -106,7 +107,7 @@ def _from_table(dataset: Dataset, path: Path, column: str | None, notes: list[st
             strays.append(f"line {line}: {index.why_not(name)}")
         elif value and values[row] and folded(values[row]) != folded(value):
             raise DatasetError(f"{path.name}, line {line}: {name} is in both {values[row]!r} and {value!r}.")
-        elif value.casefold() not in ("", "nan", "n/a", "#n/a", "null"):
+        elif value.casefold() not in _BLANKS:
             values[row] = value
     if strays:
         notes.append(f"{len(strays):,} rows of {path.name} match no image: {few(strays, 3)}.")

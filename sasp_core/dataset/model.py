@@ -68,6 +68,7 @@ class Dataset:
     splits: Mapping[str, NDArray[np.intp]] = field(default_factory=dict)  # name → rows; a row may be in two
     metadata: Mapping[str, NDArray[np.str_]] = field(default_factory=dict)  # column → value per image, or ""
     problems: tuple[Problem, ...] = ()
+    unknown: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))  # rows whose labels were unreadable
     options: ReadOptions = field(default_factory=ReadOptions)
     native: Mapping[str, Any] = field(default_factory=dict)  # what an export to the same format needs, as JSON
     stamp: str = ""  # changes whenever a file in the folder does
@@ -108,6 +109,7 @@ class Dataset:
     def usable(self) -> NDArray[np.bool_]:
         """The images that a split may place: all but those whose labels are unknown."""
         usable = np.ones(len(self), bool) if self.class_of_image is None else self.class_of_image >= 0
+        usable[self.unknown] = False
         for name in self.unlabelled_splits:
             usable[self.splits[name]] = False
         return usable
@@ -134,5 +136,6 @@ class Dataset:
             class_of_image=None if self.class_of_image is None else self.class_of_image[keep],
             splits={name: new_row[rows[keep[rows]]] for name, rows in self.splits.items()},
             metadata={name: values[keep] for name, values in self.metadata.items()},
+            unknown=new_row[self.unknown[keep[self.unknown]]],
             problems=(*self.problems, *problems),
         )

@@ -1,6 +1,7 @@
 """Finding the image that somebody else's file means by a name."""
 
 import posixpath
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
@@ -34,6 +35,10 @@ class ImageIndex:
                 rows[f"{name_of(folder_of(image))}/{stem_of(image)}"].append(row)
         return dict(rows)
 
+    @cached_property
+    def _folders(self) -> set[str]:
+        return {folded(folder) for folder in map(folder_of, self.images)}
+
     def find(self, name: str, source: str = "") -> int | None:
         """The row of the one image that `name` means in the file `source`, if there is exactly one."""
         rows = self._candidates(name, source)
@@ -61,6 +66,12 @@ class ImageIndex:
             return self._candidates(unquote(name), source)
         if own := split_in_path(near):  # a label kept under one split never means another split's image
             rows = [row for row in rows if split_in_path(folder_of(self.images[row])) in (own, None)]
+        # A name that points into a folder of images means nothing in any other folder.
+        beside = re.sub(r"(^|/)(labels|annotations)(/|$)(?!.*labels)", r"\1images\3", folded(near))
+        meant = [posixpath.normpath(f"{folded(near)}/{folded(path)}/..").lstrip("/"), folder_of(folded(path))]
+        meant = meant if "/" in path else [beside] * (beside != folded(near))
+        if folder := next((one for one in meant if one in self._folders), None):
+            rows = [row for row in rows if folded(self.images[row]).startswith(f"{folder}/")]
         if len(rows) < 2:
             return rows
 

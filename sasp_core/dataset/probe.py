@@ -21,7 +21,7 @@ class Header(NamedTuple):
     height: int
     orientation: int  # EXIF; 1 is upright
     ordinary: bool  # upright, 8 bits, grey or RGB: what every trainer reads alike
-    format: str
+    has_trailer: bool  # bytes follow the end of the picture
 
 
 def is_deep(image: ImageFile.ImageFile) -> bool:
@@ -32,17 +32,20 @@ def is_deep(image: ImageFile.ImageFile) -> bool:
 def probe(path: Path | str) -> Header | str:
     """The file's header, or the reason that it is not a usable image."""
     try:
-        if Path(path).stat().st_size == 0:
+        if os.stat(path).st_size == 0:  # noqa: PTH116  (making a Path costs more than the call)
             return "the file is empty"
-        with Image.open(path, formats=_FORMATS) as image:
+        with open(path, "rb") as file, Image.open(file, formats=_FORMATS) as image:  # noqa: PTH123
             width, height = image.size
             if width * height > MAX_PIXELS:
                 return _TOO_LARGE
             ordinary = image.mode in ("RGB", "L") and not is_deep(image)
-            kind = "JPEG" if image.format == "MPO" else str(image.format)
             # Asking a PNG without an early EXIF chunk would decode it. A TIFF's size is upright already.
             orientation = image.getexif().get(ExifTags.Base.Orientation, 1) if "exif" in image.info else 1
-            if kind in ("JPEG", "PNG") and not ends_properly(path):
+            file.seek(-8, os.SEEK_END)
+            has_trailer = image.format in ("JPEG", "MPO", "PNG") and not file.read().endswith(
+                (b"\xff\xd9", b"IEND\xaeB`\x82")
+            )
+            if has_trailer:  # or else it is truncated, which only decoding tells
                 image.draft("L", (1, 1))
                 image.load()
     except Image.DecompressionBombError:
@@ -54,11 +57,4 @@ def probe(path: Path | str) -> Header | str:
     orientation = orientation if orientation in range(1, 9) else 1
     if orientation >= 5:
         width, height = height, width
-    return Header(width, height, int(orientation), ordinary and orientation == 1, kind)
-
-
-def ends_properly(path: Path | str) -> bool:
-    """Files that do not are either truncated or carry a trailer; only decoding tells which."""
-    with Path(path).open("rb", buffering=0) as file:
-        file.seek(-8, os.SEEK_END)
-        return file.read().endswith((b"\xff\xd9", b"IEND\xaeB`\x82"))
+    return Header(width, height, int(orientation), ordinary and orientation == 1, has_trailer)

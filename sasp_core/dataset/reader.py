@@ -26,6 +26,8 @@ from sasp_core.progress import Progress, silent
 _READERS = {"visdrone": visdrone, "yolo": yolo, "coco": coco, "voc": voc, "csv": box_table}
 FORMATS = (*_READERS, "folders", "unlabelled")
 _MASK_FOLDERS = {"masks", "segmentationclass", "segmentationobject"}
+_LABEL_FOLDERS = ("annotations", "labels", "cfg", "config", "configs")
+_RESULT_FOLDERS = tuple(f"runs/{task}/" for task in ("detect", "segment", "pose", "obb", "train", "val"))
 _LABEL_SUFFIXES = ("yaml", "yml", "mat", "npy", "pkl", "pts", "jsonl", "geojson", "xlsx", "parquet", "tfrecord")
 _WAYS_OUT = (
     "Name the format, images or labels yourself (--format, --images, --labels); --format unlabelled ignores labels."
@@ -47,7 +49,8 @@ def read_dataset(
     """
     root = Path(path).expanduser().resolve()
     if root.is_file() and root.suffix.lower() in (".yaml", ".yml", ".json", ".csv"):
-        root, labels = root.parent, labels or root.name
+        above = root.parents[1] if root.parent.name.lower() in _LABEL_FOLDERS else root.parent
+        root, labels = above, labels or root.relative_to(above).as_posix()
     if not root.is_dir():
         raise DatasetError(f"{root} is not a folder." + (" If it is an archive, unpack it." if root.exists() else ""))
     if format is not None and (format := format.lower()) not in FORMATS:
@@ -97,7 +100,7 @@ def _read(listing: Listing, options: ReadOptions, progress: Progress) -> Dataset
     for row, image in enumerate(listing.images):
         if row % 500 == 0:
             progress("Checking images", row, len(listing.images))
-        headers.append(probe(listing.root / image))
+        headers.append(probe(f"{listing.root}/{image}"))
     if all(isinstance(header, str) for header in headers):
         raise DatasetError(f"None of the images in {listing.root} can be read. {listing.images[0]}: {headers[0]}.")
     progress("Reading labels", 0, 1)
@@ -122,6 +125,9 @@ def _sign_of_labels(listing: Listing, class_names: Sequence[str]) -> str | None:
     if masks := [name for name in class_names if name.lower() in (*_MASK_FOLDERS, "labels", "annotations")]:
         return f"pictures in a folder called {masks[0]}"
     stems = {stem_of(image) for image in listing.images}
+    tables = [file for file in table_files(listing) if re.search("label|class", name_of(file), re.IGNORECASE)]
+    if tables and not class_names:
+        return f"{tables[0]}, which needs a column of image names and one called 'label'"
     for suffix in _LABEL_SUFFIXES:
         for file in listing.with_suffix(suffix):
             if stem_of(file) in stems or re.search(r"label|annot|^data\.ya?ml", name_of(file), re.IGNORECASE):
@@ -171,6 +177,8 @@ def _finish(draft: Draft, format: str) -> Dataset:
     complete_splits(draft)
     if draft.described:
         for row, image in enumerate(listing.images):
+            if image.startswith(_RESULT_FOLDERS):
+                draft.left_out[row] = "it is among the results of a training run"
             if row not in draft.described and not _MASK_FOLDERS.isdisjoint(folder_of(image).lower().split("/")):
                 draft.left_out[row] = "it is in a folder of masks"
     reasons = {row: f"left out: {reason}" for row, reason in draft.left_out.items()}
@@ -188,6 +196,7 @@ def _finish(draft: Draft, format: str) -> Dataset:
         splits={name: np.array(sorted(draft.splits[name]), np.intp) for name in order},
         metadata={name: np.array([one.get(row, "") for row in rows]) for name, one in sorted(draft.metadata.items())},
         problems=(*listing.problems, *draft.problems),
+        unknown=np.array(sorted(draft.unknown), np.intp),
         native=draft.native,
     ).keeping(
         np.array([row not in reasons for row in rows]),

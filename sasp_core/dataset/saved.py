@@ -28,6 +28,7 @@ def to_arrays(dataset: Dataset) -> cache.Arrays:
     return {
         "text": np.frombuffer(json.dumps(text, ensure_ascii=False).encode(errors="replace"), np.uint8),
         "sizes": dataset.sizes,
+        "unknown": dataset.unknown,
         "image_row": dataset.boxes.image_row,
         "class_id": dataset.boxes.class_id,
         "xyxy": dataset.boxes.xyxy,
@@ -47,6 +48,7 @@ def from_arrays(arrays: cache.Arrays, root: Path, options: ReadOptions, stamp: s
         splits={name: np.array(rows, np.intp) for name, rows in text["splits"].items()},
         metadata={name: np.array(values) for name, values in text["metadata"].items()},
         problems=tuple(Problem(*problem) for problem in text["problems"]),
+        unknown=arrays["unknown"],
         options=options,
         native=text["native"],
         stamp=stamp,

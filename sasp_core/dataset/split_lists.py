@@ -1,5 +1,7 @@
 """Existing splits that are given by lists of image names, or by folders."""
 
+import re
+
 from sasp_core.dataset.draft import Draft
 from sasp_core.dataset.listing import folder_of, name_of, stem_of
 from sasp_core.dataset.split_names import exact_split, place, split_folders
@@ -16,7 +18,8 @@ def rows_in_list(draft: Draft, file: str) -> set[int]:
     for line, name in enumerate(read_text(draft.listing.root / file).splitlines(), 1):
         if not (name := name.strip().strip('"')):
             continue
-        if (row := draft.index.find(name, file)) is None:
+        row = draft.index.find(name, file)
+        if row is None and (row := draft.index.find(re.sub(r"[\s,]+-?\d+$", "", name), file)) is None:  # "a.jpg 3"
             draft.report(file, f"line {line}: {draft.index.why_not(name, file)}")
         else:
             rows.add(row)
@@ -24,7 +27,7 @@ def rows_in_list(draft: Draft, file: str) -> set[int]:
 
 
 def complete_splits(draft: Draft) -> None:
-    """Where the labels named no split, use lists such as `ImageSets/Main/val.txt`; then folders, for the rest."""
+    """Where the labels named no split, use lists such as `ImageSets/Main/val.txt`; then folders, then tables."""
     if not draft.splits:
         lists = [file for file in draft.listing.with_suffix("txt") if is_split_list(file)]
         lists = [file for file in lists if draft.index.find(stem_of(file), file) is None]
@@ -42,3 +45,6 @@ def complete_splits(draft: Draft) -> None:
         for row, image in enumerate(draft.listing.images):
             if row not in placed and (split := place(image, folders)[0]):
                 draft.splits[split].add(row)
+    placed = set().union(*draft.splits.values())
+    for split, rows in draft.table_splits.items():
+        draft.splits[split] |= rows - placed

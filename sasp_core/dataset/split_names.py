@@ -47,7 +47,9 @@ def split_folders(images: Sequence[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for parent, names in children.items():
         splits = {name: split for name in names if (split := split_in(name))}
-        if len(set(splits.values())) > 1 or (len(names) == 1 and exact_split(next(iter(names)))):
+        exact = set(map(exact_split, names)) - {None}
+        are_most = len(set(splits.values())) > 1 and 2 * len(splits) > len(names)
+        if are_most or len(exact) > 1 or len(exact) == len(names):
             found |= {parent + name: split for name, split in splits.items()}
     return found
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from sasp_core.dataset.listing import stem_of
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.names import folded
-from sasp_core.dataset.probe import ends_properly, probe
+from sasp_core.dataset.probe import probe
 from sasp_core.errors import SaspError
 from sasp_core.features.decode import decode
 
@@ -54,7 +54,7 @@ class ImagePlacer:
             return target
         target = folder / (self.stems[row] + suffix)
         # Ultralytics rewrites a JPEG that has bytes after its end, and through a link it would rewrite the original.
-        if not self.copy and (header.format != "JPEG" or ends_properly(source)):
+        if not self.copy and not header.has_trailer:
             try:
                 target.symlink_to(source)
                 return target

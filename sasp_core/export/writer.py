@@ -1,12 +1,14 @@
 """Exporting a whole split: one ready-to-train dataset per round."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from sasp_core.dataset.model import Dataset
+from sasp_core.dataset.text import few
 from sasp_core.errors import SaspError
 from sasp_core.export.coco import write_coco
 from sasp_core.export.folders import write_folders
@@ -16,6 +18,7 @@ from sasp_core.folds.manifest import Split
 from sasp_core.progress import Progress, silent
 from sasp_core.storage import check_output, whole_folder
 
+_OURS = ("images", "labels", "data.yaml", "train", "val", "test")
 WRITERS = {"yolo": write_yolo, "coco": write_coco, "folders": write_folders}
 
 
@@ -52,9 +55,18 @@ def export_split(
         raise SaspError("COCO holds boxes, and this dataset has one class per image. Use folders.")
     write = write_folders if dataset.task == "classify" else WRITERS[format]
     out = check_output(Path(out), dataset=dataset.root, marker="export.json", overwrite=overwrite)
+    if strays := [
+        path
+        for path in out.glob("fold*/*")
+        if re.fullmatch(r"fold\d+", path.parent.name)
+        and path.name not in _OURS
+        and path.name[0] != "."
+        and path.suffix != ".cache"
+    ]:
+        raise SaspError(f"Replacing this export would delete {few(strays)}, which SASP did not write. Move that first.")
     placer, rounds = ImagePlacer(dataset, copy=copy), split.partition.rounds()
     names = [one.name if len(rounds) > 1 else "" for one in rounds]
-    with whole_folder(out, replacing=r"fold\d+|images|labels|train|val|test|data\.yaml") as folder:
+    with whole_folder(out, replacing="|".join([r"fold\d+", *_OURS])) as folder:
         for done, (name, one) in enumerate(zip(names, rounds, strict=True)):
             progress("Writing folds", done, len(rounds))
             write(placer, one.parts, folder / name)
@@ -65,7 +77,7 @@ def export_split(
             "source_of_file": {path.name: dataset.images[row] for row, path in sorted(placer.placed.items())},
         }
         (folder / "export.json").write_text(json.dumps(record, indent=1, ensure_ascii=False), encoding="utf-8")
-    notes = []
+    notes = [] if len(rounds[0].val) else ["This split has no validation images, which Ultralytics needs."]
     if not placer.copy:
         notes.append("Images are links to the originals. Export with --copy to move the result to another machine.")
     if placer.converted:

@@ -105,7 +105,7 @@ def _by_links(rows: Rows, links: Links, neighbours: Neighbours) -> Rows:
 
 
 def _seams(line: Rows, slot: Rows, links: Links, room: NDArray[np.float64], count: int) -> Rows:
-    """Places in the line before which to cut: near the sizes wanted, crossing the fewest links, never inside a frame."""
+    """Where to cut the line: near the sizes wanted, crossing the fewest links, never inside a frame."""
     place = np.full(count, -1)
     place[line] = np.arange(len(line))
     ends = np.sort([place[links.a], place[links.b]], axis=0)

@@ -106,6 +106,7 @@ class Changes:
     changed: list[str]
     relabelled: list[str]
     added: list[str]
+    fold_of_gone: dict[str, int]  # by the digests of the missing images, which may only have been renamed
 
     def describe(self) -> str:
         kinds = {
@@ -152,7 +153,7 @@ def open_split(path: str | Path, dataset: str | Path | Dataset | None = None) ->
 
     digests, now = hash_files([f"{dataset.root}{image[1:]}" for image in dataset.images]), label_checksums(dataset)
     fold_of_image, cluster_of_image = np.full((2, len(dataset)), DROPPED, np.int32)
-    changes, seen = Changes([], [], [], []), np.zeros(len(dataset), bool)
+    changes, seen = Changes([], [], [], [], {}), np.zeros(len(dataset), bool)
     for (image, row, fold, cluster, digest), checksum in zip(entries, checksums, strict=True):
         if row is not None:
             seen[row], fold_of_image[row], cluster_of_image[row] = True, fold, cluster
@@ -160,6 +161,7 @@ def open_split(path: str | Path, dataset: str | Path | Dataset | None = None) ->
             continue
         if row is None:
             changes.missing.append(image)
+            changes.fold_of_gone[digest] = fold
         elif digest != digests[row]:
             changes.changed.append(image)
         elif checksum != now[row]:

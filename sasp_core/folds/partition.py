@@ -62,7 +62,8 @@ class Partition:
         """One round per fold of a K-fold split, or the single round "val" of a train/val/test split."""
         test = self.rows("test")
         if "train" in self.fold_names:
-            return [Round("val", self.rows("train"), self.rows("val"), test)]
+            rest = np.flatnonzero((self.fold_of_image != DROPPED) & ~np.isin(self.name_of_image, ["train", "test"]))
+            return [Round("val", self.rows("train"), rest, test)]
         pool = np.flatnonzero(np.append(self.is_training, False)[self.fold_of_image])
         names = [name for name in self.fold_names if name != "test"]
         return [Round(name, np.setdiff1d(pool, self.rows(name)), self.rows(name), test) for name in names]

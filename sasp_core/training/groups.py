@@ -1,4 +1,4 @@
-"""The groups that CDRO reweights. They are made from a round's training images and nothing else."""
+"""The groups that CDRO reweights. They hold a round's training images and nothing else."""
 
 from dataclasses import dataclass
 
@@ -48,7 +48,8 @@ def make_groups(
     names, group = np.unique(labels, return_inverse=True)
     if len(names) < 2:
         raise SaspError(
-            f"CDRO needs at least two groups of {np.ceil(least):.0f} training images, and the {kind} give {len(names)}. "
+            f"CDRO needs at least two groups of {np.ceil(least):.0f} training images, and the {kind} give "
+            f"{len(names)}. "
             "Reweight something else (--reweight groups, domains or folds), or train without reweighting (--eta 0)."
         )
     random, members = np.random.default_rng(seed), [rows[group == at] for at in range(len(names))]

@@ -171,7 +171,8 @@ class Audit:
             )
         elif found["lookalikes"]:
             lines.append(
-                f"{found['lookalikes']:,} other images are lookalikes: a cosine above {self.cutoff:g} to training data, but no proof."
+                f"{found['lookalikes']:,} other images are lookalikes: "
+                f"a cosine above {self.cutoff:g} to training data, but no proof."
             )
         else:
             lines.append(f"No {'other ' * bool(leaks)}image has a cosine above {self.cutoff:g} to training data.")
@@ -202,7 +203,8 @@ def listed_of(split: Split, analysis: Analysis) -> Listed:
         name: [row_of[images[row]] for row in split.partition.rows(name) if images[row] in row_of]
         for name in split.partition.fold_names
     }
-    return from_rows({name: np.array(some, np.intp) for name, some in rows.items() if some})
+    listed = from_rows({name: np.array(some, np.intp) for name, some in rows.items() if some})
+    return replace(listed, is_cut="cut" in split.record["exceptions"])
 
 
 def partition_of(listed: Listed, count: int) -> Partition:
@@ -223,7 +225,7 @@ def audit_listed(
     folds, whole = Partition(listed.fold_names, listed.fold), partition_of(listed, len(analysis.dataset))
     embeddings, group = analysis.features.embeddings[listed.row], analysis.groups.group_of_image[listed.row]
     notes = [*listed.notes, *analysis.groups.notes]
-    if ours and "cut" in ours.record["exceptions"]:
+    if listed.is_cut:
         group = np.full_like(group, -1)
         notes.append("This split was cut: its blocks replace the groups, so sharing a group is not counted as a leak.")
     links = joined(
@@ -263,7 +265,10 @@ def _exact_check(analysis: Analysis, split: Split, partition: Partition, progres
         progress=progress,
     )
     count = np.count_nonzero(found.index >= 0)
-    return f"Exact check of the approximate search: {count:,} images have a cosine above τ = {split.tau:g} to another fold."
+    return (
+        f"Exact check of the approximate search: {count:,} images have a cosine above τ = {split.tau:g} to "
+        "another fold."
+    )
 
 
 def open_any(

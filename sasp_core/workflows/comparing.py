@@ -21,7 +21,7 @@ from sasp_core.storage import check_output, check_version, whole_folder, write_w
 from sasp_core.training.options import TrainOptions
 from sasp_core.training.runs import Run, launch, write_json
 from sasp_core.workflows.analysis import Analysis, Source, analyse, as_dataset
-from sasp_core.workflows.pool import make_pool
+from sasp_core.workflows.pool import GivenTest, make_pool
 from sasp_core.workflows.reports import as_csv, render
 from sasp_core.workflows.results import predictions_of, slices_by
 from sasp_core.workflows.splitting import Splitter
@@ -91,7 +91,8 @@ class Comparison:
         seeds = len(self.finished_seeds)
         return (
             f"{self.spec['test_set']} Means ± standard deviations over {seeds} seed{'s' * (seeds != 1)}, in points; "
-            "differences are paired by seed, with 95% intervals. Calibration is of test predictions at confidence 0.1 and above."
+            "differences are paired by seed, with 95% intervals. "
+            "Calibration is of test predictions at confidence 0.1 and above."
         )
 
     def files(self) -> dict[str, str]:
@@ -112,10 +113,7 @@ def _mean(values: list[float]) -> str:
     return f"{100 * np.mean(values):.1f}" + (f" ± {100 * np.std(values, ddof=1):.1f}" if len(values) > 1 else "")
 
 
-def choose_test(
-    analysis: Analysis, settings: Settings, test_groups: Sequence[str], progress: Progress
-) -> tuple[Rows, str]:
-    """The test images, and how they were drawn."""
+def choose_test(analysis: Analysis, settings: Settings, test_groups: Sequence[str], progress: Progress) -> GivenTest:
     if test_groups:
         number = {folded(name): at for at, name in enumerate(analysis.groups.names)}
         if unknown := [name for name in test_groups if folded(name) not in number]:
@@ -124,17 +122,20 @@ def choose_test(
             )
             raise SaspError(f"There is no group {unknown[0]!r}. The groups are: {known}.")
         rows = np.flatnonzero(np.isin(analysis.groups.group_of_image, [number[folded(name)] for name in test_groups]))
-        return rows, f"the groups {', '.join(test_groups)}"
+        return GivenTest(rows, f"the groups {', '.join(test_groups)}")
     pool = make_pool(analysis, replace(settings, cut=None, resplit=settings.resplit or bool(settings.test)), progress)
     if pool.is_test.any():
-        return np.flatnonzero(pool.is_test), "the dataset's own"
+        return GivenTest(np.flatnonzero(pool.is_test), "the dataset's own")
     share = settings.test or _DEFAULT_TEST
     ratios = ((1 - share) * 0.75, (1 - share) * 0.25, share)
     split = Splitter(
         analysis, replace(settings, folds=None, test=None, ratios=ratios, resplit=True, method="sasp"), progress
     ).at()
     why = ", since the dataset's own is beyond saving" if pool.warnings else ""
-    return split.partition.rows("test"), f"a share of {share:.0%} drawn by SASP at τ = {split.tau:g}{why}"
+    seam = split.partition.fold_of_image < 0 if "cut" in split.record["exceptions"] else None
+    return GivenTest(
+        split.partition.rows("test"), f"a share of {share:.0%} drawn by SASP at τ = {split.tau:g}{why}", seam
+    )
 
 
 def create_comparison(
@@ -165,12 +166,13 @@ def create_comparison(
         if any(run.status.is_active for run in existing.runs):
             raise SaspError(f"{existing.folder} is still training. Stop it first, or choose another folder.")
     out = check_output(Path(out), dataset=analysis.dataset.root, marker="compare.json", overwrite=overwrite)
-    test, how = choose_test(analysis, settings, test_groups, progress)
-    if not analysis.dataset.counts[test].sum():
+    given = choose_test(analysis, settings, test_groups, progress)
+    how = given.description
+    if not analysis.dataset.counts[given.rows].sum():
         raise SaspError(f"The test set ({how}) has no labels.")
     settings = replace(settings, test=None, folds=None, ratios=(80, 20))
     methods: tuple[Method, ...] = ("random", "sasp")
-    pools = {method: make_pool(analysis, replace(settings, method=method), progress, test) for method in methods}
+    pools = {method: make_pool(analysis, replace(settings, method=method), progress, given) for method in methods}
     pools["random"].drop("on the seam of a cut", ~pools["sasp"].is_free)
     test = np.flatnonzero(pools["sasp"].is_test)
     with whole_folder(out, replacing=r"seed\d+-\w+-(erm|cdro)|table\.csv|report\.html") as folder:
@@ -184,7 +186,10 @@ def create_comparison(
                 arm_options = replace(options, seed=seed, eta=options.eta if training == "cdro" else 0.0)
                 create_run(splits[method], folder / f"seed{seed}-{arm}", arm_options, analysis=analysis)
         dropped = len(pools["sasp"].dropped.get("linked to the kept test set", ()))
-        description = f"The test set is {how}: {len(test):,} images. The {dropped:,} images with a proven link to it are dropped from every arm."
+        description = (
+            f"The test set is {how}: {len(test):,} images. The {dropped:,} images with a proven link to it are "
+            "dropped from every arm."
+        )
         spec = {
             "format_version": FORMAT_VERSION,
             "dataset": str(analysis.dataset.root),

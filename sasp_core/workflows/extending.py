@@ -29,7 +29,8 @@ def extend(
     """Place a dataset's new and changed images without moving any old one. Writes nothing.
 
     A new image goes to the fold that it is linked to. One that is linked to two is dropped. The
-    rest go where the balance needs them, but never into a kept test set.
+    rest go where the balance needs them, but a kept test set takes only what was added to it. A renamed
+    image keeps its fold.
     """
     old, changes = open_split(split, dataset)
     settings = replace(old.settings, device=device, verdicts=None)
@@ -40,13 +41,22 @@ def extend(
     fold, clusters = old.partition.fold_of_image[rows], old.cluster_of_image[rows]
     is_new = np.isin(images, [*changes.added, *changes.changed])
     fold[is_new] = DROPPED
-    new = np.flatnonzero(is_new & analysis.dataset.usable)
+    fold[is_new] = [
+        changes.fold_of_gone.get(digest, DROPPED) for digest in analysis.features.sha256[is_new].astype(str)
+    ]
+    new = np.flatnonzero(is_new & analysis.dataset.usable & (fold == DROPPED))
     kept_test = names.index("test") if "kept test set" in old.record["exceptions"] else None
     columns = balance_columns(analysis.dataset.counts)[0]
     sizes = np.bincount(fold[fold >= 0], minlength=len(names))
     if not sizes.all():
         raise SplitError(f"No image of {names[sizes.argmin()]} is left in the dataset. Make a new split.")
 
+    if kept_test is not None:  # what is added to the dataset's test set is never trained on
+        for_test = np.intersect1d(new, analysis.dataset.splits.get("test", new[:0]))
+        leaks = np.delete(
+            _touches(analysis, fold, for_test, 1.0, len(names), kept_test, progress), kept_test, axis=1
+        ).any(axis=1)
+        fold[for_test[~leaks]], new = kept_test, np.setdiff1d(new, for_test)
     touches, linked = (
         _touches(analysis, fold, new, old.tau, len(names), kept_test, progress),
         _linker(analysis, new, old.tau),
@@ -75,7 +85,10 @@ def extend(
     clusters = _joined_within_folds(
         analysis, np.unique(clusters, return_inverse=True)[1].astype(np.int32), fold, new, old.tau
     )
-    after, bridges = Partition(names, fold), [images[row] for row in new[placed == DROPPED]]
+    after, bridges = (
+        Partition(names, fold),
+        [images[row] for row in np.flatnonzero(is_new & analysis.dataset.usable & (fold == DROPPED))],
+    )
     notes = [f"Extended from an earlier split. Images: {changes.describe() or 'no change'}."]
     if bridges:
         notes.append(
@@ -85,12 +98,21 @@ def extend(
     record = {
         "tau_reason": "As in the earlier split.",
         "notes": notes,
+        "warnings": _old_leaks(analysis, fold, is_cut="cut" in old.record["exceptions"]),
         "exceptions": old.record["exceptions"],
         "dropped": {**old.record["dropped"], reason: old.record["dropped"].get(reason, 0) + len(bridges)},
     }
     new_names = after.name_of_image
     moves = [(images[row], "new", str(new_names[row])) for row in np.flatnonzero(is_new)]
     return Repair(as_split(analysis, after, clusters, sizes / sizes.sum(), settings, old.tau, record), moves)
+
+
+def _old_leaks(analysis: Analysis, fold: NDArray[np.int32], *, is_cut: bool) -> list[str]:
+    """Groups or verdicts that came after the split may link old images, which must not move."""
+    groups = star(np.where((fold >= 0) & (not is_cut), analysis.groups.group_of_image, -1), Evidence.group)
+    links = joined([analysis.proof.links, groups])
+    count = np.count_nonzero((fold[links.a] != fold[links.b]) & (fold[links.a] >= 0) & (fold[links.b] >= 0))
+    return [f"{count:,} proven links join images of different folds. Run sasp repair on this split."] * bool(count)
 
 
 def _touches(

@@ -21,6 +21,13 @@ MAX_SHED = 0.10
 Mask = NDArray[np.bool_]
 
 
+@dataclass(frozen=True, eq=False)
+class GivenTest:
+    rows: Rows
+    description: str
+    seam: Mask | None = None  # if it was cut out of its groups, the images dropped to do so
+
+
 @dataclass(eq=False)
 class Pool:
     """The images that are still to be placed, and the folds that they go to."""
@@ -41,10 +48,12 @@ class Pool:
             self.is_free[rows] = False
 
 
-def linked_to(analysis: Analysis, is_test: Mask, others: Mask, progress: Progress = silent) -> Mask:
+def linked_to(
+    analysis: Analysis, is_test: Mask, others: Mask, progress: Progress = silent, *, by_group: bool = True
+) -> Mask:
     """Which of the `others` have a proven link straight to a test image."""
     group = analysis.groups.group_of_image
-    linked = others & (group >= 0) & np.isin(group, group[is_test])
+    linked = others & (group >= 0) & np.isin(group, group[is_test]) & by_group
     while True:  # each search finds a partner or two per test image, so those that it hid get their turn next
         rows = np.flatnonzero(is_test | (others & ~linked))
         found = rows[analysis.proof.across(rows, is_test[rows].astype(np.int32), progress).a]
@@ -53,13 +62,17 @@ def linked_to(analysis: Analysis, is_test: Mask, others: Mask, progress: Progres
             return linked
 
 
-def make_pool(analysis: Analysis, settings: Settings, progress: Progress = silent, test: Rows | None = None) -> Pool:
+def make_pool(
+    analysis: Analysis, settings: Settings, progress: Progress = silent, test: GivenTest | None = None
+) -> Pool:
     """`test` names a test set to keep whatever it costs, in place of the dataset's own."""
     dataset, nobody = analysis.dataset, np.zeros(len(analysis.dataset), bool)
     pool = Pool(settings.layout, ~nobody, nobody.copy(), analysis.unit_of_image)
-    pool.drop("in a split without labels", ~dataset.usable)
+    pool.drop("whose labels are unknown", ~dataset.usable)
     if test is not None:
-        _keep_test(pool, analysis, test, progress, at_any_cost=True)
+        if test.seam is not None:
+            pool.drop("on the seam of a cut", test.seam)
+        _keep_test(pool, analysis, test.rows, progress, at_any_cost=True, by_group=test.seam is None)
     elif not settings.resplit and "test" in dataset.splits and "test" not in dataset.unlabelled_splits:
         _keep_test(pool, analysis, dataset.splits["test"], progress, at_any_cost=False)
         if "test" in settings.layout.names:
@@ -76,11 +89,13 @@ def make_pool(analysis: Analysis, settings: Settings, progress: Progress = silen
     return pool
 
 
-def _keep_test(pool: Pool, analysis: Analysis, test: Rows, progress: Progress, *, at_any_cost: bool) -> None:
+def _keep_test(
+    pool: Pool, analysis: Analysis, test: Rows, progress: Progress, *, at_any_cost: bool, by_group: bool = True
+) -> None:
     is_test = np.zeros_like(pool.is_free)
     is_test[test] = pool.is_free[test]
     others = pool.is_free & ~is_test
-    linked = linked_to(analysis, is_test, others, progress)
+    linked = linked_to(analysis, is_test, others, progress, by_group=by_group)
     if linked.sum() > MAX_SHED * others.sum() and not at_any_cost:
         pool.layout = pool.layout.with_test(is_test.sum() / pool.is_free.sum())
         # Nobody asked for a test set this small, so it must not stop the other folds' clusters from growing.
@@ -117,7 +132,8 @@ def _cut(pool: Pool, analysis: Analysis, settings: Settings, progress: Progress)
     pool.drop("on the seam of a cut", cut.on_seam)
     how = "by frame number" if settings.cut == "frames" else "where their links are thinnest"
     pool.notes.append(
-        f"{np.count_nonzero(cut.family >= 0):,} linked images are cut {how} into {len(np.unique(cut.block[cut.block >= 0]))} "
+        f"{np.count_nonzero(cut.family >= 0):,} linked images are cut {how} into "
+        f"{len(np.unique(cut.block[cut.block >= 0]))} "
         f"blocks, between which τ does not apply; {cut.on_seam.sum():,} images at the seams are dropped "
         f"({cut.on_seam.mean():.1%})."
     )

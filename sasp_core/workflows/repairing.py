@@ -14,6 +14,8 @@ from sasp_core.folds.manifest import Split
 from sasp_core.folds.partition import DROPPED, Partition
 from sasp_core.folds.repairs import mend
 from sasp_core.folds.settings import Settings
+from sasp_core.links.components import components, merged
+from sasp_core.links.proven import Evidence, joined, star
 from sasp_core.metrics.balance import balance_columns, imbalance, imbalance_floor, totals_by
 from sasp_core.progress import Progress, silent
 from sasp_core.workflows import advice
@@ -55,23 +57,21 @@ def repair_listed(
     is_listed, is_test = before.fold_of_image != DROPPED, np.zeros(len(analysis.dataset), bool)
     is_test[before.rows("test")] = not move_test
     is_free = is_listed & ~is_test
-    shed = linked_to(analysis, is_test, is_free, progress)
+    shed = linked_to(analysis, is_test, is_free, progress, by_group=not listed.is_cut)
     if shed.sum() > MAX_SHED * is_free.sum():
         raise SplitError(
             f"The test set is beyond saving: {shed.sum():,} of the {is_free.sum():,} other images have a proven link "
             "to it. Let test images move too (--move-test), or make a new split."
         )
     is_free &= ~shed
-    free = is_free[listed.row]
-    fold_of_cluster = mend(analysis.unit_of_image, listed.row[free], listed.fold[free], len(names))
-    fold_of_image = np.where(
-        is_free, fold_of_cluster[analysis.unit_of_image], np.where(is_test, before.fold_of_image, DROPPED)
-    )
+    clusters, fold_of_cluster = _mended(analysis, listed, is_free, progress)
+    fold_of_image = np.where(is_free, fold_of_cluster[clusters], np.where(is_test, before.fold_of_image, DROPPED))
     after = Partition(names, fold_of_image.astype(np.int32))
     fill = after.sizes / np.bincount(listed.fold)
     if fill.min() == 0 or (fill.min() < advice.MIN_FILL and not settings.allow_uneven):
         raise SplitError(
-            f"Mending would leave {names[fill.argmin()]} with {after.sizes[fill.argmin()]:,} images, {fill.min():.0%} of "
+            f"Mending would leave {names[fill.argmin()]} with {after.sizes[fill.argmin()]:,} images, "
+            f"{fill.min():.0%} of "
             f"its size. Make a new split{', or accept that (--allow-uneven)' if fill.min() else ''}."
         )
     moved = np.flatnonzero(after.fold_of_image[listed.row] != listed.fold)
@@ -83,7 +83,7 @@ def repair_listed(
     record = {
         "tau_reason": "A mended split follows proven links only.",
         "notes": [f"Mended from an earlier split: {len(changes):,} images moved or dropped.", *listed.notes],
-        "exceptions": ["kept test set"] if is_test.any() else [],
+        "exceptions": ["kept test set"] * bool(is_test.any()) + ["cut"] * listed.is_cut,
         "dropped": {
             "linked to the kept test set": int(shed.sum()),
             "not in the earlier split": int((~is_listed).sum()),
@@ -91,11 +91,24 @@ def repair_listed(
     }
     settings = replace(settings, tau=1.0, method="sasp", cut=None, **asdict(analysis.dataset.options))
     return Repair(
-        as_split(
-            analysis, after, analysis.unit_of_image, np.bincount(listed.fold) / len(listed.fold), settings, 1.0, record
-        ),
+        as_split(analysis, after, clusters, np.bincount(listed.fold) / len(listed.fold), settings, 1.0, record),
         changes,
     )
+
+
+def _mended(
+    analysis: Analysis, listed: Listed, is_free: NDArray[np.bool_], progress: Progress
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """Clusters among the free images alone, since a chain through a dropped image leaks nothing; and their folds."""
+    proof, rows, free = analysis.proof, np.flatnonzero(is_free), is_free[listed.row]
+    groups = star(np.where(is_free & (not listed.is_cut), analysis.groups.group_of_image, -1), Evidence.group)
+    links = joined([proof.links.take(is_free[proof.links.a] & is_free[proof.links.b]), groups])
+    clusters = components(len(is_free), links.a, links.b)
+    while True:
+        fold_of_cluster = mend(clusters, listed.row[free], listed.fold[free], len(listed.fold_names))
+        if not len(left := proof.across(rows, fold_of_cluster[clusters[rows]], progress)):
+            return clusters, fold_of_cluster
+        clusters = merged(clusters, rows[left.a], rows[left.b])
 
 
 def as_split(
@@ -119,8 +132,12 @@ def as_split(
         "largest_cluster": int(sizes.max()),
         "imbalance": round(imbalance(loads, shares), 6),
         "imbalance_floor": round(imbalance_floor(totals_by(clusters[rows], columns, len(sizes)), shares)[0], 6),
-        "warnings": [*advice.ignored_sequence(partition, analysis), *advice.missing_classes(partition, analysis)],
         **record,
+        "warnings": [
+            *record.get("warnings", ()),
+            *advice.ignored_sequence(partition, analysis),
+            *advice.missing_classes(partition, analysis),
+        ],
         "dropped": {reason: count for reason, count in record["dropped"].items() if count},
         **provenance(analysis, tau),
     }

@@ -94,8 +94,8 @@ def describe_effect(effect: LeakEffect, score: str) -> str:
     )
     if effect.difference.interval is None:
         return (
-            text
-            + f"No interval is given: it needs {MIN_CLUSTERS} clusters a side, and there are {leaked.clusters} and {clean.clusters}."
+            text + f"No interval is given: it needs {MIN_CLUSTERS} clusters a side, and there are {leaked.clusters} "
+            f"and {clean.clusters}."
         )
     return text + f"The difference in points, with its 95% interval over clusters: {effect.difference.in_points()}."
 

@@ -26,7 +26,8 @@ from sasp_core.workflows.results import (
 )
 
 CONFIDENCE_NOTE = (
-    f"Detections under a confidence of {FLOOR} are left out. A true one has the right class and an IoU of at least 0.5. "
+    f"Detections under a confidence of {FLOOR} are left out. "
+    "A true one has the right class and an IoU of at least 0.5. "
     "More confident is not better: only the score and the calibration error say whether the confidence is deserved."
 )
 LEGEND = "White: true boxes. Green: correct predictions. Orange: false ones."

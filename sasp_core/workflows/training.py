@@ -35,7 +35,7 @@ def create_run(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Run:
-    """Write all that the training process needs. An unfinished run of the same split and options is returned as it is."""
+    """Write all that the training process needs. The same run, if it is there unfinished, is returned as it is."""
     dataset = split.dataset
     if dataset.task == "unlabelled":
         raise SaspError("This dataset has no labels to train on.")
@@ -44,7 +44,8 @@ def create_run(
     for one in rounds:
         if not dataset.counts[one.train].sum() or not dataset.counts[one.val].sum():
             raise SaspError(
-                f"Validating on {one.name} leaves no labels to {'train' if dataset.counts[one.val].sum() else 'score'} on."
+                f"Validating on {one.name} leaves no labels to "
+                f"{'train' if dataset.counts[one.val].sum() else 'score'} on."
             )
     spec = {
         "format_version": FORMAT_VERSION,

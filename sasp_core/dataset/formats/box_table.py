@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from sasp_core.dataset.draft import Draft
 from sasp_core.dataset.formats.side_tables import CLASS_COLUMNS, note_columns, table_files
-from sasp_core.dataset.listing import Listing, stem_of
+from sasp_core.dataset.listing import Listing, folder_of, stem_of
 from sasp_core.dataset.split_names import split_in_path
 from sasp_core.dataset.tables import TOO_WIDE, Table, read_table
-from sasp_core.dataset.text import number, read_text
+from sasp_core.dataset.text import few, number, read_text
 from sasp_core.errors import DatasetError
 
 _Corners = tuple[float, float, float, float]
@@ -20,7 +20,7 @@ _XY_HEADER = re.compile(r"""(^|[,;\t|])["' ]*(x|left)["' ]*[,;\t|]["' ]*(y|top)[
 _CORNER_COLUMNS = (("xmin", "ymin", "xmax", "ymax"), ("x1", "y1", "x2", "y2"), ("left", "top", "right", "bottom"))
 _SIZE_COLUMNS = (
     *(("x", "y", "w", "h"), ("x", "y", "width", "height"), ("left", "top", "width", "height")),
-    *(("xmin", "ymin", "w", "h"), ("bboxx", "bboxy", "bboxwidth", "bboxheight")),
+    *(("xmin", "ymin", "w", "h"), ("xmin", "ymin", "width", "height"), ("bboxx", "bboxy", "bboxwidth", "bboxheight")),
 )
 
 
@@ -39,12 +39,21 @@ def _has_boxes(listing: Listing, file: str) -> bool:
 
 def read(draft: Draft, files: list[str]) -> None:
     found: list[tuple[int, str, _Corners, str, int]] = []
+    has_failed = False
     for file in files:
         try:
             table = read_table(draft.listing.root / file, draft.index)
             found += _read_table(draft, file, table)
         except DatasetError as error:
             draft.report(file, error)
+            has_failed = True
+    folders = {folder_of(draft.listing.images[row]) for row in draft.described}
+    for row, image in enumerate(draft.listing.images):
+        if row not in draft.described and (has_failed or folder_of(image) not in folders):
+            draft.unknown.add(row)
+    if draft.unknown and draft.described:
+        names = few(draft.listing.images[row] for row in sorted(draft.unknown))
+        draft.report(files[0], f"no usable table covers {len(draft.unknown):,} images, so they get no fold: {names}")
     draft.add_classes(sorted({name for _, name, *_ in found}))
     for row, name, xyxy, file, line in found:
         draft.add_box(row, draft.class_id(name), xyxy, file, f"line {line}")
@@ -52,8 +61,7 @@ def read(draft: Draft, files: list[str]) -> None:
 
 def _read_table(draft: Draft, file: str, table: Table) -> list[tuple[int, str, _Corners, str, int]]:
     used, parse = _layout(table)
-    class_column = table.column(*CLASS_COLUMNS, "name")
-    class_column = None if class_column == table.image_column else class_column
+    class_column = _class_column(table, used)
     size_columns = [table.column(f"image{side}", side) for side in ("width", "height")]
     size_columns = [None, None] if set(size_columns) & set(used) else size_columns
     for line in table.too_wide:
@@ -93,12 +101,30 @@ def _read_table(draft: Draft, file: str, table: Table) -> list[tuple[int, str, _
     return [(row, label, frames[row].box(*box), file, line) for row, label, box, file, line in found]
 
 
+def _class_column(table: Table, used: list[int]) -> int | None:
+    """By its name, or else the one column of words that differs between the boxes of an image."""
+    if (named := table.column(*CLASS_COLUMNS, "name", "column 6")) not in (None, table.image_column):
+        return named
+    images = len({cells[table.image_column] for cells in table.rows})
+    varying = [
+        at
+        for at in set(range(len(table.headers))) - set(used)
+        if len({(cells[table.image_column], cells[at]) for cells in table.rows}) > images
+        and all(math.isnan(number(cells[at])) for cells in table.rows[:100])
+    ]
+    if len(varying) > 1:
+        raise DatasetError(f"{table.name}: is the class in {few(table.headers[at] for at in varying)}? Call it 'class'")
+    return varying[0] if varying else None
+
+
 def _layout(table: Table) -> tuple[list[int], _Parser]:
     """The columns that hold the boxes, and how to read their cells."""
     layouts: list[tuple[tuple[str, ...], _Parser]] = [(("BoxesString",), _boxes_string)]
     layouts += [(names, _corners) for names in _CORNER_COLUMNS]
     layouts += [(names, _corner_and_size) for names in _SIZE_COLUMNS]
     layouts += [(("bbox",), lambda cells: _corner_and_size(re.findall(r"[^\s,;\[\]()]+", cells[0])))]
+    if len(table.headers) == 6:  # RetinaNet's layout has no header
+        layouts += [(("column 2", "column 3", "column 4", "column 5"), _corners)]
     for names, parse in layouts:
         if len(columns := [at for name in names if (at := table.column(name)) is not None]) == len(names):
             return columns, parse

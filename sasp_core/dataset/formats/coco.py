@@ -28,14 +28,17 @@ def find(listing: Listing) -> list[str]:
 
 
 def _looks_like_labels(listing: Listing, file: str, is_sidecar: bool) -> bool:
-    if not is_sidecar and any(word in file.lower() for word in ("annot", "instances", "coco", "label")):
-        return True
     try:
         with (listing.root / file).open("rb") as stream:
             start = stream.read(2**20).replace(b"\0", b"").lower()
     except OSError:
         return True  # so that reading it reports why not
-    return any(sign in start for sign in _SIGNS)
+    if any(sign in start for sign in _SIGNS):
+        return True
+    is_named_so = not is_sidecar and any(word in file.lower() for word in ("annot", "instances", "coco", "label"))
+    is_small_and_whole = len(start) < 2**20 and start.rstrip().endswith((b"}", b"]"))  # as a map of class names is
+    names_images = any(f"{stem_of(image).lower()}.".encode() in start for image in listing.images[:50])
+    return is_named_so and (names_images or not is_small_and_whole)
 
 
 def read(draft: Draft, files: list[str]) -> None:

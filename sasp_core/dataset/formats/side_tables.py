@@ -4,12 +4,23 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from sasp_core.dataset.draft import Draft
-from sasp_core.dataset.listing import Listing
-from sasp_core.dataset.split_names import exact_split
+from sasp_core.dataset.listing import Listing, stem_of
+from sasp_core.dataset.split_names import exact_split, split_in
 from sasp_core.dataset.tables import SPLIT_COLUMNS, Table, read_table
 from sasp_core.errors import DatasetError
 
-CLASS_COLUMNS = ("class", "label", "classname", "category", "labelname", "celltype", "classid", "categoryid")
+CLASS_COLUMNS = (
+    "class",
+    "label",
+    "classname",
+    "category",
+    "labelname",
+    "celltype",
+    "classid",
+    "categoryid",
+    "labels",
+    "species",
+)
 MAX_VALUE = 200
 """A column with longer values holds captions or masks, not something to group by."""
 
@@ -23,7 +34,12 @@ def read_side_tables(draft: Draft, files: Sequence[str]) -> None:
         with suppress(DatasetError):  # a table that is not about these images
             table = read_table(draft.listing.root / file, draft.index)
             rows = ((draft.index.find(cells[table.image_column], file), cells) for cells in table.rows)
-            note_columns(draft, table, [(row, cells) for row, cells in rows if row is not None])
+            matched = [(row, cells) for row, cells in rows if row is not None]
+            if not note_columns(draft, table, matched) and (split := split_in(stem_of(file))):
+                draft.table_splits[split] |= {row for row, _ in matched}
+            columns = [header for header in table.headers if header in draft.metadata]
+            if len(columns) == 1 and len(table.headers) == 2 and stem_of(file).lower() in ("labels", "train"):
+                draft.label_column = columns[0]
 
 
 def note_columns(

@@ -1,12 +1,15 @@
 """YOLO text labels: boxes, polygons, rotated boxes and poses."""
 
 import re
+from collections import Counter
 
 from sasp_core.dataset.draft import MAX_CLASSES, Draft
 from sasp_core.dataset.formats.label_text import label_files, labelled_images
 from sasp_core.dataset.formats.yolo_config import Config, read_config
 from sasp_core.dataset.listing import Listing, folder_of
+from sasp_core.dataset.split_names import split_in_path
 
+_MANY = 5
 _MAX_FRACTION = 2  # a box may reach past the edge, but a larger value is in pixels
 
 
@@ -18,6 +21,7 @@ def read(draft: Draft, files: list[str]) -> None:
     config = read_config(draft)
     draft.add_classes(config.names)
     for row, file, lines in labelled_images(draft, files):
+        problems, is_empty = len(draft.problems), True
         for number, line in enumerate(lines, 1):
             if not (line := line.partition("#")[0].strip(" \t,;")):
                 continue
@@ -29,13 +33,21 @@ def read(draft: Draft, files: list[str]) -> None:
             if class_id >= len(draft.class_names):
                 draft.add_classes(map(str, range(len(draft.class_names), class_id + 1)))
             draft.add_box(row, class_id, xyxy, file, f"line {number}", native)
+            is_empty = False
+        if is_empty and len(draft.problems) > problems:  # it has objects, so it must not pass for background
+            draft.unknown.add(row)
     if config.keypoints:
         draft.native["kpt_shape"] = list(config.keypoints)
-    if listed := set().union(*draft.splits.values()):
-        images = draft.listing.images
-        folders = {folder_of(images[row]) for row in listed | draft.described}
-        strays = (row for row, image in enumerate(images) if folder_of(image) not in folders)
-        draft.left_out |= dict.fromkeys(strays, f"{config.file} does not list its folder, which has no labels")
+    images, listed = draft.listing.images, set().union(*draft.splits.values())
+    if listed:
+        folders = {folder_of(images[row]) for row in listed}
+        for row, image in enumerate(images):
+            if folder_of(image) not in folders and not (row in draft.described and split_in_path(folder_of(image))):
+                draft.left_out[row] = f"{config.file} does not list its folder"
+    labelled = {folder_of(images[row]) for row in listed | draft.described | draft.left_out.keys()}
+    for folder, count in Counter(map(folder_of, images)).items():
+        if folder not in labelled and count >= _MANY and not split_in_path(folder):
+            draft.report(folder, f"none of its {count:,} images has a label file, so all count as background")
 
 
 def _parse(line: str, config: Config) -> tuple[int, tuple[float, float, float, float], str]:

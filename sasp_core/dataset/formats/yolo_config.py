@@ -100,6 +100,9 @@ def _read_splits(draft: Draft, file: str, settings: dict[str, Any]) -> None:
                 missing.append(f"no images for '{name}: {entry}'; tried {', '.join(tried)}")
     if missing and not draft.splits:
         raise DatasetError(f"{file}: {'. '.join(missing)}, under {draft.listing.root}.")
+    if draft.splits.get("test") and draft.splits["test"] == draft.splits.get("val"):
+        del draft.splits["test"]
+        missing.append("'test' names the same images as 'val', so there is no test set")
     for reason in missing:
         draft.report(file, reason)
 

@@ -132,7 +132,7 @@ class _Curriculum:
         return super().preprocess_batch(batch)  # type: ignore[misc]
 
     def save_model(self: Any) -> bool:
-        """Close the epoch. Files come first and the history last, so a kill leaves the history pointing at whole ones."""
+        """Close the epoch. The history is saved last, so that after a kill it points at whole files."""
         job, history, number = self.job, self.job.history, self.epoch + 1
         phase = job.schedule.phase(self.epoch)
         predictions = {"val": self.validator.predictions} | {

@@ -1,0 +1,45 @@
+"""What users stored with format version 1 must open whole in every later release. Never regenerate these fixtures.
+
+They were made from 36 shrunken images of the demo. The run's weights are left out for their size.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from sasp_core import SaspError, export_split, read_split
+from sasp_core.links.verdicts import read_verdicts
+from sasp_core.metrics.detection import scores
+from sasp_core.training.runs import Run
+from sasp_core.workflows.results import open_results, predictions_of
+from sasp_core.workflows.run_report import report_files
+
+V1 = Path(__file__).parent / "fixtures" / "v1"
+
+
+def test_a_split_opens_whole(tmp_path):
+    split = read_split(V1 / "split", V1 / "dataset")
+    assert split.partition.fold_names == ("fold1", "fold2", "test") and split.settings.test == 0.25
+    assert split.files()["folds.csv"] == (V1 / "split" / "folds.csv").read_bytes()
+    assert len(export_split(split, "yolo", tmp_path / "out").folders) == 2
+
+
+def test_verdicts_open_whole():
+    verdicts = read_verdicts(V1 / "verdicts.json")
+    assert sorted(verdicts.values()) == ["different", "same"] and read_verdicts(V1 / "split") == verdicts
+
+
+def test_a_run_opens_whole():
+    run = Run(V1 / "run")
+    assert (run.status.state, run.options.method, run.progress()[:2]) == ("done", "CDRO", (4, 4))
+    assert scores(predictions_of(run, "test"))["map50"] == pytest.approx(run.result["test_map50"])
+    assert "class,vehicle" in report_files(open_results(run, V1 / "dataset"))["slices.csv"]
+
+
+def test_a_newer_format_is_refused_in_words(tmp_path):
+    path = shutil.copytree(V1 / "split", tmp_path / "split") / "split.json"
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"format_version": 2}))
+    with pytest.raises(SaspError, match="Upgrade SASP"):
+        read_split(path, V1 / "dataset")
