@@ -5,6 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from sasp_core.dashboard import jobs, run_views, ui
+from sasp_core.dashboard.components import load_plotly
 from sasp_core.dashboard.page import bound, change, errors_shown, lead_to, open_page
 from sasp_core.dashboard.split_settings import splitter_or_ways_out
 from sasp_core.features.devices import devices
@@ -77,6 +78,7 @@ with open_page(
                 run_views.controls([run], root, "run")
                 run_views.curves(run)
 
+            load_plotly()
             watch_run()
     if comparing.open:
         with comparing:

@@ -14,7 +14,7 @@ from sasp_core.metrics.balance import purity
 from sasp_core.workflows.tuning import Tuner
 
 with open_page("Tune", "How alike must two images be to stay in one fold?") as workspace:
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="right"):
         reason = st.container()
         if workspace.tau is not None:
             st.button("Back to auto", on_click=change, kwargs={"tau": None}, icon=":material/undo:", type="tertiary")

@@ -58,7 +58,7 @@ def test_leaks_into_training_lead_and_each_kind_of_evidence_is_named(tmp_path):
         ("./val/c.jpg", "./test/c2.jpg", "identical"),
         ("./val/p7-y.jpg", "./train/p7-x.jpg", "group"),
     ]
-    assert found.verdict[0] == "3 of 6 held-out images leak into training." and found.verdict[2].startswith("2 more")
+    assert found.verdict[0] == "3 of 6 held-out images leak into training." and found.verdict[2].startswith("Another 2")
     assert found.summary["label_disagreements"] == [["./test/b2.jpg", "./train/b.jpg"]]
     assert {"kind": "class", "name": "1", "total": 1, "missing_from": ["train", "val"]} in found.missing
 

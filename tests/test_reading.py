@@ -365,3 +365,9 @@ def test_unknown_labels_and_predictions_are_not_taken_for_truth(tmp_path):
         write(tmp_path / "csv", {"images/a.jpg": 0, "images/b.jpg": 1, "new/c.jpg": 2, "x.csv": table})
     )
     assert (dataset.class_names, dataset.usable.tolist()) == (("cat", "dog"), [True, True, False])
+
+
+def test_a_class_typed_in_another_case_is_the_same_class(tmp_path):
+    labels = voc(("Cat", 1, 1, 9, 9), ("cat", 2, 2, 9, 9), ("cat", 3, 3, 9, 9))
+    dataset = read_dataset(write(tmp_path, {"a.jpg": 0, "a.xml": labels}))
+    assert dataset.summary()["classes"] == {"cat": 3} and "'Cat' is read as 'cat'" in reasons(dataset)

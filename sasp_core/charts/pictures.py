@@ -78,7 +78,8 @@ def pair(features: Features, a: int, b: int, side: int = 400) -> Pair:
         area, polygon = cv2.intersectConvexConvex(_CORNERS * 0.998 + 0.001, other)
         if area:
             points = polygon.reshape(-1, 2) * image.size
-            ImageDraw.Draw(image).polygon([tuple(point) for point in points], outline=_OUTLINE, width=3)
+            for colour, width in (("#1B2733", 6), (_OUTLINE, 4)):
+                ImageDraw.Draw(image).polygon([tuple(point) for point in points], outline=colour, width=width)
     return Pair(first, second, Image.fromarray(overlay.astype(np.uint8)), float(inside.mean()))
 
 

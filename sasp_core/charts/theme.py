@@ -80,6 +80,7 @@ def marker_line(x: float, label: str, colour: str) -> dict[str, Any]:
         "showarrow": False,
         "xanchor": "left" if x < 0.97 else "right",
         "yanchor": "top",
+        "xshift": 3 if x < 0.97 else -3,
         "font": {"color": colour},
     }
     return {"shapes": [line], "annotations": [text]}

@@ -26,7 +26,7 @@ from sasp_core.links import maps
 from sasp_core.metrics.lookalikes import CUTOFF
 from sasp_core.workflows.tuning import QUICK_PAIRS, Tuner, View
 
-_CHART = 218
+_CHART, _MAP, _MAP_ABOVE_WARNINGS = 218, 394, 250  # heights at which a 900 px window shows them all
 _PROJECTIONS = ["UMAP", "t-SNE", "PCA"]
 _METHOD_NAMES = {"sasp": "SASP", "paper": "Paper", "random": "Random"}
 
@@ -123,12 +123,10 @@ def _charts(workspace: Workspace, tuner: Tuner, view: View, xy: NDArray[np.float
         balance = splits.class_balance(plan.loads, plan.shares, tuner.columns, splitter.pool.layout.names, _CHART)
         components.live_chart(balance, "balance", "Does each fold get its share?")
         series = {_METHOD_NAMES[split.settings.method]: closest} | tuner.baselines
-        hint = "The cut-off says nothing here." * tuner.cutoff_says_nothing
         components.live_chart(
             splits.leakage(series, CUTOFF, start=tuner.axis_start, height=_CHART),
             "leakage",
             "How close to training data?",
-            hint,
         )
     left, right = st.columns([4, 3])
     with left:
@@ -170,7 +168,9 @@ def _headlines(tuner: Tuner, view: View) -> list[ui.Stat]:
         (
             f"Lookalikes, above {CUTOFF}",
             f"{'' if closest.is_count_exact() else '≤ '}{closest.lookalikes():,}",
-            f"{random.lookalikes():,} in a random split",
+            "the cut-off says nothing here"
+            if tuner.cutoff_says_nothing
+            else f"{random.lookalikes():,} in a random split",
         ),
     ]
 
@@ -200,7 +200,7 @@ def _map(tuner: Tuner, split: Split, xy: NDArray[np.float32], remark: str) -> No
         random = components.panel(
             "Random folds", tuner.splitter.random.fold_of_image[rows], names, fold_colours(names), "dropped"
         )
-        picked = components.island_map(xy, [ours, random])
+        picked = components.island_map(xy, [ours, random], _MAP_ABOVE_WARNINGS if tuner.has_warnings else _MAP)
         ui.text(remark, quiet=True)
     if picked:
         _show_picked(split, rows[picked])

@@ -75,7 +75,7 @@ def panel(
     }
 
 
-def island_map(xy: NDArray[np.float32], panels: Sequence[dict[str, Any]]) -> list[int]:
+def island_map(xy: NDArray[np.float32], panels: Sequence[dict[str, Any]], height: int) -> list[int]:
     """Returns the points that were just clicked or lassoed."""
-    data = {"xy": _encoded((xy * 65535).astype("<u2")), "panels": list(panels)}
+    data = {"xy": _encoded((xy * 65535).astype("<u2")), "panels": list(panels), "height": height}
     return _component("map")(key="map", data=data, on_picked_change=lambda: None).picked or []

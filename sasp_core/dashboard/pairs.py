@@ -49,4 +49,4 @@ def _show_pair(analysis: Analysis, pair: ShownPair, key: str) -> None:
         f"{fold}: " * bool(fold) + name_of(images[row]) for fold, row in zip(pair.folds, (pair.a, pair.b), strict=True)
     ]
     overlay = [(shown.overlay, "Aligned, in alternating squares")] if shown.overlay else []
-    ui.gallery([(shown.first, captions[0]), (shown.second, captions[1]), *overlay], 3)
+    ui.gallery([(shown.first, captions[0]), (shown.second, captions[1]), *overlay], 2 + len(overlay))

@@ -10,6 +10,7 @@ import streamlit as st
 
 from sasp_core.charts import training
 from sasp_core.dashboard import ui
+from sasp_core.dashboard.components import live_chart
 from sasp_core.dashboard.page import errors_shown
 from sasp_core.errors import SaspError
 from sasp_core.training.options import QUICK, TrainOptions
@@ -152,7 +153,9 @@ def curves(run: Run) -> None:
     folds = list(histories)
     history = histories[st.selectbox("Validating on", folds, len(folds) - 1, width=200) if len(folds) > 1 else folds[0]]
     ui.charts(
-        {"Loss": training.loss(history), "Scores on held-out images": training.scores_by_epoch(history)}, "curves"
+        {"Loss": training.loss(history), "Scores on held-out images": training.scores_by_epoch(history)},
+        "curves",
+        live_chart,
     )
     if run.options.eta:
         figures = {
@@ -160,7 +163,7 @@ def curves(run: Run) -> None:
             "How often is it to be drawn?": training.by_group(history, "probability"),
             "And how often was it?": training.drawn(history),
         }
-        ui.charts(figures, "groups")
+        ui.charts(figures, "groups", live_chart)
 
 
 def comparison_table(comparison: Comparison) -> None:

@@ -68,7 +68,7 @@ def splitter_or_ways_out(workspace: Workspace) -> Splitter:
     ui.note(str(job.error), "error", headline="These folds cannot be made")
     with st.container(horizontal=True):
         _cut_buttons(workspace)
-        if (settings.folds or 5) > 2 and not settings.ratios:
+        if (settings.folds or 5) > 2 and not settings.ratios and "fewer folds" in str(job.error):
             st.button("Use fewer folds", on_click=change, kwargs={"folds": (settings.folds or 5) - 1})
         if "--allow-uneven" in str(job.error):
             st.button("Accept uneven folds", on_click=change, kwargs={"allow_uneven": True})

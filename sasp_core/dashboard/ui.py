@@ -1,6 +1,6 @@
 """What pages are drawn with. Users' text goes only through these, since Streamlit's own read it as Markdown."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -87,10 +87,10 @@ def chart(figure: Any, key: str, heading_text: str = "", remark: str = "") -> No
     card(key, heading_text, remark).plotly_chart(figure, key=key, config={"displayModeBar": False})
 
 
-def charts(figures: Mapping[str, Any], key: str) -> None:
+def charts(figures: Mapping[str, Any], key: str, draw: Callable[[Any, str, str], None] = chart) -> None:
     for at, (column, (name, figure)) in enumerate(zip(st.columns(len(figures)), figures.items(), strict=True)):
         with column:
-            chart(figure, f"{key}-{at}", name)
+            draw(figure, f"{key}-{at}", name)
 
 
 def table(rows: Sequence[Mapping[str, Any]]) -> None:

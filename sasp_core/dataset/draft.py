@@ -1,6 +1,6 @@
 """What a reader has gathered so far, and the checks that every format shares."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sasp_core.dataset.listing import Listing
 from sasp_core.dataset.model import Boxes, Problem
-from sasp_core.dataset.names import ImageIndex
+from sasp_core.dataset.names import ImageIndex, folded
 from sasp_core.dataset.probe import Header
 from sasp_core.errors import DatasetError
 
@@ -58,6 +58,18 @@ class Draft:
             unique = f"{name} ({len(self.class_names)})" if name in self._id_of_class else name
             self._id_of_class[unique] = len(self.class_names)
             self.class_names.append(unique)
+
+    def add_named_boxes(self, boxes: Sequence[tuple[int, str, Sequence[float], str, str]]) -> None:
+        """Row, class name, xyxy, file and place. Typed names that differ only in letter case are one class."""
+        usual: dict[str, str] = {}
+        for name, _ in Counter(box[1] for box in boxes).most_common():
+            if usual.setdefault(folded(name), name) != name:
+                file = next(box[3] for box in boxes if box[1] == name)
+                self.report(file, f"the class {name!r} is read as {usual[folded(name)]!r}, its usual spelling")
+        self.add_classes(sorted(usual.values()))
+        class_of = {name: self.class_id(usual[folded(name)]) for name in {box[1] for box in boxes}}
+        for row, name, xyxy, file, where in boxes:
+            self.add_box(row, class_of[name], xyxy, file, where)
 
     def add_box(self, row: int, class_id: int, xyxy: Sequence[float], file: str, where: str, native: str = "") -> None:
         """A box in fractions of the upright image. It is checked by `boxes`."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.names import ImageIndex
+from sasp_core.dataset.names import ImageIndex, folded
 from sasp_core.dataset.split_names import exact_split
 from sasp_core.dataset.tables import SPLIT_COLUMNS, read_table
 from sasp_core.dataset.text import few
@@ -65,7 +65,7 @@ def read_fold_table(path: Path, dataset: Dataset) -> Listed:
     rows.pop("dropped", None)
     if not 2 <= len(rows) <= MAX_FOLDS:
         raise DatasetError(
-            f"{path.name} puts this dataset's images in {len(rows)} folds ({few(rows) or few(strays, 1)}). "
+            f"{path.name} puts this dataset's images in {len(rows)} folds ({few(rows) or few(strays, 1) or 'no row has one'}). "
             f"A split has 2 to {MAX_FOLDS}."
         )
     notes = [f"{len(strays):,} rows of {path.name} match no image: {few(strays, 3)}."] if strays else []
@@ -80,4 +80,4 @@ def read_fold_table(path: Path, dataset: Dataset) -> Listed:
 def _fold_name(value: str) -> str:
     if number := re.fullmatch(r"(?:fold[ _-]?)?(\d{1,6})(?:[.,]0+)?", value, re.IGNORECASE):
         return f"fold{int(number[1])}"
-    return exact_split(value) or value.casefold()
+    return exact_split(value.strip(".")) or folded(value)

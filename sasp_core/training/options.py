@@ -3,7 +3,6 @@
 import re
 import time
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -94,7 +93,6 @@ def model_file(model: str, task: str) -> str:
     return (re.sub(r"^(yolov5\w)u$", r"\1", name) if suffix == ".yaml" else name) + suffix
 
 
-@cache
 def _cpu_gflops() -> float:
     matrix, best = np.ones((768, 768), np.float32), np.inf
     for _ in range(8):

@@ -162,7 +162,7 @@ class Audit:
             lines = [f"None of the {held_out:,} held-out images has a proven link to training."]
         if others := found["leaks"] - leaks:
             lines.append(
-                f"{others:,} {'more ' * bool(leaks)}are linked only to a held-out fold, as between val and test."
+                f"{'Another' if leaks else 'But'} {others:,} are linked only to a held-out fold, as between val and test."
             )
         if found["cutoff_says_nothing"]:
             lines.append(

@@ -11,6 +11,7 @@ import numpy as np
 from sasp_core.dataset.names import folded
 from sasp_core.dataset.text import few, read_json
 from sasp_core.errors import SaspError
+from sasp_core.folds.manifest import Split
 from sasp_core.folds.planner import Method
 from sasp_core.folds.settings import Settings
 from sasp_core.links.search import Rows
@@ -177,7 +178,7 @@ def create_comparison(
     test = np.flatnonzero(pools["sasp"].is_test)
     with whole_folder(out, replacing=r"seed\d+-\w+-(erm|cdro)|table\.csv|report\.html") as folder:
         for seed in numbers:
-            splits = {
+            splits: dict[str, Split] = {
                 method: Splitter(analysis, replace(settings, method=method, seed=seed), progress, pool).at()
                 for method, pool in pools.items()
             }

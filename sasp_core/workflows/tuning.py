@@ -52,7 +52,9 @@ class Tuner:
         if has_own_split(dataset):
             baselines["Its own split"] = partition_of(own_split(dataset), len(dataset))
         self.baselines = {name: self._exact_if_quick(one, progress) for name, one in baselines.items()}
-        at_auto = self._exact_if_quick(self.view(splitter.choice.tau).split.partition, progress)
+        automatic = splitter.at(splitter.choice.tau)
+        self.has_warnings = bool(automatic.warnings)
+        at_auto = self._exact_if_quick(automatic.partition, progress)
         self.axis_start = axis_start(
             [at_auto, *self.baselines.values()], CUTOFF
         )  # fixed, so that the bars move and not the axis

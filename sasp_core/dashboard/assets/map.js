@@ -83,6 +83,7 @@ function mount(panel, xy, { title, colours, palette, legend }, onPick) {
 }
 
 export default function ({ parentElement: root, data, setTriggerValue }) {
+  root.querySelector(".panels").style.setProperty("--height", `${data.height}px`);
   const xy = new Uint16Array(bytes(data.xy).buffer);
   root.querySelectorAll("section").forEach((panel, at) => {
     const content = data.xy + JSON.stringify(data.panels[at]);

@@ -28,7 +28,7 @@ def _ramp(values: Picture, stops: Sequence[float], colours: Sequence[Colour]) ->
 
 
 def _lit(picture: Picture, height: Picture, strength: float) -> Picture:
-    down, across = np.gradient(height)
+    down, across = np.array(np.gradient(height))
     return picture * (1 + np.clip(strength * (down + across), -0.4, 0.25))[..., None]
 
 

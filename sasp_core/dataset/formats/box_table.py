@@ -38,7 +38,7 @@ def _has_boxes(listing: Listing, file: str) -> bool:
 
 
 def read(draft: Draft, files: list[str]) -> None:
-    found: list[tuple[int, str, _Corners, str, int]] = []
+    found: list[tuple[int, str, _Corners, str, str]] = []
     has_failed = False
     for file in files:
         try:
@@ -54,12 +54,10 @@ def read(draft: Draft, files: list[str]) -> None:
     if draft.unknown and draft.described:
         names = few(draft.listing.images[row] for row in sorted(draft.unknown))
         draft.report(files[0], f"no usable table covers {len(draft.unknown):,} images, so they get no fold: {names}")
-    draft.add_classes(sorted({name for _, name, *_ in found}))
-    for row, name, xyxy, file, line in found:
-        draft.add_box(row, draft.class_id(name), xyxy, file, f"line {line}")
+    draft.add_named_boxes(found)
 
 
-def _read_table(draft: Draft, file: str, table: Table) -> list[tuple[int, str, _Corners, str, int]]:
+def _read_table(draft: Draft, file: str, table: Table) -> list[tuple[int, str, _Corners, str, str]]:
     used, parse = _layout(table)
     class_column = _class_column(table, used)
     size_columns = [table.column(f"image{side}", side) for side in ("width", "height")]
@@ -98,7 +96,7 @@ def _read_table(draft: Draft, file: str, table: Table) -> list[tuple[int, str, _
     draft.described |= frames.keys()
     if not note_columns(draft, table, matched, skip={*used, *size_columns, class_column}) and split:
         draft.splits[split] |= frames.keys()
-    return [(row, label, frames[row].box(*box), file, line) for row, label, box, file, line in found]
+    return [(row, label, frames[row].box(*box), file, f"line {line}") for row, label, box, file, line in found]
 
 
 def _class_column(table: Table, used: list[int]) -> int | None:

@@ -94,7 +94,7 @@ def _read_categories(draft: Draft, documents: dict[str, Any]) -> dict[tuple[str,
     for file, document in documents.items():
         used = {_id(annotation.get("category_id")) for annotation in document["annotations"]}
         for category in document["categories"]:
-            name, own_id = str(category.get("name", category.get("id"))).strip(), _id(category.get("id"))
+            name, own_id = str(category.get("name") or category.get("id")).strip(), _id(category.get("id"))
             is_parent = any(
                 other is not category and other.get("supercategory") == name for other in document["categories"][:50]
             )

@@ -57,10 +57,10 @@ def read(draft: Draft, files: list[str]) -> None:
             if not name or box is None:
                 draft.report(file, f"object {at} has no {'<bndbox>' if name else '<name>'}, and is left out")
             else:
-                found.append((row, name, frame.box(*(number(box.findtext(tag)) for tag in _CORNERS)), file, at))
-    draft.add_classes(sorted({name for _, name, *_ in found}))
-    for row, name, xyxy, file, at in found:
-        draft.add_box(row, draft.class_id(name), xyxy, file, f"object {at}")
+                found.append(
+                    (row, name, frame.box(*(number(box.findtext(tag)) for tag in _CORNERS)), file, f"object {at}")
+                )
+    draft.add_named_boxes(found)
     folders = {folder_of(draft.listing.images[row]) for row in draft.described}
     for row, image in enumerate(draft.listing.images):
         if folder_of(image) not in folders and not split_in_path(folder_of(image)):
