@@ -1,6 +1,7 @@
 """Checks that need the trainer's own process: `python -m tests.inside_trainer RUN`."""
 
 import json
+import pickle
 import sys
 from pathlib import Path
 
@@ -24,6 +25,7 @@ def main(folder):
     )
     isolate()
     from sasp_core.training.yolo.fold import make_trainer, prepare
+    from sasp_core.training.yolo.sampling import Tracked
 
     run = Run(folder)
     split = read_split(folder / "split")
@@ -56,6 +58,11 @@ def main(folder):
     trainer.preprocess_batch = spy
     trainer.add_callback("on_fit_epoch_end", compare_scores)
     trainer.train()
+    # Windows and macOS start loader workers by pickling the dataset.
+    copied = pickle.loads(
+        pickle.dumps(Tracked(trainer.build_dataset(trainer.data["train"], "train", 4), trainer.sampler))
+    )
+    assert copied[0]["tiles"].min() >= 0
     seen |= {
         "workers": trainer.train_loader.num_workers,
         "requests": requests,

@@ -161,3 +161,11 @@ def test_ray_fills_the_same_cache_although_a_worker_is_killed(tmp_path, own_cach
     assert killed and "Embedding" not in stages(root)
     cache.clear()
     assert on_ray == pytest.approx(embed(root), abs=1e-5)
+
+
+def test_several_devices_share_the_work_and_keep_the_order(tmp_path, own_cache, monkeypatch):
+    root = write(tmp_path, {f"{at}.jpg": at for at in range(36)})
+    expected = embed(root)
+    cache.clear()
+    monkeypatch.setattr("sasp_core.features.worker.devices", lambda _: ["cpu", "cpu"])
+    assert embed(root) == pytest.approx(expected, abs=1e-5)

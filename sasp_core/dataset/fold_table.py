@@ -65,8 +65,8 @@ def read_fold_table(path: Path, dataset: Dataset) -> Listed:
     rows.pop("dropped", None)
     if not 2 <= len(rows) <= MAX_FOLDS:
         raise DatasetError(
-            f"{path.name} puts this dataset's images in {len(rows)} folds ({few(rows) or few(strays, 1) or 'no row has one'}). "
-            f"A split has 2 to {MAX_FOLDS}."
+            f"{path.name} puts this dataset's images in {len(rows)} folds "
+            f"({few(rows) or few(strays, 1) or 'no row has one'}). A split has 2 to {MAX_FOLDS}."
         )
     notes = [f"{len(strays):,} rows of {path.name} match no image: {few(strays, 3)}."] if strays else []
     if unlisted:

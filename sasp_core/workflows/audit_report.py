@@ -11,7 +11,7 @@ from sasp_core.charts import pictures, splits
 from sasp_core.links.proven import Evidence
 from sasp_core.links.search import cosines
 from sasp_core.storage import check_output, whole_folder
-from sasp_core.workflows.auditing import Audit
+from sasp_core.workflows.findings import Audit
 from sasp_core.workflows.reports import as_csv, render
 
 LEAK_COLUMNS = ("image", "fold", "partner", "partner_fold", "evidence", "cosine")

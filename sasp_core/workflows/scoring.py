@@ -17,7 +17,7 @@ from sasp_core.metrics.detection import Predictions, judge
 from sasp_core.metrics.intervals import LeakEffect, leak_effect
 from sasp_core.progress import Progress, silent
 from sasp_core.training.runs import write_json
-from sasp_core.workflows.auditing import Audit
+from sasp_core.workflows.findings import Audit
 from sasp_core.workflows.results import describe_effect, score_name
 
 
