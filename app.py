@@ -21,6 +21,7 @@ with frame("Dataset"):
             "read, and they stay on this machine. The demo is a synthetic aerial survey of 240 images.",
             quiet=True,
         )
+        ui.gallery(opening.demo_frames(), 6)
         ui.stats(
             [
                 ("First", "Audit", "See which images leak, with the proof"),

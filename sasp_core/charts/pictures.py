@@ -1,7 +1,5 @@
 """Images as they are shown: with their boxes, and in pairs with the shared region outlined."""
 
-import base64
-import io
 from dataclasses import dataclass
 
 import cv2
@@ -96,9 +94,3 @@ def _alignment(features: Features, a: int, b: int) -> NDArray[np.float64] | None
         if found := match(other, one, mirror=mirror):
             return np.linalg.inv(np.vstack([found.transform, [0, 0, 1]]))
     return None
-
-
-def data_url(image: Image.Image) -> str:
-    buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=82)
-    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import streamlit as st
+from PIL import Image
 
 from sasp_core.dashboard import ui
 from sasp_core.dashboard.page import bound, change, dataset_path
@@ -24,6 +25,16 @@ def _open_demo() -> None:
     from sasp_core.dataset.demo.survey import demo_folder
 
     _open(demo_folder())
+
+
+def demo_frames() -> list[tuple[Image.Image, str]]:
+    """Three pairs of neighbouring frames from the demo."""
+    strip, captions = (
+        Image.open(ui.ASSETS / "demo.jpg"),
+        ("One frame lands in training…", "…and the next in validation."),
+    )
+    width = strip.width // 6
+    return [(strip.crop((at * width, 0, (at + 1) * width, strip.height)), captions[at % 2]) for at in range(6)]
 
 
 def choose_dataset() -> None:

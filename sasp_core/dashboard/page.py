@@ -35,8 +35,11 @@ def dataset_path() -> str | None:
 
 def change(**values: object) -> None:
     """Set these in the URL; None removes one."""
-    merged = {**st.query_params.to_dict(), **values}
-    st.query_params.from_dict({name: str(value) for name, value in merged.items() if value not in (None, "")})
+    for name, value in values.items():
+        if value in (None, ""):
+            st.query_params.pop(name, None)
+        else:
+            st.query_params[name] = str(value)
 
 
 def bound(widget: Callable[..., Any], label: str, name: str, *args: Any, **options: Any) -> Any:
@@ -81,7 +84,7 @@ def errors_shown() -> Iterator[None]:
 
 @contextmanager
 def frame(name: str) -> Iterator[None]:
-    st.set_page_config(f"{name} · SASP", str(Path(__file__).parent / "assets" / "icon.png"), layout="wide")
+    st.set_page_config(f"{name} · SASP", str(ui.ASSETS / "icon.png"), layout="wide")
     st.html(f"<style>{ui.asset('style.css')}</style>")
     with st.container(horizontal=True, vertical_alignment="center", key="steps"):
         st.html('<span class="sasp-brand">SASP</span>', width="content")

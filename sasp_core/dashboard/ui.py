@@ -8,16 +8,19 @@ from typing import Any, Literal, TypeVar
 import streamlit as st
 from PIL import Image
 
+from sasp_core.charts.inline import data_url
 from sasp_core.errors import SaspError
 
 T = TypeVar("T")
+
+ASSETS = Path(__file__).parent / "assets"
 
 Stat = tuple[str, str, str]
 """A label, a value and a remark."""
 
 
 def asset(name: str) -> str:
-    return (Path(__file__).parent / "assets" / name).read_text(encoding="utf-8")
+    return (ASSETS / name).read_text(encoding="utf-8")
 
 
 def title(question: str, answer: str = "") -> None:
@@ -64,8 +67,6 @@ def legend(colour_of_name: Mapping[str, str]) -> None:
 
 
 def gallery(images: Iterable[tuple[Image.Image, str]], columns: int) -> None:
-    from sasp_core.charts.pictures import data_url
-
     figures = (
         f'<figure><img src="{data_url(image)}" alt=""><figcaption title="{escape(caption)}">'
         f"{escape(caption)}</figcaption></figure>"

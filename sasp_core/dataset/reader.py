@@ -158,9 +158,9 @@ def _choose(
             read.append(dataset)
         else:
             fault = (first_fault or draft.problems or [Problem(f"./{files[0]}", "it labels no image")])[0]
-            notes.append(Problem(fault.file, f"{name} labels ({few(files, 1)}) could not be used: {fault.reason}"))
+            notes.append(Problem(fault.file, f"{name} labels could not be used: {fault.reason}"))
     if not read:
-        faults = " ".join(f"The {note.reason} (in {note.file})." for note in notes)
+        faults = " ".join(f"In {note.file}, the {note.reason}." for note in notes)
         raise DatasetError(f"Found {len(listing.images)} images. {faults} {_WAYS_OUT}")
     counts = [len(dataset.boxes) for dataset in read]
     if min(counts) < 0.98 * max(counts):

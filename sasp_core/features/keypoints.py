@@ -46,7 +46,8 @@ class Sketch:
         if not rest.any():
             return np.ones_like(small)
         # The hull keeps a plain background between objects, such as the dark field around cells.
-        hull = cv2.fillConvexPoly(np.zeros_like(small), cv2.convexHull(cv2.findNonZero(rest)), 1)
+        outlines = np.vstack(cv2.findContours(rest, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])
+        hull = cv2.fillConvexPoly(np.zeros_like(small), cv2.convexHull(outlines), 1)
         return cv2.erode(hull, np.ones((9, 9)))
 
     @cached_property

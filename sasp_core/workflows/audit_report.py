@@ -8,6 +8,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from sasp_core.charts import pictures, splits
+from sasp_core.charts.inline import data_url
 from sasp_core.links.proven import Evidence
 from sasp_core.links.search import cosines
 from sasp_core.storage import check_output, whole_folder
@@ -30,7 +31,7 @@ class ShownPair:
 def charts(audit: Audit) -> dict[str, go.Figure]:
     (loads, columns), names = audit.loads, audit.listed.fold_names
     return {
-        "How close is each held-out image to training?": splits.leakage({"This split": audit.closest}, audit.cutoff),
+        "How close are held-out images to training?": splits.leakage({"This split": audit.closest}, audit.cutoff),
         "Which folds leak into which?": splits.leak_matrix(audit.matrix, names, audit.folds.is_held_out),
         "Does each fold have its share of each class?": splits.class_balance(
             loads, loads[:, 0] / loads[:, 0].sum(), columns, names
@@ -101,7 +102,7 @@ def report_html(audit: Audit) -> str:
         images = zip(
             (shown.first, shown.second, shown.overlay), [*captions, "Aligned, in alternating squares"], strict=True
         )
-        gallery.append((one, [(pictures.data_url(image), caption) for image, caption in images if image]))
+        gallery.append((one, [(data_url(image), caption) for image, caption in images if image]))
     return render(
         "audit.html",
         title=f"Audit of {dataset.root.name}",

@@ -159,7 +159,7 @@ class Audit:
         if found["cutoff_says_nothing"]:
             lines.append(
                 f"The cosine cut-off of {self.cutoff:g} says nothing about this dataset: nearly every image passes it "
-                f"with many others ({found['above_cutoff']:,} of the held-out do), so no split could avoid that."
+                f"with many others ({found['above_cutoff']:,} held-out images do), so no split could avoid that."
             )
         elif found["lookalikes"]:
             lines.append(

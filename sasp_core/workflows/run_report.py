@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 from PIL import Image
 
 from sasp_core.charts import pictures, training
+from sasp_core.charts.inline import data_url
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
 from sasp_core.metrics.calibration import FLOOR, best_threshold, calibration
@@ -103,7 +104,7 @@ def report_files(results: Results, part: str = "val") -> dict[str, str]:
             slice_chart(some, predictions),
             some[0].name,
             [
-                (pictures.data_url(image), text)
+                (data_url(image), text)
                 for image, text in worst_images(results.split.dataset, some[0].predictions, threshold, 3)
             ],
         )
