@@ -117,8 +117,13 @@ def test_conecube_has_no_lookalike_and_warns_of_its_frames(data):
 
 
 @pytest.mark.parametrize("name", ["conecube", "porong"])
-def test_the_proposed_sequences_and_a_cut_part_no_neighbouring_frames(data, name):
-    pattern = propose_groups(read_dataset(data / name))[0].source.pattern
-    made = split(data / name, resplit=True, group_pattern=pattern, cut="frames")
+def test_the_proposed_sequences_and_a_cut_part_no_neighbouring_frames(data, name, tmp_path):
+    dataset = read_dataset(data / name)
+    np.savez(
+        vectors := tmp_path / "v.npz", np.array(dataset.images), np.eye(len(dataset))
+    )  # a cut goes by pixels alone
+    made = split(
+        dataset, resplit=True, group_pattern=propose_groups(dataset)[0].source.pattern, cut="frames", embeddings=vectors
+    )
     assert beside_another_fold(made) == 0
     assert 0 < np.mean(made.partition.fold_of_image < 0) <= 0.05
