@@ -148,7 +148,8 @@ class Planner:
         plan = self.plan(cluster_of_image)
         before, after = (imbalance(one.loads[:, self._fillable], one.shares) for one in (start, plan))
         if after > before + _WORSE_BY:
-            return f"imbalance would rise to {after:.1%}, from {before:.1%} with no similarity links"
+            scope = "" if self._fillable.all() else " among the classes that could fill every fold"
+            return f"imbalance{scope} would rise to {after:.1%}, from {before:.1%} with no similarity links"
         if (self._untrained(plan) & ~self._untrained(start)).any():
             return "a class would vanish from some fold's training data"
         return None
