@@ -44,7 +44,9 @@ def show_runs(workspace: Workspace) -> None:
         lead_to("Train", "Train a model")
         return
     chosen = {name: found for name in names if (found := predictions_of(runs[name], part))}
-    ui.table([summary_row(runs[name], part) for name in names])
+    ui.table(rows := [summary_row(runs[name], part) for name in names])
+    if all(row["Calibration error"] is None for row in rows):
+        ui.note("No detection is confident enough to chart. Train for more epochs, or on larger images.", "warning")
     ui.charts(run_report.confidence_charts(chosen), "confidence")
     ui.text(run_report.CONFIDENCE_NOTE + " The suggested threshold has the best F1 on validation.", quiet=True)
     examine(workspace, runs[names[0]], part)

@@ -59,10 +59,10 @@ def positions(workspace: Workspace, tuner: Tuner) -> tuple[NDArray[np.float32], 
 
     remark = f"A sample of {len(rows):,} of {len(embeddings):,} images. " * (len(rows) < len(embeddings))
     job, waiting = start(wanted), st.container()
-    if job.is_running:
+    if is_running := job.is_running:
         with waiting:
             jobs.rerun_after(job)
-    if job.is_running or job.error:
+    if is_running or job.error:
         return start("PCA").result, remark + (
             f"PCA, as {wanted} failed." if job.error else f"PCA, while {wanted} is computed."
         )

@@ -83,11 +83,17 @@ def find(kind: str, key: Hashable) -> Job[Any] | None:
     return _jobs[kind].get(key)
 
 
-def finished(job: Job[T]) -> bool:
-    """Whether there is a result. If not, shows the progress or the error, and reruns the page when the job ends."""
+def ended(job: Job[Any]) -> bool:
+    """Whether the job is over. If not, shows its progress, and reruns the page when it is."""
     job.thread.join(0.3)
-    if job.is_running:
+    if is_running := job.is_running:
         _watch(job)
+    return not is_running
+
+
+def finished(job: Job[T]) -> bool:
+    """Whether there is a result. If not, shows the progress or the error."""
+    if not ended(job):
         return False
     if job.error:
         ui.note(ui.explain(job.error), "error")

@@ -62,7 +62,8 @@ def settings_menu(settings: Settings) -> None:
 
 def splitter_or_ways_out(workspace: Workspace) -> Splitter:
     job, settings = workspace.splitter_job, workspace.settings
-    job.thread.join(0.3)
+    if not jobs.ended(job):
+        st.stop()
     if not isinstance(job.error, advice.TooFewClustersError):
         return jobs.result(job)
     ui.note(str(job.error), "error", headline="These folds cannot be made")
