@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -139,14 +140,17 @@ def test_own_embeddings_are_matched_by_name(tmp_path):
         embed(write(root, {"c.jpg": 2}), embeddings=tmp_path / "v.npy")
 
 
+@pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="the ray extra is not installed")
 def test_ray_fills_the_same_cache_although_a_worker_is_killed(tmp_path, own_cache):
-    pytest.importorskip("ray")
     root, killed = write(tmp_path, {f"{at}.jpg": at for at in range(64)}), []
+
+    hosts = set()
 
     def kill_one():
         while not killed:
             for process in psutil.Process().children(recursive=True):
                 if "_Actor" in " ".join(process.cmdline()):
+                    hosts.update(one.laddr.ip for one in process.net_connections() if one.status == "LISTEN")
                     process.kill()
                     return killed.append(process)
             time.sleep(0.1)
@@ -159,6 +163,7 @@ def test_ray_fills_the_same_cache_although_a_worker_is_killed(tmp_path, own_cach
 
     on_ray = embed(root, ray="local", progress=progress)
     assert killed and "Embedding" not in stages(root)
+    assert hosts and all(host.endswith("127.0.0.1") for host in hosts)
     cache.clear()
     assert on_ray == pytest.approx(embed(root), abs=1e-5)
 

@@ -33,7 +33,7 @@ def run_on_ray(tasks: Sequence[Task], weights: Weights | None, *, address: str, 
     """Batches of results as they finish. Ray replaces a worker that dies and repeats its batch."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if address == "local":
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on every system, this keeps Ray on loopback
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # read on import; it keeps Ray on loopback
     try:
         import ray
     except ImportError as error:
