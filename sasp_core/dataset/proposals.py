@@ -59,8 +59,9 @@ def propose_groups(dataset: Dataset) -> list[Proposal]:
 
 def _is_plausible(proposal: Proposal, dataset: Dataset) -> bool:
     groups, sizes = proposal.groups, proposal.groups.sizes
-    is_given = proposal.source.column is not None and dataset.format == "visdrone"
-    if not is_given and sizes[sizes > 1].sum() < len(dataset) * (0.5 if proposal.title == BY_SEQUENCE else 0.1):
+    if dataset.format == "visdrone" and proposal.source.column == "sequence":
+        return True  # the format says so
+    if sizes[sizes > 1].sum() < len(dataset) * (0.5 if proposal.title == BY_SEQUENCE else 0.1):
         return False
     if len(sizes) == 1:
         return proposal.title == BY_SEQUENCE and bool(_VIDEO_WORD.search(groups.names[0]))
