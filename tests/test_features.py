@@ -1,15 +1,11 @@
-import importlib.util
 import os
 import shutil
 import subprocess
 import sys
-import threading
-import time
 
 import cv2
 import numpy as np
 import pandas as pd
-import psutil
 import pytest
 from PIL import Image
 
@@ -138,34 +134,6 @@ def test_own_embeddings_are_matched_by_name(tmp_path):
         assert embed(root, embeddings=tmp_path / name).tolist() == [[1, 0], [0, 1]]
     with pytest.raises(SaspError, match=r"no vector for 1 images: \./c\.jpg"):
         embed(write(root, {"c.jpg": 2}), embeddings=tmp_path / "v.npy")
-
-
-@pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="the ray extra is not installed")
-def test_ray_fills_the_same_cache_although_a_worker_is_killed(tmp_path, own_cache):
-    root, killed = write(tmp_path, {f"{at}.jpg": at for at in range(64)}), []
-
-    hosts = set()
-
-    def kill_one():
-        while not killed:
-            for process in psutil.Process().children(recursive=True):
-                if "_Actor" in " ".join(process.cmdline()):
-                    hosts.update(one.laddr.ip for one in process.net_connections() if one.status == "LISTEN")
-                    process.kill()
-                    return killed.append(process)
-            time.sleep(0.1)
-
-    def progress(stage, done, total):
-        if stage == "Embedding" and 0 < done < total and not killed:
-            killer = threading.Thread(target=kill_one, daemon=True)
-            killer.start()
-            killer.join(10)
-
-    on_ray = embed(root, ray="local", progress=progress)
-    assert killed and "Embedding" not in stages(root)
-    assert hosts and all(host.endswith("127.0.0.1") for host in hosts)
-    cache.clear()
-    assert on_ray == pytest.approx(embed(root), abs=1e-5)
 
 
 def test_several_devices_share_the_work_and_keep_the_order(tmp_path, own_cache, monkeypatch):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from sasp_core.errors import SaspError
 from sasp_core.features.weights import Weights, locate
@@ -29,17 +30,34 @@ class _Actor:
         return pyarrow.Table.from_pylist([asdict(result) for batch in batches for result in batch])
 
 
+def _connect(address: str) -> None:
+    """Join the cluster at `address`, or start one that stays on this machine."""
+    import ray
+
+    quiet = {"include_dashboard": False, "log_to_driver": False, "logging_level": logging.ERROR}
+    if address != "local":
+        ray.init(address, **quiet)
+        return
+    # Ray has no option for these. Should a release rename one, patching fails before anything starts.
+    with (
+        # Even without a dashboard or usage statistics, this process asks three clouds' metadata addresses.
+        mock.patch("ray._private.node.Node.start_api_server"),
+        # Otherwise Ray listens on the machine's outward address.
+        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        mock.patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
+    ):
+        ray.init(address, resources={"TPU": 0}, **quiet)  # a TPU that it found would be looked up in the same way
+
+
 def run_on_ray(tasks: Sequence[Task], weights: Weights | None, *, address: str, device: str) -> Iterator[list[Result]]:
     """Batches of results as they finish. Ray replaces a worker that dies and repeats its batch."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    if address == "local":
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # read on import; it keeps Ray on loopback
     try:
         import ray
     except ImportError as error:
         raise SaspError('--ray needs the ray extra. In the SASP checkout: pip install ".[ray]"') from error
     try:
-        ray.init(address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
+        _connect(address)
     except (ConnectionError, ValueError) as error:
         raise SaspError(f"There is no Ray cluster at {address}: {error}") from error
     try:
