@@ -9,7 +9,7 @@ from transformers import AutoImageProcessor, AutoModel
 import sasp_core
 from benchmarks.measure import row, seconds
 from benchmarks.synthetic import random_dinov2, write_photos
-from sasp_core import cache
+from sasp_core.storage import cache
 
 
 def plain_loop(model_folder: str, paths: list[Path], device: str) -> None:

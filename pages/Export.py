@@ -8,7 +8,8 @@ from sasp_core.dashboard import jobs, ui
 from sasp_core.dashboard.page import errors_shown, lead_to, open_page
 from sasp_core.dashboard.split_settings import splitter_or_ways_out
 from sasp_core.dashboard.workspace import file_stamp
-from sasp_core.export.writer import export_split, formats_for
+from sasp_core.export.formats import formats_for
+from sasp_core.export.writer import export_split
 from sasp_core.folds.settings import shell_command
 from sasp_core.workflows.extending import extend
 

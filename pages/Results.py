@@ -60,7 +60,7 @@ def examine(workspace: Workspace, run: Run, part: str) -> None:
         fold = st.selectbox("Curves and weights of", run.folds, width=200) if len(run.folds) > 1 else run.folds[0]
         downloads = st.container(horizontal=True)
         with downloads:
-            ui.download("Weights", f"{fold}.pt", (run.folder / fold / "weights.pt").read_bytes)
+            ui.download("Weights", f"{fold}.pt", (run.fold_folder(fold) / "weights.pt").read_bytes)
     if history := run.history(fold):
         with left:
             ui.chart(training.scores_by_epoch(history), "epochs")

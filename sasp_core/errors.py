@@ -1,5 +1,18 @@
 """The errors that users are meant to read."""
 
+import errno
+
+_NEXT_STEPS = {
+    errno.ENOSPC: "Free some space, or use another disk.",
+    errno.EDQUOT: "Free some space, or use another disk.",
+    errno.EROFS: "Choose a place that you can write to.",
+    errno.EACCES: "Close any program that has it open, or choose a place that you have the right to use.",
+    errno.EPERM: "Close any program that has it open, or choose a place that you have the right to use.",
+    errno.EBUSY: "Close any program that has it open.",
+    errno.ELOOP: "Mend the link, or name the real place.",
+    errno.ENAMETOOLONG: "Use a shorter name.",
+}
+
 
 class SaspError(ValueError):
     """Bad input or an impossible request. The message says where, what, and what to do next."""
@@ -15,3 +28,21 @@ class SplitError(SaspError):
 
 class StoppedError(Exception):
     """The user asked for the work to stop."""
+
+
+def explain(error: BaseException) -> str:
+    """The cause of any failure, and the next step."""
+    match error:
+        case SaspError():
+            return str(error)
+        case BrokenPipeError():
+            return "The program that was reading the output closed it early. Send the output to a file instead."
+        case MemoryError():
+            return "Out of memory. Close other programs, or use a machine with more."
+        case OSError():
+            cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+            return f"{cause}. {_NEXT_STEPS.get(error.errno or 0, 'Check the path, and try again.')}"
+    return (
+        f"{type(error).__name__}: {error}. This is a fault in SASP, not a finding about your data. "
+        "Please report it; SASP_DEBUG=1 shows where it arose."
+    )

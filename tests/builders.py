@@ -96,6 +96,18 @@ def snapshot(root):
     return {path: hashlib.sha256(path.read_bytes()).hexdigest() for path in root.rglob("*") if path.is_file()}
 
 
+def tree(root):
+    """Every entry under a folder: a link's target, a file's bytes, or None for a folder."""
+    return {
+        path.relative_to(root).as_posix(): path.readlink()
+        if path.is_symlink()
+        else None
+        if path.is_dir()
+        else path.read_bytes()
+        for path in root.rglob("*")
+    }
+
+
 def sasp(*arguments, **options):
     command = [sys.executable, "-m", "sasp_core", *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, check=False, **options)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sasp_core import SaspError, audit, split
-from sasp_core.workflows.audit_report import write_audit
+from sasp_core.workflows.audit_report import audit_files
 from sasp_core.workflows.reports import as_csv
 from sasp_core.workflows.scoring import score_model
 from tests.builders import own_vectors, photo, sasp, write
@@ -69,7 +69,7 @@ def test_r12_names_stay_text_in_reports_and_tables(tmp_path):
     root = write(
         tmp_path / "set", files | {"classes.txt": "</script><b>x</b>", "train/=1+1.txt": BOX, "val/=1+1.txt": BOX}
     )
-    out = write_audit(audit(root, **own_vectors(root)), tmp_path / "audit")
+    out = write(tmp_path / "audit", audit_files(audit(root, **own_vectors(root))))
     page = (out / "report.html").read_text("utf-8")
     assert "<img src=x" not in page and "<b>x</b>" not in page and "&lt;img src=x" in page and "é汉" in page
     rows = list(csv.DictReader((out / "leaks.csv").read_text("utf-8").splitlines()))

@@ -9,7 +9,7 @@ import yaml
 from PIL import Image
 
 from sasp_core import SaspError, export_split, read_dataset, split
-from sasp_core.export import writer
+from sasp_core.export import formats
 from tests.builders import coco, own_vectors, photo, snapshot, write
 
 POLYGON = "0.25 0.25 0.75 0.25 0.5 0.75"
@@ -127,6 +127,7 @@ def test_nothing_is_overwritten_unasked_or_written_into_the_dataset(made, tmp_pa
     write(out, {"notes.txt": "mine", "fold1-results/best.pt": "mine"})
     export_split(split(made.dataset, folds=2, embeddings=made.settings.embeddings), "coco", out, overwrite=True)
     assert sorted(path.name for path in out.iterdir()) == [
+        ".sasp-export",
         "export.json",
         "fold1",
         "fold1-results",
@@ -140,10 +141,10 @@ def test_a_full_disk_leaves_the_earlier_export_whole(made, tmp_path, monkeypatch
     before = snapshot(tmp_path)
 
     def fill_disk(placer, parts, folder):
-        writer.write_yolo(placer, parts, folder)
+        formats.write_yolo(placer, parts, folder)
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setitem(writer.WRITERS, "coco", fill_disk)
+    monkeypatch.setitem(formats.WRITERS, "coco", fill_disk)
     with pytest.raises(OSError, match="No space"):
         export_split(made, "coco", tmp_path / "out", overwrite=True)
     assert snapshot(tmp_path) == before

@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from sasp_core import SaspError, cache, embed, read_dataset
+from sasp_core import SaspError, embed, read_dataset
 from sasp_core.features.extract import FeatureOptions, extract
 from sasp_core.features.weights import locate
+from sasp_core.storage import cache
 from tests.builders import photo, write
 
 

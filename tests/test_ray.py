@@ -10,8 +10,9 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from sasp_core import cache, embed
+from sasp_core import embed
 from sasp_core.features.weights import locate
+from sasp_core.storage import cache
 from tests.builders import write
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="the ray extra is not installed")

@@ -44,7 +44,7 @@ def test_shapes_of_split_and_the_command_that_repeats_them(tmp_path, options, si
     made = split(tmp_path / "set", **plain(tmp_path / "set", 100), **options)
     assert json.loads(made.files()["split.json"])["folds"] == sizes
     assert sasp(*shlex.split(made.command(str(tmp_path / "again")))[1:]).returncode == 0
-    assert {path.name: path.read_bytes() for path in (tmp_path / "again").iterdir()} == made.files()
+    assert {path.name: path.read_bytes() for path in (tmp_path / "again").glob("[!.]*")} == made.files()
     assert read_split(tmp_path / "again").files() == made.files()
 
 

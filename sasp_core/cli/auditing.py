@@ -8,7 +8,6 @@ import typer
 import sasp_core
 from sasp_core.cli import output
 from sasp_core.cli.options import AnySplit, DatasetArgument, Moved, Out, Overwrite, SplitArgument, uses
-from sasp_core.storage import check_output
 
 if TYPE_CHECKING:
     from sasp_core.workflows.repairing import Repair
@@ -26,12 +25,16 @@ def audit(
     **options: Any,
 ) -> None:
     """Find and prove a split's leaks: report.html, audit.json and leaks.csv. Exits with 1 if there are any."""
-    from sasp_core.workflows.audit_report import write_audit
+    from sasp_core.dataset.reader import read_dataset
+    from sasp_core.storage.results import writing
+    from sasp_core.workflows.audit_report import AUDIT, audit_files
 
-    check_output(out, dataset=dataset.expanduser(), marker="audit.json", overwrite=overwrite)
     with output.progress_bar() as progress:
-        found = sasp_core.audit(dataset, split, cutoff=cutoff, progress=progress, **options)
-        write_audit(found, out, overwrite=overwrite)
+        reading = {name: options[name] for name in ("format", "images", "labels") if name in options}
+        root = dataset.expanduser().resolve() if dataset.is_dir() else read_dataset(dataset, **reading).root
+        with writing(out, AUDIT, dataset=root, overwrite=overwrite) as result:
+            found = sasp_core.audit(dataset, split, cutoff=cutoff, progress=progress, **options)
+            result.add(audit_files(found))
     output.problems(found.analysis.dataset)
     if not found.analysis.groups.names:
         output.proposals(found.analysis.proposals)

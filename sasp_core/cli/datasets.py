@@ -59,8 +59,8 @@ def cache(
     clear: Annotated[bool, typer.Option("--clear", help="Empty it. Splits, verdicts and runs are not in it.")] = False,
 ) -> None:
     """Show the cache's place and size, or clear it."""
-    from sasp_core import cache
-    from sasp_core.storage import cache_folder
+    from sasp_core.storage import cache
+    from sasp_core.storage.paths import cache_folder
 
     size = cache.size()
     if clear:

@@ -12,7 +12,6 @@ import psutil
 import streamlit as st
 from numpy.typing import NDArray
 
-from sasp_core import cache
 from sasp_core.charts import pictures, splits
 from sasp_core.charts.theme import fold_colours
 from sasp_core.dashboard import components, jobs, ui
@@ -24,6 +23,7 @@ from sasp_core.errors import SplitError
 from sasp_core.folds.manifest import Split
 from sasp_core.links import maps
 from sasp_core.metrics.lookalikes import CUTOFF
+from sasp_core.storage import cache
 from sasp_core.workflows.tuning import QUICK_PAIRS, Tuner, View
 
 _CHART, _MAP, _MAP_ABOVE_WARNINGS = 218, 394, 250  # heights at which a 900 px window shows them all

@@ -11,8 +11,8 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.names import ImageIndex, folded
 from sasp_core.dataset.split_names import exact_split
 from sasp_core.dataset.tables import SPLIT_COLUMNS, read_table
-from sasp_core.dataset.text import few
 from sasp_core.errors import DatasetError
+from sasp_core.words import few
 
 MAX_FOLDS = 100
 

@@ -12,8 +12,8 @@ from sasp_core.dataset.listing import name_of
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.names import ImageIndex, folded
 from sasp_core.dataset.tables import key, read_table
-from sasp_core.dataset.text import few
 from sasp_core.errors import DatasetError
+from sasp_core.words import few
 
 NO_GROUP = -1
 _BLANKS = ("", "nan", "n/a", "#n/a", "null")  # not "NA", which may be a place

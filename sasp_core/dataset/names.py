@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from sasp_core.dataset.listing import IMAGE_SUFFIXES, folder_of, name_of, stem_of
 from sasp_core.dataset.split_names import split_in_path
-from sasp_core.dataset.text import few
+from sasp_core.words import few
 
 
 def folded(text: str) -> str:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from sasp_core import cache
 from sasp_core.dataset import saved
 from sasp_core.dataset.draft import Draft
 from sasp_core.dataset.formats import box_table, coco, folders, visdrone, voc, yolo
@@ -19,9 +18,10 @@ from sasp_core.dataset.model import Dataset, Problem, ReadOptions
 from sasp_core.dataset.names import ImageIndex
 from sasp_core.dataset.probe import Header, probe
 from sasp_core.dataset.split_lists import complete_splits
-from sasp_core.dataset.text import few
 from sasp_core.errors import DatasetError
 from sasp_core.progress import Progress, silent
+from sasp_core.storage import cache
+from sasp_core.words import few
 
 _READERS = {"visdrone": visdrone, "yolo": yolo, "coco": coco, "voc": voc, "csv": box_table}
 FORMATS = (*_READERS, "folders", "unlabelled")

@@ -43,9 +43,3 @@ def number(value: object) -> float:
         return float(str(value).replace(",", "."))
     except ValueError:
         return math.nan
-
-
-def few(names: Any, limit: int = 5) -> str:
-    """The first few names, and how many more there are."""
-    names = [str(name) for name in names]
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")

@@ -1,6 +1,5 @@
 """Class folders: part/class/image, as torchvision and YOLO classifiers read them."""
 
-import re
 from collections import Counter
 from pathlib import Path
 
@@ -10,11 +9,12 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
 from sasp_core.export.images import ImagePlacer
 from sasp_core.export.yolo import Parts
+from sasp_core.storage.paths import portable
 
 
 def folder_names(dataset: Dataset) -> list[str]:
     """Class names as folders that every system allows, and that stay apart where case is ignored."""
-    names = [re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$', "_", name) for name in dataset.class_names]
+    names = [portable(name) for name in dataset.class_names]
     uses = Counter(name.casefold() for name in names)
     return [name if uses[name.casefold()] == 1 else f"{name}-{at}" for at, name in enumerate(names)]
 

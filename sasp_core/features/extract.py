@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core import cache
 from sasp_core.dataset.model import Dataset, Problem
 from sasp_core.errors import DatasetError, SaspError
 from sasp_core.features import keypoints
@@ -18,6 +17,7 @@ from sasp_core.features.keypoints import Sketch
 from sasp_core.features.weights import DEFAULT_EMBEDDER, Weights, locate
 from sasp_core.features.worker import Task, run_here
 from sasp_core.progress import Progress, silent
+from sasp_core.storage import cache
 
 
 @dataclass(frozen=True)

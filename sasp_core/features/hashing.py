@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from sasp_core import cache
 from sasp_core.progress import Progress, silent
+from sasp_core.storage import cache
 
 _KIND = "sha256"
 _CHUNK = 2000

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.names import ImageIndex
 from sasp_core.dataset.tables import IMAGE_COLUMNS, key
-from sasp_core.dataset.text import few, read_text
+from sasp_core.dataset.text import read_text
 from sasp_core.errors import DatasetError, SaspError
+from sasp_core.words import few
 
 _BLOCK = 50_000
 

@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from sasp_core import cache
 from sasp_core.errors import SaspError
 from sasp_core.features.hashing import hash_files
+from sasp_core.storage import cache
 
 DEFAULT_EMBEDDER = "facebook/dinov2-small"
 SIDE = 224

@@ -11,7 +11,6 @@ from scipy import sparse
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_random_state
 
-from sasp_core.dataset.text import few
 from sasp_core.errors import SplitError
 from sasp_core.features.imported import unit_rows
 from sasp_core.folds.layout import make_layout
@@ -19,6 +18,7 @@ from sasp_core.folds.planner import LOWEST_AUTO_TAU, Planner, forest_of_means, n
 from sasp_core.links.components import components
 from sasp_core.links.proven import Evidence, star
 from sasp_core.links.similarity import search
+from sasp_core.words import few
 
 
 class SaspKFold(BaseCrossValidator):

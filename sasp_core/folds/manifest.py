@@ -16,14 +16,18 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.names import ImageIndex
 from sasp_core.dataset.reader import read_dataset
 from sasp_core.dataset.tables import read_table
-from sasp_core.dataset.text import few, read_json
+from sasp_core.dataset.text import read_json
 from sasp_core.errors import SaspError
 from sasp_core.features.hashing import hash_files
 from sasp_core.folds.partition import DROPPED, Partition
 from sasp_core.folds.settings import Settings, shell_command
-from sasp_core.storage import check_output, check_version, whole_folder
+from sasp_core.storage.files import check_version
+from sasp_core.storage.ledger import ResultKind
+from sasp_core.storage.results import recover, writing
+from sasp_core.words import few
 
 FORMAT_VERSION = 1
+SPLIT = ResultKind("split", "split.json", "folds.csv")
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,11 +81,9 @@ class Split:
         return {"folds.csv": table.getvalue().encode(), "split.json": text.encode()}
 
     def write(self, out: str | Path, *, overwrite: bool = False) -> Path:
-        out = check_output(Path(out), dataset=self.dataset.root, marker="split.json", overwrite=overwrite)
-        with whole_folder(out) as folder:
-            for name, content in self.files().items():
-                (folder / name).write_bytes(content)
-        return out
+        with writing(out, SPLIT, dataset=self.dataset.root, overwrite=overwrite) as output:
+            output.add(self.files())
+        return output.folder
 
 
 def label_checksums(dataset: Dataset) -> NDArray[np.uint32]:
@@ -126,6 +128,7 @@ def split_folder(path: str | Path) -> Path:
 def open_split(path: str | Path, dataset: str | Path | Dataset | None = None) -> tuple[Split, Changes]:
     """A stored split laid over the dataset as it is now. New images have the fold `dropped`."""
     folder = split_folder(path)
+    recover(folder, SPLIT)
     if missing := [name for name in ("split.json", "folds.csv") if not (folder / name).is_file()]:
         raise SaspError(f"{folder} is not a split: it has no {' and no '.join(missing)}. Make one with sasp split.")
     document = check_version(read_json(folder / "split.json"), folder / "split.json", FORMAT_VERSION)

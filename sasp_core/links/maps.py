@@ -7,8 +7,8 @@ from typing import Literal, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core import cache
 from sasp_core.links.search import Rows, nearest
+from sasp_core.storage import cache
 
 Projection = Literal["UMAP", "t-SNE", "PCA"]
 

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core import cache
 from sasp_core.features import keypoints
 from sasp_core.features.extract import Features
 from sasp_core.links import overlap
@@ -17,6 +16,7 @@ from sasp_core.links.search import Rows, pair_codes, rows_by_label
 from sasp_core.links.similarity import cached
 from sasp_core.links.verdicts import Verdicts
 from sasp_core.progress import Progress, silent
+from sasp_core.storage import cache
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core import cache
 from sasp_core.links.cells import Cells, build_cells
 from sasp_core.links.forest import NEIGHBOURS, Forest, spanning_forest
 from sasp_core.links.search import Exempt, Neighbours, gpu_for, nearest
 from sasp_core.progress import Progress, silent
+from sasp_core.storage import cache
 
 LOWEST_TAU = 0.8
 """Forests reach down to here, unless a lower τ is asked for."""

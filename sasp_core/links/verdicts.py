@@ -9,7 +9,8 @@ from filelock import FileLock
 
 from sasp_core.dataset.text import read_json
 from sasp_core.errors import SaspError
-from sasp_core.storage import check_version, home_folder, write_whole
+from sasp_core.storage.files import check_version, write_whole
+from sasp_core.storage.paths import home_folder
 
 FORMAT_VERSION = 1
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.dataset.model import Boxes
-from sasp_core.storage import write_whole
+from sasp_core.storage.files import write_whole
 
 IOUS = np.linspace(0.5, 0.95, 10)
 _RECALLS = np.linspace(0, 1, 101)

@@ -12,8 +12,9 @@ from typing import Any
 
 from sasp_core.dataset.text import read_json
 from sasp_core.errors import SaspError, StoppedError
-from sasp_core.storage import home_folder
-from sasp_core.training.runs import FORMAT_VERSION, Run, identity, is_alive, write_json
+from sasp_core.storage.files import write_json
+from sasp_core.storage.paths import home_folder
+from sasp_core.training.runs import FORMAT_VERSION, Run, identity, is_alive
 
 
 @contextmanager
@@ -44,7 +45,7 @@ def execute(run: Run) -> None:
 
     results = {}
     for fold in run.folds:
-        if not (path := run.folder / fold / "result.json").exists():
+        if not (path := run.fold_folder(fold) / "result.json").exists():
             write_json(path, train_fold(run, read_split(run.folder / "split", run.spec["dataset"]), fold))
         results[fold] = read_json(path)
     write_json(run.folder / "result.json", {"format_version": FORMAT_VERSION, **_over_folds(results), "folds": results})

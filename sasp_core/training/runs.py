@@ -1,6 +1,5 @@
 """Runs on disk. All that is known about a run is in its folder, so it outlasts whatever launched it."""
 
-import json
 import os
 import subprocess
 import sys
@@ -14,17 +13,15 @@ import psutil
 
 from sasp_core.dataset.text import read_json
 from sasp_core.errors import SaspError
-from sasp_core.storage import check_version, write_whole
+from sasp_core.storage.files import check_version, write_json
+from sasp_core.storage.results import recover
 from sasp_core.training.options import TrainOptions
+from sasp_core.training.ownership import RUN, fold_folder
 from sasp_core.training.schedule import Schedule
 
 FORMAT_VERSION = 1
 
 State = Literal["new", "queued", "running", "stopped", "failed", "done"]
-
-
-def write_json(path: Path, document: object) -> None:
-    write_whole(path, json.dumps(document, indent=1, ensure_ascii=False) + "\n")
 
 
 def identity(pid: int) -> list[float]:
@@ -70,6 +67,7 @@ class Run:
 
     @cached_property
     def spec(self) -> dict[str, Any]:
+        recover(self.folder, RUN)
         if not (path := self.folder / "run.json").is_file():
             raise SaspError(f"{self.folder} is not a run: it has no run.json.")
         return check_version(read_json(path), path, FORMAT_VERSION)
@@ -92,11 +90,14 @@ class Run:
         """Exists only once every fold is finished."""
         return read_json(path) if (path := self.folder / "result.json").exists() else None
 
+    def fold_folder(self, fold: str) -> Path:
+        return fold_folder(self.folder, fold)
+
     def history(self, fold: str) -> History | None:
-        return History(**read_json(path)) if (path := self.folder / fold / "history.json").exists() else None
+        return History(**read_json(path)) if (path := self.fold_folder(fold) / "history.json").exists() else None
 
     def save_history(self, fold: str, history: History) -> None:
-        write_json(self.folder / fold / "history.json", asdict(history))
+        write_json(self.fold_folder(fold) / "history.json", asdict(history))
 
     def set_state(self, state: State, cause: str = "", pid: int | None = None) -> None:
         write_json(

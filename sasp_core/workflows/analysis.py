@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core import cache
 from sasp_core.dataset.frames import Frames, read_frames
 from sasp_core.dataset.groups import Groups, read_groups
 from sasp_core.dataset.model import Dataset
@@ -24,6 +23,7 @@ from sasp_core.links.sequences import is_evident
 from sasp_core.links.similarity import Similarity, search
 from sasp_core.links.verdicts import Verdicts, read_verdicts
 from sasp_core.progress import Progress, silent
+from sasp_core.storage import cache
 
 Source = str | Path | Dataset
 

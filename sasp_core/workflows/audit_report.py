@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import plotly.graph_objects as go
@@ -11,10 +10,11 @@ from sasp_core.charts import pictures, splits
 from sasp_core.charts.inline import data_url
 from sasp_core.links.proven import Evidence
 from sasp_core.links.search import cosines
-from sasp_core.storage import check_output, whole_folder
+from sasp_core.storage.ledger import ResultKind
 from sasp_core.workflows.findings import Audit
 from sasp_core.workflows.reports import as_csv, render
 
+AUDIT = ResultKind("audit", "audit.json", "leaks.csv", "report.html")
 LEAK_COLUMNS = ("image", "fold", "partner", "partner_fold", "evidence", "cosine")
 _PAIRS_IN_REPORT = 60
 
@@ -115,9 +115,5 @@ def report_html(audit: Audit) -> str:
     )
 
 
-def write_audit(audit: Audit, out: str | Path, *, overwrite: bool = False) -> Path:
-    out = check_output(Path(out), dataset=audit.analysis.dataset.root, marker="audit.json", overwrite=overwrite)
-    with whole_folder(out) as folder:
-        for name, make in (("report.html", report_html), ("leaks.csv", leaks_csv), ("audit.json", audit_json)):
-            (folder / name).write_bytes(make(audit).encode())
-    return out
+def audit_files(audit: Audit) -> dict[str, str]:
+    return {"report.html": report_html(audit), "leaks.csv": leaks_csv(audit), "audit.json": audit_json(audit)}

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.names import folded
-from sasp_core.dataset.text import few, read_json
+from sasp_core.dataset.text import read_json
 from sasp_core.errors import SaspError
 from sasp_core.folds.manifest import Split
 from sasp_core.folds.planner import Method
@@ -18,15 +19,19 @@ from sasp_core.links.search import Rows
 from sasp_core.metrics.calibration import calibration
 from sasp_core.metrics.intervals import paired_difference
 from sasp_core.progress import Progress, silent
-from sasp_core.storage import check_output, check_version, whole_folder, write_whole
-from sasp_core.training.options import TrainOptions
-from sasp_core.training.runs import Run, launch, write_json
+from sasp_core.storage.files import check_version, write_json
+from sasp_core.storage.paths import user_path
+from sasp_core.storage.results import add_to_result, recover, writing
+from sasp_core.training.options import TrainOptions, model_file
+from sasp_core.training.ownership import COMPARISON
+from sasp_core.training.runs import Run, launch
+from sasp_core.words import few
 from sasp_core.workflows.analysis import Analysis, Source, analyse, as_dataset
 from sasp_core.workflows.pool import GivenTest, make_pool
 from sasp_core.workflows.reports import as_csv, render
 from sasp_core.workflows.results import predictions_of, slices_by
 from sasp_core.workflows.splitting import Splitter
-from sasp_core.workflows.training import create_run, follow, relocated
+from sasp_core.workflows.training import draft_run, follow, relocated
 
 FORMAT_VERSION = 1
 ARMS = {"random-erm": "Random + ERM", "sasp-erm": "SASP + ERM", "sasp-cdro": "SASP + CDRO"}
@@ -140,7 +145,7 @@ def choose_test(analysis: Analysis, settings: Settings, test_groups: Sequence[st
 
 
 def create_comparison(
-    analysis: Analysis,
+    source: Dataset | Analysis,
     settings: Settings,
     options: TrainOptions,
     out: str | Path,
@@ -153,52 +158,61 @@ def create_comparison(
     """Write every arm's run. A comparison with the same request that is already there is returned as it is."""
     if not options.eta or seeds < 1:
         raise SaspError("A comparison needs at least one seed, and an η above 0 for its CDRO arm.")
-    settings, existing = (
-        replace(settings, **asdict(analysis.dataset.options)),
-        Comparison(Path(out).expanduser().resolve()),
-    )
+    dataset = source if isinstance(source, Dataset) else source.dataset
+    settings = replace(settings, **asdict(dataset.options))
     request = {"settings": settings.as_text(), "options": asdict(options), "test_groups": list(test_groups)}
     numbers = list(range(settings.seed, settings.seed + seeds))
-    if (existing.folder / "compare.json").exists():
+    existing = Comparison(user_path(out))
+    recover(existing.folder, COMPARISON)
+    if (existing.folder / COMPARISON.marker).exists():
         if not overwrite and (existing.spec["request"], existing.spec["seeds"]) == (request, numbers):
             for run in existing.runs:
-                relocated(run, analysis.dataset.root)
+                relocated(run, dataset.root)
             return existing
         if any(run.status.is_active for run in existing.runs):
             raise SaspError(f"{existing.folder} is still training. Stop it first, or choose another folder.")
-    out = check_output(Path(out), dataset=analysis.dataset.root, marker="compare.json", overwrite=overwrite)
+    checkpoint = Path(model_file(options.model, dataset.task))
+    with writing(out, COMPARISON, dataset=dataset.root, inputs=[checkpoint], overwrite=overwrite) as output:
+        analysis = analyse(source, settings, progress) if isinstance(source, Dataset) else source
+        about_test = _draft_arms(output.draft, analysis, settings, options, numbers, test_groups, progress)
+        spec = {"format_version": FORMAT_VERSION, "dataset": str(dataset.root), "request": request, "seeds": numbers}
+        write_json(output.draft / COMPARISON.marker, spec | about_test)
+    return Comparison(output.folder)
+
+
+def _draft_arms(
+    folder: Path,
+    analysis: Analysis,
+    settings: Settings,
+    options: TrainOptions,
+    seeds: Sequence[int],
+    test_groups: Sequence[str],
+    progress: Progress,
+) -> dict[str, Any]:
+    """Returns what compare.json says about the test set."""
     given = choose_test(analysis, settings, test_groups, progress)
-    how = given.description
     if not analysis.dataset.counts[given.rows].sum():
-        raise SaspError(f"The test set ({how}) has no labels.")
+        raise SaspError(f"The test set ({given.description}) has no labels.")
     settings = replace(settings, test=None, folds=None, ratios=(80, 20))
     methods: tuple[Method, ...] = ("random", "sasp")
     pools = {method: make_pool(analysis, replace(settings, method=method), progress, given) for method in methods}
     pools["random"].drop("on the seam of a cut", ~pools["sasp"].is_free)
     test = np.flatnonzero(pools["sasp"].is_test)
-    with whole_folder(out, replacing=r"seed\d+-\w+-(erm|cdro)|table\.csv|report\.html") as folder:
-        for seed in numbers:
-            splits: dict[str, Split] = {
-                method: Splitter(analysis, replace(settings, method=method, seed=seed), progress, pool).at()
-                for method, pool in pools.items()
-            }
-            for arm in ARMS:
-                method, training = arm.split("-")
-                arm_options = replace(options, seed=seed, eta=options.eta if training == "cdro" else 0.0)
-                create_run(splits[method], folder / f"seed{seed}-{arm}", arm_options, analysis=analysis)
-        dropped = len(pools["sasp"].dropped.get("linked to the kept test set", ()))
-        description = (
-            f"The test set is {how}: {len(test):,} images. The {dropped:,} images with a proven link to it are "
-            "dropped from every arm."
-        )
-        spec = {
-            "format_version": FORMAT_VERSION,
-            "dataset": str(analysis.dataset.root),
-            "request": request,
-            "seeds": numbers,
+    for seed in seeds:
+        splits: dict[str, Split] = {
+            method: Splitter(analysis, replace(settings, method=method, seed=seed), progress, pool).at()
+            for method, pool in pools.items()
         }
-        write_json(folder / "compare.json", spec | {"test_set": description, **_test_slices(analysis, test)})
-    return Comparison(out)
+        for arm in ARMS:
+            method, training = arm.split("-")
+            arm_options = replace(options, seed=seed, eta=options.eta if training == "cdro" else 0.0)
+            draft_run(folder / f"seed{seed}-{arm}", splits[method], arm_options, (), analysis)
+    dropped = len(pools["sasp"].dropped.get("linked to the kept test set", ()))
+    description = (
+        f"The test set is {given.description}: {len(test):,} images. The {dropped:,} images with a proven link to it "
+        "are dropped from every arm."
+    )
+    return {"test_set": description, **_test_slices(analysis, test)}
 
 
 def _test_slices(analysis: Analysis, test: Rows) -> dict[str, Any]:
@@ -231,13 +245,10 @@ def compare(
         **{name: value for name, value in options.items() if name not in own or name == "device"}
     )
     dataset = as_dataset(dataset, settings, progress)
-    check_output(Path(out), dataset=dataset.root, marker="compare.json", overwrite=True)
-    analysis = analyse(dataset, settings, progress)
     comparison = create_comparison(
-        analysis, settings, training, out, seeds=seeds, test_groups=test_groups, overwrite=overwrite, progress=progress
+        dataset, settings, training, out, seeds=seeds, test_groups=test_groups, overwrite=overwrite, progress=progress
     )
     launch(comparison.runs)
     follow(comparison.runs, progress)
-    for name, text in comparison.files().items():
-        write_whole(comparison.folder / name, text)
+    add_to_result(comparison.folder, COMPARISON, comparison.files())
     return comparison

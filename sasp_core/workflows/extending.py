@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.dataset.text import few
 from sasp_core.errors import SplitError
 from sasp_core.folds.assign import assign
 from sasp_core.folds.manifest import open_split, split_folder
@@ -19,6 +18,7 @@ from sasp_core.links.search import Exempt, Rows, nearest, no_exemptions, pair_co
 from sasp_core.links.verdicts import read_verdicts
 from sasp_core.metrics.balance import balance_columns, totals_by
 from sasp_core.progress import Progress, silent
+from sasp_core.words import few
 from sasp_core.workflows.analysis import Analysis, Source, analyse
 from sasp_core.workflows.repairing import Repair, as_split
 

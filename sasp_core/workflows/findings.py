@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.dataset.fold_table import Listed
-from sasp_core.dataset.text import few
 from sasp_core.folds.manifest import label_checksums
 from sasp_core.folds.partition import Partition
 from sasp_core.links.proven import Evidence
@@ -16,6 +15,7 @@ from sasp_core.links.search import Rows
 from sasp_core.metrics.balance import balance_columns, imbalance, totals_by
 from sasp_core.metrics.leaks import Leaks
 from sasp_core.metrics.lookalikes import Closest, cutoff_says_nothing
+from sasp_core.words import few
 from sasp_core.workflows.analysis import Analysis
 
 _SAME_VIEW = 0.95

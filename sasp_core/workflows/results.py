@@ -33,7 +33,7 @@ def predictions_of(run: Run, part: str) -> Predictions | None:
 
     Every fold's model scores the same test images, so those come from the first fold alone.
     """
-    paths = [path for fold in run.folds if (path := run.folder / fold / f"{part}.npz").exists()]
+    paths = [path for fold in run.folds if (path := run.fold_folder(fold) / f"{part}.npz").exists()]
     return pooled([Predictions.load(path) for path in (paths if part == "val" else paths[:1])]) if paths else None
 
 

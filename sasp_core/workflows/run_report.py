@@ -14,7 +14,8 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
 from sasp_core.metrics.calibration import FLOOR, best_threshold, calibration
 from sasp_core.metrics.detection import Predictions, headline, mistakes
-from sasp_core.storage import check_output, whole_folder
+from sasp_core.storage.ledger import ResultKind
+from sasp_core.storage.results import writing
 from sasp_core.workflows.reports import as_csv, render
 from sasp_core.workflows.results import (
     Results,
@@ -26,6 +27,7 @@ from sasp_core.workflows.results import (
     summary_row,
 )
 
+REPORT = ResultKind("report", "slices.csv", "scores.csv", "report.html")
 CONFIDENCE_NOTE = (
     f"Detections under a confidence of {FLOOR} are left out. "
     "A true one has the right class and an IoU of at least 0.5. "
@@ -129,8 +131,6 @@ def report_files(results: Results, part: str = "val") -> dict[str, str]:
 
 
 def write_report(results: Results, out: str | Path, *, part: str = "val", overwrite: bool = False) -> Path:
-    out = check_output(Path(out), dataset=results.split.dataset.root, marker="slices.csv", overwrite=overwrite)
-    with whole_folder(out) as folder:
-        for name, text in report_files(results, part).items():
-            (folder / name).write_bytes(text.encode())
-    return out
+    with writing(out, REPORT, dataset=results.split.dataset.root, overwrite=overwrite) as output:
+        output.add(report_files(results, part))
+    return output.folder

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from sasp_core.dataset.model import Boxes, Dataset
 from sasp_core.dataset.predictions import read_predictions
-from sasp_core.dataset.text import few, read_json
+from sasp_core.dataset.text import read_json
 from sasp_core.errors import SaspError
 from sasp_core.metrics.detection import Predictions, judge
 from sasp_core.metrics.intervals import LeakEffect, leak_effect
 from sasp_core.progress import Progress, silent
-from sasp_core.training.runs import write_json
+from sasp_core.storage.files import write_json
+from sasp_core.words import few
 from sasp_core.workflows.findings import Audit
 from sasp_core.workflows.results import describe_effect, score_name
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sasp_core.errors import SplitError
 from sasp_core.folds.baselines import at_random
-from sasp_core.folds.manifest import Split
+from sasp_core.folds.manifest import SPLIT, Split
 from sasp_core.folds.partition import DROPPED, Partition
 from sasp_core.folds.planner import Choice, Plan, Planner, forest_of_means, no_forest
 from sasp_core.folds.settings import Settings
@@ -21,7 +21,7 @@ from sasp_core.links.proven import Evidence, star
 from sasp_core.links.search import ABSENT, Exempt
 from sasp_core.links.similarity import LOWEST_TAU
 from sasp_core.progress import Progress, silent
-from sasp_core.storage import check_output
+from sasp_core.storage.results import writing
 from sasp_core.workflows import advice
 from sasp_core.workflows.analysis import Analysis, Source, analyse, as_dataset
 from sasp_core.workflows.pool import Pool, make_pool
@@ -186,9 +186,9 @@ def split(
     settings = Settings(**options)
     dataset = as_dataset(dataset, settings, progress)
     settings = replace(settings, **asdict(dataset.options))
-    if out is not None:
-        check_output(Path(out), dataset=dataset.root, marker="split.json", overwrite=overwrite)
-    result = Splitter(analyse(dataset, settings, progress), settings, progress).at()
-    if out is not None:
-        result.write(out, overwrite=overwrite)
+    if out is None:
+        return Splitter(analyse(dataset, settings, progress), settings, progress).at()
+    with writing(out, SPLIT, dataset=dataset.root, overwrite=overwrite) as output:
+        result = Splitter(analyse(dataset, settings, progress), settings, progress).at()
+        output.add(result.files())
     return result

@@ -13,10 +13,13 @@ from sasp_core.errors import SaspError
 from sasp_core.folds.manifest import Split, read_split
 from sasp_core.folds.partition import Round
 from sasp_core.progress import Progress, silent
-from sasp_core.storage import check_output, home_folder, whole_folder
+from sasp_core.storage.files import write_json, write_whole
+from sasp_core.storage.paths import home_folder, user_path
+from sasp_core.storage.results import recover, writing
 from sasp_core.training.groups import TrainingGroups, make_groups, one_group
 from sasp_core.training.options import TrainOptions, model_file
-from sasp_core.training.runs import FORMAT_VERSION, Run, launch, write_json
+from sasp_core.training.ownership import RUN, fold_folder
+from sasp_core.training.runs import FORMAT_VERSION, Run, launch
 from sasp_core.workflows.analysis import Analysis, analyse
 
 
@@ -36,45 +39,56 @@ def create_run(
     progress: Progress = silent,
 ) -> Run:
     """Write all that the training process needs. The same run, if it is there unfinished, is returned as it is."""
+    spec = _spec(split, options, folds)
+    existing = Run(user_path(out))
+    recover(existing.folder, RUN)
+    if (existing.folder / RUN.marker).exists():
+        if not overwrite and not existing.result and _is_same_run(existing, spec, split):
+            return relocated(existing, split.dataset.root)
+        if existing.status.is_active:
+            raise SaspError(f"{existing.folder} is still training. Stop it first, or choose another folder.")
+    checkpoint = Path(spec["options"]["model"])
+    with writing(out, RUN, dataset=split.dataset.root, inputs=[checkpoint], overwrite=overwrite) as output:
+        if options.eta and analysis is None:
+            settings = replace(split.settings, overlap=False, verdicts=None, device=options.device)
+            analysis = analyse(split.dataset, settings, progress)
+        draft_run(output.draft, split, options, folds, analysis)
+    return Run(output.folder)
+
+
+def draft_run(
+    folder: Path, split: Split, options: TrainOptions, folds: Sequence[str], analysis: Analysis | None
+) -> None:
+    spec = _spec(split, options, folds)
+    for name, content in split.files().items():
+        write_whole(folder / "split" / name, content)
+    for one in map(split.partition.round, spec["folds"]):
+        groups = _groups(split, one, options, analysis) if analysis and options.eta else one_group(one.train)
+        write_json(fold_folder(folder, one.name) / "groups.json", asdict(groups))
+    write_json(folder / RUN.marker, spec)
+
+
+def _spec(split: Split, options: TrainOptions, folds: Sequence[str]) -> dict[str, Any]:
+    """What run.json holds. Refuses folds that cannot be trained."""
     dataset = split.dataset
     if dataset.task == "unlabelled":
         raise SaspError("This dataset has no labels to train on.")
     options = replace(options, model=model_file(options.model, dataset.task))
     rounds = [split.partition.round(name) for name in dict.fromkeys(folds)] or split.partition.rounds()
     for one in rounds:
-        if not dataset.counts[one.train].sum() or not dataset.counts[one.val].sum():
-            raise SaspError(
-                f"Validating on {one.name} leaves no labels to "
-                f"{'train' if dataset.counts[one.val].sum() else 'score'} on."
-            )
-    spec = {
+        for purpose, rows in (("score", one.val), ("train", one.train)):
+            if not dataset.counts[rows].sum():
+                raise SaspError(f"Validating on {one.name} leaves no labels to {purpose} on.")
+    return {
         "format_version": FORMAT_VERSION,
         "dataset": str(dataset.root),
         "task": dataset.task,
         "folds": [one.name for one in rounds],
         "options": asdict(options),
     }
-    existing = Run(Path(out).expanduser().resolve())
-    if (existing.folder / "run.json").exists():
-        if not overwrite and not existing.result and is_same_run(existing, spec, split):
-            return relocated(existing, dataset.root)
-        if existing.status.is_active:
-            raise SaspError(f"{existing.folder} is still training. Stop it first, or choose another folder.")
-    out = check_output(Path(out), dataset=dataset.root, marker="run.json", overwrite=overwrite)
-    if options.eta and analysis is None:
-        analysis = analyse(
-            dataset, replace(split.settings, overlap=False, verdicts=None, device=options.device), progress
-        )
-    with whole_folder(out, replacing=r"fold\d+|val|result\.json|status\.json|log\.txt|stop") as folder:
-        split.write(folder / "split")
-        for one in rounds:
-            groups = _groups(split, one, options, analysis) if analysis and options.eta else one_group(one.train)
-            write_json(folder / one.name / "groups.json", asdict(groups))
-        write_json(folder / "run.json", spec)
-    return Run(out)
 
 
-def is_same_run(run: Run, spec: dict[str, Any], split: Split) -> bool:
+def _is_same_run(run: Run, spec: dict[str, Any], split: Split) -> bool:
     same_split = (run.folder / "split" / "folds.csv").read_bytes() == split.files()["folds.csv"]
     return same_split and all(run.spec[key] == spec[key] for key in ("folds", "options"))
 

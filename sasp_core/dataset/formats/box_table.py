@@ -9,8 +9,9 @@ from sasp_core.dataset.formats.side_tables import CLASS_COLUMNS, note_columns, t
 from sasp_core.dataset.listing import Listing, folder_of, stem_of
 from sasp_core.dataset.split_names import split_in_path
 from sasp_core.dataset.tables import TOO_WIDE, Table, read_table
-from sasp_core.dataset.text import few, number, read_text
+from sasp_core.dataset.text import number, read_text
 from sasp_core.errors import DatasetError
+from sasp_core.words import few
 
 _Corners = tuple[float, float, float, float]
 _Parser = Callable[[list[str]], list[_Corners]]

@@ -10,8 +10,9 @@ from sasp_core.dataset.draft import MAX_CLASSES, Draft
 from sasp_core.dataset.listing import folder_of, name_of
 from sasp_core.dataset.split_lists import rows_in_list
 from sasp_core.dataset.split_names import exact_split, split_in_path
-from sasp_core.dataset.text import few, read_text
+from sasp_core.dataset.text import read_text
 from sasp_core.errors import DatasetError
+from sasp_core.words import few
 
 NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
 _MAX_YAML_BYTES = 2**22

@@ -16,7 +16,9 @@ from sasp_core.export.images import ImagePlacer
 from sasp_core.export.yolo import write_yolo
 from sasp_core.features.devices import devices
 from sasp_core.folds.manifest import Split
+from sasp_core.storage.ledger import record_files
 from sasp_core.training.groups import TrainingGroups
+from sasp_core.training.ownership import DELIVERED, RUN, SCRATCH
 from sasp_core.training.runs import History, Run
 from sasp_core.training.yolo.isolation import private_folder
 from sasp_core.training.yolo.trainer import Classifier, Detector, Job
@@ -29,13 +31,14 @@ def train_fold(run: Run, split: Split, fold: str) -> dict[str, Any]:
     job = prepare(run, split, fold)
     if len(job.history.epochs) < job.schedule.end:
         make_trainer(job, split.dataset.task).train()
-    folder, delivered = run.folder / fold, job.history.delivered
+    folder, delivered = run.fold_folder(fold), job.history.delivered
     assert delivered
     if job.scratch("weights.pt", delivered).exists():
         strip_optimizer(job.scratch("weights.pt", delivered), str(folder / "weights.pt"))
         for part in {"val", "test"} & job.parts.keys():
             shutil.copyfile(job.scratch(f"{part}.npz", delivered), folder / f"{part}.npz")
-    for name in ("data", "work"):
+    record_files(run.folder, RUN, [(folder / name).relative_to(run.folder).as_posix() for name in DELIVERED])
+    for name in SCRATCH:
         shutil.rmtree(folder / name, ignore_errors=True)
     scores = {
         name: value for name, value in job.history.epochs[delivered - 1].items() if name.startswith(("val_", "test_"))
@@ -45,8 +48,8 @@ def train_fold(run: Run, split: Split, fold: str) -> dict[str, Any]:
 
 def prepare(run: Run, split: Split, fold: str) -> Job:
     """Ultralytics writes caches beside the images that it is given, so it is given a folder of its own."""
-    dataset, data = split.dataset, run.folder / fold / "data"
-    groups = TrainingGroups(**read_json(run.folder / fold / "groups.json"))
+    dataset, data = split.dataset, run.fold_folder(fold) / "data"
+    groups = TrainingGroups(**read_json(run.fold_folder(fold) / "groups.json"))
     parts = dict(split.partition.round(fold).parts)
     if groups.sample and run.options.difficulty == "measured":
         parts["sample"] = np.array(groups.sample)
@@ -68,7 +71,7 @@ def prepare(run: Run, split: Split, fold: str) -> Job:
 
 
 def make_trainer(job: Job, task: str) -> Detector | Classifier:
-    options, folder, count = job.run.options, job.run.folder / job.fold, len(job.groups.rows)
+    options, folder, count = job.run.options, job.run.fold_folder(job.fold), len(job.groups.rows)
     is_sgd, done = options.optimizer == "SGD", len(job.history.epochs)
     fits_in_memory = 2 * count * 3 * options.imgsz**2 < psutil.virtual_memory().available / 4
     overrides = {

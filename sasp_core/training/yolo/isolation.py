@@ -4,7 +4,8 @@ import importlib.util
 import os
 from pathlib import Path
 
-from sasp_core.storage import home_folder, write_whole
+from sasp_core.storage.files import write_whole
+from sasp_core.storage.paths import home_folder
 
 
 def private_folder() -> Path:

@@ -9,7 +9,7 @@ from pathlib import Path
 from sasp_core.dataset.text import read_json
 from sasp_core.features.decode import decode
 from sasp_core.features.devices import devices
-from sasp_core.training.runs import write_json
+from sasp_core.storage.files import write_json
 from sasp_core.training.yolo.isolation import isolate
 
 

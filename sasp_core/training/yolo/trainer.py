@@ -40,7 +40,7 @@ class Job:
         return self.history.schedule(self.run.options)
 
     def scratch(self, name: str, epoch: int) -> Path:
-        return self.run.folder / self.fold / "work" / f"epoch{epoch}-{name}"
+        return self.run.fold_folder(self.fold) / "work" / f"epoch{epoch}-{name}"
 
 
 def last_score(predictions: Predictions) -> float | None:

@@ -19,7 +19,8 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from sasp_core.errors import SaspError
-from sasp_core.storage import cache_folder, write_whole
+from sasp_core.storage.files import write_whole
+from sasp_core.storage.paths import cache_folder
 
 Arrays = Mapping[str, NDArray[Any]]
 T = TypeVar("T")

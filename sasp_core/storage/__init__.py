@@ -1,0 +1,1 @@
+"""Everything that touches SASP's own files: the cache, and the one writer of results."""

@@ -1,0 +1,94 @@
+"""Single files of SASP's own: written whole or not at all, and checked when they are read."""
+
+import functools
+import json
+import time
+import uuid
+import zipfile
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import TypeAdapter, ValidationError
+
+from sasp_core.errors import SaspError
+
+T = TypeVar("T")
+
+FORMAT_VERSION = 1
+_MAX_BYTES = 1024**3
+_adapter: Any = functools.cache(TypeAdapter)
+
+
+class DamagedError(SaspError):
+    """A file that SASP stored is no longer as it was written."""
+
+    def __init__(self, path: Path, cause: object) -> None:
+        super().__init__(f"{path} is damaged: {cause}. Restore it from a backup, or make it again.")
+
+
+def write_whole(path: Path, content: str | bytes | memoryview) -> None:
+    """Replace `path` in one step, so that a reader or a kill never meets half a file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        for pause in (0.05, 0.2, 1, None):
+            try:
+                partial.replace(path)
+                return
+            except PermissionError:  # Windows refuses while another process is reading the old file
+                if pause is None:
+                    raise
+                time.sleep(pause)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, document: object) -> None:
+    write_whole(path, json.dumps(document, indent=1, ensure_ascii=False) + "\n")
+
+
+def read_stored(path: Path, shape: type[T], *, versioned: bool = False) -> T:
+    """A JSON file as the type that it was written from. A `versioned` one is refused if a later release wrote it."""
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise ValueError("it is larger than 1 GB")
+        document = json.loads(path.read_bytes())
+    except OSError as error:
+        raise SaspError(f"{path} cannot be read: {error.strerror}. Check the path and its permissions.") from error
+    except (ValueError, RecursionError) as error:
+        raise DamagedError(path, error) from error
+    if versioned:
+        check_version(document, path, FORMAT_VERSION)
+    try:
+        return _adapter(shape).validate_python(document)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        cause = f"it has no {place!r}" if fault["type"] == "missing" else f"{place or 'its content'}: {fault['msg']}"
+        raise DamagedError(path, cause.rstrip(".")) from error
+
+
+def check_version(document: Any, path: Path, newest: int) -> dict[str, Any]:
+    version = document.get("format_version") if isinstance(document, dict) else None
+    if not isinstance(version, int):
+        raise SaspError(f"{path} has no format_version: it is damaged, or not SASP's. Restore it, or name another.")
+    if version > FORMAT_VERSION:
+        raise SaspError(f"{path} has format version {version}; this SASP reads up to {FORMAT_VERSION}. Upgrade SASP.")
+    return document
+
+
+def read_arrays(path: Path) -> dict[str, NDArray[Any]]:
+    """The arrays of an .npz file. NumPy alone stops short of the checksums if damage has shrunk an array's shape."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if member := archive.testzip():
+                raise ValueError(f"{member} fails its checksum")
+        with np.load(path) as saved:
+            return dict(saved)
+    except (FileNotFoundError, PermissionError, MemoryError):
+        raise
+    except Exception as error:  # zipfile, zlib and NumPy each have their own types
+        raise DamagedError(path, error) from error
