@@ -11,6 +11,7 @@ from PIL import Image
 
 from sasp_core import SaspError, embed, read_dataset
 from sasp_core.features.extract import FeatureOptions, extract
+from sasp_core.features.hashing import hash_files
 from sasp_core.features.weights import locate
 from sasp_core.storage import cache
 from tests.builders import photo, write
@@ -123,6 +124,42 @@ def test_running_out_of_memory_halves_the_batch():
     encoder.model.register_forward_pre_hook(scarce, with_kwargs=True)
     assert encoder(pixels) == pytest.approx(expected, abs=1e-5)
     assert encoder.batch_size == 1
+
+
+def altered_model(folder, change):
+    from safetensors.numpy import load_file, save_file
+
+    weights = load_file(shutil.copytree(locate().folder, folder) / "model.safetensors")
+    change(weights)
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    return folder
+
+
+def test_an_overflow_of_fp16_is_computed_again_in_fp32(tmp_path):
+    import torch
+
+    from sasp_core.features.dinov2 import Encoder
+
+    folder = altered_model(tmp_path / "model", lambda weights: weights["embeddings.cls_token"].put(0, 1e6))
+    encoder, pixels = Encoder(folder, "cpu"), np.asarray(photo(0, (224, 224)))[None].copy()
+    expected = encoder(pixels)
+    encoder.load(torch.float16)
+    assert np.isfinite(expected).all() and encoder(pixels) == pytest.approx(expected, abs=1e-5)
+    assert encoder.dtype == torch.float32
+
+
+def test_nan_from_a_model_is_reported_and_never_cached(tmp_path, own_cache):
+    root = write(tmp_path / "set", {"a.jpg": 0})
+    folder = altered_model(tmp_path / "model", lambda weights: weights["layernorm.bias"].put(0, np.nan))
+    with pytest.raises(SaspError, match=r"NaN.*a\.jpg.*--embedder"):
+        embed(root, embedder=folder)
+    assert not cache.present(locate(str(folder)).key, hash_files([root / "a.jpg"]))
+
+
+def test_nan_that_is_already_in_the_cache_is_replaced(tmp_path, own_cache):
+    expected = embed(write(tmp_path, {"a.jpg": 0}))
+    cache.store([(locate().key, *hash_files([tmp_path / "a.jpg"]), np.full(768, np.nan, np.float32).tobytes())])
+    assert embed(tmp_path) == pytest.approx(expected, abs=1e-5)
 
 
 def test_own_embeddings_are_matched_by_name(tmp_path):

@@ -19,31 +19,39 @@ class Encoder:
 
     def __init__(self, folder: Path, device: str) -> None:
         logging.disable_progress_bar()
-        self.device = device
-        self.dtype = torch.float16 if device.startswith("cuda") else torch.float32
+        self.folder, self.device = folder, device
         self.batch_size = 4 if device == "cpu" else 128  # small batches stay in a CPU's cache
+        self.mean, self.std = (255 * torch.tensor(values, device=device).view(1, 3, 1, 1) for values in (_MEAN, _STD))
+        self.load(torch.float16 if device.startswith("cuda") else torch.float32)
+
+    def load(self, dtype: torch.dtype) -> None:
+        """From the files, since weights that overflowed fp16 cannot be widened again."""
+        self.dtype = dtype
         try:
-            model = AutoModel.from_pretrained(folder, local_files_only=True).eval()
+            model = AutoModel.from_pretrained(self.folder, local_files_only=True).eval()
         except Exception as error:  # safetensors and transformers each have their own types
-            raise SaspError(f"The model in {folder} cannot be loaded: {error}") from error
+            raise SaspError(f"The model in {self.folder} cannot be loaded: {error}") from error
         self.first_patch = 1 + getattr(model.config, "num_register_tokens", 0)
         # The stock model resamples its position table for every batch. Ours sees one size, so once is enough.
         patches = (SIDE // model.config.patch_size) ** 2
         with torch.no_grad():
             tokens = torch.empty(1, 1 + patches, model.config.hidden_size)
-            positions = model.embeddings.interpolate_pos_encoding(tokens, SIDE, SIDE).to(device, self.dtype)
+            positions = model.embeddings.interpolate_pos_encoding(tokens, SIDE, SIDE).to(self.device, dtype)
         model.embeddings.interpolate_pos_encoding = lambda *_: positions
-        self.model = model.to(device, self.dtype)
-        self.mean, self.std = (255 * torch.tensor(values, device=device).view(1, 3, 1, 1) for values in (_MEAN, _STD))
+        self.model = model.to(self.device, dtype)
 
     def __call__(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """Running out of GPU memory halves the batch, for this call and all later ones."""
+        """Running out of GPU memory halves the batch, and an overflow of fp16 switches to fp32, both for good."""
         parts: list[NDArray[np.float32]] = []
         done = 0
         while done < len(pixels):
             try:
-                parts.append(self._forward(pixels[done : done + self.batch_size]))
-                done += len(parts[-1])
+                vectors = self._forward(pixels[done : done + self.batch_size])
+                if self.dtype != torch.float32 and not np.isfinite(vectors).all():
+                    self.load(torch.float32)
+                    continue
+                parts.append(vectors)
+                done += len(vectors)
             except torch.OutOfMemoryError as error:
                 if self.batch_size == 1:
                     raise SaspError(f"{self.device} has no memory for even one image. Use --device cpu.") from error

@@ -18,6 +18,7 @@ from sasp_core.features.weights import DEFAULT_EMBEDDER, Weights, locate
 from sasp_core.features.worker import Task, run_here
 from sasp_core.progress import Progress, silent
 from sasp_core.storage import cache
+from sasp_core.words import few
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = sile
     path_of_key = dict(zip(digests, paths, strict=True))
     keys = sorted(path_of_key.keys() - {""})
     weights = locate(options.embedder) if own is None else None
-    vectors = dict(cache.fetch(weights.key, keys)) if weights else {}
+    vectors = {key: one for key, one in cache.fetch(weights.key, keys) if _is_sound(one)} if weights else {}
     unsketched = set(keys) - cache.present(keypoints.KIND, keys) if options.overlap else set()
     tasks = [Task(path_of_key[key], key, own is None and key not in vectors, key in unsketched) for key in keys]
     tasks = [task for task in tasks if task.embed or task.sketch]
@@ -77,6 +78,12 @@ def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = sile
         return Features(dataset, sha256, own if keep.all() else own[keep], None, "own", options, failed)
     assert weights
     return Features(dataset, sha256, *_stack(vectors, digests), weights.key, options, failed)
+
+
+def _is_sound(vector: bytes) -> bool:
+    """Is it two unit vectors? NaN and zeros are not, and an earlier release may have cached them."""
+    values = np.frombuffer(vector, np.float32)
+    return bool(abs(values @ values - 2) < 0.01)
 
 
 def _stack(vectors: Mapping[str, bytes], keys: list[str]) -> tuple[NDArray[np.float32], NDArray[np.float16]]:
@@ -107,9 +114,15 @@ def _compute(
     errors: dict[str, str] = {}
     done = 0
     for batch in batches:
-        embedded = {result.sha256: result.vector for result in batch if result.vector}
+        embedded = {result.sha256: result.vector for result in batch if _is_sound(result.vector)}
         entries = [(keypoints.KIND, result.sha256, result.sketch) for result in batch if result.sketch]
         cache.store(entries + ([(weights.key, *item) for item in embedded.items()] if weights else []))
+        if weights and (unsound := {result.sha256 for result in batch if result.vector} - embedded.keys()):
+            paths = [task.path for task in tasks if task.sha256 in unsound]
+            raise SaspError(
+                f"The model {weights.name} gave NaN or zeros, even in fp32, for {few(paths, 3)}. Those vectors are "
+                "not cached. Try --device cpu, or a fresh copy of the model (--embedder)."
+            )
         if vectors is not None:
             vectors |= embedded
         errors |= {result.sha256: result.error for result in batch if result.error}
