@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from sasp_core import SaspError, audit, split
+from sasp_core.storage.tables import as_csv
 from sasp_core.workflows.audit_report import audit_files
-from sasp_core.workflows.reports import as_csv
 from sasp_core.workflows.scoring import score_model
 from tests.builders import own_vectors, photo, sasp, write
 
@@ -74,7 +74,7 @@ def test_r12_names_stay_text_in_reports_and_tables(tmp_path):
     assert "<img src=x" not in page and "<b>x</b>" not in page and "&lt;img src=x" in page and "é汉" in page
     rows = list(csv.DictReader((out / "leaks.csv").read_text("utf-8").splitlines()))
     assert {row["image"] for row in rows} == {f"./val/{name}.jpg" for name in names}
-    assert as_csv([{"name": "=1+1", "score": "-0.5"}]) == "name,score\n'=1+1,-0.5\n"
+    assert as_csv(["name", "score"], [["=1+1", "-0.5"]]) == "name,score\n'=1+1,-0.5\n"
 
 
 def test_the_demo_leaks_as_its_truth_says_and_a_split_of_it_does_not(demo, demo_split, tmp_path):

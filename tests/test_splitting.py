@@ -1,3 +1,4 @@
+import csv
 import json
 import shlex
 import shutil
@@ -174,6 +175,22 @@ def test_a_manifest_that_a_spreadsheet_saved_again_still_opens(tmp_path):
     header, *rows = made.files()["folds.csv"].decode().replace(",", ";").splitlines()
     write(tmp_path, {"split/folds.csv": "\ufeff" + "\r\n".join([header.upper(), *reversed(rows), ";;;"])})
     assert read_split(tmp_path / "split").folds == made.folds
+
+
+def test_formulas_and_carriage_returns_stay_text_in_a_manifest(tmp_path):
+    names = ["a\rb.png", "c\nd.png", 'e";=1+1.png', "f.png", "g.png", "h.png"]
+    root = write(tmp_path / "set", {name: photo(at, (24, 24)) for at, name in enumerate(names)})
+    folds = ["=sum(1)", "@x", "-1+1"] * 2
+    with (table := tmp_path / "table.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("image", "fold"), *zip(names, folds, strict=True)])
+    options = own_vectors(root) | {"overlap": False}
+    out = repair(root, table, **options).split.write(tmp_path / "out")
+    with (out / "folds.csv").open(newline="") as file:
+        rows = [(row["image"], row["fold"]) for row in csv.DictReader(file)]
+    assert rows == [(f"./{name}", f"'{fold}") for name, fold in zip(names, folds, strict=True)]
+    assert list(read_split(out).folds.values()) == folds
+    alone = shutil.copy(out / "folds.csv", tmp_path / "alone.csv")
+    assert list(repair(root, alone, **options).split.folds.values()) == folds
 
 
 def test_an_unlabelled_split_is_left_out(tmp_path):

@@ -12,6 +12,7 @@ from sasp_core.dataset.names import ImageIndex, folded
 from sasp_core.dataset.split_names import exact_split
 from sasp_core.dataset.tables import SPLIT_COLUMNS, read_table
 from sasp_core.errors import DatasetError
+from sasp_core.storage.tables import unescaped
 from sasp_core.words import few
 
 MAX_FOLDS = 100
@@ -60,7 +61,7 @@ def read_fold_table(path: Path, dataset: Dataset) -> Listed:
         if (row := index.find(name)) is None:
             strays.append(f"line {line}: {index.why_not(name)}")
         elif value:
-            rows.setdefault(_fold_name(value), set()).add(row)
+            rows.setdefault(_fold_name(unescaped(value)), set()).add(row)
     unlisted = sorted(set(range(len(dataset))).difference(*rows.values()))
     rows.pop("dropped", None)
     if not 2 <= len(rows) <= MAX_FOLDS:

@@ -1,7 +1,5 @@
 """A finished split, and its two files: folds.csv and split.json."""
 
-import csv
-import io
 import json
 import zlib
 from collections.abc import Mapping
@@ -24,6 +22,7 @@ from sasp_core.folds.settings import Settings, shell_command
 from sasp_core.storage.files import check_version
 from sasp_core.storage.ledger import ResultKind
 from sasp_core.storage.results import recover, writing
+from sasp_core.storage.tables import as_csv, escaped
 from sasp_core.words import few
 
 FORMAT_VERSION = 1
@@ -64,11 +63,9 @@ class Split:
 
     def files(self) -> dict[str, bytes]:
         """The same data and settings give the same bytes."""
-        table = io.StringIO()
-        writer = csv.writer(table, lineterminator="\n")
-        writer.writerow(["image", "fold", "cluster", "sha256"])
         columns = (self.partition.name_of_image, self.cluster_of_image, self.sha256.astype(str))
-        writer.writerows(zip(self.dataset.images, *(column.tolist() for column in columns), strict=True))
+        rows = zip(self.dataset.images, *(column.tolist() for column in columns), strict=True)
+        table = as_csv(["image", "fold", "cluster", "sha256"], rows)
         document = {
             "format_version": FORMAT_VERSION,
             **self.record,
@@ -78,7 +75,7 @@ class Split:
             "label_checksums": label_checksums(self.dataset).astype(">u4").tobytes().hex(),
         }
         text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
-        return {"folds.csv": table.getvalue().encode(), "split.json": text.encode()}
+        return {"folds.csv": table.encode(), "split.json": text.encode()}
 
     def write(self, out: str | Path, *, overwrite: bool = False) -> Path:
         with writing(out, SPLIT, dataset=self.dataset.root, overwrite=overwrite) as output:
@@ -186,6 +183,7 @@ def _entries(path: Path, dataset: Dataset, names: tuple[str, ...]) -> list[tuple
             f"{path} needs the columns image, fold, cluster and sha256. It has: {', '.join(table.headers)}."
         )
     number_of_fold = {name.casefold(): at for at, name in enumerate(names)} | {"dropped": DROPPED}
+    number_of_fold |= {escaped(name): at for name, at in number_of_fold.items()}
     entries = []
     for (line, image, fold), cells in zip(table.pairs(columns[0]), table.rows, strict=True):
         if fold.casefold() not in number_of_fold or not cells[columns[1]].lstrip("-").isdecimal():

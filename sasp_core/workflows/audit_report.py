@@ -11,8 +11,9 @@ from sasp_core.charts.inline import data_url
 from sasp_core.links.proven import Evidence
 from sasp_core.links.search import cosines
 from sasp_core.storage.ledger import ResultKind
+from sasp_core.storage.tables import as_csv
 from sasp_core.workflows.findings import Audit
-from sasp_core.workflows.reports import as_csv, render
+from sasp_core.workflows.reports import render
 
 AUDIT = ResultKind("audit", "audit.json", "leaks.csv", "report.html")
 LEAK_COLUMNS = ("image", "fold", "partner", "partner_fold", "evidence", "cosine")
@@ -87,7 +88,7 @@ def missing_rows(audit: Audit) -> list[dict[str, object]]:
 
 
 def leaks_csv(audit: Audit) -> str:
-    return as_csv([dict(zip(LEAK_COLUMNS, row, strict=True)) for row in audit.leak_rows()], LEAK_COLUMNS)
+    return as_csv(LEAK_COLUMNS, audit.leak_rows())
 
 
 def audit_json(audit: Audit) -> str:

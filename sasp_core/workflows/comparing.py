@@ -22,13 +22,14 @@ from sasp_core.progress import Progress, silent
 from sasp_core.storage.files import check_version, write_json
 from sasp_core.storage.paths import user_path
 from sasp_core.storage.results import add_to_result, recover, writing
+from sasp_core.storage.tables import records_as_csv
 from sasp_core.training.options import TrainOptions, model_file
 from sasp_core.training.ownership import COMPARISON
 from sasp_core.training.runs import Run, launch
 from sasp_core.words import few
 from sasp_core.workflows.analysis import Analysis, Source, analyse, as_dataset
 from sasp_core.workflows.pool import GivenTest, make_pool
-from sasp_core.workflows.reports import as_csv, render
+from sasp_core.workflows.reports import render
 from sasp_core.workflows.results import predictions_of, slices_by
 from sasp_core.workflows.splitting import Splitter
 from sasp_core.workflows.training import draft_run, follow, relocated
@@ -110,7 +111,7 @@ class Comparison:
             caption=self.caption,
             spec=self.spec,
         )
-        return {"table.csv": as_csv(table), "report.html": page}
+        return {"table.csv": records_as_csv(table), "report.html": page}
 
 
 def _mean(values: list[float]) -> str:

@@ -16,7 +16,8 @@ from sasp_core.metrics.calibration import FLOOR, best_threshold, calibration
 from sasp_core.metrics.detection import Predictions, headline, mistakes
 from sasp_core.storage.ledger import ResultKind
 from sasp_core.storage.results import writing
-from sasp_core.workflows.reports import as_csv, render
+from sasp_core.storage.tables import records_as_csv
+from sasp_core.workflows.reports import render
 from sasp_core.workflows.results import (
     Results,
     Slice,
@@ -127,7 +128,11 @@ def report_files(results: Results, part: str = "val") -> dict[str, str]:
         legend="" if predictions.is_classifier else LEGEND,
         effect=describe_effect(results.leak_effect(predictions), score_name(predictions)),
     )
-    return {"report.html": page, "scores.csv": as_csv(fold_rows(run)), "slices.csv": as_csv(slice_rows(slices))}
+    return {
+        "report.html": page,
+        "scores.csv": records_as_csv(fold_rows(run)),
+        "slices.csv": records_as_csv(slice_rows(slices)),
+    }
 
 
 def write_report(results: Results, out: str | Path, *, part: str = "val", overwrite: bool = False) -> Path:
