@@ -25,10 +25,10 @@ def run(folder: Path) -> None:
     row(
         f"{COUNT:,} embeddings to a manifest", result, "900 s, 8 GB", cost.seconds <= 900 and cost.peak_gb < 8, *against
     )
-    found = split.record["search"]
+    found = split.record.search
     row(
         f"Its recall of pairs above τ = {split.tau}",
-        f"{found['recall']:.2%} of {found['recall_pairs']:,}",
+        f"{found.recall:.2%} of {found.recall_pairs:,}",
         "99%",
-        found["recall"] >= 0.99,
+        found.recall >= 0.99,
     )

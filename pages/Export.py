@@ -23,15 +23,15 @@ with open_page("Export", "How do I take these folds with me?") as workspace:
         [
             ("τ", f"{split.tau:.3f}", "automatic" if workspace.tau is None else "set on Tune"),
             ("Images per fold", " / ".join(f"{size:,}" for size in sizes.values()), " / ".join(sizes)),
-            ("Imbalance", f"{split.imbalance:.1%}", f"at best {split.record['imbalance_floor']:.1%}"),
+            ("Imbalance", f"{split.imbalance:.1%}", f"at best {split.record.imbalance_floor:.1%}"),
             (
                 "Dropped",
-                f"{sum(split.record['dropped'].values()):,}",
-                ", ".join(split.record["dropped"]) or "every image has a fold",
+                f"{sum(split.record.dropped.values()):,}",
+                ", ".join(split.record.dropped) or "every image has a fold",
             ),
         ]
     )
-    ui.notes(split.warnings, split.record["notes"])
+    ui.notes(split.warnings, split.record.notes)
 
     left, right = st.columns(2, border=True)
     with left:
@@ -97,7 +97,7 @@ with open_page("Export", "How do I take these folds with me?") as workspace:
             extended = jobs.result(
                 jobs.start("extend", key_of_both, lambda progress: extend(earlier_split, dataset, progress=progress))
             )
-            ui.notes(extended.split.warnings, extended.split.record["notes"])
+            ui.notes(extended.split.warnings, extended.split.record.notes)
             ui.table([{"Fold": new, "New images": count} for _, new, count in extended.cost])
             extended_out = st.text_input("Folder for the extended split", f"{Path(earlier_split)}-extended")
             if st.button("Save the extended split"):

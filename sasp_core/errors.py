@@ -37,6 +37,8 @@ def explain(error: BaseException) -> str:
             return str(error)
         case BrokenPipeError():
             return "The program that was reading the output closed it early. Send the output to a file instead."
+        case SystemExit():
+            return f"A library ended the command ({error.code}). Its reason, if it gave one, is above."
         case MemoryError():
             return "Out of memory. Close other programs, or use a machine with more."
         case OSError():

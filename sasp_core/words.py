@@ -1,5 +1,6 @@
 """Lists and commands, as messages show them."""
 
+import re
 from collections.abc import Iterable
 
 
@@ -7,3 +8,8 @@ def few(names: Iterable[object], limit: int = 5) -> str:
     """The first few names, and how many more there are."""
     texts = [str(name) for name in names]
     return ", ".join(texts[:limit]) + (f" and {len(texts) - limit:,} more" if len(texts) > limit else "")
+
+
+def printable(text: str) -> str:
+    """Control characters in a file's name must not reach the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)

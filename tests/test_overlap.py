@@ -98,7 +98,7 @@ def test_s10_a_pan_is_one_scene_and_a_cut_separates_it(tmp_path, cut):
     made = split(root, folds=3, cut=cut, **own_vectors(root))
     fold = np.array([made.folds[f"./{name}"] for name in names])
     kept = np.flatnonzero(fold != "dropped")
-    assert made.record["dropped"] == {"on the seam of a cut": 200 - len(kept)} and len(kept) >= 160
+    assert made.record.dropped == {"on the seam of a cut": 200 - len(kept)} and len(kept) >= 160
     gaps = np.abs(kept[:, None] - kept)[fold[kept, None] != fold[kept]]
     assert gaps.min() * step >= 0.7 * 240
 

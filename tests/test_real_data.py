@@ -79,13 +79,11 @@ def test_bccd_has_19_leaks_and_a_split_parts_no_overlapping_pair(data):
         made = split(data / "bccd", resplit=resplit)
         assert all(len({made.folds[f"./JPEGImages/{name}"] for name in pair} - {"dropped"}) <= 1 for pair in truth)
         assert not made.warnings
-    assert (
-        imbalance(made.dataset.counts.toarray(), made.partition.fold_of_image) <= 0.06 and made.record["clusters"] > 100
-    )
+    assert imbalance(made.dataset.counts.toarray(), made.partition.fold_of_image) <= 0.06 and made.record.clusters > 100
 
 
 def test_unrelated_photos_are_not_linked(data):
-    assert split(data / "raccoon").record["clusters"] == 20
+    assert split(data / "raccoon").record.clusters == 20
 
 
 def test_wheat_splits_evenly_and_its_sources_are_recovered(data):

@@ -245,11 +245,9 @@ def writers(name, root, rng, monkeypatch):
 
         options = {"overwrite": True, "overlap": False, **own_vectors(root)}
         monkeypatch.setattr("sasp_core.workflows.audit_report.report_html", lambda audit: audit.verdict[0])
-        monkeypatch.setattr("typer.Exit", lambda code: StopIteration())
 
         def audit_into(out, one):
-            with pytest.raises(StopIteration):
-                auditing.audit(root, out, one, **options)
+            auditing.audit(root, out, one, **options)
 
         return [lambda out, one=one: audit_into(out, one) for one in splits]
     if name == "report":

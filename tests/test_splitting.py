@@ -119,7 +119,7 @@ def test_verdicts_change_the_clusters_and_travel_with_the_split(tmp_path, monkey
     set_verdict(digests[3], digests[2], "same")
     after = split(root, tmp_path / "split", **options)
     assert (before.cluster_of_image[:4].tolist(), after.cluster_of_image[:4].tolist()) == ([0, 0, 1, 2], [0, 1, 2, 2])
-    assert after.record["exceptions"] == ["different verdicts"]
+    assert after.record.exceptions == ["different verdicts"]
     monkeypatch.setenv("SASP_HOME", str(tmp_path / "a colleague"))
     assert split(root, verdicts=tmp_path / "split", **options).folds == after.folds != split(root, **options).folds
 
@@ -151,7 +151,7 @@ def test_new_images_join_their_folds_and_a_bridge_is_dropped(tmp_path):
     new = extend(tmp_path / "split").split
     assert new.partition.fold_of_image[:33].tolist() == [*fold, fold[a], fold[a], -1]
     assert new.cluster_of_image[30] == new.cluster_of_image[31] == new.cluster_of_image[a]
-    assert new.partition.sizes.min() >= 12 and "032x.png" in new.record["notes"][1]
+    assert new.partition.sizes.min() >= 12 and "032x.png" in new.record.notes[1]
     assert read_split(new.write(tmp_path / "new")).folds == new.folds
 
 

@@ -1,39 +1,62 @@
-"""The `sasp` command. Commands import their work when they run, so that help is instant."""
+"""The `sasp` command, and its exit status: 1 means leaks and nothing else."""
 
 import io
+import os
+import signal
 import sys
+import traceback
+from contextlib import suppress
 
-import typer
+from sasp_core.errors import explain
+from sasp_core.words import printable
 
-from sasp_core.cli import auditing, datasets, splitting, training
-from sasp_core.cli.options import with_options
-from sasp_core.errors import SaspError
+_FINE, _LEAKS, _FAILED, _INTERRUPTED = 0, 1, 2, 130
 
-app = typer.Typer(
-    help="Find the leaks in an image dataset's split, make leak-free folds, and train on them.",
-    epilog="Exit status: 0 fine, 1 leaks found, 2 bad input or an impossible request.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
 
-_COMMANDS = {
-    "Start here": (datasets.app, datasets.demo, datasets.inspect),
-    "Splits": (auditing.audit, splitting.split, splitting.export, auditing.repair, auditing.extend),
-    "Models": (training.train, training.stop, training.resume, training.report, training.score, training.compare),
-    "Upkeep": (datasets.cache,),
-}
-for panel, commands in _COMMANDS.items():
-    for command in commands:
-        app.command(rich_help_panel=panel)(with_options(command))
+class LeaksFound(Exception):
+    """An audit has written its files, and found leaks."""
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe has no τ
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a cancelled job tidies up as Ctrl-C does
+    try:
+        status = _run()
+        if sys.stdout:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    except BaseException as error:  # Python's own status for any of them would be 1
+        status = _FAILED
+        _report(error)
+    sys.exit(status)
+
+
+def _run() -> int:
+    from sasp_core.cli.app import app
+
     try:
         app(prog_name="sasp")
-    except (SaspError, OSError, MemoryError) as error:
-        print(f"Error: {str(error) or 'out of memory'}", file=sys.stderr)
-        sys.exit(2)
+    except LeaksFound:
+        return _LEAKS
+    except SystemExit as end:
+        if end.code in (_FINE, None, _FAILED, _INTERRUPTED):
+            return int(end.code or _FINE)
+        # Typer and Rich exit with 1 on a closed pipe, and on an early end of input.
+        cause: BaseException = end
+        while cause.__context__:
+            cause = cause.__context__
+        raise cause from None
+    return _FINE
+
+
+def _report(error: BaseException) -> None:
+    with suppress(OSError):
+        if os.environ.get("SASP_DEBUG"):
+            traceback.print_exception(error)
+        print(printable(f"Error: {explain(error)}"), file=sys.stderr, flush=True)
+    for descriptor, stream in enumerate((sys.stdout, sys.stderr), 1):
+        with suppress(OSError, AttributeError):
+            stream.flush()
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)  # if Python's last flush failed, it would exit with 120

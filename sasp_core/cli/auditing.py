@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import sasp_core
-from sasp_core.cli import output
+from sasp_core.cli import LeaksFound, output
 from sasp_core.cli.options import AnySplit, DatasetArgument, Moved, Out, Overwrite, SplitArgument, uses
+from sasp_core.storage.paths import user_path
 
 if TYPE_CHECKING:
     from sasp_core.workflows.repairing import Repair
@@ -31,7 +32,7 @@ def audit(
 
     with output.progress_bar() as progress:
         reading = {name: options[name] for name in ("format", "images", "labels") if name in options}
-        root = dataset.expanduser().resolve() if dataset.is_dir() else read_dataset(dataset, **reading).root
+        root = user_path(dataset) if dataset.is_dir() else read_dataset(dataset, **reading).root
         with writing(out, AUDIT, dataset=root, overwrite=overwrite) as result:
             found = sasp_core.audit(dataset, split, cutoff=cutoff, progress=progress, **options)
             result.add(audit_files(found))
@@ -39,7 +40,8 @@ def audit(
     if not found.analysis.groups.names:
         output.proposals(found.analysis.proposals)
     output.say(*found.verdict, *found.notes, f"The evidence is in {out / 'report.html'}")
-    raise typer.Exit(1 if len(found.leaks) else 0)
+    if len(found.leaks):
+        raise LeaksFound
 
 
 @uses("Evidence", "Reading", "Machine")

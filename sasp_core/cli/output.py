@@ -1,6 +1,5 @@
 """What commands print. Results go to standard output, progress to standard error."""
 
-import re
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,6 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from sasp_core.progress import Progress
+from sasp_core.words import printable
 
 if TYPE_CHECKING:
     from sasp_core.dataset.model import Dataset
@@ -19,9 +19,8 @@ _PROBLEMS_SHOWN = 10
 
 
 def say(*lines: str) -> None:
-    """Control characters in a file's name must not reach the terminal."""
     for line in lines:
-        print(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], line))
+        print(printable(line))
 
 
 @contextmanager
@@ -84,14 +83,14 @@ def proposals(found: Sequence["Proposal"]) -> None:
 
 def split_summary(split: "Split") -> None:
     record, partition = split.record, split.partition
-    culprit = record.get("imbalance_floor_cluster")
+    culprit = record.imbalance_floor_cluster
     say(
-        f"τ = {split.tau:g}. {record['tau_reason']}",
-        f"{record['clusters']:,} clusters, the largest of {record['largest_cluster']:,} images.",
-        f"Imbalance {split.imbalance:.1%}; no assignment could beat {record['imbalance_floor']:.1%}"
+        f"τ = {split.tau:g}. {record.tau_reason}",
+        f"{record.clusters:,} clusters, the largest of {record.largest_cluster:,} images.",
+        f"Imbalance {split.imbalance:.1%}; no assignment could beat {record.imbalance_floor:.1%}"
         + ("." if culprit is None else f", mostly because of cluster {culprit}."),
         f"Folds: {counts(dict(zip(partition.fold_names, partition.sizes.tolist(), strict=True)))}.",
-        *(f"Dropped: {count:,} images {reason}." for reason, count in record["dropped"].items()),
-        *record["notes"],
+        *(f"Dropped: {count:,} images {reason}." for reason, count in record.dropped.items()),
+        *record.notes,
         *(f"\nWARNING: {warning}" for warning in split.warnings),
     )

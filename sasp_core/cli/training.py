@@ -9,6 +9,7 @@ import sasp_core
 from sasp_core.cli import output
 from sasp_core.cli.options import AnySplit, DatasetArgument, Moved, Out, Overwrite, RunArgument, SplitArgument, uses
 from sasp_core.errors import SaspError
+from sasp_core.storage.paths import user_path
 
 if TYPE_CHECKING:
     from sasp_core.training.runs import Run
@@ -51,7 +52,7 @@ def resume(run: RunArgument, detach: Detach = False, dataset: Moved = None) -> N
     from sasp_core.training.runs import Run, launch
     from sasp_core.workflows.training import relocated
 
-    found = relocated(Run(run.resolve()), dataset)
+    found = relocated(Run(user_path(run)), dataset)
     launch([found])
     _watch(found, detach)
 
@@ -74,6 +75,7 @@ def stop(run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's or a c
     """Stop a run after its current batch."""
     from sasp_core.training.runs import Run
 
+    run = user_path(run)
     runs = [Run(path.parent) for path in (*run.glob("run.json"), *run.glob("*/run.json"))]
     if not (active := [one for one in runs if one.status.is_active]):
         raise SaspError(f"Nothing in {run} is training.")
@@ -96,7 +98,7 @@ def report(
 
     with output.progress_bar() as progress:
         folder = write_report(
-            open_results(Run(run.resolve()), dataset, progress),
+            open_results(Run(user_path(run)), dataset, progress),
             out,
             part="test" if test else "val",
             overwrite=overwrite,

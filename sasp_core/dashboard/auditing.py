@@ -1,6 +1,5 @@
 """Choosing a split to audit, which the Audit and Results pages share."""
 
-from pathlib import Path
 from typing import Any
 
 import streamlit as st
@@ -10,6 +9,7 @@ from sasp_core.dashboard.page import bound, choice
 from sasp_core.dashboard.workspace import Workspace, file_stamp
 from sasp_core.dataset.fold_table import has_own_split, own_split
 from sasp_core.progress import Progress
+from sasp_core.storage.paths import user_path
 from sasp_core.workflows.auditing import audit, audit_listed, listed_of
 from sasp_core.workflows.findings import Audit
 
@@ -47,7 +47,7 @@ def chosen_audit(workspace: Workspace) -> jobs.Job[Audit]:
     if not path:
         ui.note("Type the path of the split, then press Enter.")
         st.stop()
-    file, dataset = Path(path.strip("\"' ")).expanduser(), workspace.dataset
+    file, dataset = user_path(path.strip("\"' ")), workspace.dataset
     options: dict[str, Any] = {
         name: value for name, value in workspace.settings.as_text().items() if name not in _OF_TUNE
     }

@@ -117,7 +117,7 @@ def _charts(workspace: Workspace, tuner: Tuner, view: View, xy: NDArray[np.float
     left, right = st.columns([4, 3])
     with left:
         _map(tuner, split, xy, remark)
-        ui.notes(split.warnings, split.record["notes"])
+        ui.notes(split.warnings, split.record.notes)
         remedies(workspace, split.warnings)
     with right:
         balance = splits.class_balance(plan.loads, plan.shares, tuner.columns, splitter.pool.layout.names, _CHART)
@@ -146,15 +146,15 @@ def _charts(workspace: Workspace, tuner: Tuner, view: View, xy: NDArray[np.float
 
 def _headlines(tuner: Tuner, view: View) -> list[ui.Stat]:
     record, closest, sizes = view.split.record, view.closest, view.plan.loads[:, 0]
-    culprit, dropped = record["imbalance_floor_cluster"], sum(record["dropped"].values())
+    culprit, dropped = record.imbalance_floor_cluster, sum(record.dropped.values())
     random = tuner.baselines["Random"]
     return [
         (
             "Clusters",
-            f"{record['clusters']:,}",
+            f"{record.clusters:,}",
             f"of {sizes.sum():,.0f} images" + f", {dropped:,} dropped" * bool(dropped),
         ),
-        ("Largest cluster", f"{record['largest_cluster']:,}", f"{record['largest_cluster'] / sizes.sum():.1%} of them"),
+        ("Largest cluster", f"{record.largest_cluster:,}", f"{record.largest_cluster / sizes.sum():.1%} of them"),
         (
             "Fold sizes",
             f"{sizes.min():,.0f} to {sizes.max():,.0f}",
@@ -162,8 +162,8 @@ def _headlines(tuner: Tuner, view: View) -> list[ui.Stat]:
         ),
         (
             "Imbalance",
-            f"{record['imbalance']:.1%}",
-            f"at best {record['imbalance_floor']:.1%}" + ("" if culprit is None else f", due to cluster {culprit}"),
+            f"{record.imbalance:.1%}",
+            f"at best {record.imbalance_floor:.1%}" + ("" if culprit is None else f", due to cluster {culprit}"),
         ),
         (
             f"Lookalikes, above {CUTOFF}",

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import streamlit as st
 
 from sasp_core.dashboard import ui
-from sasp_core.errors import SaspError, StoppedError
+from sasp_core.errors import SaspError, StoppedError, explain
 from sasp_core.progress import Progress
 
 T = TypeVar("T")
@@ -96,7 +96,7 @@ def finished(job: Job[T]) -> bool:
     if not ended(job):
         return False
     if job.error:
-        ui.note(ui.explain(job.error), "error")
+        ui.note(explain(job.error), "error")
         st.button("Try again", key=f"again-{job.kind}", icon=":material/refresh:", on_click=job.forget)
     return job.error is None
 

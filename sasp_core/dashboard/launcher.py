@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from sasp_core.errors import DatasetError
+from sasp_core.storage.paths import user_path
 
 DATASET_VARIABLE = "SASP_DATASET"
 
@@ -26,7 +27,7 @@ def app_file() -> Path:
 
 def serve(dataset: Path | None, *, port: int | None, browser: bool) -> None:
     if dataset:
-        if not (dataset := dataset.expanduser().resolve()).exists():
+        if not (dataset := user_path(dataset)).exists():
             raise DatasetError(f"{dataset} is not a folder.")
         os.environ[DATASET_VARIABLE] = str(dataset)
     from streamlit.web.cli import main

@@ -9,6 +9,7 @@ from PIL import Image
 
 from sasp_core.dashboard import ui
 from sasp_core.dashboard.page import bound, change, dataset_path
+from sasp_core.storage.paths import user_path
 
 if TYPE_CHECKING:
     from sasp_core.dashboard.workspace import Workspace
@@ -49,7 +50,7 @@ def choose_dataset() -> None:
         )
         if (browser := st.popover("Browse", icon=":material/folder:", key=f"browse-{key}", on_change="rerun")).open:
             with browser:
-                _browse(Path(typed or ".").expanduser().resolve())
+                _browse(user_path(typed or "."))
         st.button(
             "Try the demo",
             on_click=_open_demo,

@@ -14,7 +14,7 @@ import streamlit as st
 
 from sasp_core.dashboard import ui
 from sasp_core.dashboard.launcher import DATASET_VARIABLE
-from sasp_core.errors import SaspError
+from sasp_core.errors import SaspError, explain
 
 if TYPE_CHECKING:
     from sasp_core.dashboard.workspace import Workspace
@@ -79,7 +79,7 @@ def errors_shown() -> Iterator[None]:
     try:
         yield
     except (SaspError, OSError) as error:
-        ui.note(str(error), "error")
+        ui.note(explain(error), "error")
 
 
 @contextmanager

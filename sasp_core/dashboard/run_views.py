@@ -13,6 +13,7 @@ from sasp_core.dashboard import ui
 from sasp_core.dashboard.components import live_chart
 from sasp_core.dashboard.page import errors_shown
 from sasp_core.errors import SaspError
+from sasp_core.storage.paths import user_path
 from sasp_core.training.options import QUICK, TrainOptions
 from sasp_core.training.runs import Run, launch
 from sasp_core.workflows.comparing import Comparison
@@ -35,7 +36,7 @@ def new_folder(kind: str) -> Path:
 
 def _stored(marker: str, depth: int) -> Iterator[Path]:
     """Newest first: the dashboard's own, and any in the folder that the URL names."""
-    places = [runs_folder(), *([Path(extra).expanduser().resolve()] if (extra := st.query_params.get("runs")) else [])]
+    places = [runs_folder(), *([user_path(extra)] if (extra := st.query_params.get("runs")) else [])]
     found = {path for place in places for level in range(depth + 1) for path in place.glob("*/" * level + marker)}
     return (
         path.parent for path in sorted(found, reverse=True) if not any(part.endswith(".partial") for part in path.parts)
@@ -44,8 +45,8 @@ def _stored(marker: str, depth: int) -> Iterator[Path]:
 
 def _is_about(stored: Run | Comparison, root: Path) -> bool:
     """One whose dataset has gone is offered for a folder of the same name; the images are checked before use."""
-    with suppress(SaspError, KeyError):
-        was = Path(stored.spec["dataset"])
+    with suppress(SaspError):
+        was = Path(stored.spec.dataset)
         return was == root or (was.name == root.name and not was.exists())
     return False
 

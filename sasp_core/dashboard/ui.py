@@ -9,7 +9,6 @@ import streamlit as st
 from PIL import Image
 
 from sasp_core.charts.inline import data_url
-from sasp_core.errors import SaspError
 
 T = TypeVar("T")
 
@@ -132,7 +131,3 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(1, seconds):.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
-
-
-def explain(error: Exception) -> str:
-    return str(error) if isinstance(error, SaspError | OSError) else f"{type(error).__name__}: {error}"

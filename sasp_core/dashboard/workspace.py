@@ -21,6 +21,7 @@ from sasp_core.folds.settings import Settings
 from sasp_core.links.similarity import LOWEST_TAU
 from sasp_core.links.verdicts import store_path
 from sasp_core.progress import Progress
+from sasp_core.storage.paths import user_path
 from sasp_core.workflows.analysis import Analysis, analyse, as_dataset, verdicts_for
 from sasp_core.workflows.splitting import Splitter
 
@@ -52,7 +53,7 @@ def file_stamp(path: str | Path | None) -> tuple[Any, ...]:
 
 class Workspace:
     def __init__(self, path: str) -> None:
-        self.path = Path(path).expanduser().resolve()
+        self.path = user_path(path)
         # A link must not be able to make the server contact another machine.
         values = {name: value for name, value in st.query_params.to_dict().items() if name != "ray"}
         try:

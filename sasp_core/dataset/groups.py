@@ -13,6 +13,7 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.names import ImageIndex, folded
 from sasp_core.dataset.tables import key, read_table
 from sasp_core.errors import DatasetError
+from sasp_core.storage.paths import user_path
 from sasp_core.words import few
 
 NO_GROUP = -1
@@ -65,7 +66,7 @@ def read_groups(dataset: Dataset, source: GroupSource) -> Groups:
     if source.pattern:
         values = match_names(dataset.images, source.pattern)
     elif source.table:
-        values = _from_table(dataset, Path(source.table).expanduser(), source.column, notes)
+        values = _from_table(dataset, user_path(source.table), source.column, notes)
     else:
         column = next((name for name in dataset.metadata if key(name) == key(str(source.column))), None)
         if column is None:

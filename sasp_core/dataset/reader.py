@@ -21,6 +21,7 @@ from sasp_core.dataset.split_lists import complete_splits
 from sasp_core.errors import DatasetError
 from sasp_core.progress import Progress, silent
 from sasp_core.storage import cache
+from sasp_core.storage.paths import user_path
 from sasp_core.words import few
 
 _READERS = {"visdrone": visdrone, "yolo": yolo, "coco": coco, "voc": voc, "csv": box_table}
@@ -47,7 +48,7 @@ def read_dataset(
     Nothing is written there. A bad file becomes one of the dataset's `problems`; `DatasetError`
     is raised only when there is nothing to go on with, or when the layout is ambiguous.
     """
-    root = Path(path).expanduser().resolve()
+    root = user_path(path)
     if root.is_file() and root.suffix.lower() in (".yaml", ".yml", ".json", ".csv"):
         above = root.parents[1] if root.parent.name.lower() in _LABEL_FOLDERS else root.parent
         root, labels = above, labels or root.relative_to(above).as_posix()
@@ -66,7 +67,7 @@ def read_dataset(
 def _inside(root: Path, path: str | None) -> str | None:
     if not path:
         return None
-    for candidate in (root / Path(path).expanduser(), Path(path).resolve()):
+    for candidate in (root / path, user_path(path)):
         relative = Path(posixpath.normpath(candidate.as_posix()))
         if candidate.exists() and relative.is_relative_to(root):
             return relative.relative_to(root).as_posix()

@@ -1,5 +1,6 @@
 """Users' own embeddings, in place of DINOv2's."""
 
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from sasp_core.dataset.names import ImageIndex
 from sasp_core.dataset.tables import IMAGE_COLUMNS, key
 from sasp_core.dataset.text import read_text
 from sasp_core.errors import DatasetError, SaspError
+from sasp_core.storage.files import read_arrays
+from sasp_core.storage.paths import user_path
 from sasp_core.words import few
 
 _BLOCK = 50_000
@@ -34,13 +37,15 @@ def unit_rows(vectors: ArrayLike, rows: NDArray[np.intp] | None = None) -> NDArr
 
 def read_embeddings(file: str, dataset: Dataset) -> NDArray[np.float32]:
     """One unit vector per image of the dataset, matched by name. Every image must have exactly one."""
-    path = Path(file).expanduser()
+    path = user_path(file, follow=False)
     try:
         names, vectors = _from_parquet(path) if path.suffix.lower() in (".parquet", ".pq") else _from_numpy(path)
     except SaspError:
         raise
     except Exception as error:  # NumPy, zipfile and Arrow each have their own types
-        raise DatasetError(f"{path} cannot be read as .npy, .npz or Parquet embeddings: {error}") from error
+        raise DatasetError(
+            f"{path} cannot be read as .npy, .npz or Parquet embeddings: {error}. Save them again."
+        ) from error
     if len(names) != len(vectors):
         raise DatasetError(f"{path.name} has {len(vectors):,} vectors for {len(names):,} image names.")
     index, source_row = ImageIndex(dataset.images), np.full(len(dataset), -1)
@@ -55,12 +60,14 @@ def read_embeddings(file: str, dataset: Dataset) -> NDArray[np.float32]:
 
 
 def _from_numpy(path: Path) -> tuple[list[str], NDArray[Any]]:
-    loaded = np.load(path, mmap_mode="r")
+    loaded = read_arrays(path) if zipfile.is_zipfile(path) else np.load(path, mmap_mode="r")
     if isinstance(loaded, np.ndarray) and not loaded.dtype.names:
         if not (names := path.with_suffix(".txt")).is_file():
             raise DatasetError(f"{path.name} needs the images' names, one a line in the same order, in {names}.")
         return [line for line in read_text(names).splitlines() if line.strip()], loaded
-    arrays = [loaded[name] for name in (loaded.dtype.names if isinstance(loaded, np.ndarray) else loaded.files) or ()]
+    arrays = (
+        [loaded[name] for name in loaded.dtype.names or ()] if isinstance(loaded, np.ndarray) else [*loaded.values()]
+    )
     texts, matrices = [one for one in arrays if one.dtype.kind in "US"], [one for one in arrays if one.ndim == 2]
     if len(texts) != 1 or len(matrices) != 1:
         raise DatasetError(f"{path.name} must hold one array of image names and one matrix.")

@@ -7,6 +7,7 @@ from pathlib import Path
 from sasp_core.errors import SaspError
 from sasp_core.features.hashing import hash_files
 from sasp_core.storage import cache
+from sasp_core.storage.paths import user_path
 
 DEFAULT_EMBEDDER = "facebook/dinov2-small"
 SIDE = 224
@@ -23,7 +24,7 @@ class Weights:
 
 def locate(embedder: str = DEFAULT_EMBEDDER) -> Weights:
     """A local folder as it is, or a Hugging Face model, downloaded only if it is not on disk yet."""
-    folder = Path(embedder).expanduser()
+    folder = user_path(embedder)
     if not folder.is_dir():
         folder = _from_hub(embedder)
     if missing := [name for name in _FILES if not (folder / name).is_file()]:

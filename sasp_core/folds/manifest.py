@@ -2,31 +2,40 @@
 
 import json
 import zlib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.names import ImageIndex
 from sasp_core.dataset.reader import read_dataset
 from sasp_core.dataset.tables import read_table
-from sasp_core.dataset.text import read_json
 from sasp_core.errors import SaspError
 from sasp_core.features.hashing import hash_files
 from sasp_core.folds.partition import DROPPED, Partition
+from sasp_core.folds.record import SplitRecord
 from sasp_core.folds.settings import Settings, shell_command
-from sasp_core.storage.files import check_version
+from sasp_core.storage.files import FORMAT_VERSION, read_stored
 from sasp_core.storage.ledger import ResultKind
+from sasp_core.storage.paths import user_path
 from sasp_core.storage.results import recover, writing
 from sasp_core.storage.tables import as_csv, escaped
 from sasp_core.words import few
 
-FORMAT_VERSION = 1
 SPLIT = ResultKind("split", "split.json", "folds.csv")
+
+
+class _Stored(SplitRecord):
+    """All of split.json."""
+
+    folds: dict[str, int] = Field(min_length=2)
+    dataset: str
+    settings: dict[str, Any]
+    label_checksums: str = Field(pattern="^([0-9a-f]{8})*$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,19 +45,19 @@ class Split:
     partition: Partition
     cluster_of_image: NDArray[np.int32]
     settings: Settings
-    record: Mapping[str, Any]  # the measures, warnings and exceptions of split.json
+    record: SplitRecord
 
     @property
     def tau(self) -> float:
-        return self.record["tau"]
+        return self.record.tau
 
     @property
     def imbalance(self) -> float:
-        return self.record["imbalance"]
+        return self.record.imbalance
 
     @property
     def warnings(self) -> list[str]:
-        return self.record["warnings"]
+        return self.record.warnings
 
     @property
     def folds(self) -> dict[str, str]:
@@ -68,7 +77,7 @@ class Split:
         table = as_csv(["image", "fold", "cluster", "sha256"], rows)
         document = {
             "format_version": FORMAT_VERSION,
-            **self.record,
+            **self.record.model_dump(mode="json"),
             "folds": dict(zip(self.partition.fold_names, self.partition.sizes.tolist(), strict=True)),
             "dataset": str(self.dataset.root),
             "settings": self.settings.to_json(),
@@ -118,7 +127,7 @@ class Changes:
 
 
 def split_folder(path: str | Path) -> Path:
-    path = Path(path).expanduser().resolve()
+    path = user_path(path)
     return path.parent if path.is_file() and path.name in ("split.json", "folds.csv") else path
 
 
@@ -128,21 +137,12 @@ def open_split(path: str | Path, dataset: str | Path | Dataset | None = None) ->
     recover(folder, SPLIT)
     if missing := [name for name in ("split.json", "folds.csv") if not (folder / name).is_file()]:
         raise SaspError(f"{folder} is not a split: it has no {' and no '.join(missing)}. Make one with sasp split.")
-    document = check_version(read_json(folder / "split.json"), folder / "split.json", FORMAT_VERSION)
-    try:
-        record = {key: value for key, value in document.items() if key != "format_version"}
-        settings, names, root = (
-            Settings.among(record.pop("settings")),
-            tuple(record.pop("folds")),
-            record.pop("dataset"),
-        )
-        checksums = np.frombuffer(bytes.fromhex(record.pop("label_checksums")), ">u4")
-        if dataset is None and not Path(root).is_dir():
-            raise SaspError(f"The dataset is no longer at {root}. Say where it is now with --dataset.")
-    except SaspError:
-        raise
-    except (KeyError, TypeError, ValueError) as error:
-        raise SaspError(f"{folder / 'split.json'} is damaged: {error!r}.") from error
+    stored = read_stored(folder / "split.json", _Stored, versioned=True)
+    record = SplitRecord(**dict(stored))
+    settings, names, root = Settings.among(stored.settings), tuple(stored.folds), stored.dataset
+    checksums = np.frombuffer(bytes.fromhex(stored.label_checksums), ">u4")
+    if dataset is None and not Path(root).is_dir():
+        raise SaspError(f"The dataset is no longer at {root}. Say where it is now with --dataset.")
     if not isinstance(dataset, Dataset):
         dataset = read_dataset(dataset or root, format=settings.format, images=settings.images, labels=settings.labels)
     entries = _entries(folder / "folds.csv", dataset, names)
@@ -166,7 +166,7 @@ def open_split(path: str | Path, dataset: str | Path | Dataset | None = None) ->
             changes.changed.append(image)
         elif checksum != now[row]:
             changes.relabelled.append(image)
-    undecodable = {problem["file"] for problem in record.get("undecodable", ())}
+    undecodable = {problem.file for problem in record.undecodable}
     changes.added.extend(image for row in np.flatnonzero(~seen) if (image := dataset.images[row]) not in undecodable)
     return Split(
         dataset, np.array(digests, "S64"), Partition(names, fold_of_image), cluster_of_image, settings, record

@@ -6,7 +6,6 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import Any, Literal
 
 from sasp_core.dataset.groups import GroupSource
@@ -19,6 +18,7 @@ from sasp_core.features.weights import DEFAULT_EMBEDDER
 from sasp_core.folds.cuts import CutKind
 from sasp_core.folds.layout import Layout, make_layout
 from sasp_core.folds.planner import Method
+from sasp_core.storage.paths import user_path
 
 _CHOICES = {
     "method": ("sasp", "paper", "random"),
@@ -142,8 +142,8 @@ def _parse(name: str, value: Any) -> Any:
         if not (_number(name, value).is_integer() and 0 <= number(value) < 2**31):
             raise SaspError(f"The {name} must be a whole number from 0 up, not {value!r}.")
         return int(number(value))
-    if name in ("groups", "embeddings", "verdicts") or (name == "embedder" and Path(value).expanduser().is_dir()):
-        return str(Path(value).expanduser().resolve())  # so that the record works from any folder
+    if name in ("groups", "embeddings", "verdicts") or (name == "embedder" and user_path(value).is_dir()):
+        return str(user_path(value))  # so that the record works from any folder
     return os.fspath(value)
 
 

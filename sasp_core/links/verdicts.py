@@ -1,22 +1,30 @@
 """Users' verdicts on pairs. They are kept by the images' contents, so they survive moves and renames."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from filelock import FileLock
 
-from sasp_core.dataset.text import read_json
-from sasp_core.errors import SaspError
-from sasp_core.storage.files import check_version, write_whole
+from sasp_core.storage.files import FORMAT_VERSION, read_stored, write_json
 from sasp_core.storage.paths import home_folder
-
-FORMAT_VERSION = 1
 
 Verdict = Literal["same", "different"]
 Verdicts = Mapping[tuple[str, str], Verdict]
 """Keyed by two SHA-256 digests, the smaller first."""
+
+
+@dataclass(frozen=True)
+class StoredVerdict:
+    a: str
+    b: str
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class _Stored:
+    verdicts: list[StoredVerdict]
 
 
 def pair_of(a: str, b: str) -> tuple[str, str]:
@@ -32,18 +40,15 @@ def read_verdicts(path: Path | None = None) -> Verdicts:
     if path is None and not store_path().exists():
         return {}
     path = store_path() if path is None else path / "split.json" if path.is_dir() else path
-    document = check_version(read_json(path), path, FORMAT_VERSION)
-    try:
-        verdicts = {pair_of(str(one["a"]), str(one["b"])): one["verdict"] for one in document["verdicts"]}
-    except (KeyError, TypeError) as error:
-        raise SaspError(f"{path} has no list of verdicts with 'a', 'b' and 'verdict'.") from error
-    if any(verdict not in ("same", "different") for verdict in verdicts.values()):
-        raise SaspError(f"{path} has a verdict that is neither 'same' nor 'different'.")
-    return verdicts
+    return from_stored(read_stored(path, _Stored, versioned=True).verdicts)
 
 
-def to_json(verdicts: Verdicts) -> list[dict[str, Any]]:
-    return [{"a": a, "b": b, "verdict": verdict} for (a, b), verdict in sorted(verdicts.items())]
+def from_stored(verdicts: Iterable[StoredVerdict]) -> Verdicts:
+    return {pair_of(one.a, one.b): one.verdict for one in verdicts}
+
+
+def to_stored(verdicts: Verdicts) -> list[StoredVerdict]:
+    return [StoredVerdict(a, b, verdict) for (a, b), verdict in sorted(verdicts.items())]
 
 
 def set_verdict(a: str, b: str, verdict: Verdict | None) -> None:
@@ -54,4 +59,4 @@ def set_verdict(a: str, b: str, verdict: Verdict | None) -> None:
         verdicts = {pair: old for pair, old in read_verdicts().items() if pair != pair_of(a, b)}
         if verdict:
             verdicts[pair_of(a, b)] = verdict
-        write_whole(path, json.dumps({"format_version": FORMAT_VERSION, "verdicts": to_json(verdicts)}, indent=1))
+        write_json(path, {"format_version": FORMAT_VERSION, **asdict(_Stored(to_stored(verdicts)))})

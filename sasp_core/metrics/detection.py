@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.dataset.model import Boxes
-from sasp_core.storage.files import write_whole
+from sasp_core.storage.files import DamagedError, read_arrays, write_whole
 
 IOUS = np.linspace(0.5, 0.95, 10)
 _RECALLS = np.linspace(0, 1, 101)
@@ -51,8 +51,10 @@ class Predictions:
 
     @classmethod
     def load(cls, path: Path) -> "Predictions":
-        with np.load(path) as saved:
-            return cls(**saved)
+        arrays = read_arrays(path)
+        if arrays.keys() != {one.name for one in fields(cls)}:
+            raise DamagedError(path, "it lacks some of its arrays")
+        return cls(**arrays)
 
 
 def pooled(parts: Sequence[Predictions]) -> Predictions:

@@ -5,9 +5,9 @@ Both survive a kill and simultaneous processes. Whatever fails its checksum coun
 
 import hashlib
 import io
+import os
 import shutil
 import sqlite3
-import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
@@ -26,13 +26,15 @@ Arrays = Mapping[str, NDArray[Any]]
 T = TypeVar("T")
 
 _DATABASE = "features-v1.sqlite"
-_PARTS = (_DATABASE, f"{_DATABASE}-wal", f"{_DATABASE}-shm", "results")
+_DATABASE_FILES = (_DATABASE, f"{_DATABASE}-wal", f"{_DATABASE}-shm")
+_PARTS = (*_DATABASE_FILES, f"{_DATABASE}.lock", "results")
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _KEYS_PER_QUERY = 900
 
 
 def _transaction(work: Callable[[sqlite3.Connection], T]) -> T:
+    """A damaged database is started afresh."""
     path = cache_folder() / _DATABASE
-    path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(f"{path}.lock")
 
     def attempt() -> T:
@@ -47,16 +49,24 @@ def _transaction(work: Callable[[sqlite3.Connection], T]) -> T:
             return work(database)
 
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            return attempt()
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+            if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF not in _DAMAGE:
+                raise
+        with lock:
+            for name in _DATABASE_FILES:
+                path.with_name(name).unlink(missing_ok=True)
         return attempt()
-    except sqlite3.DatabaseError as error:
-        if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            raise SaspError(
-                f"The cache {path} cannot be used: {error}. Free some space, or set SASP_CACHE to another folder."
-            ) from error
-    with lock:
-        for name in _PARTS[:3]:
-            path.with_name(name).unlink(missing_ok=True)
-    return attempt()
+    except (sqlite3.DatabaseError, OSError) as error:
+        cause = getattr(error, "strerror", None) or error
+        can_be_cleared = path.parent.is_dir() and os.access(path.parent, os.W_OK)
+        clearing = "Empty it with sasp cache --clear, or set" if can_be_cleared else "Set"
+        raise SaspError(
+            f"The cache in {path.parent} cannot be used: {cause}. {clearing} SASP_CACHE to a folder that you can "
+            "write to, on a disk with room."
+        ) from error
 
 
 def fetch(kind: str, keys: Sequence[str]) -> Iterator[tuple[str, bytes]]:
@@ -99,12 +109,20 @@ def result_path(name: str, key: str) -> Path:
     return cache_folder() / "results" / f"{name}-{key}.npz"
 
 
+def _checksum(content: bytes | memoryview) -> bytes:
+    """It follows the archive, whose own checksums cover neither its index nor, as NumPy reads it, the shapes."""
+    return zlib.crc32(content).to_bytes(4)
+
+
 def recall(name: str, key: str) -> Arrays | None:
     try:
-        with np.load(result_path(name, key)) as saved:
-            return dict(saved)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, NotImplementedError):
+        content = result_path(name, key).read_bytes()
+    except OSError:
         return None
+    if len(content) <= 4 or _checksum(memoryview(content)[:-4]) != content[-4:]:
+        return None
+    with np.load(io.BytesIO(content)) as saved:
+        return dict(saved)
 
 
 def remembered(name: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
@@ -113,6 +131,7 @@ def remembered(name: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
         arrays = compute()
         buffer = io.BytesIO()
         np.savez(buffer, allow_pickle=False, **arrays)
+        buffer.write(_checksum(buffer.getbuffer()))
         with suppress(OSError):  # a full disk costs the next run some time, and this one nothing
             write_whole(result_path(name, key), buffer.getbuffer())
     return arrays
@@ -127,7 +146,7 @@ def size() -> int:
 def clear() -> None:
     """Remove what SASP put in the cache folder, and nothing else that is there."""
     for path in (cache_folder() / name for name in _PARTS):
-        if path.is_dir():
+        if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)
         else:
             path.unlink(missing_ok=True)

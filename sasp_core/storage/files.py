@@ -61,7 +61,7 @@ def read_stored(path: Path, shape: type[T], *, versioned: bool = False) -> T:
     except (ValueError, RecursionError) as error:
         raise DamagedError(path, error) from error
     if versioned:
-        check_version(document, path, FORMAT_VERSION)
+        _check_version(document, path)
     try:
         return _adapter(shape).validate_python(document)
     except ValidationError as error:
@@ -71,13 +71,12 @@ def read_stored(path: Path, shape: type[T], *, versioned: bool = False) -> T:
         raise DamagedError(path, cause.rstrip(".")) from error
 
 
-def check_version(document: Any, path: Path, newest: int) -> dict[str, Any]:
+def _check_version(document: object, path: Path) -> None:
     version = document.get("format_version") if isinstance(document, dict) else None
     if not isinstance(version, int):
         raise SaspError(f"{path} has no format_version: it is damaged, or not SASP's. Restore it, or name another.")
     if version > FORMAT_VERSION:
         raise SaspError(f"{path} has format version {version}; this SASP reads up to {FORMAT_VERSION}. Upgrade SASP.")
-    return document
 
 
 def read_arrays(path: Path) -> dict[str, NDArray[Any]]:

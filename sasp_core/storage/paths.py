@@ -16,8 +16,8 @@ _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # 
 _MAX_NAME_BYTES = 200
 
 
-def user_path(path: str | Path) -> Path:
-    """The absolute path that a user means, with `~` and links followed. It need not exist."""
+def user_path(path: str | Path, *, follow: bool = True) -> Path:
+    """The absolute path that a user means, with `~` expanded and, by default, links followed. It need not exist."""
     text = os.fspath(path)
     if "\0" in text:
         raise SaspError(f"The path {text!r} holds a null character. Type it again.")
@@ -25,13 +25,12 @@ def user_path(path: str | Path) -> Path:
         expanded = Path(text).expanduser()
     except RuntimeError as error:
         raise SaspError(f"{text} starts with the home folder of an unknown user. Write the path in full.") from error
-    real = Path(os.path.realpath(expanded))
     try:
-        real.stat()
+        expanded.stat()
     except OSError as error:
         if error.errno == errno.ELOOP:
             raise SaspError(f"{text} is a loop of symbolic links. Mend the link, or name the real place.") from error
-    return real
+    return Path(os.path.realpath(expanded)) if follow else expanded.absolute()
 
 
 def cache_folder() -> Path:

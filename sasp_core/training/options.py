@@ -3,13 +3,13 @@
 import re
 import time
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from sasp_core.errors import SaspError
 from sasp_core.features.devices import check_device
+from sasp_core.storage.paths import user_path
 from sasp_core.training.schedule import Schedule
 
 GroupKind = Literal["auto", "groups", "domains", "folds"]
@@ -79,7 +79,7 @@ class TrainOptions:
 
 def model_file(model: str, task: str) -> str:
     """A local file's absolute path, or an Ultralytics name with its suffix, as a classifier where one is needed."""
-    if (path := Path(model).expanduser()).is_file():
+    if (path := user_path(model)).is_file():
         return str(path.resolve())
     if not (match := re.fullmatch(r"(yolo[\w-]+)(\.pt|\.yaml)?", model, re.IGNORECASE)):
         raise SaspError(f"{model} is neither a file nor the name of an Ultralytics YOLO model, such as yolov8n.pt.")

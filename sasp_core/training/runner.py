@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from sasp_core.dataset.text import read_json
-from sasp_core.errors import SaspError, StoppedError
-from sasp_core.storage.files import write_json
+from sasp_core.errors import SaspError, StoppedError, explain
+from sasp_core.storage.files import FORMAT_VERSION, write_json
 from sasp_core.storage.paths import home_folder
-from sasp_core.training.runs import FORMAT_VERSION, Run, identity, is_alive
+from sasp_core.training.runs import Run, identity, is_alive
 
 
 @contextmanager
@@ -46,7 +46,7 @@ def execute(run: Run) -> None:
     results = {}
     for fold in run.folds:
         if not (path := run.fold_folder(fold) / "result.json").exists():
-            write_json(path, train_fold(run, read_split(run.folder / "split", run.spec["dataset"]), fold))
+            write_json(path, train_fold(run, read_split(run.folder / "split", run.spec.dataset), fold))
         results[fold] = read_json(path)
     write_json(run.folder / "result.json", {"format_version": FORMAT_VERSION, **_over_folds(results), "folds": results})
 
@@ -77,7 +77,10 @@ def main(folders: list[str]) -> None:
             run.set_state("stopped")
         except Exception as error:  # whatever it was, the run must show it
             traceback.print_exc()
-            run.set_state("failed", str(error) if isinstance(error, SaspError) else f"{type(error).__name__}: {error}")
+            run.set_state(
+                "failed",
+                explain(error) if isinstance(error, SaspError | OSError) else f"{type(error).__name__}: {error}",
+            )
 
 
 if __name__ == "__main__":

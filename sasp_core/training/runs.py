@@ -10,16 +10,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 import psutil
+from pydantic import BaseModel
 
-from sasp_core.dataset.text import read_json
 from sasp_core.errors import SaspError
-from sasp_core.storage.files import check_version, write_json
+from sasp_core.storage.files import FORMAT_VERSION, read_stored, write_json
 from sasp_core.storage.results import recover
 from sasp_core.training.options import TrainOptions
 from sasp_core.training.ownership import RUN, fold_folder
 from sasp_core.training.schedule import Schedule
-
-FORMAT_VERSION = 1
 
 State = Literal["new", "queued", "running", "stopped", "failed", "done"]
 
@@ -62,15 +60,42 @@ class Status:
 
 
 @dataclass(frozen=True)
+class _StoredStatus:
+    state: State
+    cause: str
+    process: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    """What run.json holds."""
+
+    dataset: str
+    task: str
+    folds: list[str]
+    options: TrainOptions
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / RUN.marker, {"format_version": FORMAT_VERSION, **asdict(self)})
+
+
+class _Result(BaseModel, extra="allow"):
+    """Beside these, result.json has each score's mean."""
+
+    spread: dict[str, float]
+    folds: dict[str, dict[str, int | float | None]]
+
+
+@dataclass(frozen=True)
 class Run:
     folder: Path
 
     @cached_property
-    def spec(self) -> dict[str, Any]:
+    def spec(self) -> RunSpec:
         recover(self.folder, RUN)
         if not (path := self.folder / "run.json").is_file():
             raise SaspError(f"{self.folder} is not a run: it has no run.json.")
-        return check_version(read_json(path), path, FORMAT_VERSION)
+        return read_stored(path, RunSpec, versioned=True)
 
     @property
     def name(self) -> str:
@@ -79,22 +104,24 @@ class Run:
 
     @property
     def options(self) -> TrainOptions:
-        return TrainOptions(**self.spec["options"])
+        return self.spec.options
 
     @property
     def folds(self) -> list[str]:
-        return self.spec["folds"]
+        return self.spec.folds
 
     @property
     def result(self) -> dict[str, Any] | None:
         """Exists only once every fold is finished."""
-        return read_json(path) if (path := self.folder / "result.json").exists() else None
+        if not (path := self.folder / "result.json").exists():
+            return None
+        return read_stored(path, _Result, versioned=True).model_dump()
 
     def fold_folder(self, fold: str) -> Path:
         return fold_folder(self.folder, fold)
 
     def history(self, fold: str) -> History | None:
-        return History(**read_json(path)) if (path := self.fold_folder(fold) / "history.json").exists() else None
+        return read_stored(path, History) if (path := self.fold_folder(fold) / "history.json").exists() else None
 
     def save_history(self, fold: str, history: History) -> None:
         write_json(self.fold_folder(fold) / "history.json", asdict(history))
@@ -107,12 +134,12 @@ class Run:
     @property
     def status(self) -> Status:
         path = self.folder / "status.json"
-        saved: Any = read_json(path) if path.exists() else {"state": "new", "cause": ""}
-        status = Status(saved["state"], saved["cause"])
-        has_died = status.is_active and not is_alive(saved["process"])
+        saved = read_stored(path, _StoredStatus) if path.exists() else _StoredStatus("new", "", (0, 0))
+        status = Status(saved.state, saved.cause)
+        has_died = status.is_active and not is_alive(saved.process)
         if (self.folder / "result.json").exists():
             return Status("done")
-        if has_died and read_json(path) != saved:  # it wrote its last word as we looked
+        if has_died and read_stored(path, _StoredStatus) != saved:  # it wrote its last word as we looked
             return self.status
         if has_died:
             cause = (

@@ -11,6 +11,7 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
 from sasp_core.folds.manifest import Split, open_split, split_folder
 from sasp_core.folds.partition import DROPPED, Partition
+from sasp_core.folds.record import Caveat
 from sasp_core.folds.settings import Settings
 from sasp_core.links.proven import joined
 from sasp_core.links.search import ABSENT, Exempt, nearest
@@ -19,6 +20,7 @@ from sasp_core.links.verdicts import read_verdicts
 from sasp_core.metrics.leaks import group_links, strongest
 from sasp_core.metrics.lookalikes import CUTOFF, Closest, closest_from_lists, made_exact
 from sasp_core.progress import Progress, silent
+from sasp_core.storage.paths import user_path
 from sasp_core.workflows import advice
 from sasp_core.workflows.analysis import Analysis, Source, analyse, as_dataset, verdicts_for
 from sasp_core.workflows.findings import Audit
@@ -32,7 +34,7 @@ def listed_of(split: Split, analysis: Analysis) -> Listed:
         for name in split.partition.fold_names
     }
     listed = from_rows({name: np.array(some, np.intp) for name, some in rows.items() if some})
-    return replace(listed, is_cut="cut" in split.record["exceptions"])
+    return replace(listed, is_cut=Caveat.CUT in split.record.exceptions)
 
 
 def partition_of(listed: Listed, count: int) -> Partition:
@@ -70,7 +72,7 @@ def audit_listed(
 
     if not analysis.features.options.overlap:
         notes.append("Pixel overlap is switched off, so only identical files, groups and verdicts count as proof.")
-    if ours and not ours.record["search"]["exact"] and ours.settings.method == "sasp":
+    if ours and not ours.record.search.exact and ours.settings.method == "sasp":
         notes.append(_exact_check(analysis, ours, whole, progress))
     notes += advice.ignored_sequence(whole, analysis)
     return Audit(
@@ -80,7 +82,7 @@ def audit_listed(
 
 def _exact_check(analysis: Analysis, split: Split, partition: Partition, progress: Progress) -> str:
     exempt = partition.fold_of_image == DROPPED
-    exempt[partition.rows("test")] |= "kept test set" in split.record["exceptions"]
+    exempt[partition.rows("test")] |= Caveat.KEPT_TEST in split.record.exceptions
     different = analysis.proof.different
     found = nearest(
         analysis.features.embeddings,
@@ -99,13 +101,18 @@ def _exact_check(analysis: Analysis, split: Split, partition: Partition, progres
     )
 
 
+def _is_ours(split: str | Path) -> bool:
+    """A folds.csv with no split.json beside it is anybody's table."""
+    return user_path(split).is_dir() or (split_folder(split) / "split.json").exists()
+
+
 def open_any(
     dataset: Source, split: Split | str | Path | None, options: dict[str, Any], progress: Progress = silent
 ) -> tuple[Analysis, Listed, Split | None, Settings]:
     """The analysis and the split to look at. One of our own brings its groups, embedder and verdicts along."""
     ours, notes, settings = split if isinstance(split, Split) else None, [], Settings(**options)
     verdicts = dict(verdicts_for(settings))
-    if isinstance(split, str | Path) and (Path(split).is_dir() or (split_folder(split) / "split.json").exists()):
+    if isinstance(split, str | Path) and _is_ours(split):
         ours, changes = open_split(split, dataset)
         verdicts = {**read_verdicts(split_folder(split)), **verdicts}
         notes = [f"The dataset has changed since the split. Images: {text}."] if (text := changes.describe()) else []
@@ -116,7 +123,7 @@ def open_any(
     dataset = as_dataset(dataset, settings, progress)
 
     def listed_in(now: Dataset) -> Listed:
-        return own_split(now) if split is None else read_fold_table(Path(str(split)).expanduser(), now)
+        return own_split(now) if split is None else read_fold_table(user_path(str(split), follow=False), now)
 
     if not ours:
         listed_in(dataset)  # a table that cannot be read should fail before the slow work

@@ -10,16 +10,16 @@ import numpy as np
 
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.names import folded
-from sasp_core.dataset.text import read_json
 from sasp_core.errors import SaspError
 from sasp_core.folds.manifest import Split
 from sasp_core.folds.planner import Method
+from sasp_core.folds.record import Caveat
 from sasp_core.folds.settings import Settings
 from sasp_core.links.search import Rows
 from sasp_core.metrics.calibration import calibration
 from sasp_core.metrics.intervals import paired_difference
 from sasp_core.progress import Progress, silent
-from sasp_core.storage.files import check_version, write_json
+from sasp_core.storage.files import FORMAT_VERSION, read_stored, write_json
 from sasp_core.storage.paths import user_path
 from sasp_core.storage.results import add_to_result, recover, writing
 from sasp_core.storage.tables import records_as_csv
@@ -34,7 +34,6 @@ from sasp_core.workflows.results import predictions_of, slices_by
 from sasp_core.workflows.splitting import Splitter
 from sasp_core.workflows.training import draft_run, follow, relocated
 
-FORMAT_VERSION = 1
 ARMS = {"random-erm": "Random + ERM", "sasp-erm": "SASP + ERM", "sasp-cdro": "SASP + CDRO"}
 _CONTRASTS = (("sasp-erm", "random-erm"), ("sasp-cdro", "sasp-erm"))
 _DEFAULT_TEST = 0.2
@@ -42,23 +41,35 @@ _MIN_SLICE = 5
 
 
 @dataclass(frozen=True)
+class ComparisonSpec:
+    """What compare.json holds."""
+
+    dataset: str
+    request: dict[str, Any]
+    seeds: list[int]
+    test_set: str
+    slice_kind: str
+    test_slices: list[int]  # per test image, its slice or -1
+
+
+@dataclass(frozen=True)
 class Comparison:
     folder: Path
 
     @cached_property
-    def spec(self) -> dict[str, Any]:
-        return check_version(read_json(self.folder / "compare.json"), self.folder / "compare.json", FORMAT_VERSION)
+    def spec(self) -> ComparisonSpec:
+        return read_stored(self.folder / COMPARISON.marker, ComparisonSpec, versioned=True)
 
     def run(self, arm: str, seed: int) -> Run:
         return Run(self.folder / f"seed{seed}-{arm}")
 
     @property
     def runs(self) -> list[Run]:
-        return [self.run(arm, seed) for seed in self.spec["seeds"] for arm in ARMS]
+        return [self.run(arm, seed) for seed in self.spec.seeds for arm in ARMS]
 
     @property
     def finished_seeds(self) -> list[int]:
-        return [seed for seed in self.spec["seeds"] if all(self.run(arm, seed).result for arm in ARMS)]
+        return [seed for seed in self.spec.seeds if all(self.run(arm, seed).result for arm in ARMS)]
 
     def _measures(self, run: Run) -> dict[str, float]:
         result, test = run.result, predictions_of(run, "test")
@@ -72,9 +83,9 @@ class Comparison:
         first = next(iter(names))
         measures["Val − test"] = result[f"val_{first}"] - result[f"test_{first}"]
         slice_of_image = np.full(test.images.max() + 1, -1)
-        slice_of_image[np.sort(test.images)] = self.spec["test_slices"]
+        slice_of_image[np.sort(test.images)] = self.spec.test_slices
         slices = slices_by(test, slice_of_image, [""] * (slice_of_image.max() + 1))
-        measures[f"Worst test {self.spec['slice_kind']}"] = slices[0].score if slices else np.nan
+        measures[f"Worst test {self.spec.slice_kind}"] = slices[0].score if slices else np.nan
         measures["Calibration error"] = np.nan if (error := calibration(test).error) is None else error
         return measures
 
@@ -97,7 +108,7 @@ class Comparison:
     def caption(self) -> str:
         seeds = len(self.finished_seeds)
         return (
-            f"{self.spec['test_set']} Means ± standard deviations over {seeds} seed{'s' * (seeds != 1)}, in points; "
+            f"{self.spec.test_set} Means ± standard deviations over {seeds} seed{'s' * (seeds != 1)}, in points; "
             "differences are paired by seed, with 95% intervals. "
             "Calibration is of test predictions at confidence 0.1 and above."
         )
@@ -139,7 +150,7 @@ def choose_test(analysis: Analysis, settings: Settings, test_groups: Sequence[st
         analysis, replace(settings, folds=None, test=None, ratios=ratios, resplit=True, method="sasp"), progress
     ).at()
     why = ", since the dataset's own is beyond saving" if pool.warnings else ""
-    seam = split.partition.fold_of_image < 0 if "cut" in split.record["exceptions"] else None
+    seam = split.partition.fold_of_image < 0 if Caveat.CUT in split.record.exceptions else None
     return GivenTest(
         split.partition.rows("test"), f"a share of {share:.0%} drawn by SASP at τ = {split.tau:g}{why}", seam
     )
@@ -166,7 +177,7 @@ def create_comparison(
     existing = Comparison(user_path(out))
     recover(existing.folder, COMPARISON)
     if (existing.folder / COMPARISON.marker).exists():
-        if not overwrite and (existing.spec["request"], existing.spec["seeds"]) == (request, numbers):
+        if not overwrite and (existing.spec.request, existing.spec.seeds) == (request, numbers):
             for run in existing.runs:
                 relocated(run, dataset.root)
             return existing

@@ -11,6 +11,7 @@ from sasp_core.errors import SplitError
 from sasp_core.folds.assign import assign
 from sasp_core.folds.manifest import open_split, split_folder
 from sasp_core.folds.partition import DROPPED, Partition
+from sasp_core.folds.record import Caveat, Drop
 from sasp_core.folds.repairs import FREE, attach
 from sasp_core.links.components import merged
 from sasp_core.links.proven import Evidence, joined, star
@@ -45,7 +46,7 @@ def extend(
         changes.fold_of_gone.get(digest, DROPPED) for digest in analysis.features.sha256[is_new].astype(str)
     ]
     new = np.flatnonzero(is_new & analysis.dataset.usable & (fold == DROPPED))
-    kept_test = names.index("test") if "kept test set" in old.record["exceptions"] else None
+    kept_test = names.index("test") if Caveat.KEPT_TEST in old.record.exceptions else None
     columns = balance_columns(analysis.dataset.counts)[0]
     sizes = np.bincount(fold[fold >= 0], minlength=len(names))
     if not sizes.all():
@@ -94,13 +95,13 @@ def extend(
         notes.append(
             f"{len(bridges):,} new images are dropped, as they link two folds or a kept test set: {few(bridges, 20)}."
         )
-    reason = "new, and linked to two folds or a kept test set"
+    reason = Drop.BRIDGE
     record = {
         "tau_reason": "As in the earlier split.",
         "notes": notes,
-        "warnings": _old_leaks(analysis, fold, is_cut="cut" in old.record["exceptions"]),
-        "exceptions": old.record["exceptions"],
-        "dropped": {**old.record["dropped"], reason: old.record["dropped"].get(reason, 0) + len(bridges)},
+        "warnings": _old_leaks(analysis, fold, is_cut=Caveat.CUT in old.record.exceptions),
+        "exceptions": old.record.exceptions,
+        "dropped": {**old.record.dropped, reason: old.record.dropped.get(reason, 0) + len(bridges)},
     }
     new_names = after.name_of_image
     moves = [(images[row], "new", str(new_names[row])) for row in np.flatnonzero(is_new)]

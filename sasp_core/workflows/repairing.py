@@ -12,6 +12,7 @@ from sasp_core.dataset.fold_table import Listed
 from sasp_core.errors import SplitError
 from sasp_core.folds.manifest import Split
 from sasp_core.folds.partition import DROPPED, Partition
+from sasp_core.folds.record import SplitRecord
 from sasp_core.folds.repairs import mend
 from sasp_core.folds.settings import Settings
 from sasp_core.links.components import components, merged
@@ -141,4 +142,4 @@ def as_split(
         "dropped": {reason: count for reason, count in record["dropped"].items() if count},
         **provenance(analysis, tau),
     }
-    return Split(analysis.dataset, analysis.features.sha256, partition, clusters, settings, record)
+    return Split(analysis.dataset, analysis.features.sha256, partition, clusters, settings, SplitRecord(**record))

@@ -132,7 +132,7 @@ class Results:
 def open_results(run: Run, dataset: str | Path | None = None, progress: Progress = silent) -> Results:
     if not run.spec or not run.result:
         raise SaspError(f"{run.folder} has not finished: it is {run.status.state}.")
-    split = read_split(run.folder / "split", dataset or run.spec["dataset"])
+    split = read_split(run.folder / "split", dataset or run.spec.dataset)
     analysis = analyse(split.dataset, replace(split.settings, verdicts=str(run.folder / "split")), progress)
     audit = audit_listed(analysis, listed_of(split, analysis), ours=split, progress=progress)
     leaked = [split.dataset.row_of_image[analysis.dataset.images[row]] for row in audit.leaked_rows]

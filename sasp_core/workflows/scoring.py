@@ -17,6 +17,7 @@ from sasp_core.metrics.detection import Predictions, judge
 from sasp_core.metrics.intervals import LeakEffect, leak_effect
 from sasp_core.progress import Progress, silent
 from sasp_core.storage.files import write_json
+from sasp_core.storage.paths import user_path
 from sasp_core.words import few
 from sasp_core.workflows.findings import Audit
 from sasp_core.workflows.results import describe_effect, score_name
@@ -42,7 +43,7 @@ def score_model(
     progress: Progress = silent,
 ) -> Scored:
     """`model` is an Ultralytics checkpoint, a COCO results file or a folder of YOLO text predictions."""
-    dataset, listed, path = audit.analysis.dataset, audit.listed, Path(model).expanduser().resolve()
+    dataset, listed, path = audit.analysis.dataset, audit.listed, user_path(model)
     held_out = [name for name in listed.fold_names if name != "train"]
     if not path.exists():
         raise SaspError(f"{path} does not exist.")

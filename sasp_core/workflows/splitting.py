@@ -13,6 +13,7 @@ from sasp_core.folds.baselines import at_random
 from sasp_core.folds.manifest import SPLIT, Split
 from sasp_core.folds.partition import DROPPED, Partition
 from sasp_core.folds.planner import Choice, Plan, Planner, forest_of_means, no_forest
+from sasp_core.folds.record import SplitRecord
 from sasp_core.folds.settings import Settings
 from sasp_core.links import verdicts
 from sasp_core.links.components import components
@@ -110,7 +111,12 @@ class Splitter:
             plan, partition, tau, self.choice.reason if settings.tau == "auto" else "Set by the user."
         )
         return Split(
-            self.analysis.dataset, self.analysis.features.sha256, partition, cluster_of_image, settings, record
+            self.analysis.dataset,
+            self.analysis.features.sha256,
+            partition,
+            cluster_of_image,
+            settings,
+            SplitRecord(**record),
         )
 
     @cached_property
@@ -165,7 +171,7 @@ def provenance(analysis: Analysis, tau: float) -> dict[str, Any]:
     return {
         "search": describe_search(analysis, tau),
         "model_key": analysis.features.model_key,
-        "verdicts": verdicts.to_json(analysis.proof.verdicts),
+        "verdicts": verdicts.to_stored(analysis.proof.verdicts),
         "undecodable": [asdict(problem) for problem in analysis.features.undecodable],
     }
 

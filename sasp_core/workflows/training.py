@@ -19,7 +19,7 @@ from sasp_core.storage.results import recover, writing
 from sasp_core.training.groups import TrainingGroups, make_groups, one_group
 from sasp_core.training.options import TrainOptions, model_file
 from sasp_core.training.ownership import RUN, fold_folder
-from sasp_core.training.runs import FORMAT_VERSION, Run, launch
+from sasp_core.training.runs import Run, RunSpec, launch
 from sasp_core.workflows.analysis import Analysis, analyse
 
 
@@ -47,7 +47,7 @@ def create_run(
             return relocated(existing, split.dataset.root)
         if existing.status.is_active:
             raise SaspError(f"{existing.folder} is still training. Stop it first, or choose another folder.")
-    checkpoint = Path(spec["options"]["model"])
+    checkpoint = Path(spec.options.model)
     with writing(out, RUN, dataset=split.dataset.root, inputs=[checkpoint], overwrite=overwrite) as output:
         if options.eta and analysis is None:
             settings = replace(split.settings, overlap=False, verdicts=None, device=options.device)
@@ -62,13 +62,13 @@ def draft_run(
     spec = _spec(split, options, folds)
     for name, content in split.files().items():
         write_whole(folder / "split" / name, content)
-    for one in map(split.partition.round, spec["folds"]):
+    for one in map(split.partition.round, spec.folds):
         groups = _groups(split, one, options, analysis) if analysis and options.eta else one_group(one.train)
         write_json(fold_folder(folder, one.name) / "groups.json", asdict(groups))
-    write_json(folder / RUN.marker, spec)
+    spec.write(folder)
 
 
-def _spec(split: Split, options: TrainOptions, folds: Sequence[str]) -> dict[str, Any]:
+def _spec(split: Split, options: TrainOptions, folds: Sequence[str]) -> RunSpec:
     """What run.json holds. Refuses folds that cannot be trained."""
     dataset = split.dataset
     if dataset.task == "unlabelled":
@@ -79,25 +79,19 @@ def _spec(split: Split, options: TrainOptions, folds: Sequence[str]) -> dict[str
         for purpose, rows in (("score", one.val), ("train", one.train)):
             if not dataset.counts[rows].sum():
                 raise SaspError(f"Validating on {one.name} leaves no labels to {purpose} on.")
-    return {
-        "format_version": FORMAT_VERSION,
-        "dataset": str(dataset.root),
-        "task": dataset.task,
-        "folds": [one.name for one in rounds],
-        "options": asdict(options),
-    }
+    return RunSpec(str(dataset.root), dataset.task, [one.name for one in rounds], options)
 
 
-def _is_same_run(run: Run, spec: dict[str, Any], split: Split) -> bool:
+def _is_same_run(run: Run, spec: RunSpec, split: Split) -> bool:
     same_split = (run.folder / "split" / "folds.csv").read_bytes() == split.files()["folds.csv"]
-    return same_split and all(run.spec[key] == spec[key] for key in ("folds", "options"))
+    return same_split and (run.folds, run.options) == (spec.folds, spec.options)
 
 
 def relocated(run: Run, dataset: str | Path | None) -> Run:
     """The run, told where its dataset is now. Refuses one that has changed."""
-    root = read_split(run.folder / "split", dataset or run.spec["dataset"]).dataset.root
-    if str(root) != run.spec["dataset"]:
-        write_json(run.folder / "run.json", run.spec | {"dataset": str(root)})
+    root = read_split(run.folder / "split", dataset or run.spec.dataset).dataset.root
+    if str(root) != run.spec.dataset:
+        replace(run.spec, dataset=str(root)).write(run.folder)
     return Run(run.folder)
 
 

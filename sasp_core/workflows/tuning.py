@@ -151,7 +151,7 @@ class Tuner:
             analysis.proof.links,
             star(np.where(inside, together, -1), Evidence.group),
             links_of(*splitter.forest.above(split.tau), Evidence.similar),
-            links_of(*splitter.means.above(split.record["group_tau"] or 1), Evidence.similar),
+            links_of(*splitter.means.above(split.record.group_tau or 1), Evidence.similar),
         ]
         links, first_mean = joined(parts), sum(map(len, parts[:-1]))
         places = np.flatnonzero(inside[links.a] & inside[links.b])

@@ -9,13 +9,13 @@ import psutil
 from ultralytics.utils.downloads import attempt_download_asset
 from ultralytics.utils.torch_utils import strip_optimizer
 
-from sasp_core.dataset.text import read_json
 from sasp_core.errors import SaspError
 from sasp_core.export.folders import folder_names, write_folders
 from sasp_core.export.images import ImagePlacer
 from sasp_core.export.yolo import write_yolo
 from sasp_core.features.devices import devices
 from sasp_core.folds.manifest import Split
+from sasp_core.storage.files import read_stored
 from sasp_core.storage.ledger import record_files
 from sasp_core.training.groups import TrainingGroups
 from sasp_core.training.ownership import DELIVERED, RUN, SCRATCH
@@ -49,7 +49,7 @@ def train_fold(run: Run, split: Split, fold: str) -> dict[str, Any]:
 def prepare(run: Run, split: Split, fold: str) -> Job:
     """Ultralytics writes caches beside the images that it is given, so it is given a folder of its own."""
     dataset, data = split.dataset, run.fold_folder(fold) / "data"
-    groups = TrainingGroups(**read_json(run.fold_folder(fold) / "groups.json"))
+    groups = read_stored(run.fold_folder(fold) / "groups.json", TrainingGroups)
     parts = dict(split.partition.round(fold).parts)
     if groups.sample and run.options.difficulty == "measured":
         parts["sample"] = np.array(groups.sample)

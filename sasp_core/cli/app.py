@@ -1,0 +1,25 @@
+"""The commands. They import their work when they run, so that help is instant."""
+
+import typer
+
+from sasp_core.cli import auditing, datasets, splitting, training
+from sasp_core.cli.options import with_options
+
+app = typer.Typer(
+    help="Find the leaks in an image dataset's split, make leak-free folds, and train on them.",
+    epilog="Exit status: 0 fine, 1 leaks found, 2 bad input, an impossible request or any other failure.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_COMMANDS = {
+    "Start here": (datasets.app, datasets.demo, datasets.inspect),
+    "Splits": (auditing.audit, splitting.split, splitting.export, auditing.repair, auditing.extend),
+    "Models": (training.train, training.stop, training.resume, training.report, training.score, training.compare),
+    "Upkeep": (datasets.cache,),
+}
+for panel, commands in _COMMANDS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(with_options(command))
