@@ -4,7 +4,7 @@ from pathlib import Path
 
 import sasp_core
 from benchmarks.measure import row, seconds, shown, timed_row
-from sasp_core.dataset.demo.survey import write_demo
+from sasp_core.demo.survey import write_demo
 from sasp_core.training.runs import Run
 
 

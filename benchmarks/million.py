@@ -4,8 +4,8 @@ from pathlib import Path
 
 from benchmarks.measure import measured, row, seconds, shown
 from benchmarks.synthetic import analysed, clustered_vectors, labelled
-from sasp_core.folds.settings import Settings
-from sasp_core.workflows.splitting import Splitter
+from sasp_core.settings import Settings
+from sasp_core.splits.splitter import Splitter
 
 COUNT = 1_000_000
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from benchmarks.measure import measured, row, seconds, shown
 from benchmarks.synthetic import clustered_vectors
-from sasp_core.links.similarity import LOWEST_TAU, search
+from sasp_core.search.similarity import LOWEST_TAU, search
 
 
 def run(folder: Path) -> None:

@@ -10,9 +10,9 @@ from PIL import Image
 from sasp_core.dataset.groups import GroupSource, read_groups
 from sasp_core.dataset.model import Boxes, Dataset
 from sasp_core.features.extract import FeatureOptions, Features
+from sasp_core.links.analysis import Analysis
 from sasp_core.links.proof import prove
-from sasp_core.links.similarity import search
-from sasp_core.workflows.analysis import Analysis
+from sasp_core.search.similarity import search
 
 WIDTH = 384
 
@@ -85,7 +85,7 @@ def write_yolo_labels(dataset: Dataset) -> None:
 
 def write_photos(folder: Path, count: int, size: tuple[int, int]) -> list[Path]:
     """Textured JPEGs in overlapping runs of five."""
-    from sasp_core.dataset.demo.terrain import noise
+    from sasp_core.demo.terrain import noise
 
     folder.mkdir(parents=True)
     (width, height), paths = size, []

@@ -9,10 +9,10 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from benchmarks.measure import seconds, shown, timed_row
 from benchmarks.synthetic import analysed, clustered_vectors, labelled
-from sasp_core.folds.settings import Settings
-from sasp_core.workflows.analysis import Analysis
-from sasp_core.workflows.splitting import Splitter
-from sasp_core.workflows.tuning import Tuner
+from sasp_core.audits.tuning import Tuner
+from sasp_core.links.analysis import Analysis
+from sasp_core.settings import Settings
+from sasp_core.splits.splitter import Splitter
 
 
 def _time(name: str, analysis: Analysis, limit: float) -> None:

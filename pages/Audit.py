@@ -4,13 +4,13 @@ from pathlib import Path
 
 import streamlit as st
 
-from sasp_core.charts import pictures
 from sasp_core.dashboard import jobs, ui
 from sasp_core.dashboard.auditing import chosen_audit
 from sasp_core.dashboard.page import errors_shown, lead_to, open_page
 from sasp_core.dashboard.pairs import show_pairs
-from sasp_core.workflows import audit_report
-from sasp_core.workflows.repairing import repair_listed
+from sasp_core.reports import audit_report
+from sasp_core.reports.charts import pictures
+from sasp_core.splits.repair import repair_listed
 
 with open_page("Audit", "Does this split leak?") as workspace:
     job = chosen_audit(workspace)

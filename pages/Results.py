@@ -2,14 +2,13 @@
 
 import streamlit as st
 
-from sasp_core.charts import training
 from sasp_core.dashboard import jobs, run_views, ui
 from sasp_core.dashboard.auditing import chosen_audit
 from sasp_core.dashboard.page import bound, choice, lead_to, open_page
 from sasp_core.dashboard.workspace import Workspace, file_stamp
-from sasp_core.training.runs import Run
-from sasp_core.workflows import run_report
-from sasp_core.workflows.results import (
+from sasp_core.reports import run_report
+from sasp_core.reports.charts import training
+from sasp_core.training.results import (
     describe_effect,
     fold_rows,
     open_results,
@@ -17,7 +16,8 @@ from sasp_core.workflows.results import (
     score_name,
     summary_row,
 )
-from sasp_core.workflows.scoring import score_model
+from sasp_core.training.runs import Run
+from sasp_core.training.scoring import score_model
 
 PARTS = {"val": "Validation images", "test": "Test images"}
 

@@ -10,10 +10,10 @@ from sasp_core.dashboard.page import bound, change, errors_shown, lead_to, open_
 from sasp_core.dashboard.split_settings import splitter_or_ways_out
 from sasp_core.features.devices import devices
 from sasp_core.progress import Progress
+from sasp_core.training.comparison import create_comparison
 from sasp_core.training.options import cpu_seconds
+from sasp_core.training.planning import create_run
 from sasp_core.training.runs import launch
-from sasp_core.workflows.comparing import create_comparison
-from sasp_core.workflows.training import create_run
 
 
 def find_gpu(progress: Progress) -> bool:

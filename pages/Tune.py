@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from sasp_core.charts import splits
+from sasp_core.audits.tuning import Tuner
 from sasp_core.dashboard import jobs, ui
 from sasp_core.dashboard.board import await_exact, board, positions, show_images
 from sasp_core.dashboard.components import load_plotly
@@ -10,8 +10,8 @@ from sasp_core.dashboard.page import change, lead_to, open_page
 from sasp_core.dashboard.pairs import show_pairs
 from sasp_core.dashboard.split_settings import settings_menu, splitter_or_ways_out
 from sasp_core.errors import SplitError
-from sasp_core.metrics.balance import purity
-from sasp_core.workflows.tuning import Tuner
+from sasp_core.reports.charts import splits
+from sasp_core.splits.balance import purity
 
 with open_page("Tune", "How alike must two images be to stay in one fold?") as workspace:
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="right"):

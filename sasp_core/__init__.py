@@ -4,18 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sasp_core.audits.inquiry import audit
     from sasp_core.dataset.reader import read_dataset
     from sasp_core.errors import SaspError
     from sasp_core.export.writer import export_split
-    from sasp_core.folds.kfold import SaspKFold
-    from sasp_core.folds.manifest import read_split
-    from sasp_core.workflows.analysis import embed
-    from sasp_core.workflows.auditing import audit
-    from sasp_core.workflows.comparing import compare
-    from sasp_core.workflows.extending import extend
-    from sasp_core.workflows.repairing import repair
-    from sasp_core.workflows.splitting import split
-    from sasp_core.workflows.training import train
+    from sasp_core.links.analysis import embed
+    from sasp_core.splits.extend import extend
+    from sasp_core.splits.kfold import SaspKFold
+    from sasp_core.splits.manifest import read_split
+    from sasp_core.splits.repair import repair
+    from sasp_core.splits.splitter import split
+    from sasp_core.training.comparison import compare
+    from sasp_core.training.planning import train
 
 __all__ = [
     "SaspError",
@@ -34,17 +34,17 @@ __all__ = [
 
 _MODULE_OF = {
     "SaspError": "errors",
-    "SaspKFold": "folds.kfold",
-    "audit": "workflows.auditing",
-    "compare": "workflows.comparing",
-    "embed": "workflows.analysis",
+    "SaspKFold": "splits.kfold",
+    "audit": "audits.inquiry",
+    "compare": "training.comparison",
+    "embed": "links.analysis",
     "export_split": "export.writer",
-    "extend": "workflows.extending",
+    "extend": "splits.extend",
     "read_dataset": "dataset.reader",
-    "read_split": "folds.manifest",
-    "repair": "workflows.repairing",
-    "split": "workflows.splitting",
-    "train": "workflows.training",
+    "read_split": "splits.manifest",
+    "repair": "splits.repair",
+    "split": "splits.splitter",
+    "train": "training.planning",
 }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 import sasp_core
-from sasp_core.dataset.demo.terrain import noise
+from sasp_core.demo.terrain import noise
 
 
 def photo(seed, size=(160, 120)):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import sasp_core
-from sasp_core.dataset.demo.survey import write_demo
+from sasp_core.demo.survey import write_demo
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image
 
 from sasp_core.dataset.model import Boxes
-from sasp_core.folds.manifest import read_split
-from sasp_core.metrics.detection import judge, scores
+from sasp_core.splits.manifest import read_split
+from sasp_core.training.backends.ultralytics.isolation import isolate
+from sasp_core.training.measures.detection import judge, scores
 from sasp_core.training.runs import Run
-from sasp_core.training.yolo.isolation import isolate
 
 
 def main(folder):
@@ -24,8 +24,8 @@ def main(folder):
         lambda event, args: event == "socket.connect" and isinstance(args[1], tuple) and requests.append(str(args))
     )
     isolate()
-    from sasp_core.training.yolo.fold import make_trainer, prepare
-    from sasp_core.training.yolo.sampling import Tracked
+    from sasp_core.training.backends.ultralytics.fold import make_trainer, prepare
+    from sasp_core.training.backends.ultralytics.sampling import Tracked
 
     run = Run(folder)
     split = read_split(folder / "split")

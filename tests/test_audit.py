@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from sasp_core import SaspError, audit, split
+from sasp_core.reports.audit_report import audit_files
 from sasp_core.storage.tables import as_csv
-from sasp_core.workflows.audit_report import audit_files
-from sasp_core.workflows.scoring import score_model
+from sasp_core.training.scoring import score_model
 from tests.builders import own_vectors, photo, sasp, write
 
 BOX = "0 0.5 0.5 0.5 0.5"

@@ -6,7 +6,7 @@ from dataclasses import fields
 import pytest
 
 from sasp_core.cli.options import GROUPS
-from sasp_core.folds.settings import Settings
+from sasp_core.settings import Settings
 from sasp_core.training.options import TrainOptions
 from tests.builders import own_vectors, sasp, write
 

@@ -5,11 +5,11 @@ import pytest
 
 from sasp_core import SaspError
 from sasp_core.dataset.model import Boxes
-from sasp_core.metrics.calibration import best_threshold, calibration
-from sasp_core.metrics.detection import judge, scores
-from sasp_core.metrics.intervals import leak_effect, paired_difference
+from sasp_core.training.curriculum import MAX_WEIGHT, Schedule, draw_epoch, filled, reweighted
 from sasp_core.training.groups import make_groups
-from sasp_core.training.schedule import MAX_WEIGHT, Schedule, draw_epoch, filled, reweighted
+from sasp_core.training.measures.calibration import best_threshold, calibration
+from sasp_core.training.measures.detection import judge, scores
+from sasp_core.training.measures.intervals import leak_effect, paired_difference
 
 
 def test_equation_2():

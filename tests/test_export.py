@@ -101,7 +101,7 @@ def test_ultralytics_loads_every_image_and_leaves_the_source_alone(tmp_path):
     before = snapshot(root)
     export_split(split(root, folds=2, **own_vectors(root)), "yolo", tmp_path / "out")
     script = """
-from sasp_core.training.yolo.isolation import isolate; isolate()
+from sasp_core.training.backends.ultralytics.isolation import isolate; isolate()
 from ultralytics.data import YOLODataset, utils
 data = utils.check_det_dataset("out/fold1/data.yaml")
 parts = [YOLODataset(data[part], data=data, augment=False, imgsz=160) for part in ("train", "val")]

@@ -10,12 +10,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from sasp_core import SaspError, SaspKFold
-from sasp_core.folds.assign import assign
-from sasp_core.folds.baselines import as_in_paper, at_random
-from sasp_core.links.components import components
-from sasp_core.links.search import ABSENT, Exempt, nearest, pair_codes
-from sasp_core.links.similarity import search
-from sasp_core.metrics.balance import imbalance, imbalance_floor
+from sasp_core.search.components import components
+from sasp_core.search.neighbours import ABSENT, Exempt, nearest, pair_codes
+from sasp_core.search.similarity import search
+from sasp_core.splits.assign import assign
+from sasp_core.splits.balance import imbalance, imbalance_floor
+from sasp_core.splits.baselines import as_in_paper, at_random
 from tests.builders import bursts
 
 pytestmark = pytest.mark.filterwarnings("ignore:Folds are uneven", "ignore:Some folds cannot")
@@ -137,6 +137,6 @@ def test_it_works_inside_scikit_learn():
 def test_the_gpu_search_gives_the_same_forest_when_torch_runs_it_on_the_cpu(monkeypatch):
     vectors = bursts(np.random.default_rng(1), 1500)
     expected = search(vectors).forest(0.8)
-    monkeypatch.setattr("sasp_core.links.search.gpu_for", lambda pairs, device: "cpu")
-    monkeypatch.setattr("sasp_core.links.search._GPU_TILE_BYTES", 2**20)
+    monkeypatch.setattr("sasp_core.search.neighbours.gpu_for", lambda pairs, device: "cpu")
+    monkeypatch.setattr("sasp_core.search.neighbours._GPU_TILE_BYTES", 2**20)
     assert search(vectors).forest(0.8).cosine == pytest.approx(expected.cosine, abs=1e-5)

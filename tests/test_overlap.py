@@ -7,8 +7,8 @@ from PIL import Image, ImageDraw, ImageOps
 
 from benchmarks.copies import CHANGES, plant
 from sasp_core import SaspError, audit, split
-from sasp_core.folds.settings import Settings
-from sasp_core.workflows.analysis import analyse
+from sasp_core.links.analysis import analyse
+from sasp_core.settings import Settings
 from tests.builders import own_vectors, photo, write
 
 SIZE = (320, 240)

@@ -9,8 +9,8 @@ import pytest
 
 from sasp_core import SaspKFold, audit, embed, read_dataset, split
 from sasp_core.dataset.proposals import propose_groups
-from sasp_core.folds.settings import Settings
-from sasp_core.workflows.analysis import analyse
+from sasp_core.links.analysis import analyse
+from sasp_core.settings import Settings
 
 
 @pytest.mark.parametrize(

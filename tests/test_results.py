@@ -12,16 +12,16 @@ from pathlib import Path
 import pytest
 
 from sasp_core import SaspError, export_split, read_split, repair, split
-from sasp_core.dataset.demo import survey
-from sasp_core.folds.settings import Settings
+from sasp_core.demo import survey
+from sasp_core.reports.run_report import write_report
+from sasp_core.settings import Settings
 from sasp_core.storage.results import add_to_result
+from sasp_core.training.comparison import create_comparison
 from sasp_core.training.options import TrainOptions
 from sasp_core.training.ownership import COMPARISON
+from sasp_core.training.planning import create_run
+from sasp_core.training.results import open_results
 from sasp_core.training.runs import Run
-from sasp_core.workflows.comparing import create_comparison
-from sasp_core.workflows.results import open_results
-from sasp_core.workflows.run_report import write_report
-from sasp_core.workflows.training import create_run
 from tests.builders import own_vectors, photo, sasp, shapes, snapshot, tree, write
 
 V1 = Path(__file__).parent / "fixtures" / "v1"
@@ -244,7 +244,7 @@ def writers(name, root, rng, monkeypatch):
         from sasp_core.cli import auditing
 
         options = {"overwrite": True, "overlap": False, **own_vectors(root)}
-        monkeypatch.setattr("sasp_core.workflows.audit_report.report_html", lambda audit: audit.verdict[0])
+        monkeypatch.setattr("sasp_core.reports.audit_report.report_html", lambda audit: audit.verdict[0])
 
         def audit_into(out, one):
             auditing.audit(root, out, one, **options)
@@ -252,7 +252,7 @@ def writers(name, root, rng, monkeypatch):
         return [lambda out, one=one: audit_into(out, one) for one in splits]
     if name == "report":
         results = open_results(Run(V1 / "run"), V1 / "dataset")
-        monkeypatch.setattr("sasp_core.workflows.run_report.render", lambda _, **values: values["part"])  # random ids
+        monkeypatch.setattr("sasp_core.reports.run_report.render", lambda _, **values: values["part"])  # random ids
         return [
             lambda out, part=part: write_report(results, out, part=part, overwrite=True) for part in ("val", "test")
         ]

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from sasp_core import SaspError, audit, extend, read_dataset, read_split, repair, split
-from sasp_core.folds.settings import Settings
+from sasp_core.audits.tuning import Tuner
+from sasp_core.links.analysis import analyse
 from sasp_core.links.verdicts import set_verdict
+from sasp_core.settings import Settings
+from sasp_core.splits.splitter import Splitter
+from sasp_core.training.comparison import create_comparison
 from sasp_core.training.options import TrainOptions
-from sasp_core.workflows.analysis import analyse
-from sasp_core.workflows.comparing import create_comparison
-from sasp_core.workflows.splitting import Splitter
-from sasp_core.workflows.tuning import Tuner
 from tests.builders import bursts, own_vectors, photo, sasp, write
 
 

@@ -11,10 +11,10 @@ import pytest
 
 from sasp_core import SaspError, export_split, read_split
 from sasp_core.links.verdicts import read_verdicts
-from sasp_core.metrics.detection import scores
+from sasp_core.reports.run_report import report_files
+from sasp_core.training.measures.detection import scores
+from sasp_core.training.results import open_results, predictions_of
 from sasp_core.training.runs import Run
-from sasp_core.workflows.results import open_results, predictions_of
-from sasp_core.workflows.run_report import report_files
 
 V1 = Path(__file__).parent / "fixtures" / "v1"
 

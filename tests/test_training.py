@@ -13,14 +13,14 @@ import psutil
 import pytest
 
 from sasp_core import SaspError, audit, compare, read_dataset, split, train
+from sasp_core.reports.run_report import report_files
 from sasp_core.storage.files import write_json
 from sasp_core.training.groups import make_groups
 from sasp_core.training.options import TrainOptions, model_file
+from sasp_core.training.planning import create_run, follow
+from sasp_core.training.results import open_results, predictions_of
 from sasp_core.training.runs import Run, launch
-from sasp_core.workflows.results import open_results, predictions_of
-from sasp_core.workflows.run_report import report_files
-from sasp_core.workflows.scoring import score_model
-from sasp_core.workflows.training import create_run, follow
+from sasp_core.training.scoring import score_model
 from tests.builders import sasp, shapes, snapshot, write
 
 TINY = {"quick": True, "imgsz": 64, "batch": 8}

@@ -11,7 +11,7 @@ from sasp_core.cli.options import AnySplit, DatasetArgument, Moved, Out, Overwri
 from sasp_core.storage.paths import user_path
 
 if TYPE_CHECKING:
-    from sasp_core.workflows.repairing import Repair
+    from sasp_core.splits.repair import Repair
 
 OptionalOut = Annotated[Path | None, typer.Option(help="The folder to write. Without it, only the cost is shown.")]
 
@@ -27,8 +27,8 @@ def audit(
 ) -> None:
     """Find and prove a split's leaks: report.html, audit.json and leaks.csv. Exits with 1 if there are any."""
     from sasp_core.dataset.reader import read_dataset
+    from sasp_core.reports.audit_report import AUDIT, audit_files
     from sasp_core.storage.results import writing
-    from sasp_core.workflows.audit_report import AUDIT, audit_files
 
     with output.progress_bar() as progress:
         reading = {name: options[name] for name in ("format", "images", "labels") if name in options}

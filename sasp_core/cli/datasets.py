@@ -25,7 +25,7 @@ def app(
 
 def demo(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]) -> None:
     """Write a synthetic aerial survey with a leaky split."""
-    from sasp_core.dataset.demo.survey import write_demo
+    from sasp_core.demo.survey import write_demo
 
     output.say(f"Wrote the synthetic demo to {write_demo(folder)}")
 

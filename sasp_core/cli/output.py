@@ -12,7 +12,7 @@ from sasp_core.words import printable
 if TYPE_CHECKING:
     from sasp_core.dataset.model import Dataset
     from sasp_core.dataset.proposals import Proposal
-    from sasp_core.folds.manifest import Split
+    from sasp_core.splits.manifest import Split
 
 _LOG_EVERY = 15
 _PROBLEMS_SHOWN = 10
@@ -72,7 +72,7 @@ def problems(dataset: "Dataset") -> None:
 
 
 def proposals(found: Sequence["Proposal"]) -> None:
-    from sasp_core.folds.settings import group_option
+    from sasp_core.settings import group_option
 
     for one in found:
         say(

@@ -49,8 +49,8 @@ def train(
 
 def resume(run: RunArgument, detach: Detach = False, dataset: Moved = None) -> None:
     """Carry on a run that was stopped or killed, from its last whole epoch."""
+    from sasp_core.training.planning import relocated
     from sasp_core.training.runs import Run, launch
-    from sasp_core.workflows.training import relocated
 
     found = relocated(Run(user_path(run)), dataset)
     launch([found])
@@ -58,8 +58,8 @@ def resume(run: RunArgument, detach: Detach = False, dataset: Moved = None) -> N
 
 
 def _watch(run: "Run", detach: bool) -> None:
-    from sasp_core.workflows.results import fold_rows
-    from sasp_core.workflows.training import follow
+    from sasp_core.training.planning import follow
+    from sasp_core.training.results import fold_rows
 
     output.say(*run.options.notes)
     if detach:
@@ -92,9 +92,9 @@ def report(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a finished run's confidence, calibration and worst slices: report.html and tables."""
+    from sasp_core.reports.run_report import write_report
+    from sasp_core.training.results import open_results
     from sasp_core.training.runs import Run
-    from sasp_core.workflows.results import open_results
-    from sasp_core.workflows.run_report import write_report
 
     with output.progress_bar() as progress:
         folder = write_report(
@@ -118,7 +118,7 @@ def score(
     **options: Any,
 ) -> None:
     """Score your own model apart on leaked and on clean held-out images."""
-    from sasp_core.workflows.scoring import score_model
+    from sasp_core.training.scoring import score_model
 
     with output.progress_bar() as progress:
         found = sasp_core.audit(dataset, split, progress=progress, **options)

@@ -4,14 +4,14 @@ from typing import Any
 
 import streamlit as st
 
+from sasp_core.audits.findings import Audit
+from sasp_core.audits.inquiry import audit, audit_listed, listed_of
 from sasp_core.dashboard import jobs, ui
 from sasp_core.dashboard.page import bound, choice
 from sasp_core.dashboard.workspace import Workspace, file_stamp
 from sasp_core.dataset.fold_table import has_own_split, own_split
 from sasp_core.progress import Progress
 from sasp_core.storage.paths import user_path
-from sasp_core.workflows.auditing import audit, audit_listed, listed_of
-from sasp_core.workflows.findings import Audit
 
 _OF_TUNE = ("folds", "ratios", "test", "tau", "method", "cut")
 _SOURCES = {"own": "The dataset's own split", "tuned": "The folds on Tune", "file": "A saved split or table"}

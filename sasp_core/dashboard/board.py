@@ -12,19 +12,19 @@ import psutil
 import streamlit as st
 from numpy.typing import NDArray
 
-from sasp_core.charts import pictures, splits
-from sasp_core.charts.theme import fold_colours
+from sasp_core.audits.lookalikes import CUTOFF
+from sasp_core.audits.tuning import QUICK_PAIRS, Tuner, View
 from sasp_core.dashboard import components, jobs, ui
 from sasp_core.dashboard.page import change, choice
 from sasp_core.dashboard.split_settings import remedies
 from sasp_core.dashboard.workspace import Workspace
 from sasp_core.dataset.listing import name_of
 from sasp_core.errors import SplitError
-from sasp_core.folds.manifest import Split
-from sasp_core.links import maps
-from sasp_core.metrics.lookalikes import CUTOFF
+from sasp_core.reports.charts import pictures, splits
+from sasp_core.reports.charts.theme import fold_colours
+from sasp_core.search import maps
+from sasp_core.splits.manifest import Split
 from sasp_core.storage import cache
-from sasp_core.workflows.tuning import QUICK_PAIRS, Tuner, View
 
 _CHART, _MAP, _MAP_ABOVE_WARNINGS = 218, 394, 250  # heights at which a 900 px window shows them all
 _PROJECTIONS = ["UMAP", "t-SNE", "PCA"]

@@ -11,8 +11,8 @@ import numpy as np
 import streamlit as st
 from numpy.typing import NDArray
 
-from sasp_core.charts.theme import MUTED, PALETTE, figure
 from sasp_core.dashboard import ui
+from sasp_core.reports.charts.theme import MUTED, PALETTE, figure
 
 _MAX_LEGEND = 20
 

@@ -23,7 +23,7 @@ def _open(path: str | Path) -> None:
 
 
 def _open_demo() -> None:
-    from sasp_core.dataset.demo.survey import demo_folder
+    from sasp_core.demo.survey import demo_folder
 
     _open(demo_folder())
 

@@ -5,13 +5,13 @@ from dataclasses import asdict
 import numpy as np
 import streamlit as st
 
-from sasp_core.charts import pictures
 from sasp_core.dashboard import jobs, opening, ui
 from sasp_core.dashboard.page import lead_to
 from sasp_core.dashboard.workspace import Workspace
 from sasp_core.dataset.fold_table import has_own_split
 from sasp_core.dataset.listing import name_of
 from sasp_core.dataset.model import Dataset, ReadOptions
+from sasp_core.reports.charts import pictures
 
 _SAMPLES = 12
 _CLASSES_IN_LEGEND = 20

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from sasp_core.charts import pictures
 from sasp_core.dashboard import ui
 from sasp_core.dataset.listing import name_of
+from sasp_core.links.analysis import Analysis
 from sasp_core.links.verdicts import pair_of, set_verdict
-from sasp_core.workflows.analysis import Analysis
-from sasp_core.workflows.audit_report import ShownPair
+from sasp_core.reports.audit_report import ShownPair
+from sasp_core.reports.charts import pictures
 
 _EVIDENCE = {
     "identical": "Identical files",

@@ -8,16 +8,16 @@ from typing import Any
 
 import streamlit as st
 
-from sasp_core.charts import training
 from sasp_core.dashboard import ui
 from sasp_core.dashboard.components import live_chart
 from sasp_core.dashboard.page import errors_shown
 from sasp_core.errors import SaspError
+from sasp_core.reports.charts import training
 from sasp_core.storage.paths import user_path
+from sasp_core.training.comparison import Comparison
 from sasp_core.training.options import QUICK, TrainOptions
+from sasp_core.training.planning import relocated, runs_folder
 from sasp_core.training.runs import Run, launch
-from sasp_core.workflows.comparing import Comparison
-from sasp_core.workflows.training import relocated, runs_folder
 
 _MODELS = ["yolov8n.pt", "yolov5xu.pt", "yolov10x.pt", "yolov8n.yaml"]
 _STATES = {

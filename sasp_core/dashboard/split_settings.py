@@ -7,9 +7,9 @@ from sasp_core.dashboard.opening import use_groups
 from sasp_core.dashboard.page import bound, change
 from sasp_core.dashboard.workspace import Workspace
 from sasp_core.dataset.fold_table import MAX_FOLDS
-from sasp_core.folds.settings import Settings
-from sasp_core.workflows import advice
-from sasp_core.workflows.splitting import Splitter
+from sasp_core.settings import Settings
+from sasp_core.splits import advice
+from sasp_core.splits.splitter import Splitter
 
 _METHODS = {"sasp": "SASP", "paper": "The paper's Algorithm 1", "random": "Random"}
 _CUTS = {"frames": "Blocks by frame number", "graph": "Where links are thinnest"}

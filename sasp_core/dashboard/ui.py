@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 import streamlit as st
 from PIL import Image
 
-from sasp_core.charts.inline import data_url
+from sasp_core.reports.charts.inline import data_url
 
 T = TypeVar("T")
 

@@ -11,19 +11,19 @@ import streamlit as st
 
 from sasp_core.dashboard import jobs, ui
 from sasp_core.dashboard.jobs import Job
-from sasp_core.dataset.demo.survey import demo_folder, write_demo
 from sasp_core.dataset.groups import Groups, read_groups
 from sasp_core.dataset.listing import list_files
 from sasp_core.dataset.model import Dataset
+from sasp_core.demo.survey import demo_folder, write_demo
 from sasp_core.errors import SaspError
-from sasp_core.folds.manifest import Split
-from sasp_core.folds.settings import Settings
-from sasp_core.links.similarity import LOWEST_TAU
+from sasp_core.links.analysis import Analysis, analyse, as_dataset, verdicts_for
 from sasp_core.links.verdicts import store_path
 from sasp_core.progress import Progress
+from sasp_core.search.similarity import LOWEST_TAU
+from sasp_core.settings import Settings
+from sasp_core.splits.manifest import Split
+from sasp_core.splits.splitter import Splitter
 from sasp_core.storage.paths import user_path
-from sasp_core.workflows.analysis import Analysis, analyse, as_dataset, verdicts_for
-from sasp_core.workflows.splitting import Splitter
 
 _QUICK_LISTING = 0.25
 _listings: dict[Path, tuple[str, float, float]] = {}  # a stamp, when it was taken, and the seconds that took

@@ -7,8 +7,8 @@ from pathlib import Path
 from sasp_core.export.formats import writer_for
 from sasp_core.export.images import ImagePlacer
 from sasp_core.export.ownership import ExportKind
-from sasp_core.folds.manifest import Split
 from sasp_core.progress import Progress, silent
+from sasp_core.splits.manifest import Split
 from sasp_core.storage.paths import folder_name
 from sasp_core.storage.results import writing
 from sasp_core.words import few

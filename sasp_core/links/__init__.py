@@ -1,1 +1,1 @@
-"""Reasons for images to stay together: neighbours, pixel overlap, the spanning forest, domains."""
+"""Reasons for images to stay together, and the one graph that holds them."""

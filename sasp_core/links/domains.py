@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.links.search import nearest
+from sasp_core.search.neighbours import nearest
 
 MAX_DOMAINS = 20
 _SAMPLE = 5000

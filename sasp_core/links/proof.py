@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 
 from sasp_core.features import keypoints
 from sasp_core.features.extract import Features
-from sasp_core.links import overlap
-from sasp_core.links.components import components
-from sasp_core.links.overlap import Overlaps, find_overlaps, overlaps_between
 from sasp_core.links.proven import Evidence, Links, first_with_key, joined, links_of, star
-from sasp_core.links.search import Rows, pair_codes, rows_by_label
-from sasp_core.links.similarity import cached
 from sasp_core.links.verdicts import Verdicts
 from sasp_core.progress import Progress, silent
+from sasp_core.search.components import components
+from sasp_core.search.neighbours import Rows, pair_codes, rows_by_label
+from sasp_core.search.overlaps import VERSION, Overlaps, find_overlaps, overlaps_between
+from sasp_core.search.similarity import cached
 from sasp_core.storage import cache
 
 
@@ -117,7 +116,7 @@ def _expand(links: Links, content: Rows, side: NDArray[np.integer]) -> Links:
 
 
 def _key(features: Features) -> str:
-    return cache.digest(keypoints.KIND, overlap.VERSION, features.sha256)
+    return cache.digest(keypoints.KIND, VERSION, features.sha256)
 
 
 def prove(features: Features, verdicts: Verdicts, progress: Progress = silent) -> Proof:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.dataset.frames import Frames
-from sasp_core.links.search import cosines
+from sasp_core.search.neighbours import cosines
 
 _SAMPLE = 5000
 _MIN_PAIRS = 10

@@ -1,1 +1,1 @@
-"""CDRO: its schedule, the Ultralytics trainer, and runs on disk."""
+"""CDRO's curriculum, runs on disk, their measures, and the back end that trains."""

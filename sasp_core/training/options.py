@@ -10,7 +10,7 @@ import numpy as np
 from sasp_core.errors import SaspError
 from sasp_core.features.devices import check_device
 from sasp_core.storage.paths import user_path
-from sasp_core.training.schedule import Schedule
+from sasp_core.training.curriculum import Schedule
 
 GroupKind = Literal["auto", "groups", "domains", "folds"]
 

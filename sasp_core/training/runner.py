@@ -37,11 +37,11 @@ def _turn(run: Run) -> Iterator[None]:
 
 
 def execute(run: Run) -> None:
-    from sasp_core.folds.manifest import read_split
-    from sasp_core.training.yolo.isolation import isolate
+    from sasp_core.splits.manifest import read_split
+    from sasp_core.training.backends.ultralytics.isolation import isolate
 
     isolate()
-    from sasp_core.training.yolo.fold import train_fold
+    from sasp_core.training.backends.ultralytics.fold import train_fold
 
     results = {}
     for fold in run.folds:

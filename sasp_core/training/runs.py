@@ -15,9 +15,9 @@ from pydantic import BaseModel
 from sasp_core.errors import SaspError
 from sasp_core.storage.files import FORMAT_VERSION, read_stored, write_json
 from sasp_core.storage.results import recover
+from sasp_core.training.curriculum import Schedule
 from sasp_core.training.options import TrainOptions
 from sasp_core.training.ownership import RUN, fold_folder
-from sasp_core.training.schedule import Schedule
 
 State = Literal["new", "queued", "running", "stopped", "failed", "done"]
 

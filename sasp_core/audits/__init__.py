@@ -1,0 +1,1 @@
+"""Judging a split: its leaks, its lookalikes, and how they follow τ."""

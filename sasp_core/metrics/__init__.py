@@ -1,1 +1,0 @@
-"""Pure measures of splits and of models."""

@@ -1,0 +1,1 @@
+"""Charts, pictures and files, for pages and for the command line alike."""

@@ -1,0 +1,120 @@
+"""An audit's files, and the charts and pairs that its page and its report share."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import plotly.graph_objects as go
+
+from sasp_core.audits.findings import Audit
+from sasp_core.links.proven import Evidence
+from sasp_core.reports.charts import pictures, splits
+from sasp_core.reports.charts.inline import data_url
+from sasp_core.reports.html import render
+from sasp_core.search.neighbours import cosines
+from sasp_core.storage.ledger import ResultKind
+from sasp_core.storage.tables import as_csv
+
+AUDIT = ResultKind("audit", "audit.json", "leaks.csv", "report.html")
+LEAK_COLUMNS = ("image", "fold", "partner", "partner_fold", "evidence", "cosine")
+_PAIRS_IN_REPORT = 60
+
+
+@dataclass(frozen=True)
+class ShownPair:
+    a: int
+    b: int
+    evidence: str
+    cosine: float
+    folds: tuple[str, str] = ("", "")
+
+
+def charts(audit: Audit) -> dict[str, go.Figure]:
+    (loads, columns), names = audit.loads, audit.listed.fold_names
+    return {
+        "How close are held-out images to training?": splits.leakage({"This split": audit.closest}, audit.cutoff),
+        "Which folds leak into which?": splits.leak_matrix(audit.matrix, names, audit.folds.is_held_out),
+        "Does each fold have its share of each class?": splits.class_balance(
+            loads, loads[:, 0] / loads[:, 0].sum(), columns, names
+        ),
+    }
+
+
+def _shown(audit: Audit, a: int, b: int, evidence: str, cosine: float) -> ShownPair:
+    row, fold, names = audit.listed.row, audit.listed.fold, audit.listed.fold_names
+    return ShownPair(int(row[a]), int(row[b]), evidence, float(cosine), (names[fold[a]], names[fold[b]]))
+
+
+def leak_pairs(audit: Audit) -> list[ShownPair]:
+    """Each pair once: leaks into training first, then by the strength of the evidence."""
+    leaks = audit.leaks
+    pairs: dict[tuple[int, int], ShownPair] = {}
+    for at in np.lexsort((-leaks.cosine, leaks.evidence, ~audit.into_training)):
+        a, b = leaks.entry[at], leaks.partner[at]
+        pairs.setdefault(
+            (min(a, b), max(a, b)), _shown(audit, a, b, Evidence(leaks.evidence[at]).name, leaks.cosine[at])
+        )
+    return list(pairs.values())
+
+
+def lookalike_pairs(audit: Audit) -> list[ShownPair]:
+    closest, places = audit.closest, np.flatnonzero(audit.is_lookalike)
+    places = places[np.argsort(-closest.cosine[places], kind="stable")]
+    return [_shown(audit, closest.rows[at], closest.partner[at], "similar", closest.cosine[at]) for at in places]
+
+
+def judged_pairs(audit: Audit) -> list[ShownPair]:
+    pairs = []
+    for verdict in ("same", "different"):
+        a, b = audit.analysis.proof.judged(verdict)
+        values = cosines(audit.analysis.features.embeddings, a, b)
+        pairs += [
+            ShownPair(one, other, "verdict", cosine)
+            for one, other, cosine in zip(a.tolist(), b.tolist(), values.tolist(), strict=True)
+        ]
+    return pairs
+
+
+def missing_rows(audit: Audit) -> list[dict[str, object]]:
+    return [
+        {
+            "Kind": one["kind"],
+            "Name": one["name"],
+            "In all": one["total"],
+            "Missing from": ", ".join(one["missing_from"]),
+        }
+        for one in audit.missing
+    ]
+
+
+def leaks_csv(audit: Audit) -> str:
+    return as_csv(LEAK_COLUMNS, audit.leak_rows())
+
+
+def audit_json(audit: Audit) -> str:
+    return json.dumps({**audit.summary, "verdict": " ".join(audit.verdict)}, indent=2, ensure_ascii=False) + "\n"
+
+
+def report_html(audit: Audit) -> str:
+    dataset, pairs, gallery = audit.analysis.dataset, leak_pairs(audit), []
+    for one in pairs[:_PAIRS_IN_REPORT]:
+        shown = pictures.pair(audit.analysis.features, one.a, one.b, 340)
+        captions = [f"{fold}: {dataset.images[row]}" for fold, row in zip(one.folds, (one.a, one.b), strict=True)]
+        images = zip(
+            (shown.first, shown.second, shown.overlay), [*captions, "Aligned, in alternating squares"], strict=True
+        )
+        gallery.append((one, [(data_url(image), caption) for image, caption in images if image]))
+    return render(
+        "audit.html",
+        title=f"Audit of {dataset.root.name}",
+        audit=audit,
+        charts=charts(audit),
+        missing=missing_rows(audit),
+        disagreements=[{"Image": a, "Copy": b} for a, b in audit.summary["label_disagreements"]],
+        gallery=gallery,
+        pairs=len(pairs),
+    )
+
+
+def audit_files(audit: Audit) -> dict[str, str]:
+    return {"report.html": report_html(audit), "leaks.csv": leaks_csv(audit), "audit.json": audit_json(audit)}

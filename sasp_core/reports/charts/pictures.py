@@ -1,0 +1,96 @@
+"""Images as they are shown: with their boxes, and in pairs with the shared region outlined."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from sasp_core.dataset.model import Dataset
+from sasp_core.features.decode import thumbnail
+from sasp_core.features.extract import Features
+from sasp_core.reports.charts.theme import PALETTE
+from sasp_core.search.match import match
+
+_CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
+_OUTLINE = "#FFE94A"
+_BOX_COLOURS = (_OUTLINE, "#4FE3FF", "#FF7AD9", "#8CFF66", "#FF9F40", *PALETTE[3:])  # bright first, to show on photos
+
+
+def class_colour(class_id: int) -> str:
+    return _BOX_COLOURS[class_id % len(_BOX_COLOURS)]
+
+
+def picture(dataset: Dataset, row: int, side: int = 320) -> Image.Image:
+    try:
+        return thumbnail(dataset.path(row), side)
+    except Exception:  # the file has gone or been damaged since it was read; Pillow raises many types
+        image = Image.new("RGB", (side, side * 3 // 4), "#8B95A1")
+        ImageDraw.Draw(image).text((12, 12), "This image cannot be read", "white", font_size=16)
+        return image
+
+
+def draw_boxes(
+    image: Image.Image, xyxy: NDArray[np.float32], colours: list[str], labels: list[str] | None = None
+) -> Image.Image:
+    draw = ImageDraw.Draw(image)
+    for at, box in enumerate((xyxy * np.tile(image.size, 2)).tolist()):
+        draw.rectangle(
+            [edge + step for edge, step in zip(box, (-1, -1, 1, 1), strict=True)], outline="#1B2733", width=4
+        )
+        draw.rectangle(box, outline=colours[at], width=2)
+        if labels:
+            draw.text((box[0] + 3, box[1] + 2), labels[at], "white", font_size=11, stroke_width=2, stroke_fill="black")
+    return image
+
+
+def with_boxes(dataset: Dataset, row: int, side: int = 320) -> Image.Image:
+    boxes = dataset.boxes.of_image(row)
+    return draw_boxes(picture(dataset, row, side), boxes.xyxy, [class_colour(one) for one in boxes.class_id])
+
+
+@dataclass(frozen=True)
+class Pair:
+    first: Image.Image
+    second: Image.Image
+    overlay: Image.Image | None  # the second laid over the first in a chequer, if they align
+    shared: float | None  # of the first's area
+
+
+def pair(features: Features, a: int, b: int, side: int = 400) -> Pair:
+    first, second = (picture(features.dataset, row, side) for row in (a, b))
+    transform = _alignment(features, a, b)
+    if transform is None:
+        return Pair(first, second, None, None)
+    pixels = np.diag([*first.size, 1]) @ np.linalg.inv(transform) @ np.diag([1 / second.width, 1 / second.height, 1])
+    laid = cv2.warpAffine(np.asarray(second.convert("RGBA")), pixels[:2], first.size)
+    y, x = np.indices(laid.shape[:2]) // (side // 10)
+    inside = laid[..., 3:] == 255
+    # Squares alternate between the two images, so edges run on unbroken only where the scene is the same.
+    overlay = np.where(
+        inside & ((x + y) % 2 == 0)[..., None], 0.86 * laid[..., :3] + 35, np.asarray(first) // np.where(inside, 1, 3)
+    )
+    for image, onto in ((first, np.linalg.inv(transform)), (second, transform)):
+        other = cv2.transform(_CORNERS[None], onto[:2])[0]
+        area, polygon = cv2.intersectConvexConvex(_CORNERS * 0.998 + 0.001, other)
+        if area:
+            points = polygon.reshape(-1, 2) * image.size
+            for colour, width in (("#1B2733", 6), (_OUTLINE, 4)):
+                ImageDraw.Draw(image).polygon([tuple(point) for point in points], outline=colour, width=width)
+    return Pair(first, second, Image.fromarray(overlay.astype(np.uint8)), float(inside.mean()))
+
+
+def _alignment(features: Features, a: int, b: int) -> NDArray[np.float64] | None:
+    """3×3, from fractions of a to fractions of b."""
+    if features.sha256[a] == features.sha256[b]:
+        return np.eye(3)
+    if not features.options.overlap:
+        return None
+    one, other = features.sketches([a, b])
+    for mirror in (False, True):
+        if found := match(one, other, mirror=mirror):
+            return np.vstack([found.transform, [0, 0, 1]])
+        if found := match(other, one, mirror=mirror):
+            return np.linalg.inv(np.vstack([found.transform, [0, 0, 1]]))
+    return None

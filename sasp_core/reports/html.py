@@ -1,0 +1,27 @@
+"""Self-contained HTML pages."""
+
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+
+def render(template: str, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("sasp_core.reports"), autoescape=True, trim_blocks=True
+    )
+    environment.filters["chart"] = _chart
+    environment.globals["plotly_js"] = _plotly_js
+    return environment.get_template(template).render(**values)
+
+
+def _chart(figure: Any) -> Markup:
+    return Markup(
+        figure.to_html(full_html=False, include_plotlyjs=False, config={"displayModeBar": False}, validate=False)
+    )
+
+
+def _plotly_js() -> Markup:
+    from plotly.offline import get_plotlyjs
+
+    return Markup(get_plotlyjs())

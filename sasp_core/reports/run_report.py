@@ -1,0 +1,141 @@
+"""A run's files, and the charts and pictures that the Results page and its report share."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+from PIL import Image
+
+from sasp_core.dataset.model import Dataset
+from sasp_core.errors import SaspError
+from sasp_core.reports.charts import pictures, training
+from sasp_core.reports.charts.inline import data_url
+from sasp_core.reports.html import render
+from sasp_core.storage.ledger import ResultKind
+from sasp_core.storage.results import writing
+from sasp_core.storage.tables import records_as_csv
+from sasp_core.training.measures.calibration import FLOOR, best_threshold, calibration
+from sasp_core.training.measures.detection import Predictions, headline, mistakes
+from sasp_core.training.results import (
+    Results,
+    Slice,
+    describe_effect,
+    fold_rows,
+    predictions_of,
+    score_name,
+    summary_row,
+)
+
+REPORT = ResultKind("report", "slices.csv", "scores.csv", "report.html")
+CONFIDENCE_NOTE = (
+    f"Detections under a confidence of {FLOOR} are left out. "
+    "A true one has the right class and an IoU of at least 0.5. "
+    "More confident is not better: only the score and the calibration error say whether the confidence is deserved."
+)
+LEGEND = "White: true boxes. Green: correct predictions. Orange: false ones."
+
+
+def confidence_charts(runs: Mapping[str, Predictions]) -> dict[str, go.Figure]:
+    found = {name: calibration(predictions) for name, predictions in runs.items()}
+    return {
+        "Confidence when right": training.confidence(found, true=True, title="Share of all predictions"),
+        "Confidence when wrong": training.confidence(found, true=False, title="Share of all predictions"),
+        "Is the confidence deserved?": training.reliability(found),
+    }
+
+
+def slice_chart(slices: list[Slice], predictions: Predictions) -> go.Figure:
+    names, values = [one.name for one in slices], [one.score for one in slices]
+    return training.slices(names, values, headline(predictions) or 0, score_name(predictions))
+
+
+def slice_rows(slices: Mapping[str, list[Slice]]) -> list[dict[str, Any]]:
+    return [
+        {
+            "Kind": kind,
+            "Name": one.name,
+            "Labels": len(one.predictions.true_row),
+            score_name(one.predictions): one.score,
+        }
+        for kind, some in slices.items()
+        for one in some
+    ]
+
+
+def operating_threshold(results: Results) -> float:
+    validation = predictions_of(results.run, "val")
+    return found[0] if validation and (found := best_threshold(validation)) else FLOOR
+
+
+def worst_images(
+    dataset: Dataset, predictions: Predictions, threshold: float, count: int
+) -> list[tuple[Image.Image, str]]:
+    """The images with the most mistakes, with their true and predicted boxes, and a caption each."""
+    threshold = 0 if predictions.is_classifier else threshold
+    errors, shown = mistakes(predictions, threshold), []
+    is_relevant = np.isin(predictions.images, predictions.true_row) | (errors > 0)
+    for at in np.flatnonzero(is_relevant)[np.argsort(-errors[is_relevant], kind="stable")[:count]]:
+        row = predictions.images[at]
+        image, said = (
+            pictures.picture(dataset, row, 420),
+            np.flatnonzero((predictions.row == row) & (predictions.confidence >= threshold)),
+        )
+        labels = [f"{dataset.class_names[predictions.class_id[one]]} {predictions.confidence[one]:.2f}" for one in said]
+        if predictions.is_classifier:
+            shown.append((image, f"Predicted {labels[0]}: {dataset.images[row]}"))
+            continue
+        truth = dataset.boxes.of_image(row)
+        truth = truth.take(np.isin(truth.class_id, predictions.true_class))
+        pictures.draw_boxes(image, truth.xyxy, ["white"] * len(truth))
+        colours = ["#19C28F" if correct else "#FF7A1A" for correct in predictions.correct[said, 0]]
+        pictures.draw_boxes(image, predictions.xyxy[said], colours, labels if len(said) <= 12 else None)
+        shown.append((image, f"{errors[at]} wrong or missed: {dataset.images[row]}"))
+    return shown
+
+
+def report_files(results: Results, part: str = "val") -> dict[str, str]:
+    run, predictions = results.run, predictions_of(results.run, part)
+    if predictions is None:
+        raise SaspError(f"{run.folder.name} has no {part} images.")
+    slices, threshold = results.slices(predictions), operating_threshold(results)
+    histories = {fold: history for fold in run.folds if (history := run.history(fold))}
+    sections = [
+        (
+            kind,
+            slice_chart(some, predictions),
+            some[0].name,
+            [
+                (data_url(image), text)
+                for image, text in worst_images(results.split.dataset, some[0].predictions, threshold, 3)
+            ],
+        )
+        for kind, some in slices.items()
+    ]
+    page = render(
+        "run.html",
+        title=f"{run.options.method} on {results.split.dataset.root.name}: {run.folder.name}",
+        part=part,
+        summary=[summary_row(run, part)],
+        folds=fold_rows(run),
+        confidence=confidence_charts({run.folder.name: predictions}),
+        note=CONFIDENCE_NOTE,
+        curves={
+            f"Scores over the epochs: {fold}": training.scores_by_epoch(history) for fold, history in histories.items()
+        },
+        sections=sections,
+        legend="" if predictions.is_classifier else LEGEND,
+        effect=describe_effect(results.leak_effect(predictions), score_name(predictions)),
+    )
+    return {
+        "report.html": page,
+        "scores.csv": records_as_csv(fold_rows(run)),
+        "slices.csv": records_as_csv(slice_rows(slices)),
+    }
+
+
+def write_report(results: Results, out: str | Path, *, part: str = "val", overwrite: bool = False) -> Path:
+    with writing(out, REPORT, dataset=results.split.dataset.root, overwrite=overwrite) as output:
+        output.add(report_files(results, part))
+    return output.folder

@@ -1,0 +1,1 @@
+"""Finding what is alike: neighbours, the spanning forest, shared keypoints and maps."""

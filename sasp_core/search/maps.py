@@ -1,0 +1,80 @@
+"""Two-dimensional maps of the embeddings."""
+
+import sys
+import warnings
+from typing import Literal, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sasp_core.search.neighbours import Rows, nearest
+from sasp_core.storage import cache
+
+Projection = Literal["UMAP", "t-SNE", "PCA"]
+
+MAX_POINTS = 10_000
+_NEIGHBOURS = 15
+
+
+def map_rows(count: int) -> Rows:
+    """The images that a map shows: all, or a fixed sample."""
+    return np.sort(np.random.default_rng(0).permutation(count)[:MAX_POINTS])
+
+
+def map_key(points: NDArray[np.float32], projection: Projection) -> str:
+    return cache.digest("v1", points, projection)
+
+
+def project(points: NDArray[np.float32], projection: Projection) -> NDArray[np.float32]:
+    """Coordinates from 0 to 1. Too few points for neighbourhoods get PCA, whatever is asked."""
+    if projection == "PCA" or len(points) <= _NEIGHBOURS + 1:
+        return _in_unit_square(_pca(points, 2))
+    compute = _umap if projection == "UMAP" else _tsne
+    return cache.remembered("map", map_key(points, projection), lambda: {"xy": _in_unit_square(compute(points))})["xy"]
+
+
+def _pca(points: NDArray[np.float32], dimensions: int) -> NDArray[np.float32]:
+    centred = np.pad(points - points.mean(axis=0), ((0, 0), (0, 1)))  # the spare column serves 1-d embeddings
+    return centred @ np.linalg.eigh(centred.T @ centred)[1][:, : -dimensions - 1 : -1]
+
+
+def _start(points: NDArray[np.float32]) -> NDArray[np.float32]:
+    """PCA, so that islands keep their rough places between projections; jittered, so that copies can part."""
+    return (_in_unit_square(_pca(points, 2)) + np.random.default_rng(0).normal(0, 1e-3, (len(points), 2))).astype("f4")
+
+
+def _umap(points: NDArray[np.float32]) -> NDArray[np.float32]:
+    found = nearest(points, _NEIGHBOURS - 1)
+    index = np.column_stack([np.arange(len(points), dtype=np.int32), found.index])
+    distance = np.pad(1 - found.cosine, ((0, 0), (1, 0)))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that a seed turns threads off, and that `transform` will be unavailable
+        from umap import UMAP
+
+        return UMAP(
+            n_neighbors=_NEIGHBOURS,
+            metric="cosine",
+            min_dist=0.6,
+            init=_start(points),
+            n_epochs=200,
+            precomputed_knn=(index, distance),
+            force_approximation_algorithm=True,
+            compatibility_layout=False,
+            random_state=0,
+        ).fit_transform(points)
+
+
+def _tsne(points: NDArray[np.float32]) -> NDArray[np.float32]:
+    from sklearn.manifold import TSNE
+
+    tsne = TSNE(perplexity=min(30, (len(points) - 1) / 3), init=_start(points) * 1e-4, max_iter=500, random_state=0)
+    return tsne.fit_transform(_pca(points, 50))
+
+
+def _in_unit_square(xy: NDArray[np.float32]) -> NDArray[np.float32]:
+    span = np.ptp(xy, axis=0)
+    return np.where(span > 1e-6, (xy - xy.min(axis=0)) / np.maximum(span, 1e-6), 0.5).astype(np.float32)
+
+
+if __name__ == "__main__":  # fills the cache for a saved array of points and a projection's name
+    project(np.load(sys.argv[1]), cast(Projection, sys.argv[2]))

@@ -1,0 +1,83 @@
+"""A set of embeddings with its neighbour lists and forests, searched once and then cached."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sasp_core.progress import Progress, silent
+from sasp_core.search.cells import Cells, build_cells
+from sasp_core.search.forest import NEIGHBOURS, Forest, spanning_forest
+from sasp_core.search.neighbours import Exempt, Neighbours, gpu_for, nearest
+from sasp_core.storage import cache
+
+LOWEST_TAU = 0.8
+"""Forests reach down to here, unless a lower τ is asked for."""
+
+EXACT_ON_CPU = 150_000
+EXACT_ON_GPU = 2_000_000
+
+Record = TypeVar("Record")
+
+
+def cached(kind: type[Record], key: str | None, compute: Callable[[], Record]) -> Record:
+    """A dataclass of arrays, from the cache if there is a key."""
+    if key is None:
+        return compute()
+
+    def arrays() -> cache.Arrays:
+        record: Any = compute()
+        return {one.name: getattr(record, one.name) for one in fields(record)}
+
+    return kind(**cache.remembered(kind.__name__.lower(), key, arrays))
+
+
+@dataclass(frozen=True, eq=False)
+class Similarity:
+    embeddings: NDArray[np.float32]
+    neighbours: Neighbours
+    cells: Cells | None  # None when the search is exact
+    device: str
+    key: str | None  # None keeps everything off the disk
+
+    def forest(self, floor: float, exempt: Exempt | None = None, progress: Progress = silent) -> Forest:
+        return cached(
+            Forest,
+            self.key and cache.digest(self.key, floor, *(exempt or ())),
+            lambda: spanning_forest(
+                self.embeddings,
+                floor,
+                self.neighbours,
+                exempt=exempt,
+                blocks=self.cells.blocks() if self.cells else None,
+                device=self.device,
+                progress=progress,
+            ),
+        )
+
+
+def search(
+    embeddings: NDArray[np.float32],
+    *,
+    exact: bool | None = None,
+    device: str = "cpu",
+    keep: bool = False,
+    progress: Progress = silent,
+) -> Similarity:
+    """Exact while that is practical, unless `exact` decides. With `keep`, results are cached on disk."""
+    count = len(embeddings)
+    if exact is None:
+        exact = count <= EXACT_ON_CPU or (count <= EXACT_ON_GPU and gpu_for(count**2, device) is not None)
+    key = cache.digest("v1", embeddings, embeddings.shape, exact) if keep else None
+    taus = np.linspace(LOWEST_TAU, 0.99, 20)
+    cells = None if exact else cached(Cells, key, lambda: build_cells(embeddings, taus, progress))
+    neighbours = cached(
+        Neighbours,
+        key,
+        lambda: nearest(
+            embeddings, NEIGHBOURS, blocks=cells.blocks() if cells else None, device=device, progress=progress
+        ),
+    )
+    return Similarity(embeddings, neighbours, cells, device, key)

@@ -1,0 +1,1 @@
+"""From links to folds: making, cutting, mending, extending and storing a split."""

@@ -1,0 +1,1 @@
+"""What really trains. Only the training process imports these."""

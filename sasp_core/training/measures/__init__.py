@@ -1,0 +1,1 @@
+"""What predictions are worth: mAP, calibration and intervals."""

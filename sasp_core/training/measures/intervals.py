@@ -1,0 +1,90 @@
+"""Differences with their uncertainty: between leaked and clean images, and between arms over seeds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sasp_core.training.measures.detection import Predictions, Ranking, headline
+
+MIN_CLUSTERS = 10
+_RESAMPLES = 500
+
+
+@dataclass(frozen=True)
+class Difference:
+    mean: float
+    interval: tuple[float, float] | None  # 95%
+
+    @property
+    def is_conclusive(self) -> bool:
+        return self.interval is not None and (self.interval[0] > 0 or self.interval[1] < 0)
+
+    def in_points(self) -> str:
+        span = f" ({100 * self.interval[0]:+.1f} to {100 * self.interval[1]:+.1f})" if self.interval else ""
+        return f"{100 * self.mean:+.1f}{span}{'' if self.is_conclusive else ', inconclusive'}"
+
+
+def paired_difference(a: Sequence[float], b: Sequence[float]) -> Difference:
+    """The mean of a − b, with Student's interval. One pair has none."""
+    from scipy.special import stdtrit
+
+    gaps = np.subtract(a, b)
+    if len(gaps) < 2:
+        return Difference(float(gaps.mean()), None)
+    half = stdtrit(len(gaps) - 1, 0.975) * gaps.std(ddof=1) / len(gaps) ** 0.5
+    return Difference(float(gaps.mean()), (float(gaps.mean() - half), float(gaps.mean() + half)))
+
+
+@dataclass(frozen=True)
+class Side:
+    images: int
+    clusters: int
+    score: float | None  # mAP50 or accuracy, over the shared classes
+
+
+@dataclass(frozen=True)
+class LeakEffect:
+    leaked: Side
+    clean: Side
+    shared_classes: tuple[int, ...]
+    difference: Difference | None  # leaked − clean
+
+
+def leak_effect(predictions: Predictions, leaked: NDArray[np.intp], cluster_of_image: NDArray[np.int32]) -> LeakEffect:
+    """Scores on leaked and on clean images, over the classes that both have.
+
+    Images of one cluster are not independent, so the interval resamples whole clusters, and is
+    withheld under ten clusters a side.
+    """
+    halves = [predictions.on(leaked), predictions.on(np.setdiff1d(predictions.images, leaked))]
+    shared = np.intersect1d(halves[0].true_class, halves[1].true_class)
+    halves = [half.on(classes=shared) for half in halves]
+    one, other = (
+        Side(len(half.images), len(np.unique(cluster_of_image[half.images])), headline(half)) for half in halves
+    )
+    if one.score is None or other.score is None:
+        return LeakEffect(one, other, tuple(shared.tolist()), None)
+    interval = None
+    if min(one.clusters, other.clusters) >= MIN_CLUSTERS:
+        clusters, random = np.unique(cluster_of_image[predictions.images]), np.random.default_rng(0)
+        place = np.searchsorted(clusters, cluster_of_image).clip(max=len(clusters) - 1)
+        rankings, gaps = [Ranking(half, ious=1) for half in halves], []
+        for _ in range(_RESAMPLES):
+            weight = (
+                np.bincount(random.integers(len(clusters), size=len(clusters)), minlength=len(clusters))[place] * 1.0
+            )
+            first, second = (_weighted(half, ranking, weight) for half, ranking in zip(halves, rankings, strict=True))
+            gaps.append(first - second)
+        low, high = np.nanpercentile(gaps, [2.5, 97.5]).tolist()
+        interval = (low, high)
+    return LeakEffect(one, other, tuple(shared.tolist()), Difference(one.score - other.score, interval))
+
+
+def _weighted(predictions: Predictions, ranking: Ranking, weight_of_image: NDArray[np.float64]) -> float:
+    if not weight_of_image[predictions.true_row].any():
+        return np.nan
+    if predictions.is_classifier:
+        return float(np.average(predictions.correct[:, 0], weights=weight_of_image[predictions.row]))
+    return float(ranking.average_precision(weight_of_image).mean())

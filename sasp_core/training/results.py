@@ -1,0 +1,139 @@
+"""What a finished run's model knows: its predictions, sliced by class, domain, group and leak."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sasp_core.audits.inquiry import audit_listed, listed_of
+from sasp_core.errors import SaspError
+from sasp_core.links.analysis import Analysis, analyse
+from sasp_core.progress import Progress, silent
+from sasp_core.search.neighbours import rows_by_label
+from sasp_core.splits.manifest import Split, read_split
+from sasp_core.training.measures.calibration import best_threshold, calibration
+from sasp_core.training.measures.detection import Predictions, headline, pooled
+from sasp_core.training.measures.intervals import MIN_CLUSTERS, LeakEffect, leak_effect
+from sasp_core.training.planning import rows_in
+from sasp_core.training.runs import Run
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    name: str
+    score: float
+    predictions: Predictions
+
+
+def predictions_of(run: Run, part: str) -> Predictions | None:
+    """Validation images are pooled over folds, each scored by the model that never saw it.
+
+    Every fold's model scores the same test images, so those come from the first fold alone.
+    """
+    paths = [path for fold in run.folds if (path := run.fold_folder(fold) / f"{part}.npz").exists()]
+    return pooled([Predictions.load(path) for path in (paths if part == "val" else paths[:1])]) if paths else None
+
+
+def score_name(predictions: Predictions) -> str:
+    return "Accuracy" if predictions.is_classifier else "mAP50"
+
+
+def summary_row(run: Run, part: str) -> dict[str, Any]:
+    predictions, validation = predictions_of(run, part), predictions_of(run, "val")
+    assert predictions and validation
+    found, threshold = calibration(predictions), best_threshold(validation)
+    return {
+        "Run": run.name,
+        "Method": run.options.method,
+        score_name(predictions): headline(predictions),
+        "Share above 0.7": found.confident_share,
+        "Calibration error": found.error,
+        "Suggested threshold": threshold and threshold[0],
+    }
+
+
+def fold_rows(run: Run) -> list[dict[str, Any]]:
+    """Each fold's scores; with several, their mean and standard deviation."""
+    result = run.result or {}
+    keys = [key for key, value in result.items() if key.startswith(("val_", "test_")) and value is not None]
+    rows = dict(result["folds"])
+    if len(rows) > 1:
+        rows |= {"mean": result, "spread (s.d.)": result["spread"]}
+    labels = {key: key.replace("map50_95", "mAP50-95").replace("map", "mAP").replace("_", " ") for key in keys}
+    return [{"Fold": name, **{labels[key]: row.get(key) for key in keys}} for name, row in rows.items()]
+
+
+def slices_by(predictions: Predictions, label_of_image: NDArray[np.integer], names: list[str]) -> list[Slice]:
+    parts = [
+        (names[at], predictions.on(predictions.images[rows]))
+        for at, rows in enumerate(rows_by_label(label_of_image[predictions.images]))
+        if len(rows)
+    ]
+    return _worst_first(parts)
+
+
+def _worst_first(parts: list[tuple[str, Predictions]]) -> list[Slice]:
+    scored = [Slice(name, score, part) for name, part in parts if (score := headline(part)) is not None]
+    return sorted(scored, key=lambda one: one.score)
+
+
+def describe_effect(effect: LeakEffect, score: str) -> str:
+    leaked, clean = effect.leaked, effect.clean
+    if not leaked.images:
+        return "No scored image leaks into training, so the score owes nothing to a proven leak."
+    if not clean.images:
+        return f"All {leaked.images:,} scored images leak into training, so there is no clean image to compare with."
+    if effect.difference is None:
+        return "The leaked and the clean images have no class in common, so their scores cannot be compared."
+    text = (
+        f"{score} is {leaked.score:.1%} on {leaked.images:,} leaked images and {clean.score:.1%} on {clean.images:,} "
+        f"clean ones, over the {len(effect.shared_classes)} classes that both have. "
+    )
+    if effect.difference.interval is None:
+        return (
+            text + f"No interval is given: it needs {MIN_CLUSTERS} clusters a side, and there are {leaked.clusters} "
+            f"and {clean.clusters}."
+        )
+    return text + f"The difference in points, with its 95% interval over clusters: {effect.difference.in_points()}."
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    run: Run
+    split: Split
+    analysis: Analysis
+    leaked: NDArray[np.intp]  # rows of the split's dataset
+
+    @cached_property
+    def _rows(self) -> NDArray[np.intp]:
+        return rows_in(self.analysis, self.split)
+
+    def slices(self, predictions: Predictions) -> dict[str, list[Slice]]:
+        """By class, domain and group, each worst first. Slices without labels have no score, and are left out."""
+        analysis, names = self.analysis, self.split.dataset.class_names
+        by_class = []
+        for class_id in np.unique(predictions.true_class):
+            by_class.append((names[class_id], predictions.on(classes=np.array([class_id]))))
+        domains = [f"domain {at + 1}" for at in range(analysis.domain_of_image.max() + 1)]
+        found = {
+            "class": _worst_first(by_class),
+            "domain": slices_by(predictions, analysis.domain_of_image[self._rows], domains),
+            "group": slices_by(predictions, analysis.groups.group_of_image[self._rows], list(analysis.groups.names)),
+        }
+        return {kind: some for kind, some in found.items() if some}
+
+    def leak_effect(self, predictions: Predictions) -> LeakEffect:
+        return leak_effect(predictions, self.leaked, self.analysis.unit_of_image[self._rows])
+
+
+def open_results(run: Run, dataset: str | Path | None = None, progress: Progress = silent) -> Results:
+    if not run.spec or not run.result:
+        raise SaspError(f"{run.folder} has not finished: it is {run.status.state}.")
+    split = read_split(run.folder / "split", dataset or run.spec.dataset)
+    analysis = analyse(split.dataset, replace(split.settings, verdicts=str(run.folder / "split")), progress)
+    audit = audit_listed(analysis, listed_of(split, analysis), ours=split, progress=progress)
+    leaked = [split.dataset.row_of_image[analysis.dataset.images[row]] for row in audit.leaked_rows]
+    return Results(run, split, analysis, np.array(leaked, np.intp))
