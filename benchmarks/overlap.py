@@ -7,9 +7,9 @@ import numpy as np
 import sasp_core
 from benchmarks.copies import perceptual_hashes, plant
 from benchmarks.measure import real_data, row, seconds, timed_row
-from sasp_core.audits.lookalikes import CUTOFF
-from sasp_core.features.extract import FeatureOptions, extract
+from sasp_core.features.extract import extract
 from sasp_core.links.proof import prove
+from sasp_core.settings import CUTOFF, FeatureOptions
 
 _HASH_BITS = 10
 _PER_CHANGE = 40

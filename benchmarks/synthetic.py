@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from sasp_core.dataset.groups import GroupSource, read_groups
+from sasp_core.dataset.groups import read_groups
 from sasp_core.dataset.model import Boxes, Dataset
-from sasp_core.features.extract import FeatureOptions, Features
+from sasp_core.features.extract import Features
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.proof import prove
 from sasp_core.search.similarity import search
+from sasp_core.settings import FeatureOptions, GroupSource
 
 WIDTH = 384
 

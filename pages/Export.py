@@ -10,8 +10,8 @@ from sasp_core.dashboard.split_settings import splitter_or_ways_out
 from sasp_core.dashboard.workspace import file_stamp
 from sasp_core.export.formats import formats_for
 from sasp_core.export.writer import export_split
-from sasp_core.settings import shell_command
 from sasp_core.splits.extend import extend
+from sasp_core.words import shell_command
 
 FORMAT_NAMES = {"yolo": "YOLO", "coco": "COCO", "folders": "Class folders"}
 

@@ -1,7 +1,5 @@
 """Launch runs on the folds that are on screen, and watch them."""
 
-from dataclasses import replace
-
 import streamlit as st
 
 from sasp_core.dashboard import jobs, run_views, ui
@@ -11,7 +9,8 @@ from sasp_core.dashboard.split_settings import splitter_or_ways_out
 from sasp_core.features.devices import devices
 from sasp_core.progress import Progress
 from sasp_core.training.comparison import create_comparison
-from sasp_core.training.options import cpu_seconds
+from sasp_core.training.curriculum import notices_about
+from sasp_core.training.models import cpu_seconds
 from sasp_core.training.planning import create_run
 from sasp_core.training.runs import launch
 
@@ -33,8 +32,8 @@ with open_page(
     splitter_or_ways_out(workspace)
     split, analysis, root = workspace.split, workspace.analysis, workspace.dataset.root
     has_gpu = jobs.result(jobs.start("gpu", None, find_gpu))
-    options = replace(run_views.options_form(has_gpu), seed=workspace.settings.seed)
-    ui.notes(options.notes)
+    options = run_views.options_form(has_gpu).but(seed=workspace.settings.seed)
+    ui.notes(notices_about(options))
     rounds = split.partition.rounds()
 
     def estimate(folds: int) -> str:

@@ -1,72 +1,191 @@
-"""Everything that decides a split, in one flat record that a command line, a URL and split.json all carry."""
+"""Every option, declared once. The command's flags, the dashboard's address and split.json are views of these."""
 
-import math
 import os
 import re
-import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, Self
 
-from sasp_core.dataset.groups import GroupSource
-from sasp_core.dataset.model import ReadOptions
-from sasp_core.dataset.text import number
-from sasp_core.errors import SaspError
-from sasp_core.features.devices import check_device
-from sasp_core.features.extract import FeatureOptions
-from sasp_core.features.weights import DEFAULT_EMBEDDER
-from sasp_core.splits.cut import CutKind
-from sasp_core.splits.layout import Layout, make_layout
-from sasp_core.splits.planner import Method
-from sasp_core.storage.paths import user_path
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-_CHOICES = {
-    "method": ("sasp", "paper", "random"),
-    "cut": (None, "frames", "graph"),
-    "search": ("auto", "exact", "approximate"),
-}
-_SWITCHES = ("overlap", "resplit", "whole_domains", "allow_uneven")
-_MACHINE = ("device", "ray")  # they change where the work is done, not its result
+from sasp_core.paths import user_path
+from sasp_core.schema import Option, Schema, Switch, any_case, decimal_comma
+
+DEFAULT_EMBEDDER = "facebook/dinov2-small"
+DEFAULT_FOLDS = 5
+MAX_FOLDS = 100
+CUTOFF = 0.95
+"""The paper's near-duplicate cosine. It is the audit's own, and never τ."""
+
+QUICK: Mapping[str, Any] = {"model": "yolov8n.yaml", "epochs": 24, "imgsz": 160, "optimizer": "AdamW", "mosaic": False}
+"""From scratch, so it needs no download, and small enough for a CPU."""
+
+Method = Literal["sasp", "paper", "random"]
+CutKind = Literal["frames", "graph"]
+SearchKind = Literal["auto", "exact", "approximate"]
+Optimizer = Literal["SGD", "AdamW"]
+Reweight = Literal["auto", "groups", "domains", "folds"]
+Difficulty = Literal["measured", "proxy"]
+
+
+def _as_text(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _absolute(path: str) -> str | None:
+    """So that a stored split works from any folder."""
+    return str(user_path(path)) if path else None
+
+
+def _name_or_folder(embedder: str) -> str:
+    folder = user_path(embedder)
+    return str(folder) if folder.is_dir() else embedder
+
+
+def _as_share(value: object) -> object:
+    if isinstance(value, str) and value.endswith("%"):
+        return float(value[:-1].replace(",", ".")) / 100
+    return decimal_comma(value)
+
+
+def _as_parts(value: object) -> object:
+    return re.findall(r"[^\s,;:/%]+", value) if isinstance(value, str) else value
+
+
+def _as_tau(value: object) -> object:
+    return "auto" if isinstance(value, str) and value.lower() == "auto" else decimal_comma(value)
+
+
+_Text = Annotated[str, BeforeValidator(_as_text)]
+_File = Annotated[_Text, AfterValidator(_absolute)]
+_Device = Annotated[
+    str,
+    Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$"),
+    Option("Machine", "auto, cpu, cuda, cuda:N or mps.", expects="auto, cpu, cuda, cuda:N or mps"),
+]
 
 
 @dataclass(frozen=True)
-class Settings:
-    """Each field is the `sasp split` option of the same name. Text is accepted for any of them."""
+class ReadOptions:
+    """What the user names when a layout is not recognised unaided. Paths may be relative to the dataset."""
 
     format: str | None = None
     images: str | None = None
     labels: str | None = None
-    embedder: str = DEFAULT_EMBEDDER
-    embeddings: str | None = None
-    overlap: bool = True
-    search: Literal["auto", "exact", "approximate"] = "auto"
-    groups: str | None = None
-    group_column: str | None = None
-    group_pattern: str | None = None
-    verdicts: str | None = None
-    folds: int | None = None
-    ratios: tuple[float, ...] | None = None
-    test: float | None = None
-    resplit: bool = False
-    tau: float | Literal["auto"] = "auto"
-    whole_domains: bool = False
-    method: Method = "sasp"
-    cut: CutKind | None = None
-    allow_uneven: bool = False
-    seed: int = 0
-    device: str = "auto"
-    ray: str | None = None
 
-    def __post_init__(self) -> None:
-        for field in fields(self):
-            if (value := getattr(self, field.name)) is not None:
-                object.__setattr__(self, field.name, _parse(field.name, value))
-        check_device(self.device)
-        _ = self.layout
+
+@dataclass(frozen=True)
+class GroupSource:
+    """A table, a column (of that table, or else of the dataset's own), or a pattern for file names."""
+
+    table: str | None = None
+    column: str | None = None
+    pattern: str | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.table or self.column or self.pattern)
 
     @property
-    def layout(self) -> Layout:
-        return make_layout(self.folds, self.ratios, self.test)
+    def settings(self) -> dict[str, str | None]:
+        return {"groups": self.table, "group_column": self.column, "group_pattern": self.pattern}
+
+
+@dataclass(frozen=True)
+class FeatureOptions:
+    embedder: str = DEFAULT_EMBEDDER
+    embeddings: str | None = None  # a file of the user's own vectors, in place of the embedder
+    overlap: bool = True
+    device: str = field(default="auto", compare=False)
+    ray: str | None = field(default=None, compare=False)
+
+
+class Settings(Schema):
+    """Everything that decides a split. Each field is the `sasp split` option of the same name, and accepts text."""
+
+    format: Annotated[
+        str | None, Option("Reading", "yolo, coco, voc, csv, visdrone, folders or unlabelled. Default: recognise it.")
+    ] = None
+    images: Annotated[_Text | None, Option("Reading", "Read only the images in this subfolder.")] = None
+    labels: Annotated[_Text | None, Option("Reading", "Read only the labels in this file or subfolder.")] = None
+    embedder: Annotated[
+        _Text, AfterValidator(_name_or_folder), Option("Evidence", "A DINOv2 model's name or folder.")
+    ] = DEFAULT_EMBEDDER
+    embeddings: Annotated[
+        _File | None, Option("Evidence", "Your own vectors (.npy, .npz or Parquet), in place of DINOv2.")
+    ] = None
+    overlap: Annotated[Switch, Option("Evidence", "Link images that share pixels.")] = True
+    search: Annotated[
+        SearchKind, any_case(SearchKind), Option("Evidence", "exact, approximate, or auto: exact while practical.")
+    ] = "auto"
+    groups: Annotated[_File | None, Option("Evidence", "A CSV of image and group. A group is never divided.")] = None
+    group_column: Annotated[
+        str | None, Option("Evidence", "The column that holds groups, in that CSV or in the dataset's own labels.")
+    ] = None
+    group_pattern: Annotated[
+        str | None, Option("Evidence", "A regular expression that captures the group in a file name.")
+    ] = None
+    verdicts: Annotated[
+        _File | None, Option("Evidence", "Take same/different verdicts from this split or file, and from nowhere else.")
+    ] = None
+    folds: Annotated[
+        int | None, Field(ge=2, le=MAX_FOLDS), Option("Folds", f"The number of folds. Default: {DEFAULT_FOLDS}.")
+    ] = None
+    ratios: Annotated[
+        tuple[Annotated[float, Field(ge=0)], ...] | None,
+        Field(min_length=2, max_length=3),
+        BeforeValidator(_as_parts),
+        Option(
+            "Folds",
+            "Train, val and test shares instead of folds, such as 70,20,10.",
+            expects="the shares of train, val and perhaps test, such as 70,20,10",
+        ),
+    ] = None
+    test: Annotated[
+        float | None,
+        Field(ge=0, lt=1),
+        BeforeValidator(_as_share),
+        Option("Clusters", "Also hold out this share as a test set, such as 0.2.", expects="a fraction below 1"),
+    ] = None
+    resplit: Annotated[Switch, Option("Clusters", "Ignore the existing split, even its test set.")] = False
+    tau: Annotated[
+        Annotated[float, Field(gt=0, le=1)] | Literal["auto"],
+        BeforeValidator(_as_tau),
+        Option(
+            "Clusters",
+            "Link images whose cosine is above this.",
+            expects="'auto' or a number above 0 and at most 1",
+            title="τ",
+        ),
+    ] = "auto"
+    whole_domains: Annotated[
+        Switch, Option("Clusters", "Keep each domain in one fold, to measure the move to new sites.")
+    ] = False
+    method: Annotated[Method, any_case(Method), Option("Folds", "sasp, paper (Algorithm 1 as written) or random.")] = (
+        "sasp"
+    )
+    cut: Annotated[
+        CutKind | None,
+        any_case(CutKind),
+        Option("Clusters", "Cut clusters too large for a fold: by 'frames', or where the 'graph' is thinnest."),
+    ] = None
+    allow_uneven: Annotated[Switch, Option("Clusters", "Accept a fold under half its size.")] = False
+    seed: Annotated[int, Field(ge=0, le=2**31 - 1), Option("Clusters", "Another seed gives other folds.")] = 0
+    device: _Device = "auto"
+    ray: Annotated[
+        str | None, Option("Evidence", "Extract features on this Ray cluster, or on one started here with 'local'.")
+    ] = None
+
+    @model_validator(mode="after")
+    def _ratios_stand_alone(self) -> Self:
+        if self.ratios is None:
+            return self
+        if self.folds is not None or self.test:
+            raise ValueError("Ratios already say everything. Leave out the number of folds and the test share.")
+        if not (self.ratios[0] and any(self.ratios[1:])):
+            raise ValueError("Ratios are train, val and perhaps test, such as 70,20,10. Train and val must be above 0.")
+        if not any(abs(sum(self.ratios) / whole - 1) < 0.011 for whole in (1, 10, 100)):
+            raise ValueError(f"The ratios add up to {sum(self.ratios):g}, not 100.")
+        return self
 
     @property
     def read_options(self) -> ReadOptions:
@@ -81,73 +200,74 @@ class Settings:
         return GroupSource(self.groups, self.group_column, self.group_pattern)
 
     def to_json(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self) if field.name not in _MACHINE}
+        """Without those that change where the work is done, and not its result."""
+        return self.model_dump(mode="json", exclude={"device", "ray"})
 
-    def as_text(self) -> dict[str, str]:
-        """The fields that differ from their defaults, as text that `Settings(**text)` reads back."""
-        changed = {one.name: value for one in fields(self) if (value := getattr(self, one.name)) != one.default}
-        return {
-            name: ",".join(f"{v:g}" for v in value) if name == "ratios" else str(value)
-            for name, value in changed.items()
-        }
 
-    def flags(self) -> list[str]:
-        words = []
-        for name, text in self.as_text().items():
-            flag = name.replace("_", "-")
-            if name in _SWITCHES:
-                words.append(f"--{flag}" if getattr(self, name) else f"--no-{flag}")
-            else:
-                words += [f"--{flag}={text}"] if text.startswith("-") else [f"--{flag}", text]
-        return words
+class TrainOptions(Schema):
+    """The defaults follow the paper. `eta=0` is plain training (ERM) on the very same path."""
+
+    model: Annotated[
+        _Text, Option("Training", "An Ultralytics name, a checkpoint, or NAME.yaml for no pretraining.")
+    ] = "yolov8n.pt"
+    epochs: Annotated[int, Field(ge=1, le=10_000), Option("Training", "At most this many.")] = 200
+    patience: Annotated[
+        int,
+        Field(ge=0, le=10_000),
+        Option("Training", "Enter the last phase after this many epochs without gain; 0 never."),
+    ] = 25
+    imgsz: Annotated[int, Field(ge=32, le=4096), Option("Training", "The image size, in pixels.")] = 640
+    batch: Annotated[int, Field(ge=2, le=4096), Option("Training", "Images in a batch.")] = 16
+    optimizer: Annotated[Optimizer, any_case(Optimizer), Option("Training", "SGD or AdamW.")] = "SGD"
+    mosaic: Annotated[Switch, Option("Training", "Mosaic augmentation.")] = True
+    eta: Annotated[
+        float, Field(ge=0, le=100), Option("CDRO", "Strength of the reweighting; 0 is plain training (ERM).")
+    ] = 1.0
+    phases: Annotated[
+        int, Field(ge=1, le=1000), Option("CDRO", "Curriculum phases before the stabilisation phase.")
+    ] = 4
+    floor: Annotated[
+        float, Field(ge=0.01, le=1), Option("CDRO", "No group falls below this multiple of its natural share.")
+    ] = 0.25
+    reweight: Annotated[
+        Reweight, any_case(Reweight), Option("CDRO", "groups, domains, folds, or auto: groups if there are any.")
+    ] = "auto"
+    difficulty: Annotated[
+        Difficulty, any_case(Difficulty), Option("CDRO", "measured (1 - mAP) or proxy (embedding distance).")
+    ] = "measured"
+    seed: Annotated[int, Field(ge=0, le=2**31 - 2), Option("Training", "Another seed gives another model.")] = 0
+    device: _Device = "auto"
+    workers: Annotated[
+        int | None, Field(ge=0, le=128), Option("Training", "Loader processes. Default: none on a CPU, 8 on a GPU.")
+    ] = None
 
     @classmethod
-    def among(cls, values: Mapping[str, Any]) -> "Settings":
-        """From a mapping that may hold other things too."""
-        return cls(**{field.name: values[field.name] for field in fields(cls) if field.name in values})
+    def among(cls, values: Mapping[str, Any]) -> Self:
+        """With `quick` among the values, those that are not given come from that preset."""
+        given = super().among(values)
+        is_quick = _Preset.among(values).quick
+        return cls(**{**QUICK, **given.given}) if is_quick else given
+
+    @property
+    def method(self) -> str:
+        return "CDRO" if self.eta else "ERM"
 
 
-def shell_command(words: Sequence[object]) -> str:
-    """Quoted for this system's shell, so that a name is never more than a name."""
-    texts = [str(word) for word in words]
-    if os.name != "nt":
-        return shlex.join(texts)
-    return " ".join(
-        text if re.fullmatch(r"[\w.:\\/=-]+", text) else '"{}"'.format(text.replace('"', '""')) for text in texts
-    )
+class _Preset(Schema):
+    quick: Annotated[Switch, Option("Training", "A small model from scratch, for minutes on a CPU.")] = False
 
 
-def group_option(source: GroupSource) -> str:
-    """What to type to use these groups."""
-    return shell_command(Settings(group_column=source.column, group_pattern=source.pattern).flags())
+class AuditOptions(Schema):
+    cutoff: Annotated[
+        float,
+        Field(gt=0, le=1),
+        Option(
+            "Audit",
+            "The cosine above which an image is a lookalike.",
+            expects="a cosine above 0 and at most 1",
+            title="The cut-off",
+        ),
+    ] = CUTOFF
 
 
-def _parse(name: str, value: Any) -> Any:
-    if name in _SWITCHES:
-        return value.lower() in ("true", "1") if isinstance(value, str) else bool(value)
-    if name in _CHOICES:
-        if str(value).lower() not in _CHOICES[name]:
-            raise SaspError(f"Unknown {name} {value!r}. Choose from: {', '.join(filter(None, _CHOICES[name]))}.")
-        return str(value).lower()
-    if name == "tau":
-        if str(value).lower() != "auto" and not 0 < number(value) <= 1:
-            raise SaspError(f"τ must be 'auto' or a number above 0 and at most 1, not {value!r}.")
-        return "auto" if str(value).lower() == "auto" else number(value)
-    if name == "ratios":
-        parts: Sequence[Any] = re.findall(r"[^\s,;:/%]+", value) if isinstance(value, str) else value
-        return tuple(_number(name, part) for part in parts)
-    if name == "test":
-        return _number(name, value[:-1]) / 100 if str(value).endswith("%") else _number(name, value)
-    if name in ("folds", "seed"):
-        if not (_number(name, value).is_integer() and 0 <= number(value) < 2**31):
-            raise SaspError(f"The {name} must be a whole number from 0 up, not {value!r}.")
-        return int(number(value))
-    if name in ("groups", "embeddings", "verdicts") or (name == "embedder" and user_path(value).is_dir()):
-        return str(user_path(value))  # so that the record works from any folder
-    return os.fspath(value)
-
-
-def _number(name: str, value: object) -> float:
-    if not math.isfinite(number(value)):
-        raise SaspError(f"{value!r} is not a number, as the {name} must be.")
-    return number(value)
+SCHEMAS = (Settings, _Preset, TrainOptions, AuditOptions)

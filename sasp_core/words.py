@@ -1,6 +1,8 @@
 """Lists and commands, as messages show them."""
 
+import os
 import re
+import shlex
 from collections.abc import Iterable
 
 
@@ -13,3 +15,13 @@ def few(names: Iterable[object], limit: int = 5) -> str:
 def printable(text: str) -> str:
     """Control characters in a file's name must not reach the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+def shell_command(words: Iterable[object]) -> str:
+    """Quoted for this system's shell, so that a name is never more than a name."""
+    texts = [str(word) for word in words]
+    if os.name != "nt":
+        return shlex.join(texts)
+    return " ".join(
+        text if re.fullmatch(r"[\w.:\\/=-]+", text) else '"{}"'.format(text.replace('"', '""')) for text in texts
+    )

@@ -1,13 +1,9 @@
 import json
 import subprocess
 import sys
-from dataclasses import fields
 
 import pytest
 
-from sasp_core.cli.options import GROUPS
-from sasp_core.settings import Settings
-from sasp_core.training.options import TrainOptions
 from tests.builders import own_vectors, sasp, write
 
 
@@ -20,12 +16,6 @@ def test_importing_and_inspecting_load_no_heavy_library(tmp_path):
         [sys.executable, "-c", script, write(tmp_path, {"a.jpg": 0})], capture_output=True, text=True, check=True
     )
     assert not {"torch", "streamlit", "transformers", "ultralytics"} & set(done.stdout.split())
-
-
-def test_every_setting_has_an_option():
-    assert {name for group in GROUPS.values() for name in group} - {"quick"} == {
-        one.name for one in (*fields(Settings), *fields(TrainOptions))
-    }
 
 
 def test_inspect_prints_json(demo):

@@ -10,9 +10,10 @@ import pytest
 from PIL import Image
 
 from sasp_core import SaspError, embed, read_dataset
-from sasp_core.features.extract import FeatureOptions, extract
+from sasp_core.features.extract import extract
 from sasp_core.features.hashing import hash_files
 from sasp_core.features.weights import locate
+from sasp_core.settings import FeatureOptions
 from sasp_core.storage import cache
 from tests.builders import photo, write
 

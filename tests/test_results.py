@@ -14,10 +14,9 @@ import pytest
 from sasp_core import SaspError, export_split, read_split, repair, split
 from sasp_core.demo import survey
 from sasp_core.reports.run_report import write_report
-from sasp_core.settings import Settings
+from sasp_core.settings import Settings, TrainOptions
 from sasp_core.storage.results import add_to_result
 from sasp_core.training.comparison import create_comparison
-from sasp_core.training.options import TrainOptions
 from sasp_core.training.ownership import COMPARISON
 from sasp_core.training.planning import create_run
 from sasp_core.training.results import open_results
@@ -25,7 +24,7 @@ from sasp_core.training.runs import Run
 from tests.builders import own_vectors, photo, sasp, shapes, snapshot, tree, write
 
 V1 = Path(__file__).parent / "fixtures" / "v1"
-ERM = TrainOptions.of(quick=True, eta=0)
+ERM = TrainOptions(eta=0)
 MARKERS = {
     "split": "split.json",
     "export": "export.json",
@@ -137,7 +136,7 @@ def test_a_run_is_replaced_without_its_owners_files_or_the_checkpoint_it_starts_
     made, out = read_split(V1 / "split", V1 / "dataset"), shutil.copytree(V1 / "run", tmp_path / "run")
     write(out, {"fold1/weights.pt": "delivered", "fold1/tuned.pt": "mine", "fold7/notes.txt": "mine"})
     with pytest.raises(SaspError, match="which this command reads"):
-        create_run(made, out, TrainOptions.of(eta=0, model=str(out / "fold1/weights.pt")), overwrite=True)
+        create_run(made, out, ERM.but(model=out / "fold1/weights.pt"), overwrite=True)
     create_run(made, out, ERM, ["fold2"], overwrite=True)
     assert sorted(name for name in tree(out) if name.startswith("fold") and "/" in name) == [
         "fold1/tuned.pt",

@@ -10,10 +10,9 @@ from sasp_core import SaspError, audit, extend, read_dataset, read_split, repair
 from sasp_core.audits.tuning import Tuner
 from sasp_core.links.analysis import analyse
 from sasp_core.links.verdicts import set_verdict
-from sasp_core.settings import Settings
+from sasp_core.settings import Settings, TrainOptions
 from sasp_core.splits.splitter import Splitter
 from sasp_core.training.comparison import create_comparison
-from sasp_core.training.options import TrainOptions
 from tests.builders import bursts, own_vectors, photo, sasp, write
 
 

@@ -14,9 +14,10 @@ import pytest
 
 from sasp_core import SaspError, audit, compare, read_dataset, split, train
 from sasp_core.reports.run_report import report_files
+from sasp_core.settings import TrainOptions
 from sasp_core.storage.files import write_json
 from sasp_core.training.groups import make_groups
-from sasp_core.training.options import TrainOptions, model_file
+from sasp_core.training.models import model_file
 from sasp_core.training.planning import create_run, follow
 from sasp_core.training.results import open_results, predictions_of
 from sasp_core.training.runs import Run, launch
@@ -36,7 +37,7 @@ def watched(tmp_path_factory):
     """A run with loader workers and mosaic, on groups of 200 and 10 that start at equal probability."""
     folder = tmp_path_factory.mktemp("watched")
     made = split(folder / "set", ratios=(70, 20, 10), **shapes(folder / "set", 300))
-    options = TrainOptions.of(**TINY | {"batch": 16}, epochs=7, phases=2, mosaic=True, workers=2)
+    options = TrainOptions.among(TINY).but(batch=16, epochs=7, phases=2, mosaic=True, workers=2)
     run, rows = create_run(made, folder / "run", options), made.partition.rows("train")
     names = np.where(np.isin(np.arange(300), rows[:10]), "small", "large")
     write_json(
@@ -140,7 +141,7 @@ def test_a_run_resumes_after_a_stop_and_a_kill_and_an_early_stop_enters_the_last
 
 def test_a_run_refuses_a_changed_dataset_and_shows_why(tmp_path):
     root = tmp_path / "set"
-    run = create_run(split(root, **shapes(root)), tmp_path / "run", TrainOptions.of(**TINY, eta=0))
+    run = create_run(split(root, **shapes(root)), tmp_path / "run", TrainOptions.among(TINY).but(eta=0))
     write(root, {"labels/dark-0x.txt": "1 0.5 0.5 0.1 0.1"})
     launch([run])
     with pytest.raises(SaspError, match=r"with other labels: \./images/dark-0x\.png"):

@@ -8,22 +8,22 @@ import numpy as np
 
 from sasp_core.audits.findings import Audit
 from sasp_core.audits.leaks import group_links, strongest
-from sasp_core.audits.lookalikes import CUTOFF, Closest, closest_from_lists, made_exact
+from sasp_core.audits.lookalikes import Closest, closest_from_lists, made_exact
 from sasp_core.dataset.fold_table import Listed, from_rows, own_split, read_fold_table
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
 from sasp_core.links.analysis import Analysis, Source, analyse, as_dataset, verdicts_for
 from sasp_core.links.proven import joined
 from sasp_core.links.verdicts import read_verdicts
+from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.search.neighbours import ABSENT, Exempt, nearest
 from sasp_core.search.similarity import search
-from sasp_core.settings import Settings
+from sasp_core.settings import CUTOFF, Settings
 from sasp_core.splits import advice
 from sasp_core.splits.manifest import Split, open_split, split_folder
 from sasp_core.splits.partition import DROPPED, Partition
 from sasp_core.splits.record import Caveat
-from sasp_core.storage.paths import user_path
 
 
 def listed_of(split: Split, analysis: Analysis) -> Listed:
@@ -119,7 +119,7 @@ def open_any(
     if ours:
         given = {name: getattr(settings, name) for name in settings.as_text()}
         cleared = dict.fromkeys(("groups", "group_column", "group_pattern")) if settings.group_source else {}
-        settings, dataset = replace(ours.settings, **{"verdicts": None, **cleared, **given}), ours.dataset
+        settings, dataset = ours.settings.but(**{"verdicts": None, **cleared, **given}), ours.dataset
     dataset = as_dataset(dataset, settings, progress)
 
     def listed_in(now: Dataset) -> Listed:

@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 from sasp_core.progress import Progress, silent
 from sasp_core.search.neighbours import NO_FLOOR, Rows, nearest
 from sasp_core.search.similarity import Similarity
-
-CUTOFF = 0.95
-"""The paper's near-duplicate cosine. It is the audit's own, and never τ."""
+from sasp_core.settings import CUTOFF
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.audits.inquiry import partition_of
-from sasp_core.audits.lookalikes import CUTOFF, Closest, closest_from_lists, cutoff_says_nothing, made_exact
+from sasp_core.audits.lookalikes import Closest, closest_from_lists, cutoff_says_nothing, made_exact
 from sasp_core.dataset.fold_table import has_own_split, own_split
 from sasp_core.dataset.groups import Groups
 from sasp_core.errors import SplitError
@@ -17,6 +17,7 @@ from sasp_core.reports.audit_report import ShownPair
 from sasp_core.reports.charts.splits import axis_start
 from sasp_core.search.maps import map_rows
 from sasp_core.search.neighbours import Rows, cosines
+from sasp_core.settings import CUTOFF
 from sasp_core.splits.balance import balance_columns
 from sasp_core.splits.manifest import Split
 from sasp_core.splits.partition import Partition

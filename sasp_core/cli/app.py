@@ -3,7 +3,6 @@
 import typer
 
 from sasp_core.cli import auditing, datasets, splitting, training
-from sasp_core.cli.options import with_options
 
 app = typer.Typer(
     help="Find the leaks in an image dataset's split, make leak-free folds, and train on them.",
@@ -22,4 +21,4 @@ _COMMANDS = {
 }
 for panel, commands in _COMMANDS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(with_options(command))
+        app.command(rich_help_panel=panel)(command)

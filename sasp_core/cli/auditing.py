@@ -8,7 +8,7 @@ import typer
 import sasp_core
 from sasp_core.cli import LeaksFound, output
 from sasp_core.cli.options import AnySplit, DatasetArgument, Moved, Out, Overwrite, SplitArgument, uses
-from sasp_core.storage.paths import user_path
+from sasp_core.paths import user_path
 
 if TYPE_CHECKING:
     from sasp_core.splits.repair import Repair

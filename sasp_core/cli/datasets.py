@@ -60,7 +60,7 @@ def cache(
 ) -> None:
     """Show the cache's place and size, or clear it."""
     from sasp_core.storage import cache
-    from sasp_core.storage.paths import cache_folder
+    from sasp_core.storage.folders import cache_folder
 
     size = cache.size()
     if clear:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from sasp_core.progress import Progress
+from sasp_core.settings import Settings
 from sasp_core.words import printable
 
 if TYPE_CHECKING:
@@ -72,12 +73,12 @@ def problems(dataset: "Dataset") -> None:
 
 
 def proposals(found: Sequence["Proposal"]) -> None:
-    from sasp_core.settings import group_option
+    from sasp_core.words import shell_command
 
     for one in found:
         say(
             f"Possible groups, by {one.title}: {one.counts}, such as {', '.join(one.examples)}.",
-            f"  To use them: {group_option(one.source)}",
+            f"  To use them: {shell_command(Settings.among(one.source.settings).flags())}",
         )
 
 

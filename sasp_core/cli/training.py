@@ -9,7 +9,7 @@ import sasp_core
 from sasp_core.cli import output
 from sasp_core.cli.options import AnySplit, DatasetArgument, Moved, Out, Overwrite, RunArgument, SplitArgument, uses
 from sasp_core.errors import SaspError
-from sasp_core.storage.paths import user_path
+from sasp_core.paths import user_path
 
 if TYPE_CHECKING:
     from sasp_core.training.runs import Run
@@ -24,7 +24,6 @@ def train(
     fold: Annotated[
         list[str] | None, typer.Option(help="The fold to validate on; repeatable. Default: each in turn.")
     ] = None,
-    seed: int = 0,
     detach: Detach = False,
     dataset: Moved = None,
     overwrite: Overwrite = False,
@@ -37,7 +36,6 @@ def train(
             split,
             out,
             folds=folds,
-            seed=seed,
             dataset=dataset,
             overwrite=overwrite,
             wait=False,
@@ -58,10 +56,11 @@ def resume(run: RunArgument, detach: Detach = False, dataset: Moved = None) -> N
 
 
 def _watch(run: "Run", detach: bool) -> None:
+    from sasp_core.training.curriculum import notices_about
     from sasp_core.training.planning import follow
     from sasp_core.training.results import fold_rows
 
-    output.say(*run.options.notes)
+    output.say(*notices_about(run.options))
     if detach:
         output.say(f"Training in the background. To watch: sasp resume {run.folder}")
         return

@@ -10,8 +10,8 @@ from sasp_core.dashboard import jobs, ui
 from sasp_core.dashboard.page import bound, choice
 from sasp_core.dashboard.workspace import Workspace, file_stamp
 from sasp_core.dataset.fold_table import has_own_split, own_split
+from sasp_core.paths import user_path
 from sasp_core.progress import Progress
-from sasp_core.storage.paths import user_path
 
 _OF_TUNE = ("folds", "ratios", "test", "tau", "method", "cut")
 _SOURCES = {"own": "The dataset's own split", "tuned": "The folds on Tune", "file": "A saved split or table"}

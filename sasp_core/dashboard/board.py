@@ -12,7 +12,6 @@ import psutil
 import streamlit as st
 from numpy.typing import NDArray
 
-from sasp_core.audits.lookalikes import CUTOFF
 from sasp_core.audits.tuning import QUICK_PAIRS, Tuner, View
 from sasp_core.dashboard import components, jobs, ui
 from sasp_core.dashboard.page import change, choice
@@ -23,6 +22,7 @@ from sasp_core.errors import SplitError
 from sasp_core.reports.charts import pictures, splits
 from sasp_core.reports.charts.theme import fold_colours
 from sasp_core.search import maps
+from sasp_core.settings import CUTOFF
 from sasp_core.splits.manifest import Split
 from sasp_core.storage import cache
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from sasp_core.errors import DatasetError
-from sasp_core.storage.paths import user_path
+from sasp_core.paths import user_path
 
 DATASET_VARIABLE = "SASP_DATASET"
 

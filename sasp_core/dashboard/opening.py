@@ -1,6 +1,5 @@
 """The Dataset page's forms: choosing a folder, saying how to read it, and choosing groups."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,11 +8,11 @@ from PIL import Image
 
 from sasp_core.dashboard import ui
 from sasp_core.dashboard.page import bound, change, dataset_path
-from sasp_core.storage.paths import user_path
+from sasp_core.paths import user_path
+from sasp_core.settings import GroupSource
 
 if TYPE_CHECKING:
     from sasp_core.dashboard.workspace import Workspace
-    from sasp_core.dataset.groups import GroupSource
 
 
 def _open(path: str | Path) -> None:
@@ -110,9 +109,8 @@ def feature_options(workspace: "Workspace", *, expanded: bool) -> None:
         )
 
 
-def use_groups(source: "GroupSource | None", **more: object) -> None:
-    values = asdict(source) if source else {}
-    change(groups=values.get("table"), group_column=values.get("column"), group_pattern=values.get("pattern"), **more)
+def use_groups(source: GroupSource | None, **more: object) -> None:
+    change(**(source or GroupSource()).settings, **more)
 
 
 def choose_groups(workspace: "Workspace") -> None:

@@ -10,8 +10,9 @@ from sasp_core.dashboard.page import lead_to
 from sasp_core.dashboard.workspace import Workspace
 from sasp_core.dataset.fold_table import has_own_split
 from sasp_core.dataset.listing import name_of
-from sasp_core.dataset.model import Dataset, ReadOptions
+from sasp_core.dataset.model import Dataset
 from sasp_core.reports.charts import pictures
+from sasp_core.settings import ReadOptions
 
 _SAMPLES = 12
 _CLASSES_IN_LEGEND = 20

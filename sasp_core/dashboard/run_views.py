@@ -12,10 +12,10 @@ from sasp_core.dashboard import ui
 from sasp_core.dashboard.components import live_chart
 from sasp_core.dashboard.page import errors_shown
 from sasp_core.errors import SaspError
+from sasp_core.paths import user_path
 from sasp_core.reports.charts import training
-from sasp_core.storage.paths import user_path
+from sasp_core.settings import QUICK, TrainOptions
 from sasp_core.training.comparison import Comparison
-from sasp_core.training.options import QUICK, TrainOptions
 from sasp_core.training.planning import relocated, runs_folder
 from sasp_core.training.runs import Run, launch
 
@@ -113,7 +113,7 @@ def options_form(has_gpu: bool) -> TrainOptions:
             st.number_input, "Patience", "patience", 0, 10_000, help="Epochs without gain before the last phase begins."
         )
         values |= field(st.number_input, "Batch", "batch", 2, 4096)
-    return TrainOptions.of(quick=is_quick, **values | ({} if method == "CDRO" else {"eta": 0.0}))
+    return start.but(**values | ({} if method == "CDRO" else {"eta": 0.0}))
 
 
 def controls(runs: list[Run], root: Path, key: str) -> None:

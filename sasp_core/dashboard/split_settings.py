@@ -6,8 +6,7 @@ from sasp_core.dashboard import jobs, ui
 from sasp_core.dashboard.opening import use_groups
 from sasp_core.dashboard.page import bound, change
 from sasp_core.dashboard.workspace import Workspace
-from sasp_core.dataset.fold_table import MAX_FOLDS
-from sasp_core.settings import Settings
+from sasp_core.settings import MAX_FOLDS, Settings
 from sasp_core.splits import advice
 from sasp_core.splits.splitter import Splitter
 

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,12 +18,12 @@ from sasp_core.demo.survey import demo_folder, write_demo
 from sasp_core.errors import SaspError
 from sasp_core.links.analysis import Analysis, analyse, as_dataset, verdicts_for
 from sasp_core.links.verdicts import store_path
+from sasp_core.paths import user_path
 from sasp_core.progress import Progress
 from sasp_core.search.similarity import LOWEST_TAU
 from sasp_core.settings import Settings
 from sasp_core.splits.manifest import Split
 from sasp_core.splits.splitter import Splitter
-from sasp_core.storage.paths import user_path
 
 _QUICK_LISTING = 0.25
 _listings: dict[Path, tuple[str, float, float]] = {}  # a stamp, when it was taken, and the seconds that took
@@ -80,7 +80,7 @@ class Workspace:
     @cached_property
     def dataset(self) -> Dataset:
         dataset = jobs.result(self.dataset_job)
-        self.settings = replace(self.settings, **asdict(dataset.options))
+        self.settings = self.settings.but(**asdict(dataset.options))
         return dataset
 
     @cached_property
@@ -91,7 +91,7 @@ class Workspace:
     def evidence_job(self) -> Job[Analysis]:
         """The slow part, which depends on neither groups nor verdicts."""
         dataset = self.dataset
-        settings = replace(self.settings, groups=None, group_column=None, group_pattern=None)
+        settings = self.settings.but(groups=None, group_column=None, group_pattern=None)
         key = (self.dataset_job.key, settings.feature_options, settings.search, file_stamp(settings.embeddings))
         return jobs.start("evidence", key, lambda progress: analyse(dataset, settings, progress))
 
@@ -118,7 +118,7 @@ class Workspace:
     def splitter_job(self) -> Job[Splitter]:
         """One serves every τ of the slider."""
         analysis, tau = self.analysis, self.settings.tau
-        settings = self.settings if tau != "auto" and tau < LOWEST_TAU else replace(self.settings, tau="auto")
+        settings = self.settings if tau != "auto" and tau < LOWEST_TAU else self.settings.but(tau="auto")
 
         def prepare(progress: Progress) -> Splitter:
             splitter = Splitter(analysis, settings, progress)

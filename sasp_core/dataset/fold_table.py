@@ -12,10 +12,9 @@ from sasp_core.dataset.names import ImageIndex, folded
 from sasp_core.dataset.split_names import exact_split
 from sasp_core.dataset.tables import SPLIT_COLUMNS, read_table
 from sasp_core.errors import DatasetError
+from sasp_core.settings import MAX_FOLDS
 from sasp_core.storage.tables import unescaped
 from sasp_core.words import few
-
-MAX_FOLDS = 100
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,23 +13,12 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.names import ImageIndex, folded
 from sasp_core.dataset.tables import key, read_table
 from sasp_core.errors import DatasetError
-from sasp_core.storage.paths import user_path
+from sasp_core.paths import user_path
+from sasp_core.settings import GroupSource
 from sasp_core.words import few
 
 NO_GROUP = -1
 _BLANKS = ("", "nan", "n/a", "#n/a", "null")  # not "NA", which may be a place
-
-
-@dataclass(frozen=True)
-class GroupSource:
-    """A table, a column (of that table, or else of the dataset's own), or a pattern for file names."""
-
-    table: str | None = None
-    column: str | None = None
-    pattern: str | None = None
-
-    def __bool__(self) -> bool:
-        return bool(self.table or self.column or self.pattern)
 
 
 @dataclass(frozen=True, eq=False)

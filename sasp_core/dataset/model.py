@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from sasp_core.settings import ReadOptions
+
 Task = Literal["detect", "classify", "unlabelled"]
 
 
@@ -19,15 +21,6 @@ class Problem:
 
     file: str
     reason: str
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """What the user names when a layout is not recognised unaided. Paths may be relative to the dataset."""
-
-    format: str | None = None
-    images: str | None = None
-    labels: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from sasp_core.dataset.frames import SEQUENCE
-from sasp_core.dataset.groups import NO_GROUP, Groups, GroupSource, from_values, match_names
+from sasp_core.dataset.groups import NO_GROUP, Groups, from_values, match_names
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.split_names import split_in
+from sasp_core.settings import GroupSource
 
 BY_SEQUENCE = "video or sequence in the file name"
 _PATTERNS = {

@@ -14,14 +14,15 @@ from sasp_core.dataset.draft import Draft
 from sasp_core.dataset.formats import box_table, coco, folders, visdrone, voc, yolo
 from sasp_core.dataset.formats.side_tables import read_side_tables, table_files
 from sasp_core.dataset.listing import Listing, folder_of, list_files, name_of, stem_of
-from sasp_core.dataset.model import Dataset, Problem, ReadOptions
+from sasp_core.dataset.model import Dataset, Problem
 from sasp_core.dataset.names import ImageIndex
 from sasp_core.dataset.probe import Header, probe
 from sasp_core.dataset.split_lists import complete_splits
 from sasp_core.errors import DatasetError
+from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
+from sasp_core.settings import ReadOptions
 from sasp_core.storage import cache
-from sasp_core.storage.paths import user_path
 from sasp_core.words import few
 
 _READERS = {"visdrone": visdrone, "yolo": yolo, "coco": coco, "voc": voc, "csv": box_table}

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sasp_core.dataset.model import Boxes, Dataset, Problem, ReadOptions
+from sasp_core.dataset.model import Boxes, Dataset, Problem
+from sasp_core.settings import ReadOptions
 from sasp_core.storage import cache
 
 READER_VERSION = cache.digest(*(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))

@@ -8,8 +8,8 @@ from PIL import Image
 
 from sasp_core.demo.objects import CLASSES, populate
 from sasp_core.demo.terrain import TERRAINS
+from sasp_core.storage.folders import home_folder
 from sasp_core.storage.ledger import ResultKind
-from sasp_core.storage.paths import home_folder
 from sasp_core.storage.results import writing
 
 _FRAMES_PER_LINE = (9, 7, 6, 5, 5, 4, 4)

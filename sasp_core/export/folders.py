@@ -9,7 +9,7 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
 from sasp_core.export.images import ImagePlacer
 from sasp_core.export.yolo import Parts
-from sasp_core.storage.paths import portable
+from sasp_core.storage.folders import portable
 
 
 def folder_names(dataset: Dataset) -> list[str]:

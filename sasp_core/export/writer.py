@@ -9,7 +9,7 @@ from sasp_core.export.images import ImagePlacer
 from sasp_core.export.ownership import ExportKind
 from sasp_core.progress import Progress, silent
 from sasp_core.splits.manifest import Split
-from sasp_core.storage.paths import folder_name
+from sasp_core.storage.folders import folder_name
 from sasp_core.storage.results import writing
 from sasp_core.words import few
 

@@ -1,18 +1,10 @@
 """Which processors to compute on."""
 
-import re
-
 from sasp_core.errors import SaspError
-
-
-def check_device(device: str) -> None:
-    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
-        raise SaspError(f"Unknown device {device!r}. Use auto, cpu, cuda, cuda:N or mps.")
 
 
 def devices(device: str = "auto") -> list[str]:
     """Torch's names for what `device` stands for: `auto` and `cuda` mean every GPU. Loads torch."""
-    check_device(device)
     if device == "cpu":
         return ["cpu"]
     import torch

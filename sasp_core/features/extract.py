@@ -1,7 +1,7 @@
 """A dataset's features: from the cache where they are known, computed where they are not."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,24 +10,15 @@ from sasp_core.dataset.model import Dataset, Problem
 from sasp_core.errors import DatasetError, SaspError
 from sasp_core.features import keypoints
 from sasp_core.features.cluster import run_on_ray
-from sasp_core.features.devices import check_device
 from sasp_core.features.hashing import hash_files
 from sasp_core.features.imported import read_embeddings
 from sasp_core.features.keypoints import Sketch
-from sasp_core.features.weights import DEFAULT_EMBEDDER, Weights, locate
+from sasp_core.features.weights import Weights, locate
 from sasp_core.features.worker import Task, run_here
 from sasp_core.progress import Progress, silent
+from sasp_core.settings import FeatureOptions
 from sasp_core.storage import cache
 from sasp_core.words import few
-
-
-@dataclass(frozen=True)
-class FeatureOptions:
-    embedder: str = DEFAULT_EMBEDDER
-    embeddings: str | None = None  # a file of the user's own vectors, in place of the embedder
-    overlap: bool = True
-    device: str = field(default="auto", compare=False)
-    ray: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +44,6 @@ class Features:
 
 def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = silent) -> Features:
     """Each distinct image is decoded at most once, and saved as soon as its batch is done."""
-    check_device(options.device)
     own = read_embeddings(options.embeddings, dataset) if options.embeddings else None
     root = str(dataset.root)
     paths = [root + image[1:] for image in dataset.images]

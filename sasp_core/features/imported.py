@@ -12,8 +12,8 @@ from sasp_core.dataset.names import ImageIndex
 from sasp_core.dataset.tables import IMAGE_COLUMNS, key
 from sasp_core.dataset.text import read_text
 from sasp_core.errors import DatasetError, SaspError
+from sasp_core.paths import user_path
 from sasp_core.storage.files import read_arrays
-from sasp_core.storage.paths import user_path
 from sasp_core.words import few
 
 _BLOCK = 50_000

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from sasp_core.errors import SaspError
 from sasp_core.features.hashing import hash_files
+from sasp_core.paths import user_path
+from sasp_core.settings import DEFAULT_EMBEDDER
 from sasp_core.storage import cache
-from sasp_core.storage.paths import user_path
 
-DEFAULT_EMBEDDER = "facebook/dinov2-small"
 SIDE = 224
 _PREPROCESSING = f"whole-upright-{SIDE}-bicubic-v1"
 _FILES = ("config.json", "model.safetensors")

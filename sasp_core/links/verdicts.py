@@ -8,7 +8,7 @@ from typing import Literal
 from filelock import FileLock
 
 from sasp_core.storage.files import FORMAT_VERSION, read_stored, write_json
-from sasp_core.storage.paths import home_folder
+from sasp_core.storage.folders import home_folder
 
 Verdict = Literal["same", "different"]
 Verdicts = Mapping[tuple[str, str], Verdict]

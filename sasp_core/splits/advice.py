@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from sasp_core.dataset.frames import GAP, SEQUENCE
-from sasp_core.dataset.groups import GroupSource
 from sasp_core.dataset.proposals import BY_SEQUENCE
 from sasp_core.errors import SplitError
 from sasp_core.links.analysis import Analysis
-from sasp_core.settings import Settings, group_option
+from sasp_core.settings import GroupSource, Settings
 from sasp_core.splits.balance import totals_by
 from sasp_core.splits.cut import oversized
 from sasp_core.splits.partition import Partition
 from sasp_core.splits.planner import Plan, Planner
+from sasp_core.words import shell_command
 
 MIN_FILL = 0.5
 _LOPSIDED = 0.25
@@ -78,7 +78,7 @@ def ignored_sequence(partition: Partition, analysis: Analysis) -> list[str]:
     beside = analysis.frames.beside_another_fold(partition.fold_of_image)
     if not beside.any():
         return []
-    option = group_option(sequence_source(analysis))
+    option = shell_command(Settings.among(sequence_source(analysis).settings).flags())
     return [
         f"The file names show frames in sequence, and {beside.sum() / partition.sizes.sum():.0%} of the images "
         f"({beside.sum():,}) have a frame at most {GAP} away in another fold. Pixels cannot prove every such link. "

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +12,8 @@ from sasp_core.dataset.frames import GAP, Frames
 from sasp_core.errors import SplitError
 from sasp_core.links.proven import Links
 from sasp_core.search.neighbours import Neighbours, Rows
+from sasp_core.settings import CutKind
 
-CutKind = Literal["frames", "graph"]
 Across = Callable[[Rows, NDArray[np.integer]], Links]
 
 _OVERFILL = 1.15  # a cluster may pass a fold's room by this much before it is cut

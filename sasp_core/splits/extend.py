@@ -1,7 +1,6 @@
 """Adding new images to one of our splits, without moving the old ones."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +33,7 @@ def extend(
     image keeps its fold.
     """
     old, changes = open_split(split, dataset)
-    settings = replace(old.settings, device=device, verdicts=None)
+    settings = old.settings.but(device=device, verdicts=None)
     analysis = analyse(old.dataset, settings, progress)
     analysis = analysis.judged(analysis.groups, {**read_verdicts(split_folder(split)), **analysis.proof.all_verdicts})
     images, names = analysis.dataset.images, old.partition.fold_names

@@ -16,7 +16,8 @@ from sasp_core.features.imported import unit_rows
 from sasp_core.links.proven import Evidence, star
 from sasp_core.search.components import components
 from sasp_core.search.similarity import search
-from sasp_core.splits.layout import make_layout
+from sasp_core.settings import Settings
+from sasp_core.splits.layout import layout_of
 from sasp_core.splits.planner import LOWEST_AUTO_TAU, Planner, forest_of_means, no_forest
 from sasp_core.words import few
 
@@ -44,9 +45,8 @@ class SaspKFold(BaseCrossValidator):
 
     def _iter_test_masks(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[NDArray[np.bool_]]:
         check_consistent_length(X, y, groups)
-        if self.tau != "auto" and not (isinstance(self.tau, numbers.Real) and 0 < self.tau <= 1):
-            raise SplitError(f"tau must be 'auto' or a number above 0 and at most 1, not {self.tau!r}.")
-        count, layout = np.shape(X)[0], make_layout(self.n_splits)
+        settings = Settings(folds=self.n_splits, tau=self.tau)
+        count, layout = np.shape(X)[0], layout_of(settings)
         group = (
             np.arange(count) if groups is None else np.unique(np.asarray(groups).astype(str), return_inverse=True)[1]
         )

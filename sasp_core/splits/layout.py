@@ -1,13 +1,12 @@
 """Which folds to make, and how large."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.dataset.fold_table import MAX_FOLDS
 from sasp_core.errors import SplitError
+from sasp_core.settings import DEFAULT_FOLDS, Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,19 +30,11 @@ def _layout(weights: dict[str, float]) -> Layout:
     return Layout(tuple(weights), np.array(list(weights.values()), float) / sum(weights.values()))
 
 
-def make_layout(folds: int | None = None, ratios: Sequence[float] | None = None, test: float | None = None) -> Layout:
+def layout_of(settings: Settings) -> Layout:
     """K equal folds, with or without a test share; or train, val and perhaps test in given ratios."""
-    if ratios is not None:
-        if folds is not None or test:
-            raise SplitError("Ratios already say everything. Leave out the number of folds and the test share.")
-        if len(ratios) not in (2, 3) or not (min(ratios[:2]) > 0 and min(ratios) >= 0):
-            raise SplitError("Ratios are train, val and perhaps test, such as 70,20,10. Train and val must be above 0.")
-        if not any(abs(sum(ratios) / whole - 1) < 0.011 for whole in (1, 10, 100)):
-            raise SplitError(f"The ratios add up to {sum(ratios):g}, not 100.")
-        return _layout(dict(zip(("train", "val", "test"), ratios, strict=False)))
-    folds = 5 if folds is None else folds
-    if not 2 <= folds <= MAX_FOLDS:
-        raise SplitError(f"The number of folds must be from 2 to {MAX_FOLDS}, not {folds}.")
-    if not 0 <= (test or 0) < 1:
-        raise SplitError(f"The test share is a fraction below 1, such as 0.2, not {test:g}.")
-    return _layout({f"fold{number}": 1 for number in range(1, folds + 1)}).with_test(test or 0)
+    if settings.ratios is None:
+        names = (f"fold{number + 1}" for number in range(settings.folds or DEFAULT_FOLDS))
+        return _layout(dict.fromkeys(names, 1)).with_test(settings.test or 0)
+    if not settings.ratios[1]:  # only a mended split can be so
+        raise SplitError("A new split needs validation images. Give ratios such as 70,20,10.")
+    return _layout(dict(zip(("train", "val", "test"), settings.ratios, strict=False)))

@@ -16,15 +16,15 @@ from sasp_core.dataset.reader import read_dataset
 from sasp_core.dataset.tables import read_table
 from sasp_core.errors import SaspError
 from sasp_core.features.hashing import hash_files
-from sasp_core.settings import Settings, shell_command
+from sasp_core.paths import user_path
+from sasp_core.settings import Settings
 from sasp_core.splits.partition import DROPPED, Partition
 from sasp_core.splits.record import SplitRecord
 from sasp_core.storage.files import FORMAT_VERSION, read_stored
 from sasp_core.storage.ledger import ResultKind
-from sasp_core.storage.paths import user_path
 from sasp_core.storage.results import recover, writing
 from sasp_core.storage.tables import as_csv, escaped
-from sasp_core.words import few
+from sasp_core.words import few, shell_command
 
 SPLIT = ResultKind("split", "split.json", "folds.csv")
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +12,11 @@ from sasp_core.errors import SplitError
 from sasp_core.search.components import merged
 from sasp_core.search.forest import Forest, spanning_forest
 from sasp_core.search.neighbours import Exempt, pair_codes
+from sasp_core.settings import Method
 from sasp_core.splits.assign import assign
 from sasp_core.splits.balance import balance_columns, imbalance, imbalance_floor, totals_by
 from sasp_core.splits.baselines import as_in_paper, at_random
 from sasp_core.splits.layout import Layout
-
-Method = Literal["sasp", "paper", "random"]
 
 STEP = 0.002
 LOWEST_AUTO_TAU = 0.85

@@ -13,7 +13,7 @@ from sasp_core.search.components import merged
 from sasp_core.search.neighbours import Rows
 from sasp_core.settings import Settings
 from sasp_core.splits.cut import Cut, cut_clusters
-from sasp_core.splits.layout import Layout
+from sasp_core.splits.layout import Layout, layout_of
 
 MAX_SHED = 0.10
 """A test set that is linked to more than this share of the other images is beyond saving."""
@@ -67,7 +67,7 @@ def make_pool(
 ) -> Pool:
     """`test` names a test set to keep whatever it costs, in place of the dataset's own."""
     dataset, nobody = analysis.dataset, np.zeros(len(analysis.dataset), bool)
-    pool = Pool(settings.layout, ~nobody, nobody.copy(), analysis.unit_of_image)
+    pool = Pool(layout_of(settings), ~nobody, nobody.copy(), analysis.unit_of_image)
     pool.drop("whose labels are unknown", ~dataset.usable)
     if test is not None:
         if test.seam is not None:
@@ -75,7 +75,7 @@ def make_pool(
         _keep_test(pool, analysis, test.rows, progress, at_any_cost=True, by_group=test.seam is None)
     elif not settings.resplit and "test" in dataset.splits and "test" not in dataset.unlabelled_splits:
         _keep_test(pool, analysis, dataset.splits["test"], progress, at_any_cost=False)
-        if "test" in settings.layout.names:
+        if "test" in layout_of(settings).names:
             pool.notes.append("The dataset's own test set decides the test size. Use --resplit for the size asked for.")
     if not pool.is_free.any():
         raise SplitError("No image is left outside the test set. Use --resplit to ignore the existing split.")

@@ -1,7 +1,7 @@
 """Mending an existing split. The cost is known before anything is written."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -90,7 +90,7 @@ def repair_listed(
             "not in the earlier split": int((~is_listed).sum()),
         },
     }
-    settings = replace(settings, tau=1.0, method="sasp", cut=None, **asdict(analysis.dataset.options))
+    settings = settings.but(tau=1.0, method="sasp", cut=None, **asdict(analysis.dataset.options))
     return Repair(
         as_split(analysis, after, clusters, np.bincount(listed.fold) / len(listed.fold), settings, 1.0, record),
         changes,

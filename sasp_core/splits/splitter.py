@@ -1,6 +1,6 @@
 """From a dataset to a split. The dashboard and the command line both go through `Splitter`."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -100,7 +100,7 @@ class Splitter:
 
     def at(self, tau: float | None = None) -> Split:
         """The split at this τ; by default, at the settings' own."""
-        settings = self.settings if tau is None else replace(self.settings, tau=tau)
+        settings = self.settings if tau is None else self.settings.but(tau=tau)
         tau = self.choice.tau if settings.tau == "auto" else settings.tau
         plan = self.plan_at(tau)
         partition = self.partition(plan.fold_of_image)
@@ -191,7 +191,7 @@ def split(
     """
     settings = Settings(**options)
     dataset = as_dataset(dataset, settings, progress)
-    settings = replace(settings, **asdict(dataset.options))
+    settings = settings.but(**asdict(dataset.options))
     if out is None:
         return Splitter(analyse(dataset, settings, progress), settings, progress).at()
     with writing(out, SPLIT, dataset=dataset.root, overwrite=overwrite) as output:

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from sasp_core.errors import SaspError
 from sasp_core.storage.files import write_whole
-from sasp_core.storage.paths import cache_folder
+from sasp_core.storage.folders import cache_folder
 
 Arrays = Mapping[str, NDArray[Any]]
 T = TypeVar("T")

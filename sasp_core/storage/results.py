@@ -13,11 +13,12 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from sasp_core.errors import SaspError, explain
+from sasp_core.paths import user_path
 from sasp_core.storage import swap
 from sasp_core.storage.files import write_whole
+from sasp_core.storage.folders import portable
 from sasp_core.storage.guard import check_apart
 from sasp_core.storage.ledger import FOLDER, Fingerprints, Record, ResultKind, read_record, record_files, take_stock
-from sasp_core.storage.paths import portable, user_path
 from sasp_core.words import few
 
 WORK = ".sasp.partial"

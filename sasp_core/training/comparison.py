@@ -1,7 +1,7 @@
 """The paper's table 1 on any dataset: Random + ERM, SASP + ERM and SASP + CDRO against one untouched test set."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,22 +12,21 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.names import folded
 from sasp_core.errors import SaspError
 from sasp_core.links.analysis import Analysis, Source, analyse, as_dataset
+from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.reports.html import render
 from sasp_core.search.neighbours import Rows
-from sasp_core.settings import Settings
+from sasp_core.settings import Method, Settings, TrainOptions
 from sasp_core.splits.manifest import Split
-from sasp_core.splits.planner import Method
 from sasp_core.splits.pool import GivenTest, make_pool
 from sasp_core.splits.record import Caveat
 from sasp_core.splits.splitter import Splitter
 from sasp_core.storage.files import FORMAT_VERSION, read_stored, write_json
-from sasp_core.storage.paths import user_path
 from sasp_core.storage.results import add_to_result, recover, writing
 from sasp_core.storage.tables import records_as_csv
 from sasp_core.training.measures.calibration import calibration
 from sasp_core.training.measures.intervals import paired_difference
-from sasp_core.training.options import TrainOptions, model_file
+from sasp_core.training.models import model_file
 from sasp_core.training.ownership import COMPARISON
 from sasp_core.training.planning import draft_run, follow, relocated
 from sasp_core.training.results import predictions_of, slices_by
@@ -141,13 +140,13 @@ def choose_test(analysis: Analysis, settings: Settings, test_groups: Sequence[st
             raise SaspError(f"There is no group {unknown[0]!r}. The groups are: {known}.")
         rows = np.flatnonzero(np.isin(analysis.groups.group_of_image, [number[folded(name)] for name in test_groups]))
         return GivenTest(rows, f"the groups {', '.join(test_groups)}")
-    pool = make_pool(analysis, replace(settings, cut=None, resplit=settings.resplit or bool(settings.test)), progress)
+    pool = make_pool(analysis, settings.but(cut=None, resplit=settings.resplit or bool(settings.test)), progress)
     if pool.is_test.any():
         return GivenTest(np.flatnonzero(pool.is_test), "the dataset's own")
     share = settings.test or _DEFAULT_TEST
     ratios = ((1 - share) * 0.75, (1 - share) * 0.25, share)
     split = Splitter(
-        analysis, replace(settings, folds=None, test=None, ratios=ratios, resplit=True, method="sasp"), progress
+        analysis, settings.but(folds=None, test=None, ratios=ratios, resplit=True, method="sasp"), progress
     ).at()
     why = ", since the dataset's own is beyond saving" if pool.warnings else ""
     seam = split.partition.fold_of_image < 0 if Caveat.CUT in split.record.exceptions else None
@@ -171,8 +170,8 @@ def create_comparison(
     if not options.eta or seeds < 1:
         raise SaspError("A comparison needs at least one seed, and an η above 0 for its CDRO arm.")
     dataset = source if isinstance(source, Dataset) else source.dataset
-    settings = replace(settings, **asdict(dataset.options))
-    request = {"settings": settings.as_text(), "options": asdict(options), "test_groups": list(test_groups)}
+    settings = settings.but(**asdict(dataset.options))
+    request = {"settings": settings.as_text(), "options": options.model_dump(), "test_groups": list(test_groups)}
     numbers = list(range(settings.seed, settings.seed + seeds))
     existing = Comparison(user_path(out))
     recover(existing.folder, COMPARISON)
@@ -205,19 +204,19 @@ def _draft_arms(
     given = choose_test(analysis, settings, test_groups, progress)
     if not analysis.dataset.counts[given.rows].sum():
         raise SaspError(f"The test set ({given.description}) has no labels.")
-    settings = replace(settings, test=None, folds=None, ratios=(80, 20))
+    settings = settings.but(test=None, folds=None, ratios=(80, 20))
     methods: tuple[Method, ...] = ("random", "sasp")
-    pools = {method: make_pool(analysis, replace(settings, method=method), progress, given) for method in methods}
+    pools = {method: make_pool(analysis, settings.but(method=method), progress, given) for method in methods}
     pools["random"].drop("on the seam of a cut", ~pools["sasp"].is_free)
     test = np.flatnonzero(pools["sasp"].is_test)
     for seed in seeds:
         splits: dict[str, Split] = {
-            method: Splitter(analysis, replace(settings, method=method, seed=seed), progress, pool).at()
+            method: Splitter(analysis, settings.but(method=method, seed=seed), progress, pool).at()
             for method, pool in pools.items()
         }
         for arm in ARMS:
             method, training = arm.split("-")
-            arm_options = replace(options, seed=seed, eta=options.eta if training == "cdro" else 0.0)
+            arm_options = options.but(seed=seed, eta=options.eta if training == "cdro" else 0.0)
             draft_run(folder / f"seed{seed}-{arm}", splits[method], arm_options, (), analysis)
     dropped = len(pools["sasp"].dropped.get("linked to the kept test set", ()))
     description = (
@@ -251,11 +250,7 @@ def compare(
 
     The options are those of `split` and of `train`.
     """
-    own = {field.name for field in fields(Settings)}
-    settings = Settings(**{name: value for name, value in options.items() if name in own})
-    training = TrainOptions.of(
-        **{name: value for name, value in options.items() if name not in own or name == "device"}
-    )
+    settings, training = Settings.among(options), TrainOptions.among(options)
     dataset = as_dataset(dataset, settings, progress)
     comparison = create_comparison(
         dataset, settings, training, out, seeds=seeds, test_groups=test_groups, overwrite=overwrite, progress=progress

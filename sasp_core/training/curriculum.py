@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from sasp_core.settings import TrainOptions
+
 Floats = NDArray[np.float64]
 
 MAX_WEIGHT = 4.0
@@ -74,3 +76,12 @@ def filled(difficulty: list[float | None]) -> Floats:
     """A group without labels gets the mean of the others, so that it is neither favoured nor starved."""
     known = [value for value in difficulty if value is not None] or [0.0]
     return np.array([np.mean(known) if value is None else value for value in difficulty], float)
+
+
+def notices_about(options: TrainOptions) -> list[str]:
+    """What these options cannot deliver."""
+    schedule = Schedule(options.epochs, options.phases)
+    has_second_phase = schedule.stable_from > 0 and schedule.phase(schedule.stable_from - 1) != 1
+    if options.eta and not has_second_phase:
+        return ["There is no second phase in which new weights could apply, so CDRO equals plain training here."]
+    return []

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from sasp_core.errors import SaspError
 from sasp_core.storage.files import read_stored
+from sasp_core.storage.folders import folder_name
 from sasp_core.storage.ledger import Fingerprints, Record, ResultKind, read_record, take_stock, walk
-from sasp_core.storage.paths import folder_name
 
 DELIVERED = ("weights.pt", "val.npz", "test.npz")
 SCRATCH = ("data", "work")  # in a fold's folder, until that fold is finished

@@ -11,14 +11,16 @@ from numpy.typing import NDArray
 
 from sasp_core.errors import SaspError
 from sasp_core.links.analysis import Analysis, analyse
+from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
+from sasp_core.settings import TrainOptions
 from sasp_core.splits.manifest import Split, read_split
 from sasp_core.splits.partition import Round
 from sasp_core.storage.files import write_json, write_whole
-from sasp_core.storage.paths import home_folder, user_path
+from sasp_core.storage.folders import home_folder
 from sasp_core.storage.results import recover, writing
 from sasp_core.training.groups import TrainingGroups, make_groups, one_group
-from sasp_core.training.options import TrainOptions, model_file
+from sasp_core.training.models import model_file
 from sasp_core.training.ownership import RUN, fold_folder
 from sasp_core.training.runs import Run, RunSpec, launch
 
@@ -50,7 +52,7 @@ def create_run(
     checkpoint = Path(spec.options.model)
     with writing(out, RUN, dataset=split.dataset.root, inputs=[checkpoint], overwrite=overwrite) as output:
         if options.eta and analysis is None:
-            settings = replace(split.settings, overlap=False, verdicts=None, device=options.device)
+            settings = split.settings.but(overlap=False, verdicts=None, device=options.device)
             analysis = analyse(split.dataset, settings, progress)
         draft_run(output.draft, split, options, folds, analysis)
     return Run(output.folder)
@@ -73,7 +75,7 @@ def _spec(split: Split, options: TrainOptions, folds: Sequence[str]) -> RunSpec:
     dataset = split.dataset
     if dataset.task == "unlabelled":
         raise SaspError("This dataset has no labels to train on.")
-    options = replace(options, model=model_file(options.model, dataset.task))
+    options = options.but(model=model_file(options.model, dataset.task))
     rounds = [split.partition.round(name) for name in dict.fromkeys(folds)] or split.partition.rounds()
     for one in rounds:
         for purpose, rows in (("score", one.val), ("train", one.train)):
@@ -143,7 +145,7 @@ def train(
     **options: Any,
 ) -> Run:
     """Train the named folds, or all, with the options of `sasp train`. Called again, it resumes."""
-    train_options = TrainOptions.of(**options)
+    train_options = TrainOptions.among(options)
     split = split if isinstance(split, Split) else read_split(split, dataset)
     run = create_run(split, out, train_options, folds, overwrite=overwrite, progress=progress)
     launch([run])

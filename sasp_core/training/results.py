@@ -1,6 +1,6 @@
 """What a finished run's model knows: its predictions, sliced by class, domain, group and leak."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -133,7 +133,7 @@ def open_results(run: Run, dataset: str | Path | None = None, progress: Progress
     if not run.spec or not run.result:
         raise SaspError(f"{run.folder} has not finished: it is {run.status.state}.")
     split = read_split(run.folder / "split", dataset or run.spec.dataset)
-    analysis = analyse(split.dataset, replace(split.settings, verdicts=str(run.folder / "split")), progress)
+    analysis = analyse(split.dataset, split.settings.but(verdicts=str(run.folder / "split")), progress)
     audit = audit_listed(analysis, listed_of(split, analysis), ours=split, progress=progress)
     leaked = [split.dataset.row_of_image[analysis.dataset.images[row]] for row in audit.leaked_rows]
     return Results(run, split, analysis, np.array(leaked, np.intp))

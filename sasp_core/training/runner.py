@@ -13,7 +13,7 @@ from typing import Any
 from sasp_core.dataset.text import read_json
 from sasp_core.errors import SaspError, StoppedError, explain
 from sasp_core.storage.files import FORMAT_VERSION, write_json
-from sasp_core.storage.paths import home_folder
+from sasp_core.storage.folders import home_folder
 from sasp_core.training.runs import Run, identity, is_alive
 
 

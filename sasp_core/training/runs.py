@@ -13,10 +13,10 @@ import psutil
 from pydantic import BaseModel
 
 from sasp_core.errors import SaspError
+from sasp_core.settings import TrainOptions
 from sasp_core.storage.files import FORMAT_VERSION, read_stored, write_json
 from sasp_core.storage.results import recover
 from sasp_core.training.curriculum import Schedule
-from sasp_core.training.options import TrainOptions
 from sasp_core.training.ownership import RUN, fold_folder
 
 State = Literal["new", "queued", "running", "stopped", "failed", "done"]
@@ -76,7 +76,9 @@ class RunSpec:
     options: TrainOptions
 
     def write(self, folder: Path) -> None:
-        write_json(folder / RUN.marker, {"format_version": FORMAT_VERSION, **asdict(self)})
+        write_json(
+            folder / RUN.marker, {"format_version": FORMAT_VERSION, **vars(self), "options": self.options.model_dump()}
+        )
 
 
 class _Result(BaseModel, extra="allow"):

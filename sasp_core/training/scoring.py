@@ -14,9 +14,9 @@ from sasp_core.dataset.model import Boxes, Dataset
 from sasp_core.dataset.predictions import read_predictions
 from sasp_core.dataset.text import read_json
 from sasp_core.errors import SaspError
+from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.storage.files import write_json
-from sasp_core.storage.paths import user_path
 from sasp_core.training.measures.detection import Predictions, judge
 from sasp_core.training.measures.intervals import LeakEffect, leak_effect
 from sasp_core.training.results import describe_effect, score_name

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from sasp_core.storage.files import write_whole
-from sasp_core.storage.paths import home_folder
+from sasp_core.storage.folders import home_folder
 
 
 def private_folder() -> Path:

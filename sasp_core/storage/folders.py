@@ -1,6 +1,5 @@
-"""Where SASP keeps things, and how what users type or name becomes a path."""
+"""Where SASP keeps things, and how what users name becomes a folder."""
 
-import errno
 import hashlib
 import os
 import re
@@ -9,28 +8,11 @@ from pathlib import Path
 
 import platformdirs
 
-from sasp_core.errors import SaspError
+from sasp_core.paths import user_path
 
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]\Z')
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # Windows has no such files
 _MAX_NAME_BYTES = 200
-
-
-def user_path(path: str | Path, *, follow: bool = True) -> Path:
-    """The absolute path that a user means, with `~` expanded and, by default, links followed. It need not exist."""
-    text = os.fspath(path)
-    if "\0" in text:
-        raise SaspError(f"The path {text!r} holds a null character. Type it again.")
-    try:
-        expanded = Path(text).expanduser()
-    except RuntimeError as error:
-        raise SaspError(f"{text} starts with the home folder of an unknown user. Write the path in full.") from error
-    try:
-        expanded.stat()
-    except OSError as error:
-        if error.errno == errno.ELOOP:
-            raise SaspError(f"{text} is a loop of symbolic links. Mend the link, or name the real place.") from error
-    return Path(os.path.realpath(expanded)) if follow else expanded.absolute()
 
 
 def cache_folder() -> Path:

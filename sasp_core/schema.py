@@ -1,0 +1,118 @@
+"""What all sets of options share: validation with plain messages, and their forms as text and as flags."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Self, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Strict, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
+
+from sasp_core.errors import SaspError
+
+
+@dataclass(frozen=True)
+class Option:
+    """How a field is presented."""
+
+    panel: str
+    help: str
+    expects: str = ""  # for an error's message, where the type and range do not say it well
+    title: str = ""
+
+
+def option_of(field: FieldInfo) -> Option:
+    return next(one for one in field.metadata if isinstance(one, Option))
+
+
+def _as_switch(value: object) -> object:
+    """Only the spellings that an address holds. "yes" is an error, so that "no" can never pass for true."""
+    return {"true": True, "1": True, "false": False, "0": False}.get(str(value).lower(), value)
+
+
+Switch = Annotated[bool, Strict(), BeforeValidator(_as_switch)]
+_SWITCH: TypeAdapter[bool] = TypeAdapter(Switch)
+
+
+def switch(name: str, value: object) -> bool:
+    """An on-or-off argument that belongs to no schema, such as `overwrite`."""
+    try:
+        return _SWITCH.validate_python(value)
+    except ValidationError as error:
+        raise SaspError(f"{name} must be True or False, not {value!r}.") from error
+
+
+def any_case(choices: object) -> BeforeValidator:
+    spelling = {choice.lower(): choice for choice in get_args(choices)}
+    return BeforeValidator(lambda value: spelling.get(value.lower(), value) if isinstance(value, str) else value)
+
+
+def decimal_comma(value: object) -> object:
+    return value.replace(",", ".") if isinstance(value, str) else value
+
+
+class Schema(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    if not TYPE_CHECKING:  # type checkers keep the signature that the fields give
+
+        def __init__(self, **values: Any) -> None:
+            try:
+                super().__init__(**values)
+            except ValidationError as error:
+                raise SaspError(_plainly(type(self), error, values)) from None
+
+    @classmethod
+    def among(cls, values: Mapping[str, Any]) -> Self:
+        """From a mapping that may hold other things too. None means not given."""
+        return cls(**{name: values[name] for name in cls.model_fields if values.get(name) is not None})
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The fields that were set, even if to their defaults."""
+        return {name: value for name, value in self if name in self.model_fields_set}
+
+    def but(self, **changes: object) -> Self:
+        return type(self)(**{**dict(self), **changes})
+
+    def as_text(self) -> dict[str, str]:
+        """The fields that differ from their defaults, as text that reads back the same."""
+        fields = type(self).model_fields
+        return {name: _text(value) for name, value in self if value != fields[name].default}
+
+    def flags(self) -> list[str]:
+        words = []
+        for name, text in self.as_text().items():
+            flag, value = name.replace("_", "-"), getattr(self, name)
+            if isinstance(value, bool):
+                words.append(f"--{flag}" if value else f"--no-{flag}")
+            elif text.startswith("-"):
+                words.append(f"--{flag}={text}")
+            else:
+                words += [f"--{flag}", text]
+        return words
+
+
+def _text(value: object) -> str:
+    return ",".join(f"{part:g}" for part in value) if isinstance(value, tuple) else str(value)
+
+
+def _plainly(schema: type[Schema], error: ValidationError, values: Mapping[str, Any]) -> str:
+    fault = error.errors()[0]
+    context = fault.get("ctx", {})
+    if not fault["loc"] or isinstance(context.get("error"), SaspError):
+        return str(context["error"])
+    name = str(fault["loc"][0])
+    if (field := schema.model_fields.get(name)) is None:
+        return f"There is no option {name!r}."
+    option = option_of(field)
+    bounds = {key: getattr(one, key) for one in field.metadata for key in ("ge", "le") if hasattr(one, key)}
+    if option.expects:
+        expected = option.expects
+    elif field.annotation is bool:
+        expected = "True or False"
+    elif bounds:
+        kind = "a number" if field.annotation is float else "a whole number"
+        expected = f"{kind} from {bounds['ge']:,} to {bounds['le']:,}"
+    else:
+        expected = context.get("expected", "text")
+    return f"{option.title or name} must be {expected}, not {values[name]!r}."
