@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from sasp_core.dataset.groups import read_groups
-from sasp_core.dataset.model import Boxes, Dataset
+from sasp_core.dataset.labels import Boxes
+from sasp_core.dataset.model import Dataset
 from sasp_core.features.extract import Features
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.proof import prove

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sasp_core import SaspError
-from sasp_core.dataset.model import Boxes
+from sasp_core.dataset.labels import Boxes
 from sasp_core.training.curriculum import MAX_WEIGHT, Schedule, draw_epoch, filled, reweighted
 from sasp_core.training.groups import make_groups
 from sasp_core.training.measures.calibration import best_threshold, calibration

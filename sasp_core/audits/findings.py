@@ -14,7 +14,6 @@ from sasp_core.links.analysis import Analysis
 from sasp_core.links.proven import Evidence
 from sasp_core.search.neighbours import Rows
 from sasp_core.splits.balance import balance_columns, imbalance, totals_by
-from sasp_core.splits.manifest import label_checksums
 from sasp_core.splits.partition import Partition
 from sasp_core.words import few
 
@@ -91,7 +90,7 @@ class Audit:
     def disagreements(self) -> list[tuple[int, int]]:
         """Identical files whose labels differ at all, and images of one view whose counts per class differ."""
         proof, dataset = self.analysis.proof, self.analysis.dataset
-        checksums = label_checksums(dataset)
+        checksums = dataset.label_checksums
         copies = np.flatnonzero(checksums != checksums[proof.content_of_image])
         same_view = proof.upheld(proof.overlaps.take(proof.overlaps.shared >= _SAME_VIEW))
         differs = abs(dataset.counts[same_view.a] - dataset.counts[same_view.b]).sum(axis=1) > 0

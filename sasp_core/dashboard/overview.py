@@ -96,12 +96,10 @@ def _counts(dataset: Dataset) -> None:
 
 def _samples(dataset: Dataset) -> None:
     rows = np.unique(np.linspace(0, len(dataset) - 1, _SAMPLES).round().astype(int))
-    labels = dataset.class_of_image
-    captions = [
-        (f"{dataset.class_names[labels[row]]}: " if labels is not None and labels[row] >= 0 else "")
-        + name_of(dataset.images[row])
-        for row in rows
-    ]
+    captions = [name_of(dataset.images[row]) for row in rows]
+    if dataset.task == "classify":
+        classes = [", ".join(dataset.class_names[one] for one in dataset.labels.of_image(row).class_id) for row in rows]
+        captions = [f"{names}: {file}" if names else file for names, file in zip(classes, captions, strict=True)]
     ui.gallery(zip((pictures.with_boxes(dataset, row) for row in rows), captions, strict=True), 6)
     if dataset.task == "detect" and len(dataset.class_names) <= _CLASSES_IN_LEGEND:
         ui.legend({name: pictures.class_colour(at) for at, name in enumerate(dataset.class_names)})

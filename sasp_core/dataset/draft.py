@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sasp_core.dataset.labels import Boxes, Classes
 from sasp_core.dataset.listing import Listing
-from sasp_core.dataset.model import Boxes, Problem
+from sasp_core.dataset.model import Problem
 from sasp_core.dataset.names import ImageIndex, folded
 from sasp_core.dataset.probe import Header
 from sasp_core.errors import DatasetError
@@ -26,7 +26,7 @@ class Draft:
     def __init__(self, listing: Listing, index: ImageIndex, headers: Sequence[Header | str]) -> None:
         self.listing, self.index, self.headers = listing, index, headers
         self.class_names: list[str] = []
-        self.class_of_image: NDArray[np.int32] | None = None
+        self.classes: Classes | None = None  # of whole images, in place of boxes
         self.described: set[int] = set()  # images that a label file speaks of, if only to say "no objects"
         self.lists: set[str] = set()  # text files that turned out to list images
         self.left_out: dict[int, str] = {}

@@ -71,7 +71,7 @@ def _is_plausible(proposal: Proposal, dataset: Dataset) -> bool:
     split_of_image = np.full(len(dataset), -1)
     for at, rows in enumerate(dataset.splits.values()):
         split_of_image[rows] = at
-    known = [split_of_image] if dataset.class_of_image is None else [split_of_image, dataset.class_of_image]
+    known = [split_of_image, dataset.class_of_image] if dataset.task == "classify" else [split_of_image]
     matched = groups.group_of_image != NO_GROUP
     for labels in known:  # do these labels alone tell the group?
         pairs = np.unique(np.column_stack([labels, groups.group_of_image])[matched], axis=0)

@@ -6,46 +6,50 @@ from pathlib import Path
 
 import numpy as np
 
-from sasp_core.dataset.model import Boxes, Dataset, Problem
+from sasp_core.dataset.labels import Labels
+from sasp_core.dataset.model import Dataset, Problem
 from sasp_core.settings import ReadOptions
 from sasp_core.storage import cache
 
 READER_VERSION = cache.digest(*(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
 """Any change to a reader makes its earlier results unreachable."""
 
+_LABELS = "labels_"
+
 
 def to_arrays(dataset: Dataset) -> cache.Arrays:
+    columns = dataset.labels.columns
     text = {
         "format": dataset.format,
         "images": dataset.images,
         "class_names": dataset.class_names,
-        "class_of_image": None if dataset.class_of_image is None else dataset.class_of_image.tolist(),
+        "task": dataset.labels.task,
         "splits": {name: rows.tolist() for name, rows in dataset.splits.items()},
         "metadata": {name: values.tolist() for name, values in dataset.metadata.items()},
         "problems": [astuple(problem) for problem in dataset.problems],
         "native": dataset.native,
-        "native_boxes": dataset.boxes.native.tolist(),
+        "label_texts": {name: one.tolist() for name, one in columns.items() if one.dtype == object},
     }
     return {
         "text": np.frombuffer(json.dumps(text, ensure_ascii=False).encode(errors="replace"), np.uint8),
         "sizes": dataset.sizes,
         "unknown": dataset.unknown,
-        "image_row": dataset.boxes.image_row,
-        "class_id": dataset.boxes.class_id,
-        "xyxy": dataset.boxes.xyxy,
+        **{_LABELS + name: one for name, one in columns.items() if one.dtype != object},
     }
 
 
 def from_arrays(arrays: cache.Arrays, root: Path, options: ReadOptions, stamp: str) -> Dataset:
     text = json.loads(arrays["text"].tobytes())
+    columns = {name.removeprefix(_LABELS): one for name, one in arrays.items() if name.startswith(_LABELS)}
+    columns |= {name: np.array(values, object) for name, values in text["label_texts"].items()}
+    kind = next(kind for kind in Labels.__subclasses__() if kind.task == text["task"])
     return Dataset(
         root=root,
         format=text["format"],
         images=tuple(text["images"]),
         sizes=arrays["sizes"],
         class_names=tuple(text["class_names"]),
-        boxes=Boxes(arrays["image_row"], arrays["class_id"], arrays["xyxy"], np.array(text["native_boxes"], object)),
-        class_of_image=None if text["class_of_image"] is None else np.array(text["class_of_image"], np.int32),
+        labels=kind(**columns),
         splits={name: np.array(rows, np.intp) for name, rows in text["splits"].items()},
         metadata={name: np.array(values) for name, values in text["metadata"].items()},
         problems=tuple(Problem(*problem) for problem in text["problems"]),

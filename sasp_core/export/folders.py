@@ -22,9 +22,10 @@ def folder_names(dataset: Dataset) -> list[str]:
 def write_folders(placer: ImagePlacer, parts: Parts, folder: Path) -> None:
     """An unlabelled dataset gets one plain folder per part."""
     dataset = placer.dataset
-    names, counts = folder_names(dataset), dataset.counts
+    names = folder_names(dataset)
     used = np.concatenate(list(parts.values()))
-    if dataset.task == "detect" and (mixed := np.count_nonzero(np.diff(counts.indptr)[used] != 1)):
+    mixed = np.count_nonzero(dataset.class_of_image[used] < 0)
+    if dataset.task != "unlabelled" and mixed:
         raise SaspError(
             f"Class folders need one class per image, but {mixed:,} images have several or none. Use yolo or coco."
         )
@@ -32,5 +33,5 @@ def write_folders(placer: ImagePlacer, parts: Parts, folder: Path) -> None:
         for name in names:  # every part has every class, so that class numbers agree
             (folder / part / name).mkdir(parents=True)
         for row in rows:
-            name = "" if dataset.task == "unlabelled" else names[counts.indices[counts.indptr[row]]]
+            name = "" if dataset.task == "unlabelled" else names[dataset.class_of_image[row]]
             placer.place(row, folder / part / name)

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
 from sasp_core.export.coco import write_coco
@@ -20,7 +18,7 @@ WRITERS: dict[str, Writer] = {"yolo": write_yolo, "coco": write_coco, "folders":
 def formats_for(dataset: Dataset) -> list[str]:
     """The formats that suit this dataset's labels, the most natural first."""
     if dataset.task == "detect":
-        has_one_class_each = (np.diff(dataset.counts.indptr) == 1).all()
+        has_one_class_each = (dataset.class_of_image >= 0).all()
         return ["yolo", "coco", "folders"] if has_one_class_each else ["yolo", "coco"]
     return ["folders"] if dataset.task == "classify" else ["folders", "yolo", "coco"]
 

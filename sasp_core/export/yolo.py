@@ -8,7 +8,7 @@ import numpy as np
 import yaml
 from numpy.typing import NDArray
 
-from sasp_core.dataset.model import Boxes
+from sasp_core.dataset.labels import Boxes
 from sasp_core.export.images import ImagePlacer
 
 Parts = Mapping[str, NDArray[np.intp]]

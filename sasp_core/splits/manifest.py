@@ -1,7 +1,6 @@
 """A finished split, and its two files: folds.csv and split.json."""
 
 import json
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -81,7 +80,7 @@ class Split:
             "folds": dict(zip(self.partition.fold_names, self.partition.sizes.tolist(), strict=True)),
             "dataset": str(self.dataset.root),
             "settings": self.settings.to_json(),
-            "label_checksums": label_checksums(self.dataset).astype(">u4").tobytes().hex(),
+            "label_checksums": self.dataset.label_checksums.astype(">u4").tobytes().hex(),
         }
         text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
         return {"folds.csv": table.encode(), "split.json": text.encode()}
@@ -90,20 +89,6 @@ class Split:
         with writing(out, SPLIT, dataset=self.dataset.root, overwrite=overwrite) as output:
             output.add(self.files())
         return output.folder
-
-
-def label_checksums(dataset: Dataset) -> NDArray[np.uint32]:
-    """Per image, a number that changes with its labels but not with their order."""
-    of_class = np.array([zlib.crc32(name.encode()) for name in dataset.class_names] + [0], np.uint32)
-    if dataset.class_of_image is not None:
-        return of_class[dataset.class_of_image]
-    of_box = of_class[dataset.boxes.class_id]
-    for corner in np.round(dataset.boxes.xyxy.astype(float) * 10_000).astype(np.uint32).T:
-        of_box = (of_box ^ corner) * np.uint32(2654435761)
-        of_box ^= of_box >> 15
-    sums = np.zeros(len(dataset), np.uint32)
-    np.add.at(sums, dataset.boxes.image_row, of_box)
-    return sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +136,7 @@ def open_split(path: str | Path, dataset: str | Path | Dataset | None = None) ->
             f"{folder / 'folds.csv'} has {len(entries):,} images, but split.json was made for {len(checksums):,}."
         )
 
-    digests, now = hash_files([f"{dataset.root}{image[1:]}" for image in dataset.images]), label_checksums(dataset)
+    digests, now = hash_files([f"{dataset.root}{image[1:]}" for image in dataset.images]), dataset.label_checksums
     fold_of_image, cluster_of_image = np.full((2, len(dataset)), DROPPED, np.int32)
     changes, seen = Changes([], [], [], [], {}), np.zeros(len(dataset), bool)
     for (image, row, fold, cluster, digest), checksum in zip(entries, checksums, strict=True):

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.audits.findings import Audit
-from sasp_core.dataset.model import Boxes, Dataset
+from sasp_core.dataset.labels import Boxes
+from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.predictions import read_predictions
 from sasp_core.dataset.text import read_json
 from sasp_core.errors import SaspError
@@ -69,7 +70,7 @@ def score_model(
             notes.append(f"There are no predictions for {', '.join(silent_folds)}, which is not scored.")
     row, label, confidence = table[:, 0].astype(np.int32), table[:, 1].astype(np.int32), table[:, 2].astype(np.float32)
     said = Boxes(row, label, table[:, 3:].astype(np.float32), np.full(len(row), "", object))
-    if dataset.class_of_image is None:
+    if dataset.task == "detect":
         predictions = judge(rows, said, confidence, dataset.boxes)
     else:
         truth = dataset.class_of_image[row]

@@ -7,6 +7,7 @@ import numpy as np
 
 from sasp_core.dataset.draft import Draft
 from sasp_core.dataset.formats.side_tables import CLASS_COLUMNS
+from sasp_core.dataset.labels import Classes
 from sasp_core.dataset.split_names import place, split_folders, split_in
 from sasp_core.dataset.tables import key
 
@@ -28,7 +29,8 @@ def read(draft: Draft) -> bool:
     if len(set(labels) - {""}) < 2:
         return False
     draft.add_classes(sorted(set(labels) - {""}))
-    draft.class_of_image = np.array([draft.class_id(label) if label else -1 for label in labels], np.int32)
+    rows = np.flatnonzero([bool(label) for label in labels]).astype(np.int32)
+    draft.classes = Classes(rows, np.array([draft.class_id(labels[row]) for row in rows], np.int32))
     labelled_splits = {split for (split, _), label in zip(places, labels, strict=True) if label}
     for row, (split, _) in enumerate(places):
         if not labels[row] and split in {None, *labelled_splits}:

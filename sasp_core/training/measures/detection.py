@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.dataset.model import Boxes
+from sasp_core.dataset.labels import Boxes
 from sasp_core.storage.files import DamagedError, read_arrays, write_whole
 
 IOUS = np.linspace(0.5, 0.95, 10)
