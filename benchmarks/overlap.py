@@ -7,8 +7,8 @@ import numpy as np
 import sasp_core
 from benchmarks.copies import perceptual_hashes, plant
 from benchmarks.measure import real_data, row, seconds, timed_row
-from sasp_core.features.extract import extract
-from sasp_core.links.proof import prove
+from sasp_core.features.extract import Features, extract
+from sasp_core.search.overlaps import Overlaps, find_overlaps
 from sasp_core.settings import CUTOFF, FeatureOptions
 
 _HASH_BITS = 10
@@ -16,10 +16,14 @@ _PER_CHANGE = 40
 _PHOTOS = 600
 
 
+def _overlaps(features: Features) -> Overlaps:
+    return find_overlaps(features.sketches, np.unique(features.content_of_image))
+
+
 def _planted(folder: Path, wheat: Path) -> None:
     planted = plant(sorted(wheat.glob("train/*.jpg"))[:_PHOTOS], folder, _PER_CHANGE)
     features = extract(sasp_core.read_dataset(folder), FeatureOptions())
-    names, overlaps = [image[2:] for image in features.dataset.images], prove(features, {}).overlaps
+    names, overlaps = [image[2:] for image in features.dataset.images], _overlaps(features)
     hashes = perceptual_hashes([folder / name for name in names])
     pairs = {
         "overlap": (overlaps.a, overlaps.b),
@@ -52,7 +56,7 @@ def _planted(folder: Path, wheat: Path) -> None:
 def _cost(folder: Path, root: Path) -> None:
     dataset = sasp_core.read_dataset(root)
     np.savez(folder / "none.npz", np.array(dataset.images), np.ones((len(dataset), 1)))
-    taken = seconds(lambda: prove(extract(dataset, FeatureOptions(embeddings=str(folder / "none.npz"))), {}))
+    taken = seconds(lambda: _overlaps(extract(dataset, FeatureOptions(embeddings=str(folder / "none.npz")))))
     timed_row(f"Overlap per image on {root.name}, with decoding and keypoints", taken / len(dataset), 0.06)
 
 

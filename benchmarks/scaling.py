@@ -13,7 +13,6 @@ from benchmarks.synthetic import clustered_vectors, random_dinov2, write_photos
 from sasp_core.dataset.groups import read_groups
 from sasp_core.features.extract import extract
 from sasp_core.links.analysis import Analysis
-from sasp_core.links.proof import prove
 from sasp_core.search.similarity import LOWEST_TAU, search
 from sasp_core.settings import FeatureOptions, GroupSource, Settings
 from sasp_core.splits.splitter import Splitter
@@ -31,6 +30,9 @@ def _stages(folder: Path, count: int, model: str) -> dict[str, Cost]:
     with measured() as costs["decoding, embedding and keypoints"]:
         features = extract(dataset, FeatureOptions(model, device="cpu"))
     features = replace(features, embeddings=clustered_vectors(count))
+    with measured() as costs[_PRODUCT]:
+        similarity = search(features.embeddings, keep=True)
+        similarity.forest(LOWEST_TAU)
     current, since = _INDEX, time.perf_counter()
 
     def clock(stage: str, done: int, total: int) -> None:
@@ -39,14 +41,11 @@ def _stages(folder: Path, count: int, model: str) -> dict[str, Cost]:
         costs[current].peak_gb = max(costs[current].peak_gb, psutil.Process().memory_info().rss / 1e9)
         current, since = "matching pixels" if stage == "Matching pixels" else _INDEX, time.perf_counter()
 
-    proof = prove(features, {}, clock)
+    analysis = Analysis.of(features, similarity, read_groups(dataset, GroupSource()), {}, clock)
     clock("", 0, 0)
-    assert proof.scene_of_image.max() + 1 <= 1.01 * count / 5, "the runs of five were not found"
-    with measured() as costs[_PRODUCT]:
-        similarity = search(features.embeddings, keep=True)
-        similarity.forest(LOWEST_TAU)
+    assert analysis.graph.cluster_of_image.max() + 1 <= 1.01 * count / 5, "the runs of five were not found"
     with measured() as costs["choosing τ, folds and manifest"]:
-        Splitter(Analysis(features, similarity, proof, read_groups(dataset, GroupSource())), Settings()).at().files()
+        Splitter(analysis, Settings()).at().files()
     return costs
 
 

@@ -12,7 +12,6 @@ from sasp_core.dataset.labels import Boxes
 from sasp_core.dataset.model import Dataset
 from sasp_core.features.extract import Features
 from sasp_core.links.analysis import Analysis
-from sasp_core.links.proof import prove
 from sasp_core.search.similarity import search
 from sasp_core.settings import FeatureOptions, GroupSource
 
@@ -62,7 +61,7 @@ def labelled(count: int, classes: int, root: Path = Path("synthetic")) -> Datase
 def analysed(dataset: Dataset, vectors: NDArray[np.float32], content: NDArray[np.intp] | None = None) -> Analysis:
     digests = np.array([f"{one:064x}" for one in (range(len(dataset)) if content is None else content.tolist())], "S64")
     features = Features(dataset, digests, vectors, None, "own", FeatureOptions(overlap=False))
-    return Analysis(features, search(vectors, keep=True), prove(features, {}), read_groups(dataset, GroupSource()))
+    return Analysis.of(features, search(vectors, keep=True), read_groups(dataset, GroupSource()), {})
 
 
 def write_images(dataset: Dataset) -> None:

@@ -1,16 +1,18 @@
 """The leaks in a split, their proof, and their repair."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import streamlit as st
 
-from sasp_core.dashboard import jobs, ui
+from sasp_core.audits.pairs import judged_pairs, leak_pairs, lookalike_pairs
+from sasp_core.dashboard import jobs, remedies, ui
 from sasp_core.dashboard.auditing import chosen_audit
 from sasp_core.dashboard.page import errors_shown, lead_to, open_page
 from sasp_core.dashboard.pairs import show_pairs
 from sasp_core.reports import audit_report
 from sasp_core.reports.charts import pictures
-from sasp_core.splits.repair import repair_listed
+from sasp_core.splits.repair import repair_existing
 
 with open_page("Audit", "Does this split leak?") as workspace:
     job = chosen_audit(workspace)
@@ -22,7 +24,7 @@ with open_page("Audit", "Does this split leak?") as workspace:
         "error" if len(audit.leaked_rows) else "warning" if len(audit.leaks) else "good",
         headline=headline,
     )
-    ui.notes(audit.notes)
+    remedies.show(audit.notices)
     ui.charts(audit_report.charts(audit), "audit")
     with st.container(horizontal=True, vertical_alignment="center"):
         lead_to("Tune", "Next: make leak-free folds")
@@ -42,19 +44,19 @@ with open_page("Audit", "Does this split leak?") as workspace:
     for tab, pairs_of, remark, empty in (
         (
             leaks,
-            audit_report.leak_pairs,
+            leak_pairs,
             "The shared region is outlined. A verdict is saved, and changes the clusters.",
             "There are none.",
         ),
         (
             lookalikes,
-            audit_report.lookalike_pairs,
+            lookalike_pairs,
             "Alike, but not proven to be the same. The closest come first.",
             "There are none.",
         ),
         (
             verdicts,
-            audit_report.judged_pairs,
+            judged_pairs,
             "Press a verdict again to withdraw it.",
             "Mark a pair Same or Different, and it appears here.",
         ),
@@ -95,21 +97,20 @@ with open_page("Audit", "Does this split leak?") as workspace:
                 quiet=True,
             )
             move_test = "test" in audit.listed.fold_names and st.toggle("Let images move into and out of the test set")
-            settings = workspace.settings
-            repair = jobs.result(
-                jobs.start(
-                    "repair",
-                    (job.key, move_test),
-                    lambda progress: repair_listed(
-                        analysis, audit.listed, settings, move_test=move_test, progress=progress
-                    ),
-                )
+            existing = replace(
+                audit.existing, settings=audit.existing.settings.but(allow_uneven=workspace.settings.allow_uneven)
             )
+            mending = jobs.start(
+                "repair",
+                (job.key, move_test, existing.settings),
+                lambda progress: repair_existing(existing, move_test=move_test, progress=progress),
+            )
+            repair = jobs.result(mending)
             if not repair.cost:
                 ui.note("There is nothing to mend.", "good")
                 st.stop()
             ui.table([{"From": old, "To": new, "Images": count} for old, new, count in repair.cost])
-            ui.notes(repair.split.warnings)
+            remedies.show([notice for notice in repair.split.notices if notice.is_warning])
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 out = st.text_input("Folder", str(Path.cwd() / f"{dataset.root.name}-mended"))
                 is_saved = st.button("Save the mended split", type="primary")

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import streamlit as st
 
-from sasp_core.dashboard import jobs, ui
+from sasp_core.api import extend
+from sasp_core.dashboard import jobs, remedies, ui
 from sasp_core.dashboard.page import errors_shown, lead_to, open_page
 from sasp_core.dashboard.split_settings import splitter_or_ways_out
 from sasp_core.dashboard.workspace import file_stamp
 from sasp_core.export.formats import formats_for
 from sasp_core.export.writer import export_split
-from sasp_core.splits.extend import extend
 from sasp_core.words import shell_command
 
 FORMAT_NAMES = {"yolo": "YOLO", "coco": "COCO", "folders": "Class folders"}
@@ -18,7 +18,7 @@ FORMAT_NAMES = {"yolo": "YOLO", "coco": "COCO", "folders": "Class folders"}
 with open_page("Export", "How do I take these folds with me?") as workspace:
     splitter_or_ways_out(workspace)
     split, name = workspace.split, workspace.dataset.root.name
-    sizes = dict(zip(split.partition.fold_names, split.partition.sizes.tolist(), strict=True))
+    sizes = split.partition.size_of_fold
     ui.stats(
         [
             ("τ", f"{split.tau:.3f}", "automatic" if workspace.tau is None else "set on Tune"),
@@ -31,7 +31,7 @@ with open_page("Export", "How do I take these folds with me?") as workspace:
             ),
         ]
     )
-    ui.notes(split.warnings, split.record.notes)
+    remedies.show(split.notices)
 
     left, right = st.columns(2, border=True)
     with left:
@@ -78,7 +78,10 @@ with open_page("Export", "How do I take these folds with me?") as workspace:
         if (job := jobs.find("export", key)) and jobs.finished(job):
             ui.note(
                 " ".join(
-                    [f"Wrote {len(job.result.folders)} ready-to-train datasets in {data_out}.", *job.result.notes]
+                    [
+                        f"Wrote {len(job.result.folders)} ready-to-train datasets in {data_out}.",
+                        *map(remedies.worded, job.result.notices),
+                    ]
                 ),
                 "good",
             )
@@ -97,7 +100,7 @@ with open_page("Export", "How do I take these folds with me?") as workspace:
             extended = jobs.result(
                 jobs.start("extend", key_of_both, lambda progress: extend(earlier_split, dataset, progress=progress))
             )
-            ui.notes(extended.split.warnings, extended.split.record.notes)
+            remedies.show(extended.split.notices)
             ui.table([{"Fold": new, "New images": count} for _, new, count in extended.cost])
             extended_out = st.text_input("Folder for the extended split", f"{Path(earlier_split)}-extended")
             if st.button("Save the extended split"):

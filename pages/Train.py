@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from sasp_core.dashboard import jobs, run_views, ui
+from sasp_core.dashboard import jobs, remedies, run_views, ui
 from sasp_core.dashboard.components import load_plotly
 from sasp_core.dashboard.page import bound, change, errors_shown, lead_to, open_page
 from sasp_core.dashboard.split_settings import splitter_or_ways_out
 from sasp_core.features.devices import devices
 from sasp_core.progress import Progress
-from sasp_core.training.comparison import create_comparison
+from sasp_core.training.arms import create_comparison
 from sasp_core.training.curriculum import notices_about
 from sasp_core.training.models import cpu_seconds
 from sasp_core.training.planning import create_run
@@ -33,7 +33,7 @@ with open_page(
     split, analysis, root = workspace.split, workspace.analysis, workspace.dataset.root
     has_gpu = jobs.result(jobs.start("gpu", None, find_gpu))
     options = run_views.options_form(has_gpu).but(seed=workspace.settings.seed)
-    ui.notes(notices_about(options))
+    remedies.show(notices_about(options))
     rounds = split.partition.rounds()
 
     def estimate(folds: int) -> str:

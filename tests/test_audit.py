@@ -60,7 +60,7 @@ def test_leaks_into_training_lead_and_each_kind_of_evidence_is_named(tmp_path):
     ]
     assert found.verdict[0] == "3 of 6 held-out images leak into training." and found.verdict[2].startswith("Another 2")
     assert found.summary["label_disagreements"] == [["./test/b2.jpg", "./train/b.jpg"]]
-    assert {"kind": "class", "name": "1", "total": 1, "missing_from": ["train", "val"]} in found.missing
+    assert {"kind": "class", "name": "1", "total": 1, "missing_from": ["train", "val"]} in found.summary["missing"]
 
 
 def test_r12_names_stay_text_in_reports_and_tables(tmp_path):

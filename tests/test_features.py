@@ -97,7 +97,7 @@ def test_an_image_that_fails_only_when_decoded_becomes_a_problem(tmp_path):
     data = bytearray((tmp_path / "b.png").read_bytes())
     data[100:200] = bytes(100)
     features = extract(read_dataset(write(tmp_path, {"b.png": bytes(data)})), FeatureOptions())
-    assert features.dataset.images == ("./a.png",)
+    assert features.dataset.is_decodable.tolist() == [True, False]
     assert features.dataset.problems[0].file == "./b.png"
 
 

@@ -33,11 +33,11 @@ def groups_of(dataset, tmp_path, table, **options):
 def test_r10_a_table_however_saved_gives_the_same_groups(dataset, tmp_path, table):
     groups = groups_of(dataset, tmp_path, table)
     assert groups.name_of_image.tolist() == ["007", "7", "007", "7"]
-    assert not groups.notes
+    assert not groups.notices
 
 
 def test_r10_what_does_not_match_is_counted_and_named(dataset, tmp_path):
-    notes = " ".join(groups_of(dataset, tmp_path, "image,group\na,1\nb,1\nzebra,2").notes)
+    notes = " ".join(map(str, groups_of(dataset, tmp_path, "image,group\na,1\nb,1\nzebra,2").notices))
     assert "2 of 4 images are in no group: ./pics/c.jpg, ./pics/é.jpg" in notes
     assert "line 4: no image is called 'zebra'" in notes
 
@@ -66,7 +66,7 @@ def test_a_table_of_folds_may_spell_them_freely(dataset, tmp_path):
         (1, "val"),
         (2, "val"),
     ]
-    assert "1 images are in no fold" in listed.notes[0]
+    assert "1 images are in no fold" in str(listed.notices[0])
 
 
 def test_s7_recordings_are_proposed_with_their_counts(tmp_path):

@@ -17,7 +17,7 @@ SIZE = (320, 240)
 def scenes(root):
     analysis = analyse(root, Settings(**own_vectors(root)))
     return dict(
-        zip((image[2:] for image in analysis.dataset.images), analysis.proof.scene_of_image.tolist(), strict=True)
+        zip((image[2:] for image in analysis.dataset.images), analysis.graph.cluster_of_image.tolist(), strict=True)
     )
 
 

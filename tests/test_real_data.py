@@ -68,7 +68,7 @@ def test_visdrone_sequences_are_balanced(data):
 def test_bccd_has_19_leaks_and_a_split_parts_no_overlapping_pair(data):
     truth = {frozenset(pair) for pair in pd.read_csv(data / "bccd-overlaps.csv")[["a", "b"]].to_numpy()}
     found = audit(data / "bccd")
-    names, overlaps = [Path(image).name for image in found.analysis.dataset.images], found.analysis.proof.overlaps
+    names, overlaps = [Path(image).name for image in found.analysis.dataset.images], found.analysis.graph.edges()
     assert {frozenset((names[a], names[b])) for a, b in zip(overlaps.a, overlaps.b, strict=True)} == truth
     assert (found.summary["leaks_into_training"], found.summary["leaks"], found.summary["cutoff_says_nothing"]) == (
         19,

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from sasp_core import SaspError, export_split, read_split, repair, split
+from sasp_core import SaspError, audit, export_split, read_split, repair, split
 from sasp_core.demo import survey
 from sasp_core.reports.run_report import write_report
 from sasp_core.settings import Settings, TrainOptions
 from sasp_core.storage.results import add_to_result
-from sasp_core.training.comparison import create_comparison
+from sasp_core.training.arms import create_comparison
 from sasp_core.training.ownership import COMPARISON
 from sasp_core.training.planning import create_run
 from sasp_core.training.results import open_results
@@ -240,15 +240,9 @@ def writers(name, root, rng, monkeypatch):
     if name == "run":
         return [lambda out, one=one: create_run(one, out, ERM, overwrite=True) for one in splits]
     if name == "audit":
-        from sasp_core.cli import auditing
-
         options = {"overwrite": True, "overlap": False, **own_vectors(root)}
         monkeypatch.setattr("sasp_core.reports.audit_report.report_html", lambda audit: audit.verdict[0])
-
-        def audit_into(out, one):
-            auditing.audit(root, out, one, **options)
-
-        return [lambda out, one=one: audit_into(out, one) for one in splits]
+        return [lambda out, one=one: audit(root, one, out=out, **options) for one in splits]
     if name == "report":
         results = open_results(Run(V1 / "run"), V1 / "dataset")
         monkeypatch.setattr("sasp_core.reports.run_report.render", lambda _, **values: values["part"])  # random ids

@@ -18,9 +18,9 @@ from sasp_core.settings import TrainOptions
 from sasp_core.storage.files import write_json
 from sasp_core.training.groups import make_groups
 from sasp_core.training.models import model_file
-from sasp_core.training.planning import create_run, follow
+from sasp_core.training.planning import create_run
 from sasp_core.training.results import open_results, predictions_of
-from sasp_core.training.runs import Run, launch
+from sasp_core.training.runs import Run, follow, launch
 from sasp_core.training.scoring import score_model
 from tests.builders import sasp, shapes, snapshot, write
 

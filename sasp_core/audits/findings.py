@@ -1,8 +1,8 @@
 """What an audit found, as numbers and in words."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,56 +11,82 @@ from sasp_core.audits.leaks import Leaks
 from sasp_core.audits.lookalikes import Closest, cutoff_says_nothing
 from sasp_core.dataset.fold_table import Listed
 from sasp_core.links.analysis import Analysis
-from sasp_core.links.proven import Evidence
-from sasp_core.search.neighbours import Rows
+from sasp_core.links.edges import Edges, Kind
+from sasp_core.notices import Notice, texts
+from sasp_core.search.neighbours import Mask, Rows
 from sasp_core.splits.balance import balance_columns, imbalance, totals_by
-from sasp_core.splits.partition import Partition
+from sasp_core.splits.existing import Existing
+from sasp_core.splits.partition import training_folds
+from sasp_core.storage.files import FORMAT_VERSION
 from sasp_core.words import few
 
-_SAME_VIEW = 0.95
-_PHRASES = {
-    "identical": "identical files",
-    "overlap": "shared pixels",
-    "verdict": "your verdict",
-    "group": "a shared group",
-}
+
+@dataclass(frozen=True)
+class Missing:
+    """A class or a domain that some fold lacks: the paper's hidden stratification."""
+
+    kind: Literal["class", "domain"]
+    name: str
+    total: int
+    missing_from: list[str]
 
 
 @dataclass(frozen=True, eq=False)
 class Audit:
-    """Arrays are per entry of `listed`: an image that two folds list is two entries."""
+    """An image that two held-out folds list is counted in each."""
 
-    analysis: Analysis
-    listed: Listed
+    existing: Existing
     leaks: Leaks
     closest: Closest
     cutoff: float
-    notes: tuple[str, ...]
+    notices: tuple[Notice, ...]
+
+    @property
+    def analysis(self) -> Analysis:
+        return self.existing.analysis
+
+    @property
+    def listed(self) -> Listed:
+        return self.existing.listed
+
+    @property
+    def notes(self) -> list[str]:
+        return texts(self.notices)
 
     @cached_property
-    def folds(self) -> Partition:
-        return Partition(self.listed.fold_names, self.listed.fold)
-
-    @cached_property
-    def into_training(self) -> NDArray[np.bool_]:
+    def into_training(self) -> Mask:
         """Per row of `leaks`."""
-        return self.folds.is_training[self.listed.fold[self.leaks.partner]]
+        return training_folds(self.listed.fold_names)[self.leaks.side_b]
+
+    @cached_property
+    def _leaked(self) -> Leaks:
+        """For each held-out image that leaks into training, its strongest such leak."""
+        leaks = self.leaks.take(self.into_training)
+        leaks = leaks.take(np.argsort(leaks.kind, kind="stable"))
+        return leaks.take(np.unique(self.listed.place(leaks.a, leaks.side_a), return_index=True)[1])
 
     @cached_property
     def leaked_rows(self) -> Rows:
-        """The held-out images that leak into training."""
-        return np.unique(self.listed.row[self.leaks.entry[self.into_training]])
+        return np.unique(self._leaked.a)
 
     @cached_property
-    def is_lookalike(self) -> NDArray[np.bool_]:
-        """Per entry of `closest`: past the cut-off without a proven leak into training."""
-        return (self.closest.cosine > self.cutoff) & ~np.isin(self.closest.rows, self.leaks.entry[self.into_training])
+    def evidence(self) -> dict[Kind, int]:
+        """The images that leak into training, by their strongest link."""
+        kinds = self.analysis.graph.kinds
+        return dict(zip(kinds, np.bincount(self._leaked.kind, minlength=len(kinds)).tolist(), strict=True))
+
+    @cached_property
+    def is_lookalike(self) -> Mask:
+        """Per row of `closest`: past the cut-off without a proven leak into training."""
+        closest, place = self.closest, self.listed.place
+        has_leak = np.isin(place(closest.rows, closest.fold), place(self._leaked.a, self._leaked.side_a))
+        return (closest.cosine > self.cutoff) & ~has_leak
 
     @cached_property
     def matrix(self) -> NDArray[np.intp]:
         """Images of the row's fold that are linked to the column's."""
         matrix = np.zeros((len(self.listed.fold_names),) * 2, np.intp)
-        np.add.at(matrix, (self.listed.fold[self.leaks.entry], self.listed.fold[self.leaks.partner]), 1)
+        np.add.at(matrix, (self.leaks.side_a, self.leaks.side_b), 1)
         return matrix
 
     @cached_property
@@ -72,116 +98,103 @@ class Audit:
         return loads, ["images", *(dataset.class_names[at] for at in classes)]
 
     @cached_property
-    def missing(self) -> list[dict[str, Any]]:
-        """Classes and domains that some fold lacks: the paper's hidden stratification."""
+    def missing(self) -> list[Missing]:
         (loads, names), folds = self.loads, np.array(self.listed.fold_names)
         domain = self.analysis.domain_of_image[self.listed.row]
         by_domain = np.zeros((len(folds), domain.max() + 1))
         np.add.at(by_domain, (self.listed.fold, domain), 1)
-        columns = [("class", name, loads[:, at]) for at, name in enumerate(names) if at]
-        columns += [("domain", f"domain {at + 1}", column) for at, column in enumerate(by_domain.T) if column.any()]
-        return [
-            {"kind": kind, "name": name, "total": int(column.sum()), "missing_from": folds[column == 0].tolist()}
-            for kind, name, column in columns
-            if not column.all()
-        ]
+
+        def lacking(kind: Literal["class", "domain"], names: list[str], table: NDArray[np.float64]) -> list[Missing]:
+            return [
+                Missing(kind, name, int(column.sum()), folds[column == 0].tolist())
+                for name, column in zip(names, table.T, strict=True)
+                if column.any() and not column.all()
+            ]
+
+        domains = [f"domain {at + 1}" for at in range(domain.max() + 1)]
+        return lacking("class", names[1:], loads[:, 1:]) + lacking("domain", domains, by_domain)
 
     @cached_property
     def disagreements(self) -> list[tuple[int, int]]:
-        """Identical files whose labels differ at all, and images of one view whose counts per class differ."""
-        proof, dataset = self.analysis.proof, self.analysis.dataset
-        checksums = dataset.label_checksums
-        copies = np.flatnonzero(checksums != checksums[proof.content_of_image])
-        same_view = proof.upheld(proof.overlaps.take(proof.overlaps.shared >= _SAME_VIEW))
-        differs = abs(dataset.counts[same_view.a] - dataset.counts[same_view.b]).sum(axis=1) > 0
-        a, b = np.append(proof.content_of_image[copies], same_view.a[differs]), np.append(copies, same_view.b[differs])
-        return [
-            (one, other)
-            for one, other in zip(a.tolist(), b.tolist(), strict=True)
-            if dataset.usable[[one, other]].all()
-        ]
+        """Copies whose labels differ at all, and images of one view whose counts per class differ."""
+        graph, dataset = self.analysis.graph, self.analysis.dataset
+        copies, views = graph.copies(), graph.same_views()
+        copies = copies.take(dataset.label_checksums[copies.a] != dataset.label_checksums[copies.b])
+        views = views.take(abs(dataset.counts[views.a] - dataset.counts[views.b]).sum(axis=1) > 0)
+        pairs = Edges.joined([copies, views])
+        pairs = pairs.take(dataset.usable[pairs.a] & dataset.usable[pairs.b])
+        return list(dict.fromkeys(zip(pairs.a.tolist(), pairs.b.tolist(), strict=True)))
 
     @cached_property
     def summary(self) -> dict[str, Any]:
         """The content of audit.json."""
-        images, (loads, _) = self.analysis.dataset.images, self.loads
-        kinds = np.full(len(self.listed.row), Evidence.similar, np.int8)
-        np.minimum.at(kinds, self.leaks.entry[self.into_training], self.leaks.evidence[self.into_training])
-        names = self.listed.fold_names
+        analysis, names, loads = self.analysis, self.listed.fold_names, self.loads[0]
+        images = analysis.dataset.images
+
+        def by_fold(counts: NDArray[np.intp]) -> dict[str, int]:
+            return dict(zip(names, counts.tolist(), strict=True))
+
         return {
-            "format_version": 1,
-            "folds": dict(zip(names, self.folds.sizes.tolist(), strict=True)),
+            "format_version": FORMAT_VERSION,
+            "folds": by_fold(self.listed.sizes),
             "held_out": len(self.closest.rows),
-            "leaks": len(np.unique(self.leaks.entry)),
-            "leaks_into_training": len(np.unique(self.leaks.entry[self.into_training])),
-            "evidence": {name: int(np.sum(kinds == Evidence[name])) for name in _PHRASES},
-            "matrix": {
-                name: dict(zip(names, row, strict=True)) for name, row in zip(names, self.matrix.tolist(), strict=True)
-            },
+            "leaks": len(np.unique(self.listed.place(self.leaks.a, self.leaks.side_a))),
+            "leaks_into_training": len(self._leaked),
+            "evidence": {kind.name: count for kind, count in self.evidence.items()},
+            "matrix": {name: by_fold(row) for name, row in zip(names, self.matrix, strict=True)},
             "cutoff": self.cutoff,
             "above_cutoff": self.closest.lookalikes(self.cutoff),
             "lookalikes": int(self.is_lookalike.sum()),
-            "cutoff_says_nothing": cutoff_says_nothing(
-                self.analysis.similarity, self.analysis.proof.scene_of_image, self.cutoff
-            ),
+            "cutoff_says_nothing": cutoff_says_nothing(analysis, self.cutoff),
             "imbalance": imbalance(loads, loads[:, 0] / loads[:, 0].sum()),
-            "missing": self.missing,
+            "missing": [asdict(one) for one in self.missing],
             "label_disagreements": [[images[a], images[b]] for a, b in self.disagreements],
-            "notes": list(self.notes),
+            "notes": self.notes,
         }
 
     @property
     def verdict(self) -> list[str]:
         """In plain words: the headline first."""
-        found, fold = self.summary, self.listed.fold
-        held_out, leaks = found["held_out"], found["leaks_into_training"]
-        if leaks:
-            counts = np.bincount(
-                fold[np.unique(self.leaks.entry[self.into_training])], minlength=len(self.listed.fold_names)
-            )
-            where = few(
-                (f"{count:,} in {name}" for name, count in zip(self.listed.fold_names, counts, strict=True) if count),
-                10,
-            )
-            how = ", ".join(f"{_PHRASES[kind]} ({count:,})" for kind, count in found["evidence"].items() if count)
-            target = "train" if "train" in self.listed.fold_names else "the folds that train for them"
-            lines = [
-                f"{leaks:,} of {held_out:,} held-out images leak into training.",
-                f"That is {where}. What links them to {target}: {how}.",
-            ]
-        else:
-            lines = [f"None of the {held_out:,} held-out images has a proven link to training."]
-        if others := found["leaks"] - leaks:
-            lines.append(
-                f"{'Another' if leaks else 'But'} {others:,} are linked only to other held-out images, as val to test."
-            )
+        lines, leaked = self._about_leaks(), len(self._leaked)
+        if others := self.summary["leaks"] - leaked:
+            opening = "Another" if leaked else "But"
+            lines.append(f"{opening} {others:,} are linked only to other held-out images, as val to test.")
+        return [*lines, self._about_lookalikes()]
+
+    def _about_leaks(self) -> list[str]:
+        names, held_out = self.listed.fold_names, len(self.closest.rows)
+        if not len(self._leaked):
+            return [f"None of the {held_out:,} held-out images has a proven link to training."]
+        counts = np.bincount(self._leaked.side_a, minlength=len(names))
+        where = few((f"{count:,} in {name}" for name, count in zip(names, counts, strict=True) if count), 10)
+        how = ", ".join(f"{kind.phrase} ({count:,})" for kind, count in self.evidence.items() if count)
+        target = "train" if "train" in names else "the folds that train for them"
+        return [
+            f"{len(self._leaked):,} of {held_out:,} held-out images leak into training.",
+            f"That is {where}. What links them to {target}: {how}.",
+        ]
+
+    def _about_lookalikes(self) -> str:
+        found = self.summary
         if found["cutoff_says_nothing"]:
-            lines.append(
+            return (
                 f"The cosine cut-off of {self.cutoff:g} says nothing about this dataset: nearly every image passes it "
                 f"with many others ({found['above_cutoff']:,} held-out images do), so no split could avoid that."
             )
-        elif found["lookalikes"]:
-            lines.append(
+        if found["lookalikes"]:
+            return (
                 f"{found['lookalikes']:,} other images are lookalikes: "
                 f"a cosine above {self.cutoff:g} to training data, but no proof."
             )
-        else:
-            lines.append(f"No {'other ' * bool(leaks)}image has a cosine above {self.cutoff:g} to training data.")
-        return lines
+        subject = "No other image" if len(self._leaked) else "No image"
+        return f"{subject} has a cosine above {self.cutoff:g} to training data."
 
     def leak_rows(self) -> list[tuple[str, str, str, str, str, float]]:
         """The rows of leaks.csv."""
-        images, names, listed, leaks = self.analysis.dataset.images, self.listed.fold_names, self.listed, self.leaks
+        images, folds, kinds = self.analysis.dataset.images, self.listed.fold_names, self.analysis.graph.kinds
+        leaks = self.leaks
+        rows = zip(leaks.a, leaks.side_a, leaks.b, leaks.side_b, leaks.kind, leaks.cosine.tolist(), strict=True)
         return [
-            (
-                images[listed.row[a]],
-                names[listed.fold[a]],
-                images[listed.row[b]],
-                names[listed.fold[b]],
-                Evidence(kind).name,
-                round(cosine, 4),
-            )
-            for a, b, kind, cosine in zip(
-                leaks.entry, leaks.partner, leaks.evidence, leaks.cosine.tolist(), strict=True
-            )
+            (images[a], folds[fold_a], images[b], folds[fold_b], kinds[kind].name, round(cosine, 4))
+            for a, fold_a, b, fold_b, kind, cosine in rows
         ]

@@ -6,17 +6,21 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from sasp_core.dataset.fold_table import Listed
+from sasp_core.links.analysis import Analysis
 from sasp_core.progress import Progress, silent
-from sasp_core.search.neighbours import NO_FLOOR, Rows, nearest
+from sasp_core.search.neighbours import Rows, nearest
 from sasp_core.search.similarity import Similarity
 from sasp_core.settings import CUTOFF
+from sasp_core.splits.partition import Partition, held_out_folds, training_folds
 
 
 @dataclass(frozen=True, eq=False)
 class Closest:
-    """One entry per held-out image. Where `partner` is -1, `cosine` is only an upper bound."""
+    """One row per held-out image. Where `partner` is -1, `cosine` is only an upper bound."""
 
     rows: Rows
+    fold: NDArray[np.int32]
     partner: NDArray[np.int32]
     cosine: NDArray[np.float32]
 
@@ -50,50 +54,64 @@ def _first_listed(
     return partner, best
 
 
-def closest_from_lists(
-    similarity: Similarity,
-    fold_of_image: NDArray[np.int32],
-    is_training: NDArray[np.bool_],
-    is_held_out: NDArray[np.bool_],
-) -> Closest:
+def closest_from_lists(similarity: Similarity, partition: Partition) -> Closest:
     """Instant, from the neighbour lists. An image whose list stays inside its own fold gets a bound."""
-    rows = np.flatnonzero(np.append(is_held_out, False)[fold_of_image])
-    source = np.where(np.append(is_training, False)[fold_of_image], fold_of_image, -1).astype(np.int32)
-    lists = similarity.neighbours
-    return Closest(rows, *_first_listed(rows, source, lists.index, lists.cosine, fold_of_image))
+    names, fold, lists = partition.fold_names, partition.fold_of_image, similarity.neighbours
+    rows = np.flatnonzero(partition.images_in(held_out_folds(names)))
+    source = np.where(partition.images_in(training_folds(names)), fold, -1).astype(np.int32)
+    return Closest(rows, fold[rows], *_first_listed(rows, source, lists.index, lists.cosine, fold))
 
 
 def made_exact(
     closest: Closest,
     similarity: Similarity,
-    fold_of_image: NDArray[np.int32],
-    is_training: NDArray[np.bool_],
+    partition: Partition,
+    progress: Progress = silent,
     *,
     recheck: bool = False,
-    progress: Progress = silent,
 ) -> Closest:
     """Replace the bounds by a direct search; with `recheck`, also what approximate lists answered."""
     which = np.ones(len(closest.rows), bool) if recheck and similarity.cells else closest.bounded
     if not which.any():
         return closest
-    queries, training = closest.rows[which], np.flatnonzero(np.append(is_training, False)[fold_of_image])
+    queries = closest.rows[which]
+    training = np.flatnonzero(partition.images_in(training_folds(partition.fold_names)))
     found = nearest(
         similarity.embeddings,
         1,
-        labels=fold_of_image,
+        labels=partition.fold_of_image,
         blocks=[training],
         queries=None if np.array_equal(queries, training) else queries,  # the symmetric search is half the work
-        floor=NO_FLOOR,
         device=similarity.device,
         progress=progress,
     )
     partner, cosine = closest.partner.copy(), closest.cosine.copy()
     partner[which], cosine[which] = found.index[queries, 0], found.cosine[queries, 0]
-    return Closest(closest.rows, partner, cosine)
+    return Closest(closest.rows, closest.fold, partner, cosine)
 
 
-def cutoff_says_nothing(similarity: Similarity, scene_of_image: NDArray[np.int32], cutoff: float = CUTOFF) -> bool:
+def closest_exactly(similarity: Similarity, listed: Listed, partition: Partition, progress: Progress) -> Closest:
+    """`partition` gives one fold to each image that is listed."""
+    if len(listed.row) == partition.sizes.sum():
+        return made_exact(closest_from_lists(similarity, partition), similarity, partition, progress, recheck=True)
+    # Some image is in two folds, and may be its own closest partner.
+    is_held_out = held_out_folds(listed.fold_names)[listed.fold]
+    rows, folds = listed.row[is_held_out], listed.fold[is_held_out]
+    closest = Closest(rows, folds, rows.astype(np.int32), np.ones(len(rows), np.float32))
+    is_training = training_folds(listed.fold_names)[listed.fold]
+    for fold in np.unique(folds):
+        training = np.unique(listed.row[is_training & (listed.fold != fold)])
+        is_query = (folds == fold) & ~np.isin(rows, training)
+        queries = rows[is_query]
+        found = nearest(
+            similarity.embeddings, 1, blocks=[training], queries=queries, device=similarity.device, progress=progress
+        )
+        closest.partner[is_query], closest.cosine[is_query] = found.index[queries, 0], found.cosine[queries, 0]
+    return closest
+
+
+def cutoff_says_nothing(analysis: Analysis, cutoff: float = CUTOFF) -> bool:
     """True when most images pass the cut-off with so many others that no split could part them."""
-    index, cosine = similarity.neighbours.index[:, :10], similarity.neighbours.cosine[:, :10]
-    strangers = (cosine > cutoff) & (scene_of_image[index] != scene_of_image[:, None])
+    lists, cluster = analysis.similarity.neighbours, analysis.graph.of_content.cluster_of_image
+    strangers = (lists.cosine[:, :10] > cutoff) & (cluster[lists.index[:, :10]] != cluster[:, None])
     return bool(np.mean(strangers.sum(axis=1) >= 8) > 0.5)

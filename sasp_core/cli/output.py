@@ -90,7 +90,7 @@ def split_summary(split: "Split") -> None:
         f"{record.clusters:,} clusters, the largest of {record.largest_cluster:,} images.",
         f"Imbalance {split.imbalance:.1%}; no assignment could beat {record.imbalance_floor:.1%}"
         + ("." if culprit is None else f", mostly because of cluster {culprit}."),
-        f"Folds: {counts(dict(zip(partition.fold_names, partition.sizes.tolist(), strict=True)))}.",
+        f"Folds: {counts(partition.size_of_fold)}.",
         *(f"Dropped: {count:,} images {reason}." for reason, count in record.dropped.items()),
         *record.notes,
         *(f"\nWARNING: {warning}" for warning in split.warnings),

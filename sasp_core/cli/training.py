@@ -57,10 +57,10 @@ def resume(run: RunArgument, detach: Detach = False, dataset: Moved = None) -> N
 
 def _watch(run: "Run", detach: bool) -> None:
     from sasp_core.training.curriculum import notices_about
-    from sasp_core.training.planning import follow
     from sasp_core.training.results import fold_rows
+    from sasp_core.training.runs import follow
 
-    output.say(*notices_about(run.options))
+    output.say(*map(str, notices_about(run.options)))
     if detach:
         output.say(f"Training in the background. To watch: sasp resume {run.folder}")
         return
@@ -143,6 +143,5 @@ def compare(
         found = sasp_core.compare(
             dataset, out, seeds=seeds, test_groups=test_group or (), overwrite=overwrite, progress=progress, **options
         )
-    rows = found.table()
-    output.table([{"": name, **{row["Arm"]: row[name] for row in rows}} for name in list(rows[0])[1:]])
+    output.table(found.table_by_measure())
     output.say(found.caption, f"Wrote table.csv and report.html to {found.folder}")

@@ -1,19 +1,19 @@
 """Choosing a split to audit, which the Audit and Results pages share."""
 
-from typing import Any
-
 import streamlit as st
 
 from sasp_core.audits.findings import Audit
-from sasp_core.audits.inquiry import audit, audit_listed, listed_of
+from sasp_core.audits.inquiry import audit_existing
 from sasp_core.dashboard import jobs, ui
 from sasp_core.dashboard.page import bound, choice
 from sasp_core.dashboard.workspace import Workspace, file_stamp
 from sasp_core.dataset.fold_table import has_own_split, own_split
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress
+from sasp_core.settings import Settings
+from sasp_core.splits.existing import Existing, find_existing
 
-_OF_TUNE = ("folds", "ratios", "test", "tau", "method", "cut")
+_OF_TUNE = ("folds", "ratios", "test", "tau", "method", "cut", "resplit", "whole_domains", "seed")
 _SOURCES = {"own": "The dataset's own split", "tuned": "The folds on Tune", "file": "A saved split or table"}
 
 
@@ -31,28 +31,20 @@ def chosen_audit(workspace: Workspace) -> jobs.Job[Audit]:
                 placeholder=hint,
                 label_visibility="collapsed",
             )
-    analysis = workspace.analysis
+    analysis, settings = workspace.analysis, workspace.settings
     if source == "own":
-        listed = own_split(analysis.dataset)
-        return jobs.start(
-            "audit", workspace.analysis_key, lambda progress: audit_listed(analysis, listed, progress=progress)
-        )
+        own = Existing(analysis, own_split(analysis.dataset).among(analysis.dataset.is_decodable), settings)
+        return jobs.start("audit", workspace.analysis_key, lambda progress: audit_existing(own, progress=progress))
     if source == "tuned":
-        split = workspace.split
-        return jobs.start(
-            "audit",
-            workspace.split_key,
-            lambda progress: audit_listed(analysis, listed_of(split, analysis), ours=split, progress=progress),
-        )
+        tuned = Existing.of(analysis, workspace.split)
+        return jobs.start("audit", workspace.split_key, lambda progress: audit_existing(tuned, progress=progress))
     if not path:
         ui.note("Type the path of the split, then press Enter.")
         st.stop()
     file, dataset = user_path(path.strip("\"' ")), workspace.dataset
-    options: dict[str, Any] = {
-        name: value for name, value in workspace.settings.as_text().items() if name not in _OF_TUNE
-    }
+    options = Settings.among({name: value for name, value in settings.as_text().items() if name not in _OF_TUNE})
 
     def audit_file(progress: Progress) -> Audit:
-        return audit(dataset, file, progress=progress, **options)
+        return audit_existing(find_existing(dataset, file, options, progress).analysed(progress), progress=progress)
 
     return jobs.start("audit", (workspace.analysis_key, file, file_stamp(file)), audit_file)

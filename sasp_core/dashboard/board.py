@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import cast
 
@@ -13,12 +14,11 @@ import streamlit as st
 from numpy.typing import NDArray
 
 from sasp_core.audits.tuning import QUICK_PAIRS, Tuner, View
-from sasp_core.dashboard import components, jobs, ui
+from sasp_core.dashboard import components, jobs, remedies, ui
 from sasp_core.dashboard.page import change, choice
-from sasp_core.dashboard.split_settings import remedies
 from sasp_core.dashboard.workspace import Workspace
 from sasp_core.dataset.listing import name_of
-from sasp_core.errors import SplitError
+from sasp_core.notices import RefusedError
 from sasp_core.reports.charts import pictures, splits
 from sasp_core.reports.charts.theme import fold_colours
 from sasp_core.search import maps
@@ -85,9 +85,9 @@ def board(workspace: Workspace, tuner: Tuner, xy: NDArray[np.float32], remark: s
         slider = st.container()
         try:
             view = tuner.view(chosen)
-        except SplitError as error:
+        except RefusedError as error:
             st.session_state["bounded"] = False
-            ui.note(str(error), "error", headline="This τ cannot give these folds")
+            ui.note(remedies.worded(error.notice), "error", headline="This τ cannot give these folds")
             components.live_chart(splits.over_tau(tuner.curves, tuner.curve_taus, tau), "curve", "Every τ at once")
         else:
             _charts(workspace, tuner, view if is_dragging else _exact(workspace, tuner, view), xy, remark)
@@ -117,14 +117,14 @@ def _charts(workspace: Workspace, tuner: Tuner, view: View, xy: NDArray[np.float
     left, right = st.columns([4, 3])
     with left:
         _map(tuner, split, xy, remark)
-        ui.notes(split.warnings, split.record.notes)
-        remedies(workspace, split.warnings)
+        remedies.show(split.notices, has_buttons=True)
+        remedies.offer(split.notices, workspace.settings)
     with right:
         balance = splits.class_balance(plan.loads, plan.shares, tuner.columns, splitter.pool.layout.names, _CHART)
         components.live_chart(balance, "balance", "Does each fold get its share?")
         series = {_METHOD_NAMES[split.settings.method]: closest} | tuner.baselines
         components.live_chart(
-            splits.leakage(series, CUTOFF, start=tuner.axis_start, height=_CHART),
+            splits.leakage(series, CUTOFF, start=_axis_start(tuner), height=_CHART),
             "leakage",
             "How close to training data?",
         )
@@ -138,10 +138,16 @@ def _charts(workspace: Workspace, tuner: Tuner, view: View, xy: NDArray[np.float
         )
     with right:
         components.live_chart(
-            splits.cluster_sizes(plan.cluster_sizes, plan.shares.max() * len(splitter.rows)),
+            splits.cluster_sizes(plan.cluster_sizes, plan.shares.max() * plan.cluster_sizes.sum()),
             "sizes",
             "How large are the clusters?",
         )
+
+
+@lru_cache(1)
+def _axis_start(tuner: Tuner) -> float:
+    """The same at every τ, so that the bars move and not the axis."""
+    return splits.axis_start([tuner.at_auto, *tuner.baselines.values()], CUTOFF)
 
 
 def _headlines(tuner: Tuner, view: View) -> list[ui.Stat]:

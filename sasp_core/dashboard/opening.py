@@ -109,8 +109,8 @@ def feature_options(workspace: "Workspace", *, expanded: bool) -> None:
         )
 
 
-def use_groups(source: GroupSource | None, **more: object) -> None:
-    change(**(source or GroupSource()).settings, **more)
+def use_groups(source: GroupSource | None) -> None:
+    change(**(source or GroupSource()).settings)
 
 
 def choose_groups(workspace: "Workspace") -> None:

@@ -42,7 +42,7 @@ def overview(workspace: Workspace) -> None:
     with st.container():
         if jobs.finished(job):
             with st.container(horizontal=True, vertical_alignment="center"):
-                ui.note(f"All {len(job.result.dataset):,} images are embedded and compared.", "good")
+                ui.note(f"All {dataset.is_decodable.sum():,} images are embedded and compared.", "good")
                 if has_own_split(dataset):
                     lead_to("Audit", "Next: does its split leak?")
                 else:
@@ -53,9 +53,8 @@ def overview(workspace: Workspace) -> None:
     opening.choose_groups(workspace)
     if workspace.settings.group_source:
         groups = workspace.groups
-        ui.notes(
-            groups.notes, [f"{len(groups.names):,} groups are in use, the largest of {groups.sizes.max():,} images."]
-        )
+        in_use = f"{len(groups.names):,} groups are in use, the largest of {groups.sizes.max():,} images."
+        ui.notes([notice.statement for notice in groups.notices], [in_use])
 
     left, right = st.columns([1, 2])
     with left:

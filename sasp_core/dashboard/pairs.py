@@ -7,35 +7,27 @@ import streamlit as st
 from sasp_core.dashboard import ui
 from sasp_core.dataset.listing import name_of
 from sasp_core.links.analysis import Analysis
+from sasp_core.links.edges import Link
+from sasp_core.links.sources.overlap import OVERLAP
 from sasp_core.links.verdicts import pair_of, set_verdict
-from sasp_core.reports.audit_report import ShownPair
 from sasp_core.reports.charts import pictures
 
-_EVIDENCE = {
-    "identical": "Identical files",
-    "overlap": "Shared pixels",
-    "verdict": "Your verdict",
-    "group": "One group",
-    "similar": "Similar",
-    "similar groups": "Their groups are similar",
-}
 
-
-def show_pairs(analysis: Analysis, pairs: Sequence[ShownPair], key: str, *, columns: int = 2) -> None:
+def show_pairs(analysis: Analysis, pairs: Sequence[Link], key: str, *, columns: int = 2) -> None:
     for start in range(0, len(pairs), columns):
         for column, pair in zip(st.columns(columns), pairs[start : start + columns], strict=False):
             with column.container(border=True):
                 _show_pair(analysis, pair, f"{key}-{pair.a}-{pair.b}-{'-'.join(pair.folds)}")
 
 
-def _show_pair(analysis: Analysis, pair: ShownPair, key: str) -> None:
+def _show_pair(analysis: Analysis, pair: Link, key: str) -> None:
     shown, images = pictures.pair(analysis.features, pair.a, pair.b), analysis.dataset.images
     digests = pair_of(*analysis.features.sha256[[pair.a, pair.b]].astype(str))
-    verdict = analysis.proof.verdicts.get(digests)
+    verdict = analysis.judged.verdicts.get(digests)
     with st.container(horizontal=True, vertical_alignment="center"):
-        shared = f", {shown.shared:.0%} of the first" if shown.shared and pair.evidence == "overlap" else ""
-        ui.text(f"{_EVIDENCE[pair.evidence]}{shared}, cosine {pair.cosine:.3f}")
-        if pair.evidence not in ("identical", "group"):
+        shared = f", {shown.shared:.0%} of the first" if shown.shared and pair.kind is OVERLAP else ""
+        ui.text(f"{pair.kind.title}{shared}, cosine {pair.cosine:.3f}")
+        if pair.kind.can_be_denied:
             st.segmented_control(
                 "Your verdict",
                 ["same", "different"],

@@ -14,6 +14,7 @@ from sasp_core.dashboard.page import errors_shown
 from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
 from sasp_core.reports.charts import training
+from sasp_core.reports.comparison_report import comparison_files
 from sasp_core.settings import QUICK, TrainOptions
 from sasp_core.training.comparison import Comparison
 from sasp_core.training.planning import relocated, runs_folder
@@ -168,9 +169,11 @@ def curves(run: Run) -> None:
 
 
 def comparison_table(comparison: Comparison) -> None:
-    if rows := comparison.table():
-        ui.table([{"": name, **{row["Arm"]: row[name] for row in rows}} for name in list(rows[0])[1:]])
+    if rows := comparison.table_by_measure():
+        ui.table(rows)
         ui.text(comparison.caption, quiet=True)
         with st.container(horizontal=True):
             for name in ("table.csv", "report.html"):
-                ui.download(name, f"{comparison.folder.name}-{name}", lambda name=name: comparison.files()[name])
+                ui.download(
+                    name, f"{comparison.folder.name}-{name}", lambda name=name: comparison_files(comparison)[name]
+                )

@@ -1,13 +1,12 @@
-"""The settings of a split, and the ways out when one is impossible or ignores a sequence."""
+"""The settings of a split, and the ways out when one is impossible."""
 
 import streamlit as st
 
-from sasp_core.dashboard import jobs, ui
-from sasp_core.dashboard.opening import use_groups
+from sasp_core.dashboard import jobs, remedies, ui
 from sasp_core.dashboard.page import bound, change
 from sasp_core.dashboard.workspace import Workspace
+from sasp_core.notices import RefusedError
 from sasp_core.settings import MAX_FOLDS, Settings
-from sasp_core.splits import advice
 from sasp_core.splits.splitter import Splitter
 
 _METHODS = {"sasp": "SASP", "paper": "The paper's Algorithm 1", "random": "Random"}
@@ -60,36 +59,11 @@ def settings_menu(settings: Settings) -> None:
 
 
 def splitter_or_ways_out(workspace: Workspace) -> Splitter:
-    job, settings = workspace.splitter_job, workspace.settings
+    job = workspace.splitter_job
     if not jobs.ended(job):
         st.stop()
-    if not isinstance(job.error, advice.TooFewClustersError):
+    if not isinstance(job.error, RefusedError):
         return jobs.result(job)
-    ui.note(str(job.error), "error", headline="These folds cannot be made")
-    with st.container(horizontal=True):
-        _cut_buttons(workspace)
-        if (settings.folds or 5) > 2 and not settings.ratios and "fewer folds" in str(job.error):
-            st.button("Use fewer folds", on_click=change, kwargs={"folds": (settings.folds or 5) - 1})
-        if "--allow-uneven" in str(job.error):
-            st.button("Accept uneven folds", on_click=change, kwargs={"allow_uneven": True})
+    ui.note(remedies.worded(job.error.notice, has_buttons=True), "error", headline="These folds cannot be made")
+    remedies.offer([job.error.notice], workspace.settings)
     st.stop()
-
-
-def _cut_buttons(workspace: Workspace) -> None:
-    if not workspace.settings.cut:
-        if (workspace.analysis.frames.sequence >= 0).mean() > 0.5:
-            st.button("Cut into blocks by frame number", on_click=change, kwargs={"cut": "frames"}, type="primary")
-        st.button("Cut where links are thinnest", on_click=change, kwargs={"cut": "graph"})
-
-
-def remedies(workspace: Workspace, warnings: list[str]) -> None:
-    """Buttons for the options that the warnings name."""
-    source = advice.sequence_source(workspace.analysis) if any("--group-" in warning for warning in warnings) else None
-    with st.container(horizontal=True):
-        if source and (source, "frames") != (workspace.settings.group_source, workspace.settings.cut):
-            if st.button("Keep sequences whole, cutting the long ones", type="primary"):
-                use_groups(source, cut="frames", tau=None)
-                st.rerun()
-        elif any("--cut graph" in warning for warning in warnings) and st.button("Cut where links are thinnest"):
-            change(cut="graph")
-            st.rerun()

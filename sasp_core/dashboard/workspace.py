@@ -16,12 +16,12 @@ from sasp_core.dataset.listing import list_files
 from sasp_core.dataset.model import Dataset
 from sasp_core.demo.survey import demo_folder, write_demo
 from sasp_core.errors import SaspError
-from sasp_core.links.analysis import Analysis, analyse, as_dataset, verdicts_for
-from sasp_core.links.verdicts import store_path
+from sasp_core.links.analysis import Analysis, analyse, as_dataset
+from sasp_core.links.verdicts import read_verdicts, store_path
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress
 from sasp_core.search.similarity import LOWEST_TAU
-from sasp_core.settings import Settings
+from sasp_core.settings import GroupSource, Settings
 from sasp_core.splits.manifest import Split
 from sasp_core.splits.splitter import Splitter
 
@@ -91,9 +91,9 @@ class Workspace:
     def evidence_job(self) -> Job[Analysis]:
         """The slow part, which depends on neither groups nor verdicts."""
         dataset = self.dataset
-        settings = self.settings.but(groups=None, group_column=None, group_pattern=None)
+        settings = self.settings.but(**GroupSource().settings)
         key = (self.dataset_job.key, settings.feature_options, settings.search, file_stamp(settings.embeddings))
-        return jobs.start("evidence", key, lambda progress: analyse(dataset, settings, progress))
+        return jobs.start("evidence", key, lambda progress: analyse(dataset, settings, progress, {}))
 
     @cached_property
     def analysis_key(self) -> tuple[Any, ...]:
@@ -109,8 +109,11 @@ class Workspace:
     def analysis(self) -> Analysis:
         evidence, settings = jobs.result(self.evidence_job), self.settings
 
-        def judge(_: Progress) -> Analysis:
-            return evidence.judged(read_groups(evidence.dataset, settings.group_source), verdicts_for(settings))
+        def judge(progress: Progress) -> Analysis:
+            groups = read_groups(evidence.dataset, settings.group_source)
+            return Analysis.of(
+                evidence.features, evidence.similarity, groups, read_verdicts(settings.verdicts), progress
+            )
 
         return jobs.result(jobs.start("analysis", self.analysis_key, judge))
 

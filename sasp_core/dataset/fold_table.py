@@ -1,6 +1,7 @@
 """An existing split as (image, fold) rows: the dataset's own, or anybody's table."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from sasp_core.dataset.names import ImageIndex, folded
 from sasp_core.dataset.split_names import exact_split
 from sasp_core.dataset.tables import SPLIT_COLUMNS, read_table
 from sasp_core.errors import DatasetError
+from sasp_core.notices import Code, Notice
 from sasp_core.settings import MAX_FOLDS
 from sasp_core.storage.tables import unescaped
 from sasp_core.words import few
@@ -19,20 +21,42 @@ from sasp_core.words import few
 
 @dataclass(frozen=True, eq=False)
 class Listed:
-    """One entry per image and fold that lists it, so an image that is in two folds has two."""
+    """Which folds list which images, sorted by row. An image may be in two folds."""
 
     fold_names: tuple[str, ...]
     row: NDArray[np.intp]
     fold: NDArray[np.int32]
-    notes: tuple[str, ...] = ()
-    is_cut: bool = False  # its blocks replace the groups
+    notices: tuple[Notice, ...] = ()
+
+    @property
+    def sizes(self) -> NDArray[np.intp]:
+        return np.bincount(self.fold, minlength=len(self.fold_names))
+
+    def rows(self, name: str) -> NDArray[np.intp]:
+        return self.row[self.fold == self.fold_names.index(name)]
+
+    def place(self, row: NDArray[np.integer], fold: NDArray[np.integer]) -> NDArray[np.int64]:
+        """One number for each image in each fold, for counting them."""
+        return row.astype(np.int64) * len(self.fold_names) + fold
+
+    def among(self, keep: NDArray[np.bool_]) -> "Listed":
+        if keep.all():
+            return self
+        rows_of_fold = {name: self.rows(name) for name in self.fold_names}
+        return from_rows({name: rows[keep[rows]] for name, rows in rows_of_fold.items()}, self.notices)
 
 
-def from_rows(rows_of_fold: dict[str, NDArray[np.intp]], notes: tuple[str, ...] = ()) -> Listed:
+def from_rows(rows_of_fold: dict[str, NDArray[np.intp]], notices: Sequence[Notice] = ()) -> Listed:
+    """Folds without an image are left out."""
+    rows_of_fold = {name: rows for name, rows in rows_of_fold.items() if len(rows)}
+    if len(rows_of_fold) < 2:
+        raise DatasetError(
+            "Fewer than two folds of this split have an image in the dataset. Check that they belong together."
+        )
     fold = np.repeat(np.arange(len(rows_of_fold), dtype=np.int32), [len(rows) for rows in rows_of_fold.values()])
     row = np.concatenate(list(rows_of_fold.values()))
     order = np.lexsort((fold, row))
-    return Listed(tuple(rows_of_fold), row[order], fold[order], notes)
+    return Listed(tuple(rows_of_fold), row[order], fold[order], tuple(notices))
 
 
 def has_own_split(dataset: Dataset) -> bool:
@@ -42,13 +66,9 @@ def has_own_split(dataset: Dataset) -> bool:
 def own_split(dataset: Dataset) -> Listed:
     if not has_own_split(dataset):
         raise DatasetError(f"{dataset.root} has no split of its own. Name one with --split, or make one: sasp split.")
-    notes = tuple(
-        f"The split {name!r} has no labels, so nothing is scored on it, and it is not audited."
-        for name in dataset.unlabelled_splits
-    )
-    return from_rows(
-        {name: rows for name, rows in dataset.splits.items() if name not in dataset.unlabelled_splits}, notes
-    )
+    notices = [Notice(Code.UNLABELLED_SPLIT, {"name": name}) for name in dataset.unlabelled_splits]
+    labelled = {name: rows for name, rows in dataset.splits.items() if name not in dataset.unlabelled_splits}
+    return from_rows(labelled, notices)
 
 
 def read_fold_table(path: Path, dataset: Dataset) -> Listed:
@@ -68,13 +88,11 @@ def read_fold_table(path: Path, dataset: Dataset) -> Listed:
             f"{path.name} puts this dataset's images in {len(rows)} folds "
             f"({few(rows) or few(strays, 1) or 'no row has one'}). A split has 2 to {MAX_FOLDS}."
         )
-    notes = [f"{len(strays):,} rows of {path.name} match no image: {few(strays, 3)}."] if strays else []
+    notices = [Notice(Code.STRAY_ROWS, {"rows": strays, "table": path.name})] if strays else []
     if unlisted:
-        notes.append(
-            f"{len(unlisted):,} images are in no fold of {path.name}: {few(dataset.images[r] for r in unlisted)}."
-        )
+        notices.append(Notice(Code.NO_FOLD, {"images": [dataset.images[row] for row in unlisted], "table": path.name}))
     order = sorted(rows, key=lambda name: ({"train": 0, "val": 1, "test": 3}.get(name, 2), len(name), name))
-    return from_rows({name: np.array(sorted(rows[name]), np.intp) for name in order}, tuple(notes))
+    return from_rows({name: np.array(sorted(rows[name]), np.intp) for name in order}, notices)
 
 
 def _fold_name(value: str) -> str:

@@ -13,6 +13,7 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.names import ImageIndex, folded
 from sasp_core.dataset.tables import key, read_table
 from sasp_core.errors import DatasetError
+from sasp_core.notices import Code, Notice, texts
 from sasp_core.paths import user_path
 from sasp_core.settings import GroupSource
 from sasp_core.words import few
@@ -25,7 +26,7 @@ _BLANKS = ("", "nan", "n/a", "#n/a", "null")  # not "NA", which may be a place
 class Groups:
     names: tuple[str, ...]
     group_of_image: NDArray[np.int32]
-    notes: tuple[str, ...] = ()  # what did not match
+    notices: tuple[Notice, ...] = ()  # what did not match
 
     @property
     def sizes(self) -> NDArray[np.intp]:
@@ -36,26 +37,26 @@ class Groups:
         return np.array([*self.names, ""])[self.group_of_image]
 
 
-def from_values(values: Sequence[str] | NDArray[np.str_], notes: Sequence[str] = ()) -> Groups:
+def from_values(values: Sequence[str] | NDArray[np.str_], notices: Sequence[Notice] = ()) -> Groups:
     """Values are text: "007" and "7" stay apart, "Plot A" and "plot a" do not. "" means no group."""
     spelling = {folded(value): str(value) for value in sorted(set(values) - {""}, reverse=True)}
     number = {name: at for at, name in enumerate(sorted(spelling))}
     of_value = {value: number.get(folded(value), NO_GROUP) for value in set(values)}
     group_of_image = np.array([of_value[value] for value in values], np.int32)
-    return Groups(tuple(spelling[name] for name in number), group_of_image, tuple(notes))
+    return Groups(tuple(spelling[name] for name in number), group_of_image, tuple(notices))
 
 
 def read_groups(dataset: Dataset, source: GroupSource) -> Groups:
-    """An image that matches nothing has no group. Such images are counted and named in the notes."""
+    """An image that matches nothing has no group. Such images are counted and named in the notices."""
     if not source:
         return Groups((), np.full(len(dataset), NO_GROUP, np.int32))
     if source.pattern and (source.table or source.column):
         raise DatasetError("Give groups by a pattern, or by a table or column, but not both.")
-    notes: list[str] = []
+    notices: list[Notice] = []
     if source.pattern:
         values = match_names(dataset.images, source.pattern)
     elif source.table:
-        values = _from_table(dataset, user_path(source.table), source.column, notes)
+        values = _from_table(dataset, user_path(source.table), source.column, notices)
     else:
         column = next((name for name in dataset.metadata if key(name) == key(str(source.column))), None)
         if column is None:
@@ -67,11 +68,11 @@ def read_groups(dataset: Dataset, source: GroupSource) -> Groups:
     if len(unmatched) == len(dataset):
         raise DatasetError(
             f"{source.pattern or source.table or source.column} gives no image a group. "
-            f"The images have names such as {dataset.images[0]}. {' '.join(notes)}".strip()
+            f"The images have names such as {dataset.images[0]}. {' '.join(texts(notices))}".strip()
         )
     if unmatched:
-        notes.append(f"{len(unmatched):,} of {len(dataset):,} images are in no group: {few(unmatched)}.")
-    return from_values(values, notes)
+        notices.append(Notice(Code.NO_GROUP, {"images": unmatched, "total": len(dataset)}))
+    return from_values(values, notices)
 
 
 def match_names(images: Sequence[str], pattern: str) -> list[str]:
@@ -86,7 +87,7 @@ def match_names(images: Sequence[str], pattern: str) -> list[str]:
     return ["/".join(filter(None, match.groups() or [match[0]])) if match else "" for match in matches]
 
 
-def _from_table(dataset: Dataset, path: Path, column: str | None, notes: list[str]) -> list[str]:
+def _from_table(dataset: Dataset, path: Path, column: str | None, notices: list[Notice]) -> list[str]:
     index = ImageIndex(dataset.images)
     table = read_table(path, index)
     if column and table.column(column) is None:
@@ -100,5 +101,5 @@ def _from_table(dataset: Dataset, path: Path, column: str | None, notes: list[st
         elif value.casefold() not in _BLANKS:
             values[row] = value
     if strays:
-        notes.append(f"{len(strays):,} rows of {path.name} match no image: {few(strays, 3)}.")
+        notices.append(Notice(Code.STRAY_ROWS, {"rows": strays, "table": path.name}))
     return values

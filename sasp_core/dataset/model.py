@@ -1,6 +1,6 @@
 """The Dataset type: columns joined by row number."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -36,6 +36,7 @@ class Dataset:
     metadata: Mapping[str, NDArray[np.str_]] = field(default_factory=dict)  # column → value per image, or ""
     problems: tuple[Problem, ...] = ()
     unknown: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))  # rows whose labels were unreadable
+    undecodable: tuple[Problem, ...] = ()  # known only once pixels are read; they keep their rows
     options: ReadOptions = field(default_factory=ReadOptions)
     native: Mapping[str, Any] = field(default_factory=dict)  # what an export to the same format needs, as JSON
     stamp: str = ""  # changes whenever a file in the folder does
@@ -80,10 +81,27 @@ class Dataset:
         labels = self.counts.sum(axis=1)
         return tuple(name for name, rows in self.splits.items() if labels.any() and not labels[rows].any())
 
+    @property
+    def has_test_set(self) -> bool:
+        return "test" in self.splits and "test" not in self.unlabelled_splits
+
+    @cached_property
+    def is_decodable(self) -> NDArray[np.bool_]:
+        is_decodable = np.ones(len(self), bool)
+        is_decodable[[self.row_of_image[problem.file] for problem in self.undecodable]] = False
+        return is_decodable
+
+    def with_undecodable(self, failures: tuple[Problem, ...]) -> "Dataset":
+        if failures == self.undecodable:
+            return self
+        earlier = set(self.undecodable)
+        others = (problem for problem in self.problems if problem not in earlier)
+        return replace(self, problems=(*others, *failures), undecodable=failures)
+
     @cached_property
     def usable(self) -> NDArray[np.bool_]:
-        """The images that a split may place: all but those whose labels are unknown."""
-        usable = self.labels.is_known(len(self))
+        """The images that a split may place: all but those whose labels or pixels are unknown."""
+        usable = self.labels.is_known(len(self)) & self.is_decodable
         usable[self.unknown] = False
         for name in self.unlabelled_splits:
             usable[self.splits[name]] = False
@@ -98,17 +116,3 @@ class Dataset:
             "splits": {name: len(rows) for name, rows in self.splits.items()},
             "problems": [asdict(problem) for problem in self.problems],
         }
-
-    def keeping(self, keep: NDArray[np.bool_], problems: Sequence[Problem] = ()) -> "Dataset":
-        """The dataset with only the images in `keep`, and the problems that explain the others."""
-        new_row = np.cumsum(keep) - 1
-        return replace(
-            self,
-            images=tuple(image for image, kept in zip(self.images, keep, strict=True) if kept),
-            sizes=self.sizes[keep],
-            labels=self.labels.keeping(keep),
-            splits={name: new_row[rows[keep[rows]]] for name, rows in self.splits.items()},
-            metadata={name: values[keep] for name, values in self.metadata.items()},
-            unknown=new_row[self.unknown[keep[self.unknown]]],
-            problems=(*self.problems, *problems),
-        )

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
 
@@ -11,11 +12,18 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.split_names import split_in
 from sasp_core.settings import GroupSource
 
-BY_SEQUENCE = "video or sequence in the file name"
+
+class Basis(Enum):
+    COLUMN = "column"
+    SEQUENCE = "video or sequence in the file name"
+    FOLDER = "parent folder"
+    ROBOFLOW = "Roboflow source image"
+
+
 _PATTERNS = {
-    BY_SEQUENCE: SEQUENCE,
-    "parent folder": r"([^/]+)/(?:images/)?[^/]+$",
-    "Roboflow source image": r"^(.+)_[A-Za-z]+\.rf\.",
+    Basis.SEQUENCE: SEQUENCE,
+    Basis.FOLDER: r"([^/]+)/(?:images/)?[^/]+$",
+    Basis.ROBOFLOW: r"^(.+)_[A-Za-z]+\.rf\.",
 }
 _PLAINER_SEQUENCES = (r"(.+)_\d+\.", r"(.+)-\d+\.", r"(.+)-\d+_jpg", r"(.+)_\d+_jpg")
 _VIDEO_WORD = re.compile(r"mp4|mov|avi|mkv|video|frame|clip|seq", re.IGNORECASE)
@@ -23,9 +31,13 @@ _VIDEO_WORD = re.compile(r"mp4|mov|avi|mkv|video|frame|clip|seq", re.IGNORECASE)
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
-    title: str
+    basis: Basis
     source: GroupSource
     groups: Groups
+
+    @property
+    def title(self) -> str:
+        return f"column {self.source.column}" if self.basis is Basis.COLUMN else self.basis.value
 
     @property
     def counts(self) -> str:
@@ -42,14 +54,14 @@ class Proposal:
 def propose_groups(dataset: Dataset) -> list[Proposal]:
     """Groupings that cover most images and are not merely the classes or the existing split."""
     found = [
-        Proposal(f"column {name}", GroupSource(column=name), from_values(values))
+        Proposal(Basis.COLUMN, GroupSource(column=name), from_values(values))
         for name, values in dataset.metadata.items()
     ]
-    for title, pattern in _PATTERNS.items():
+    for basis, pattern in _PATTERNS.items():
         values = match_names(dataset.images, pattern)
-        if title == BY_SEQUENCE and any(values):
+        if basis is Basis.SEQUENCE and any(values):
             pattern = next((one for one in _PLAINER_SEQUENCES if match_names(dataset.images, one) == values), pattern)
-        found.append(Proposal(title, GroupSource(pattern=pattern), from_values(values)))
+        found.append(Proposal(basis, GroupSource(pattern=pattern), from_values(values)))
     proposals: list[Proposal] = []
     for proposal in found:
         is_new = not any(np.array_equal(proposal.groups.group_of_image, one.groups.group_of_image) for one in proposals)
@@ -62,10 +74,10 @@ def _is_plausible(proposal: Proposal, dataset: Dataset) -> bool:
     groups, sizes = proposal.groups, proposal.groups.sizes
     if dataset.format == "visdrone" and proposal.source.column == "sequence":
         return True  # the format says so
-    if sizes[sizes > 1].sum() < len(dataset) * (0.5 if proposal.title == BY_SEQUENCE else 0.1):
+    if sizes[sizes > 1].sum() < len(dataset) * (0.5 if proposal.basis is Basis.SEQUENCE else 0.1):
         return False
     if len(sizes) == 1:
-        return proposal.title == BY_SEQUENCE and bool(_VIDEO_WORD.search(groups.names[0]))
+        return proposal.basis is Basis.SEQUENCE and bool(_VIDEO_WORD.search(groups.names[0]))
     if all(split_in(name) or name.lower() == "images" for name in groups.names):
         return False
     split_of_image = np.full(len(dataset), -1)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sasp_core.dataset import saved
 from sasp_core.dataset.draft import Draft
@@ -199,7 +200,9 @@ def _finish(draft: Draft, format: str) -> Dataset:
         problems=(*listing.problems, *draft.problems),
         unknown=np.array(sorted(draft.unknown), np.intp),
         native=draft.native,
-    ).keeping(
+    )
+    dataset = _keeping(
+        dataset,
         np.array([row not in reasons for row in rows]),
         [Problem(f"./{listing.images[row]}", reason) for row, reason in sorted(reasons.items())],
     )
@@ -213,3 +216,18 @@ def _finish(draft: Draft, format: str) -> Dataset:
         for name in dataset.unlabelled_splits
     ]
     return replace(dataset, problems=(*dataset.problems, *unlabelled))
+
+
+def _keeping(dataset: Dataset, keep: NDArray[np.bool_], problems: Sequence[Problem]) -> Dataset:
+    """With only the images in `keep`, and the problems that explain the others. Rows never change after this."""
+    new_row = np.cumsum(keep) - 1
+    return replace(
+        dataset,
+        images=tuple(image for image, kept in zip(dataset.images, keep, strict=True) if kept),
+        sizes=dataset.sizes[keep],
+        labels=dataset.labels.keeping(keep),
+        splits={name: new_row[rows[keep[rows]]] for name, rows in dataset.splits.items()},
+        metadata={name: values[keep] for name, values in dataset.metadata.items()},
+        unknown=new_row[dataset.unknown[keep[dataset.unknown]]],
+        problems=(*dataset.problems, *problems),
+    )

@@ -7,17 +7,22 @@ from pathlib import Path
 from sasp_core.export.formats import writer_for
 from sasp_core.export.images import ImagePlacer
 from sasp_core.export.ownership import ExportKind
+from sasp_core.notices import Code, Fix, Notice, Remedy, texts
 from sasp_core.progress import Progress, silent
+from sasp_core.schema import switch
 from sasp_core.splits.manifest import Split
 from sasp_core.storage.folders import folder_name
 from sasp_core.storage.results import writing
-from sasp_core.words import few
 
 
 @dataclass(frozen=True)
 class Export:
     folders: list[Path]
-    notes: list[str]
+    notices: list[Notice]
+
+    @property
+    def notes(self) -> list[str]:
+        return texts(self.notices)
 
 
 def export_split(
@@ -35,7 +40,7 @@ def export_split(
     """
     dataset, format = split.dataset, format.lower()
     write, kind = writer_for(dataset, format), ExportKind(dataset)
-    placer, rounds = ImagePlacer(dataset, copy=copy), split.partition.rounds()
+    placer, rounds = ImagePlacer(dataset, copy=switch("copy", copy)), split.partition.rounds()
     names = [folder_name(one.name, kind.files) if len(rounds) > 1 else "" for one in rounds]
     with writing(out, kind, dataset=dataset.root, overwrite=overwrite) as output:
         for done, (name, one) in enumerate(zip(names, rounds, strict=True)):
@@ -48,13 +53,13 @@ def export_split(
             "source_of_file": {path.name: dataset.images[row] for row, path in sorted(placer.placed.items())},
         }
         output.add({kind.marker: json.dumps(document, indent=1, ensure_ascii=False)})
-    notes = [] if len(rounds[0].val) else ["This split has no validation images, which Ultralytics needs."]
+    notices = [] if len(rounds[0].val) else [Notice(Code.NO_VALIDATION)]
     if not placer.copy:
-        notes.append("Images are links to the originals. Export with --copy to move the result to another machine.")
+        notices.append(Notice(Code.IMAGES_LINKED, remedies=(Remedy(Fix.COPY_IMAGES),)))
     if placer.converted:
-        notes.append(f"{placer.converted:,} images were written as upright 8-bit RGB, as trainers need them.")
+        notices.append(Notice(Code.IMAGES_CONVERTED, {"count": placer.converted}))
     if format != dataset.format and any(dataset.boxes.native):
-        notes.append(f"Polygons, rotated boxes and keypoints are kept only in a {dataset.format} export.")
+        notices.append(Notice(Code.SHAPES_LOST, {"format": dataset.format}))
     if output.kept:
-        notes.append(f"SASP did not write these, so they are still there: {few(output.kept)}.")
-    return Export([output.folder / name for name in names], notes)
+        notices.append(Notice(Code.FILES_KEPT, {"names": output.kept}))
+    return Export([output.folder / name for name in names], notices)

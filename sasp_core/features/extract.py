@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,13 +24,18 @@ from sasp_core.words import few
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    dataset: Dataset  # less the undecodable images, which are among its problems
+    dataset: Dataset  # with the images that do not decode marked
     sha256: NDArray[np.bytes_]  # hex
-    embeddings: NDArray[np.float32]  # unit rows
+    embeddings: NDArray[np.float32]  # unit rows; zeros for an image that does not decode
     textures: NDArray[np.float16] | None  # the mean patch token, which sharpens domains
     model_key: str
     options: FeatureOptions
-    undecodable: tuple[Problem, ...] = ()
+
+    @cached_property
+    def content_of_image(self) -> NDArray[np.intp]:
+        """The first row that has each image's bytes."""
+        _, first, content = np.unique(self.sha256, return_index=True, return_inverse=True)
+        return first[content]
 
     def sketches(self, rows: Sequence[int] | NDArray[np.integer]) -> list[Sketch]:
         keys = self.sha256[rows].astype(str).tolist()
@@ -57,17 +63,16 @@ def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = sile
     tasks = [task for task in tasks if task.embed or task.sketch]
     errors = {"": "the file cannot be read", **_compute(tasks, weights, options, progress, vectors)}
 
-    keep = np.array([key not in errors for key in digests])
-    failed = tuple(Problem(dataset.images[row], errors[digests[row]]) for row in np.flatnonzero(~keep))
-    if failed:
-        dataset, digests = dataset.keeping(keep, failed), [key for key in digests if key not in errors]
-    if not digests:
+    keyed = zip(dataset.images, digests, strict=True)
+    dataset = dataset.with_undecodable(tuple(Problem(image, errors[key]) for image, key in keyed if key in errors))
+    if not dataset.is_decodable.any():
         raise DatasetError(f"No image in {dataset.root} can be decoded: {dataset.problems[-1].reason}")
     sha256 = np.array(digests, "S64")
     if own is not None:
-        return Features(dataset, sha256, own if keep.all() else own[keep], None, "own", options, failed)
+        own[~dataset.is_decodable] = 0
+        return Features(dataset, sha256, own, None, "own", options)
     assert weights
-    return Features(dataset, sha256, *_stack(vectors, digests), weights.key, options, failed)
+    return Features(dataset, sha256, *_stack(vectors, digests, dataset.is_decodable), weights.key, options)
 
 
 def _is_sound(vector: bytes) -> bool:
@@ -76,11 +81,14 @@ def _is_sound(vector: bytes) -> bool:
     return bool(abs(values @ values - 2) < 0.01)
 
 
-def _stack(vectors: Mapping[str, bytes], keys: list[str]) -> tuple[NDArray[np.float32], NDArray[np.float16]]:
-    shape = (len(keys), len(vectors[keys[0]]) // 8)
-    embeddings, textures = np.empty(shape, np.float32), np.empty(shape, np.float16)
-    for row, key in enumerate(keys):
-        embeddings[row], textures[row] = np.frombuffer(vectors[key], np.float32).reshape(2, -1)
+def _stack(
+    vectors: Mapping[str, bytes], keys: list[str], is_decodable: NDArray[np.bool_]
+) -> tuple[NDArray[np.float32], NDArray[np.float16]]:
+    rows = np.flatnonzero(is_decodable).tolist()
+    shape = (len(keys), len(vectors[keys[rows[0]]]) // 8)
+    embeddings, textures = np.zeros(shape, np.float32), np.zeros(shape, np.float16)
+    for row in rows:
+        embeddings[row], textures[row] = np.frombuffer(vectors[keys[row]], np.float32).reshape(2, -1)
     return embeddings, textures
 
 

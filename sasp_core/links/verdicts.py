@@ -2,11 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 from filelock import FileLock
+from numpy.typing import NDArray
 
+from sasp_core.features.extract import Features
+from sasp_core.search.neighbours import Rows, pair_codes
 from sasp_core.storage.files import FORMAT_VERSION, read_stored, write_json
 from sasp_core.storage.folders import home_folder
 
@@ -35,11 +40,13 @@ def store_path() -> Path:
     return home_folder() / "verdicts.json"
 
 
-def read_verdicts(path: Path | None = None) -> Verdicts:
+def read_verdicts(source: str | Path | None = None) -> Verdicts:
     """Those in a verdicts.json, a split.json or a split's folder; by default, this user's own."""
-    if path is None and not store_path().exists():
+    path = store_path() if source is None else Path(source)
+    if source is None and not path.exists():
         return {}
-    path = store_path() if path is None else path / "split.json" if path.is_dir() else path
+    if path.is_dir():
+        path /= "split.json"
     return from_stored(read_stored(path, _Stored, versioned=True).verdicts)
 
 
@@ -60,3 +67,32 @@ def set_verdict(a: str, b: str, verdict: Verdict | None) -> None:
         if verdict:
             verdicts[pair_of(a, b)] = verdict
         write_json(path, {"format_version": FORMAT_VERSION, **asdict(_Stored(to_stored(verdicts)))})
+
+
+class Judged:
+    """Verdicts laid over a dataset. They are about contents, so they hold for every copy of an image."""
+
+    def __init__(self, features: Features, verdicts: Verdicts) -> None:
+        digests = np.array(sorted({digest.encode() for pair in verdicts for digest in pair}), "S64")
+        rows = np.flatnonzero(np.isin(features.sha256, digests) & features.dataset.is_decodable)
+        self._copies: dict[str, list[int]] = {}
+        for row in rows.tolist():
+            self._copies.setdefault(features.sha256[row].decode(), []).append(row)
+        self.verdicts: Verdicts = {
+            (a, b): verdict for (a, b), verdict in verdicts.items() if a != b and {a, b} <= self._copies.keys()
+        }
+        """Those that are about two different images of this dataset."""
+
+    def _of(self, verdict: Verdict) -> list[tuple[list[int], list[int]]]:
+        return [(self._copies[a], self._copies[b]) for (a, b), one in self.verdicts.items() if one == verdict]
+
+    def pairs(self, verdict: Verdict) -> tuple[Rows, Rows]:
+        """The first copy of each image."""
+        a, b = np.array([(one[0], other[0]) for one, other in self._of(verdict)], np.intp).reshape(-1, 2).T
+        return a, b
+
+    @cached_property
+    def denied(self) -> NDArray[np.int64]:
+        """Sorted `pair_codes` of the images judged different, with every copy of them."""
+        codes = [pair_codes(np.array(one)[:, None], np.array(other)).ravel() for one, other in self._of("different")]
+        return np.sort(np.concatenate([np.empty(0, np.int64), *codes]))

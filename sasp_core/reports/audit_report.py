@@ -1,17 +1,15 @@
-"""An audit's files, and the charts and pairs that its page and its report share."""
+"""An audit's files, and the charts that its page and its report share."""
 
 import json
-from dataclasses import dataclass
 
-import numpy as np
 import plotly.graph_objects as go
 
 from sasp_core.audits.findings import Audit
-from sasp_core.links.proven import Evidence
+from sasp_core.audits.pairs import leak_pairs
 from sasp_core.reports.charts import pictures, splits
 from sasp_core.reports.charts.inline import data_url
 from sasp_core.reports.html import render
-from sasp_core.search.neighbours import cosines
+from sasp_core.splits.partition import held_out_folds
 from sasp_core.storage.ledger import ResultKind
 from sasp_core.storage.tables import as_csv
 
@@ -20,69 +18,20 @@ LEAK_COLUMNS = ("image", "fold", "partner", "partner_fold", "evidence", "cosine"
 _PAIRS_IN_REPORT = 60
 
 
-@dataclass(frozen=True)
-class ShownPair:
-    a: int
-    b: int
-    evidence: str
-    cosine: float
-    folds: tuple[str, str] = ("", "")
-
-
 def charts(audit: Audit) -> dict[str, go.Figure]:
     (loads, columns), names = audit.loads, audit.listed.fold_names
     return {
         "How close are held-out images to training?": splits.leakage({"This split": audit.closest}, audit.cutoff),
-        "Which folds leak into which?": splits.leak_matrix(audit.matrix, names, audit.folds.is_held_out),
+        "Which folds leak into which?": splits.leak_matrix(audit.matrix, names, held_out_folds(names)),
         "Does each fold have its share of each class?": splits.class_balance(
             loads, loads[:, 0] / loads[:, 0].sum(), columns, names
         ),
     }
 
 
-def _shown(audit: Audit, a: int, b: int, evidence: str, cosine: float) -> ShownPair:
-    row, fold, names = audit.listed.row, audit.listed.fold, audit.listed.fold_names
-    return ShownPair(int(row[a]), int(row[b]), evidence, float(cosine), (names[fold[a]], names[fold[b]]))
-
-
-def leak_pairs(audit: Audit) -> list[ShownPair]:
-    """Each pair once: leaks into training first, then by the strength of the evidence."""
-    leaks = audit.leaks
-    pairs: dict[tuple[int, int], ShownPair] = {}
-    for at in np.lexsort((-leaks.cosine, leaks.evidence, ~audit.into_training)):
-        a, b = leaks.entry[at], leaks.partner[at]
-        pairs.setdefault(
-            (min(a, b), max(a, b)), _shown(audit, a, b, Evidence(leaks.evidence[at]).name, leaks.cosine[at])
-        )
-    return list(pairs.values())
-
-
-def lookalike_pairs(audit: Audit) -> list[ShownPair]:
-    closest, places = audit.closest, np.flatnonzero(audit.is_lookalike)
-    places = places[np.argsort(-closest.cosine[places], kind="stable")]
-    return [_shown(audit, closest.rows[at], closest.partner[at], "similar", closest.cosine[at]) for at in places]
-
-
-def judged_pairs(audit: Audit) -> list[ShownPair]:
-    pairs = []
-    for verdict in ("same", "different"):
-        a, b = audit.analysis.proof.judged(verdict)
-        values = cosines(audit.analysis.features.embeddings, a, b)
-        pairs += [
-            ShownPair(one, other, "verdict", cosine)
-            for one, other, cosine in zip(a.tolist(), b.tolist(), values.tolist(), strict=True)
-        ]
-    return pairs
-
-
 def missing_rows(audit: Audit) -> list[dict[str, object]]:
     return [
-        {
-            "Kind": one["kind"],
-            "Name": one["name"],
-            "In all": one["total"],
-            "Missing from": ", ".join(one["missing_from"]),
-        }
+        {"Kind": one.kind, "Name": one.name, "In all": one.total, "Missing from": ", ".join(one.missing_from)}
         for one in audit.missing
     ]
 

@@ -34,5 +34,25 @@ def components(count: int, a: NDArray[np.integer], b: NDArray[np.integer]) -> ND
 
 
 def merged(labels: NDArray[np.int32], a: NDArray[np.integer], b: NDArray[np.integer]) -> NDArray[np.int32]:
-    """`labels` with those of images a and b made one, edge by edge."""
-    return components(int(labels.max()) + 1, labels[a], labels[b])[labels]
+    """`labels` with those of images a and b made one, edge by edge. A label of -1 stays, and must have no edge."""
+    new_label = components(int(labels.max()) + 1, labels[a], labels[b])
+    return np.append(new_label, np.int32(-1))[labels]
+
+
+def in_order(labels: NDArray[np.integer]) -> NDArray[np.int32]:
+    """The same sets, numbered from 0 in order of first appearance. Negative labels become -1."""
+    rows = np.flatnonzero(labels >= 0)
+    numbered = np.full(len(labels), -1, np.int32)
+    numbered[rows] = np.unique(first_with_key(labels[rows]), return_inverse=True)[1]
+    return numbered
+
+
+def first_with_key(keys: NDArray[np.generic]) -> NDArray[np.intp]:
+    """For each place, the first that has its key."""
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return first[inverse]
+
+
+def sizes_of(labels: NDArray[np.integer]) -> NDArray[np.intp]:
+    """How many have each label from 0 up. A label of -1 is passed over."""
+    return np.bincount(labels + 1)[1:]

@@ -32,6 +32,10 @@ class Forest:
         return self.a[:count], self.b[:count]
 
 
+def no_forest() -> Forest:
+    return Forest(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.float32))
+
+
 @njit(cache=True, nogil=True)
 def _grow(
     parent: NDArray[np.int32],

@@ -7,7 +7,7 @@ from typing import Literal, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.search.neighbours import Rows, nearest
+from sasp_core.search.neighbours import Mask, Rows, nearest
 from sasp_core.storage import cache
 
 Projection = Literal["UMAP", "t-SNE", "PCA"]
@@ -16,9 +16,9 @@ MAX_POINTS = 10_000
 _NEIGHBOURS = 15
 
 
-def map_rows(count: int) -> Rows:
+def map_rows(among: Mask) -> Rows:
     """The images that a map shows: all, or a fixed sample."""
-    return np.sort(np.random.default_rng(0).permutation(count)[:MAX_POINTS])
+    return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(among))[:MAX_POINTS])
 
 
 def map_key(points: NDArray[np.float32], projection: Projection) -> str:

@@ -12,6 +12,7 @@ from sasp_core.features.devices import devices
 from sasp_core.progress import Progress, silent
 
 Rows = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 NO_FLOOR = -2.0
 _TILE = 1024
@@ -44,6 +45,10 @@ def no_exemptions(count: int) -> Exempt:
 def pair_codes(a: NDArray[np.integer], b: NDArray[np.integer]) -> NDArray[np.int64]:
     """One number per unordered pair of rows."""
     return (np.minimum(a, b).astype(np.int64) << 32) | np.maximum(a, b)
+
+
+def pair_rows(codes: NDArray[np.int64]) -> tuple[Rows, Rows]:
+    return codes >> 32, codes & 0xFFFFFFFF
 
 
 @njit(cache=True, nogil=True)

@@ -34,9 +34,6 @@ class Overlaps:
     b: NDArray[np.intp]
     shared: NDArray[np.float32]  # the smaller of the two images' shared areas, as a fraction
 
-    def take(self, which: NDArray[np.bool_]) -> "Overlaps":
-        return Overlaps(self.a[which], self.b[which], self.shared[which])
-
 
 class _Checker:
     """Checks pairs in parallel waves. A wave's size is fixed, so the result does not depend on the cores."""

@@ -1,8 +1,6 @@
 """A set of embeddings with its neighbour lists and forests, searched once and then cached."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,20 +17,6 @@ LOWEST_TAU = 0.8
 EXACT_ON_CPU = 150_000
 EXACT_ON_GPU = 2_000_000
 
-Record = TypeVar("Record")
-
-
-def cached(kind: type[Record], key: str | None, compute: Callable[[], Record]) -> Record:
-    """A dataclass of arrays, from the cache if there is a key."""
-    if key is None:
-        return compute()
-
-    def arrays() -> cache.Arrays:
-        record: Any = compute()
-        return {one.name: getattr(record, one.name) for one in fields(record)}
-
-    return kind(**cache.remembered(kind.__name__.lower(), key, arrays))
-
 
 @dataclass(frozen=True, eq=False)
 class Similarity:
@@ -43,7 +27,7 @@ class Similarity:
     key: str | None  # None keeps everything off the disk
 
     def forest(self, floor: float, exempt: Exempt | None = None, progress: Progress = silent) -> Forest:
-        return cached(
+        return cache.cached(
             Forest,
             self.key and cache.digest(self.key, floor, *(exempt or ())),
             lambda: spanning_forest(
@@ -72,8 +56,8 @@ def search(
         exact = count <= EXACT_ON_CPU or (count <= EXACT_ON_GPU and gpu_for(count**2, device) is not None)
     key = cache.digest("v1", embeddings, embeddings.shape, exact) if keep else None
     taus = np.linspace(LOWEST_TAU, 0.99, 20)
-    cells = None if exact else cached(Cells, key, lambda: build_cells(embeddings, taus, progress))
-    neighbours = cached(
+    cells = None if exact else cache.cached(Cells, key, lambda: build_cells(embeddings, taus, progress))
+    neighbours = cache.cached(
         Neighbours,
         key,
         lambda: nearest(

@@ -8,9 +8,11 @@ from scipy import sparse
 Floats = NDArray[np.float64]
 
 
-def balance_columns(counts: sparse.csr_array) -> tuple[sparse.csr_array, NDArray[np.intp]]:
-    """What folds balance: the image count, then each class that occurs. Also returns those classes."""
-    classes = np.flatnonzero(counts.sum(axis=0))
+def balance_columns(
+    counts: sparse.csr_array, among: NDArray[np.bool_] | None = None
+) -> tuple[sparse.csr_array, NDArray[np.intp]]:
+    """What folds balance: the image count, then each class that occurs `among` the images. Also returns those."""
+    classes = np.flatnonzero(counts.sum(axis=0) if among is None else among.astype(float) @ counts)
     ones = sparse.csr_array(np.ones((counts.shape[0], 1)))
     return sparse.hstack([ones, counts[:, classes]], format="csr", dtype=np.float64), classes
 
@@ -70,7 +72,7 @@ def imbalance_floor(clusters: sparse.csr_array, shares: Floats) -> tuple[float, 
 
 
 def purity(labels: NDArray[np.integer], truth: NDArray[np.integer]) -> float:
-    """The share of images whose truth is the commonest of their label. Negative truths are passed over."""
-    known = truth >= 0
+    """The share of images whose truth is the commonest of their label. Negative values are passed over."""
+    known = (truth >= 0) & (labels >= 0)
     table = sparse.csr_array((np.ones(known.sum()), (labels[known], truth[known])))
     return float(table.max(axis=1).sum() / known.sum())

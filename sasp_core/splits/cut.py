@@ -1,6 +1,5 @@
 """Cutting clusters that are too large for any fold into blocks, and clearing the seams between them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +9,12 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from sasp_core.dataset.frames import GAP, Frames
 from sasp_core.errors import SplitError
-from sasp_core.links.proven import Links
+from sasp_core.links.edges import Edges, sides_of
+from sasp_core.links.graph import LinkGraph
+from sasp_core.progress import Progress
+from sasp_core.search.components import sizes_of
 from sasp_core.search.neighbours import Neighbours, Rows
 from sasp_core.settings import CutKind
-
-Across = Callable[[Rows, NDArray[np.integer]], Links]
 
 _OVERFILL = 1.15  # a cluster may pass a fold's room by this much before it is cut
 _SLIDE = 0.1  # a seam may move this share of a block to reach a thinner place
@@ -45,24 +45,23 @@ def oversized(sizes: NDArray[np.intp], shares: NDArray[np.float64]) -> tuple[lis
 
 
 def cut_clusters(
-    cluster_of_image: NDArray[np.int32],
+    cluster_of_image: NDArray[np.integer],
     shares: NDArray[np.float64],
     kind: CutKind,
-    *,
     frames: Frames,
-    links: Links,
-    neighbours: Neighbours,
-    across: Across,
+    graph: LinkGraph,
+    progress: Progress,
 ) -> Cut:
     """Lay the oversized clusters out in one line, by frame number or along their links, and cut it to fit.
 
     Images with a negative cluster take no part.
     """
-    too_large, room = oversized(np.bincount(cluster_of_image[cluster_of_image >= 0]), shares)
+    too_large, room = oversized(sizes_of(cluster_of_image), shares)
     family = np.where(np.isin(cluster_of_image, too_large), cluster_of_image, -1).astype(np.int32)
     block = np.full(len(family), -1, np.int32)
     if not too_large:
         return Cut(family, block, 0)
+    links, neighbours = graph.edges(), graph.similar.similarity.neighbours
     members = [np.flatnonzero(family == cluster) for cluster in too_large]
     line = np.concatenate(
         [_by_frame(rows, frames) if kind == "frames" else _by_links(rows, links, neighbours) for rows in members]
@@ -75,7 +74,7 @@ def cut_clusters(
         for seam in seams:
             same_sequence = frames.sequence[line] == frames.sequence[line[seam - 1]]
             block[line[same_sequence & (slot > slot[seam - 1]) & (slot <= slot[seam - 1] + GAP)]] = -1
-    return Cut(family, *_clear_seams(block, across))
+    return Cut(family, *_clear_seams(block, graph, progress))
 
 
 def _by_frame(rows: Rows, frames: Frames) -> Rows:
@@ -84,7 +83,7 @@ def _by_frame(rows: Rows, frames: Frames) -> Rows:
     return rows[np.argsort(frames.slots[1][rows], kind="stable")]
 
 
-def _by_links(rows: Rows, links: Links, neighbours: Neighbours) -> Rows:
+def _by_links(rows: Rows, links: Edges, neighbours: Neighbours) -> Rows:
     """An order in which linked images lie close, so that any cut of it is thin."""
     count, near = len(neighbours.index), neighbours.index[rows, :5]
     a, b = (
@@ -103,7 +102,7 @@ def _by_links(rows: Rows, links: Links, neighbours: Neighbours) -> Rows:
     return rows[np.argsort(np.round(fiedler * np.sign(fiedler[np.abs(fiedler).argmax()]), 9), kind="stable")]
 
 
-def _seams(line: Rows, slot: Rows, links: Links, room: NDArray[np.float64], count: int) -> Rows:
+def _seams(line: Rows, slot: Rows, links: Edges, room: NDArray[np.float64], count: int) -> Rows:
     """Where to cut the line: near the sizes wanted, crossing the fewest links, never inside a frame."""
     place = np.full(count, -1)
     place[line] = np.arange(len(line))
@@ -120,19 +119,18 @@ def _seams(line: Rows, slot: Rows, links: Links, room: NDArray[np.float64], coun
     return np.unique(np.array(seams, np.intp))
 
 
-def _clear_seams(block: NDArray[np.int32], across: Across) -> tuple[NDArray[np.int32], int]:
+def _clear_seams(block: NDArray[np.int32], graph: LinkGraph, progress: Progress) -> tuple[NDArray[np.int32], int]:
     """Drop images until no two blocks are linked. If that would gut a block, drop none and count the links."""
     cleared, sizes = block.copy(), np.bincount(block[block >= 0])
     first_count = None
     while True:
-        rows = np.flatnonzero(cleared >= 0)
-        links = across(rows, cleared[rows])
+        links = graph.across(sides_of(cleared), progress)
         first_count = len(np.unique(links.a)) if first_count is None else first_count
         if not len(links):
             return cleared, 0
-        side, other_side = cleared[rows[links.a]], cleared[rows[links.b]]
+        side, other_side = links.side_a, links.side_b
         for one, other in np.unique(np.sort([side, other_side], axis=0), axis=1).T:
-            ends = [np.unique(rows[links.a[(side == x) & (other_side == y)]]) for x, y in ((other, one), (one, other))]
+            ends = [np.unique(links.a[(side == x) & (other_side == y)]) for x, y in ((other, one), (one, other))]
             cleared[min(ends, key=len)] = -1
         left = np.bincount(cleared[cleared >= 0], minlength=len(sizes))
         if (left < (1 - _MAX_LOSS) * sizes)[sizes >= sizes.max() / 4].any():

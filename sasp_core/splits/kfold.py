@@ -13,12 +13,11 @@ from sklearn.utils import check_consistent_length, check_random_state
 
 from sasp_core.errors import SplitError
 from sasp_core.features.imported import unit_rows
-from sasp_core.links.proven import Evidence, star
-from sasp_core.search.components import components
-from sasp_core.search.similarity import search
+from sasp_core.links.graph import link_vectors
+from sasp_core.search.forest import no_forest
 from sasp_core.settings import Settings
 from sasp_core.splits.layout import layout_of
-from sasp_core.splits.planner import LOWEST_AUTO_TAU, Planner, forest_of_means, no_forest
+from sasp_core.splits.planner import LOWEST_AUTO_TAU, Plan, Planner
 from sasp_core.words import few
 
 
@@ -45,36 +44,41 @@ class SaspKFold(BaseCrossValidator):
 
     def _iter_test_masks(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[NDArray[np.bool_]]:
         check_consistent_length(X, y, groups)
-        settings = Settings(folds=self.n_splits, tau=self.tau)
-        count, layout = np.shape(X)[0], layout_of(settings)
+        settings, count = Settings(folds=self.n_splits, tau=self.tau), np.shape(X)[0]
+        counts, classes = _counts(y, count)
         group = (
-            np.arange(count) if groups is None else np.unique(np.asarray(groups).astype(str), return_inverse=True)[1]
+            np.full(count, -1) if groups is None else np.unique(np.asarray(groups).astype(str), return_inverse=True)[1]
         )
-        links = star(group, Evidence.group)
-        units = components(count, links.a, links.b)
+        graph = link_vectors(group, lambda: unit_rows(X.toarray() if sparse.issparse(X) else X))
+        units = graph.cluster_of_image
         if units.max() + 1 < self.n_splits:
             kind = "rows" if groups is None else "groups"
             raise SplitError(f"{units.max() + 1} {kind} cannot fill {self.n_splits} folds. Use fewer folds.")
         images = means = no_forest()
-        if self.tau != 1:
-            embeddings = unit_rows(X.toarray() if sparse.issparse(X) else X)
-            floor = LOWEST_AUTO_TAU if self.tau == "auto" else self.tau
-            images = search(embeddings, exact=True).forest(floor)
-            means = means if groups is None else forest_of_means(embeddings, group, floor)
-        seed = self.random_state
-        seed = int(seed) if isinstance(seed, numbers.Integral) else check_random_state(seed).randint(2**31 - 1)
-        counts, classes = _counts(y, count)
-        planner = Planner(counts, units, images, means, layout, seed)
-        self.tau_ = planner.choice.tau if self.tau == "auto" else float(self.tau)
+        if settings.tau != 1:
+            floor = LOWEST_AUTO_TAU if settings.tau == "auto" else settings.tau
+            images, means = graph.similar.forest(floor), graph.similar.forest_of_means(floor, group)
+        planner = Planner(counts, units, images, means, layout_of(settings), self._seed())
+        self.tau_ = planner.choice.tau if settings.tau == "auto" else settings.tau
         plan = planner.at(self.tau_)
         self.clusters_ = plan.cluster_of_image
-        if plan.fill.min() < 0.5:
-            sizes = plan.loads[:, 0].astype(int).tolist()
-            warnings.warn(f"Folds are uneven, {sizes}: a cluster has {plan.cluster_sizes.max()} rows.", stacklevel=3)
-        missing = zip(classes[np.flatnonzero(counts.sum(axis=0))], plan.loads[:, 1:].T == 0, strict=True)
-        if gaps := [f"{name} in folds {(np.flatnonzero(gap) + 1).tolist()}" for name, gap in missing if gap.any()]:
-            warnings.warn(f"Some folds cannot score some classes: {few(gaps)}.", stacklevel=3)
+        _warn(plan, classes[planner.balanced[1]])
         return (plan.fold_of_image == fold for fold in range(self.n_splits))
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, numbers.Integral):
+            return int(self.random_state)
+        return check_random_state(self.random_state).randint(2**31 - 1)
+
+
+def _warn(plan: Plan, classes: NDArray[Any]) -> None:
+    if plan.fill.min() < 0.5:
+        sizes = plan.loads[:, 0].astype(int).tolist()
+        warnings.warn(f"Folds are uneven, {sizes}: a cluster has {plan.cluster_sizes.max()} rows.", stacklevel=4)
+    lacks = zip(classes, plan.loads[:, 1:].T == 0, strict=True)
+    gaps = [f"{name} in folds {(np.flatnonzero(folds) + 1).tolist()}" for name, folds in lacks if folds.any()]
+    if gaps:
+        warnings.warn(f"Some folds cannot score some classes: {few(gaps)}.", stacklevel=4)
 
 
 def _counts(y: ArrayLike | None, count: int) -> tuple[sparse.csr_array, NDArray[Any]]:

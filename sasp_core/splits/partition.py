@@ -1,5 +1,6 @@
 """Named folds over a dataset's images, and the training rounds that they make."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,19 @@ from sasp_core.errors import SplitError
 
 DROPPED = -1
 """The fold number of an image that is left out."""
+
+
+def training_folds(names: Sequence[str]) -> NDArray[np.bool_]:
+    """Per fold: does some round train on it?"""
+    if "train" in names:
+        return np.array([name == "train" for name in names])
+    return np.array([name != "test" for name in names])
+
+
+def held_out_folds(names: Sequence[str]) -> NDArray[np.bool_]:
+    """Per fold: is some round scored on it?"""
+    is_training = training_folds(names)
+    return ~is_training | (is_training.sum() > 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +61,12 @@ class Partition:
         return np.array([*self.fold_names, "dropped"])[self.fold_of_image]
 
     @property
-    def is_training(self) -> NDArray[np.bool_]:
-        """Per fold: does some round train on it?"""
-        if "train" in self.fold_names:
-            return np.array([name == "train" for name in self.fold_names])
-        return np.array([name != "test" for name in self.fold_names])
+    def size_of_fold(self) -> dict[str, int]:
+        return dict(zip(self.fold_names, self.sizes.tolist(), strict=True))
 
-    @property
-    def is_held_out(self) -> NDArray[np.bool_]:
-        """Per fold: is some round scored on it?"""
-        return ~self.is_training | (self.is_training.sum() > 1)
+    def images_in(self, folds: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Per image: is it in one of the folds that this mask picks?"""
+        return np.append(folds, False)[self.fold_of_image]
 
     def rounds(self) -> list[Round]:
         """One round per fold of a K-fold split, or the single round "val" of a train/val/test split."""
@@ -64,7 +74,7 @@ class Partition:
         if "train" in self.fold_names:
             rest = np.flatnonzero((self.fold_of_image != DROPPED) & ~np.isin(self.name_of_image, ["train", "test"]))
             return [Round("val", self.rows("train"), rest, test)]
-        pool = np.flatnonzero(np.append(self.is_training, False)[self.fold_of_image])
+        pool = np.flatnonzero(self.images_in(training_folds(self.fold_names)))
         names = [name for name in self.fold_names if name != "test"]
         return [Round(name, np.setdiff1d(pool, self.rows(name)), self.rows(name), test) for name in names]
 

@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sasp_core.errors import SplitError
-from sasp_core.search.components import merged
-from sasp_core.search.forest import Forest, spanning_forest
-from sasp_core.search.neighbours import Exempt, pair_codes
+from sasp_core.notices import Code, Fix, Notice, RefusedError, Remedy
+from sasp_core.search.components import merged, sizes_of
+from sasp_core.search.forest import Forest
 from sasp_core.settings import Method
 from sasp_core.splits.assign import assign
 from sasp_core.splits.balance import balance_columns, imbalance, imbalance_floor, totals_by
 from sasp_core.splits.baselines import as_in_paper, at_random
 from sasp_core.splits.layout import Layout
+from sasp_core.splits.partition import DROPPED
 
 STEP = 0.002
 LOWEST_AUTO_TAU = 0.85
@@ -31,18 +31,18 @@ def taus_down_to(lowest: float) -> list[float]:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    cluster_of_image: NDArray[np.int32]
+    cluster_of_image: NDArray[np.int32]  # -1 for an image that takes no part
     fold_of_cluster: NDArray[np.int32]
     clusters: sparse.csr_array  # per cluster, the totals of the balance columns
     shares: NDArray[np.float64]
 
     @cached_property
     def fold_of_image(self) -> NDArray[np.int32]:
-        return self.fold_of_cluster[self.cluster_of_image]
+        return np.append(self.fold_of_cluster, np.int32(DROPPED))[self.cluster_of_image]
 
     @cached_property
     def cluster_sizes(self) -> NDArray[np.intp]:
-        return np.bincount(self.cluster_of_image)
+        return sizes_of(self.cluster_of_image)
 
     @cached_property
     def loads(self) -> NDArray[np.float64]:
@@ -59,7 +59,7 @@ class Plan:
     @property
     def fill(self) -> NDArray[np.float64]:
         """Each fold's size as a share of its target."""
-        return self.loads[:, 0] / (self.shares * len(self.cluster_of_image))
+        return self.loads[:, 0] / (self.shares * self.loads[:, 0].sum())
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Choice:
 @dataclass(frozen=True, eq=False)
 class Planner:
     counts: sparse.csr_array  # labels per image and class
-    unit_of_image: NDArray[np.int32]  # what proven links join; no τ divides a unit
+    unit_of_image: NDArray[np.int32]  # what proven links join, which no τ divides; -1 for an image that takes no part
     images: Forest
     means: Forest  # between groups' mean embeddings, each group standing as one of its images
     layout: Layout
@@ -81,7 +81,16 @@ class Planner:
 
     @cached_property
     def columns(self) -> sparse.csr_array:
-        return balance_columns(self.counts)[0]
+        return self.balanced[0]
+
+    @cached_property
+    def balanced(self) -> tuple[sparse.csr_array, NDArray[np.intp]]:
+        """The columns that the folds balance, and the classes among them."""
+        return balance_columns(self.counts, self.unit_of_image >= 0)
+
+    @cached_property
+    def unit_sizes(self) -> NDArray[np.intp]:
+        return sizes_of(self.unit_of_image)
 
     def clusters_at(self, tau: float, group_tau: float | None = None) -> NDArray[np.int32]:
         group_tau = self.group_tau_at(tau) if group_tau is None else group_tau
@@ -93,21 +102,23 @@ class Planner:
         return max(tau, self._group_tau)
 
     def at(self, tau: float) -> Plan:
-        return self.plan(self.clusters_at(tau), self.method)
+        clusters = self.clusters_at(tau)
+        if (count := int(clusters.max()) + 1) < len(self.layout):
+            data = {"tau": tau, "count": count, "folds": len(self.layout)}
+            raise RefusedError(Notice(Code.TAU_TOO_LOW, data, (Remedy(Fix.RAISE_TAU),)))
+        return self.plan(clusters, self.method)
 
     def plan(self, cluster_of_image: NDArray[np.int32], method: Method = "sasp") -> Plan:
+        """There must be at least as many clusters as folds."""
         count, shares = int(cluster_of_image.max()) + 1, self.layout.shares
-        if count < len(shares):
-            raise SplitError(f"{count} cluster{'s' * (count > 1)} cannot fill {len(shares)} folds.")
         clusters = totals_by(cluster_of_image, self.columns, count)
         if method == "random":
-            return Plan(cluster_of_image, at_random(count, shares, self.seed), clusters, shares)
-        return Plan(
-            cluster_of_image,
-            (assign if method == "sasp" else as_in_paper)(clusters, shares, self.seed),
-            clusters,
-            shares,
-        )
+            fold_of_cluster = at_random(count, shares, self.seed)
+        elif method == "paper":
+            fold_of_cluster = as_in_paper(clusters, shares, self.seed)
+        else:
+            fold_of_cluster = assign(clusters, shares, self.seed)
+        return Plan(cluster_of_image, fold_of_cluster, clusters, shares)
 
     @cached_property
     def proven(self) -> Plan:
@@ -136,10 +147,11 @@ class Planner:
         return Choice(last, "The folds stay sound all the way down to here, and below it unrelated images get linked.")
 
     def _harm(self, cluster_of_image: NDArray[np.int32]) -> str | None:
-        sizes, start = np.bincount(cluster_of_image), self.proven
-        target = (self.largest_share or self.layout.shares.min()) * len(cluster_of_image)
-        has_grown = sizes[cluster_of_image] > start.cluster_sizes[self.unit_of_image]
-        if (largest := sizes[cluster_of_image[has_grown]].max()) > target:
+        sizes, start = sizes_of(cluster_of_image), self.proven
+        target = (self.largest_share or self.layout.shares.min()) * sizes.sum()
+        has_grown = (cluster_of_image >= 0) & (sizes[cluster_of_image] > self.unit_sizes[self.unit_of_image])
+        largest = sizes[cluster_of_image[has_grown]].max()
+        if largest > target:
             return f"similarity would grow a cluster to {largest:,} images, more than a fold's {target:,.0f}"
         if len(sizes) < len(self.layout):
             return f"{len(sizes)} clusters would be left for {len(self.layout)} folds"
@@ -161,27 +173,3 @@ class Planner:
         """Per column: is it missing from some round's training data?"""
         names, present = np.array(self.layout.names), plan.loads > 0
         return ~present[0] if "train" in names else present[names != "test"].sum(axis=0) < 2
-
-
-def forest_of_means(
-    embeddings: NDArray[np.float32], group_of_image: NDArray[np.integer], floor: float, exempt: Exempt | None = None
-) -> Forest:
-    """The forest of the groups' mean embeddings (the paper's eq. 1), with each group's first image for the group."""
-    rows = np.flatnonzero(group_of_image >= 0)
-    _, first, group = np.unique(group_of_image[rows], return_index=True, return_inverse=True)
-    if len(first) < 2:
-        return no_forest()
-    members = sparse.csr_array((np.ones(len(rows), np.float32), (group, rows)), shape=(len(first), len(embeddings)))
-    means, standing = members @ embeddings, rows[first].astype(np.int32)
-    means /= np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-12)
-    if exempt:  # a verdict on two images also parts the groups that hold them
-        group_of_row = np.full(len(embeddings), -1, np.int64)
-        group_of_row[rows] = group
-        a, b = group_of_row[exempt.pairs >> 32], group_of_row[exempt.pairs & 0xFFFFFFFF]
-        exempt = Exempt(exempt.family[standing], np.unique(pair_codes(a, b)[(a >= 0) & (b >= 0)]))
-    forest = spanning_forest(means, floor, exempt=exempt)
-    return Forest(standing[forest.a], standing[forest.b], forest.cosine)
-
-
-def no_forest() -> Forest:
-    return Forest(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.float32))

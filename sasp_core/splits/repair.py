@@ -1,145 +1,96 @@
 """Mending an existing split. The cost is known before anything is written."""
 
-from collections import Counter
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.audits.inquiry import open_any, partition_of
 from sasp_core.dataset.fold_table import Listed
 from sasp_core.errors import SplitError
-from sasp_core.links.analysis import Analysis, Source
-from sasp_core.links.proven import Evidence, joined, star
+from sasp_core.links.edges import sides_of
+from sasp_core.notices import Code, Notice
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import components, merged
-from sasp_core.settings import Settings
-from sasp_core.splits import advice
-from sasp_core.splits.balance import balance_columns, imbalance, imbalance_floor, totals_by
-from sasp_core.splits.manifest import Split
+from sasp_core.search.neighbours import Mask
+from sasp_core.splits.advice import MIN_FILL
+from sasp_core.splits.existing import Existing, partition_of
 from sasp_core.splits.partition import DROPPED, Partition
-from sasp_core.splits.pool import MAX_SHED, linked_to
-from sasp_core.splits.record import SplitRecord
-from sasp_core.splits.repairs import mend
-from sasp_core.splits.splitter import provenance
+from sasp_core.splits.planner import Choice
+from sasp_core.splits.pool import MAX_SHED
+from sasp_core.splits.record import Caveat, Drop
+from sasp_core.splits.recording import Account
+from sasp_core.splits.revision import Revision, revised_split
 
 
-@dataclass(frozen=True, eq=False)
-class Repair:
-    split: Split
-    changes: list[tuple[str, str, str]]  # image, from, to
-
-    @property
-    def cost(self) -> list[tuple[str, str, int]]:
-        """From, to, and how many images."""
-        return sorted((*move, count) for move, count in Counter(change[1:] for change in self.changes).items())
-
-
-def repair(
-    dataset: Source,
-    split: Split | str | Path | None = None,
-    *,
-    move_test: bool = False,
-    progress: Progress = silent,
-    **options: Any,
-) -> Repair:
-    """Remove every proven leak from a split by moving as few images as possible. Writes nothing."""
-    analysis, listed, _, settings = open_any(dataset, split, options, progress)
-    return repair_listed(analysis, listed, settings, move_test=move_test, progress=progress)
-
-
-def repair_listed(
-    analysis: Analysis, listed: Listed, settings: Settings, *, move_test: bool = False, progress: Progress = silent
-) -> Repair:
+def repair_existing(existing: Existing, *, move_test: bool = False, progress: Progress = silent) -> Revision:
     """Test images stay test images unless `move_test`; the images linked to them are dropped instead."""
-    before, names = partition_of(listed, len(analysis.dataset)), listed.fold_names
-    is_listed, is_test = before.fold_of_image != DROPPED, np.zeros(len(analysis.dataset), bool)
+    dataset, listed = existing.analysis.dataset, existing.listed
+    before = partition_of(listed, len(dataset))
+    is_listed, is_test = before.fold_of_image != DROPPED, np.zeros(len(dataset), bool)
     is_test[before.rows("test")] = not move_test
-    is_free = is_listed & ~is_test
-    shed = linked_to(analysis, is_test, is_free, progress, by_group=not listed.is_cut)
-    if shed.sum() > MAX_SHED * is_free.sum():
+    others = is_listed & ~is_test
+    shed = existing.graph.linked_to(is_test, others, progress)
+    if shed.sum() > MAX_SHED * others.sum():
         raise SplitError(
-            f"The test set is beyond saving: {shed.sum():,} of the {is_free.sum():,} other images have a proven link "
+            f"The test set is beyond saving: {shed.sum():,} of the {others.sum():,} other images have a proven link "
             "to it. Let test images move too (--move-test), or make a new split."
         )
-    is_free &= ~shed
-    clusters, fold_of_cluster = _mended(analysis, listed, is_free, progress)
-    fold_of_image = np.where(is_free, fold_of_cluster[clusters], np.where(is_test, before.fold_of_image, DROPPED))
-    after = Partition(names, fold_of_image.astype(np.int32))
-    fill = after.sizes / np.bincount(listed.fold)
-    if fill.min() == 0 or (fill.min() < advice.MIN_FILL and not settings.allow_uneven):
-        raise SplitError(
-            f"Mending would leave {names[fill.argmin()]} with {after.sizes[fill.argmin()]:,} images, "
-            f"{fill.min():.0%} of "
-            f"its size. Make a new split{', or accept that (--allow-uneven)' if fill.min() else ''}."
-        )
-    moved = np.flatnonzero(after.fold_of_image[listed.row] != listed.fold)
-    new_names = after.name_of_image
-    changes = [
-        (analysis.dataset.images[listed.row[at]], names[listed.fold[at]], str(new_names[listed.row[at]]))
-        for at in moved
-    ]
-    record = {
-        "tau_reason": "A mended split follows proven links only.",
-        "notes": [f"Mended from an earlier split: {len(changes):,} images moved or dropped.", *listed.notes],
-        "exceptions": ["kept test set"] * bool(is_test.any()) + ["cut"] * listed.is_cut,
-        "dropped": {
-            "linked to the kept test set": int(shed.sum()),
-            "not in the earlier split": int((~is_listed).sum()),
-        },
-    }
-    settings = settings.but(tau=1.0, method="sasp", cut=None, **asdict(analysis.dataset.options))
-    return Repair(
-        as_split(analysis, after, clusters, np.bincount(listed.fold) / len(listed.fold), settings, 1.0, record),
-        changes,
+    clusters, fold_of_image = _mended(existing, others & ~shed, progress)
+    after = Partition(listed.fold_names, np.where(is_test, before.fold_of_image, fold_of_image))
+    _check_sizes(after, listed, existing.settings.allow_uneven)
+
+    has_moved = after.fold_of_image[listed.row] != listed.fold
+    moves, new_names = zip(listed.row[has_moved], listed.fold[has_moved], strict=True), after.name_of_image
+    changes = [(dataset.images[row], listed.fold_names[fold], str(new_names[row])) for row, fold in moves]
+    applies = {Caveat.KEPT_TEST: is_test.any(), Caveat.CUT: existing.groups_were_cut}
+    account = Account(
+        Choice(1.0, "A mended split follows proven links only."),
+        [Notice(Code.MENDED, {"count": len(changes)}), *listed.notices],
+        [caveat for caveat in applies if applies[caveat]],
+        {Drop.LINKED_TO_TEST: int(shed.sum()), Drop.UNLISTED: int((dataset.is_decodable & ~is_listed).sum())},
+    )
+    settings = existing.settings.but(tau=1.0, method="sasp", cut=None)
+    shares = listed.sizes.astype(float)
+    return Revision(revised_split(existing.analysis, settings, after, clusters, shares, account), changes)
+
+
+def _check_sizes(after: Partition, listed: Listed, allow_uneven: bool) -> None:
+    fill = after.sizes / listed.sizes
+    worst = fill.argmin()
+    if fill[worst] > 0 and (fill[worst] >= MIN_FILL or allow_uneven):
+        return
+    way_out = ", or accept that (--allow-uneven)" if fill[worst] else ""
+    raise SplitError(
+        f"Mending would leave {after.fold_names[worst]} with {after.sizes[worst]:,} images, {fill[worst]:.0%} of its "
+        f"size. Make a new split{way_out}."
     )
 
 
-def _mended(
-    analysis: Analysis, listed: Listed, is_free: NDArray[np.bool_], progress: Progress
-) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """Clusters among the free images alone, since a chain through a dropped image leaks nothing; and their folds."""
-    proof, rows, free = analysis.proof, np.flatnonzero(is_free), is_free[listed.row]
-    groups = star(np.where(is_free & (not listed.is_cut), analysis.groups.group_of_image, -1), Evidence.group)
-    links = joined([proof.links.take(is_free[proof.links.a] & is_free[proof.links.b]), groups])
-    clusters = components(len(is_free), links.a, links.b)
+def _mended(existing: Existing, is_free: Mask, progress: Progress) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """Each image's cluster and fold. Only free images link, since a chain through a dropped one leaks nothing."""
+    edges, listed = existing.graph.edges(is_free), existing.listed
+    clusters, is_vote = components(len(is_free), edges.a, edges.b), is_free[listed.row]
     while True:
-        fold_of_cluster = mend(clusters, listed.row[free], listed.fold[free], len(listed.fold_names))
-        if not len(left := proof.across(rows, fold_of_cluster[clusters[rows]], progress)):
-            return clusters, fold_of_cluster
-        clusters = merged(clusters, rows[left.a], rows[left.b])
+        votes = np.zeros((clusters.max() + 1, len(listed.fold_names)))
+        np.add.at(votes, (clusters[listed.row[is_vote]], listed.fold[is_vote]), 1)
+        fold_of_image = _by_majority(votes)[clusters]
+        left = existing.graph.across(sides_of(fold_of_image), progress)
+        if not len(left):
+            return clusters, fold_of_image
+        clusters = merged(clusters, left.a, left.b)
 
 
-def as_split(
-    analysis: Analysis,
-    partition: Partition,
-    clusters: NDArray[np.int32],
-    shares: NDArray[np.float64],
-    settings: Settings,
-    tau: float,
-    record: dict[str, Any],
-) -> Split:
-    clusters = np.unique(clusters.astype(np.int64) * (len(shares) + 1) + partition.fold_of_image, return_inverse=True)[
-        1
-    ].astype(np.int32)
-    rows = np.flatnonzero(partition.fold_of_image != DROPPED)
-    columns, sizes = balance_columns(analysis.dataset.counts[rows])[0], np.bincount(clusters[rows])
-    loads = totals_by(partition.fold_of_image[rows], columns, len(shares)).toarray()
-    record = {
-        "tau": tau,
-        "clusters": int(np.count_nonzero(sizes)),
-        "largest_cluster": int(sizes.max()),
-        "imbalance": round(imbalance(loads, shares), 6),
-        "imbalance_floor": round(imbalance_floor(totals_by(clusters[rows], columns, len(sizes)), shares)[0], 6),
-        **record,
-        "warnings": [
-            *record.get("warnings", ()),
-            *advice.ignored_sequence(partition, analysis),
-            *advice.missing_classes(partition, analysis),
-        ],
-        "dropped": {reason: count for reason, count in record["dropped"].items() if count},
-        **provenance(analysis, tau),
-    }
-    return Split(analysis.dataset, analysis.features.sha256, partition, clusters, settings, SplitRecord(**record))
+def _by_majority(votes: NDArray[np.float64]) -> NDArray[np.int32]:
+    """Each cluster's fold: the one that lists most of it, which moves the fewest images.
+
+    A tie goes to the fold that has lost the largest share so far. Unlisted clusters are dropped.
+    """
+    totals = votes.sum(axis=1)
+    is_best = votes == votes.max(axis=1, keepdims=True)
+    fold_of_cluster = np.where(totals > 0, votes.argmax(axis=1), DROPPED).astype(np.int32)
+    is_tied = (totals > 0) & (is_best.sum(axis=1) > 1)
+    is_settled = (totals > 0) & ~is_tied
+    sizes = np.bincount(fold_of_cluster[is_settled], totals[is_settled], votes.shape[1]).astype(float)
+    before = np.maximum(votes.sum(axis=0), 1)
+    for cluster in np.flatnonzero(is_tied):
+        fold_of_cluster[cluster] = np.where(is_best[cluster], sizes / before, np.inf).argmin()
+        sizes[fold_of_cluster[cluster]] += totals[cluster]
+    return fold_of_cluster

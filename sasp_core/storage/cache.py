@@ -11,6 +11,7 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -135,6 +136,18 @@ def remembered(name: str, key: str, compute: Callable[[], Arrays]) -> Arrays:
         with suppress(OSError):  # a full disk costs the next run some time, and this one nothing
             write_whole(result_path(name, key), buffer.getbuffer())
     return arrays
+
+
+def cached(kind: type[T], key: str | None, compute: Callable[[], T]) -> T:
+    """A dataclass of arrays, from the cache if there is a key."""
+    if key is None:
+        return compute()
+
+    def arrays() -> Arrays:
+        record: Any = compute()
+        return {one.name: getattr(record, one.name) for one in fields(record)}
+
+    return kind(**remembered(kind.__name__.lower(), key, arrays))
 
 
 def size() -> int:

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from sasp_core.errors import SaspError, explain
 from sasp_core.paths import user_path
+from sasp_core.schema import switch
 from sasp_core.storage import swap
 from sasp_core.storage.files import write_whole
 from sasp_core.storage.folders import portable
@@ -51,7 +52,7 @@ def writing(
 
     Enter it before slow work, so that a refusal comes at once and a second command finds the folder taken.
     """
-    out = user_path(out)
+    out, overwrite = user_path(out), switch("overwrite", overwrite)
     check_apart(out, dataset, inputs)
     with _claimed(out, kind) as work:
         prints = Fingerprints()

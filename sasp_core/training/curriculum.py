@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from sasp_core.notices import Code, Notice
 from sasp_core.settings import TrainOptions
 
 Floats = NDArray[np.float64]
@@ -78,10 +79,10 @@ def filled(difficulty: list[float | None]) -> Floats:
     return np.array([np.mean(known) if value is None else value for value in difficulty], float)
 
 
-def notices_about(options: TrainOptions) -> list[str]:
+def notices_about(options: TrainOptions) -> list[Notice]:
     """What these options cannot deliver."""
     schedule = Schedule(options.epochs, options.phases)
     has_second_phase = schedule.stable_from > 0 and schedule.phase(schedule.stable_from - 1) != 1
     if options.eta and not has_second_phase:
-        return ["There is no second phase in which new weights could apply, so CDRO equals plain training here."]
+        return [Notice(Code.NO_SECOND_PHASE)]
     return []

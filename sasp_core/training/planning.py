@@ -1,28 +1,26 @@
-"""From a split to a run: make its folder, launch it, follow it."""
+"""From a split to a run's folder, which holds all that the training process needs."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sasp_core.errors import SaspError
 from sasp_core.links.analysis import Analysis, analyse
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.settings import TrainOptions
-from sasp_core.splits.manifest import Split, read_split
+from sasp_core.splits.manifest import Split
 from sasp_core.splits.partition import Round
+from sasp_core.splits.stored import read_split
 from sasp_core.storage.files import write_json, write_whole
 from sasp_core.storage.folders import home_folder
 from sasp_core.storage.results import recover, writing
 from sasp_core.training.groups import TrainingGroups, make_groups, one_group
 from sasp_core.training.models import model_file
 from sasp_core.training.ownership import RUN, fold_folder
-from sasp_core.training.runs import Run, RunSpec, launch
+from sasp_core.training.runs import Run, RunSpec
 
 
 def runs_folder() -> Path:
@@ -52,8 +50,7 @@ def create_run(
     checkpoint = Path(spec.options.model)
     with writing(out, RUN, dataset=split.dataset.root, inputs=[checkpoint], overwrite=overwrite) as output:
         if options.eta and analysis is None:
-            settings = split.settings.but(overlap=False, verdicts=None, device=options.device)
-            analysis = analyse(split.dataset, settings, progress)
+            analysis = analyse(split.dataset, split.settings.but(overlap=False, device=options.device), progress, {})
         draft_run(output.draft, split, options, folds, analysis)
     return Run(output.folder)
 
@@ -97,14 +94,9 @@ def relocated(run: Run, dataset: str | Path | None) -> Run:
     return Run(run.folder)
 
 
-def rows_in(analysis: Analysis, split: Split) -> NDArray[np.intp]:
-    """Each of the split's images as a row of the analysis, which lacks those that do not decode; 0 for those."""
-    return np.array([analysis.dataset.row_of_image.get(image, 0) for image in split.dataset.images])
-
-
 def _groups(split: Split, one: Round, options: TrainOptions, analysis: Analysis) -> TrainingGroups:
-    rows, kind = rows_in(analysis, split), options.reweight
-    domain, group = analysis.domain_of_image[rows], analysis.groups.name_of_image[rows]
+    kind = options.reweight
+    domain, group = analysis.domain_of_image, analysis.groups.name_of_image
     if kind == "auto":
         kind = "groups" if len(set(group[one.train]) - {""}) > 1 else "domains"
     if kind == "groups" and not analysis.groups.names:
@@ -114,41 +106,4 @@ def _groups(split: Split, one: Round, options: TrainOptions, analysis: Analysis)
         "domains": np.char.add("domain ", (domain + 1).astype(str)),
         "folds": split.partition.name_of_image,
     }
-    return make_groups(kind, one.train, names[kind], domain, analysis.features.embeddings[rows], options.seed)
-
-
-def follow(runs: Sequence[Run], progress: Progress = silent) -> None:
-    """Wait for launched runs to finish. An interrupt stops them, and a run that ends otherwise raises its cause."""
-    try:
-        for run in runs:
-            while (status := run.status).is_active:
-                stage = "Waiting for an earlier run" if status.state == "queued" else "Training"
-                progress(f"{stage}: {run.folder.name}", *run.progress()[:2])
-                time.sleep(0.5)
-            if status.state != "done":
-                raise SaspError(status.cause or f"{run.folder} was stopped. Run the same command to resume it.")
-    except (KeyboardInterrupt, SaspError):
-        for run in runs:
-            run.stop()
-        raise
-
-
-def train(
-    split: Split | str | Path,
-    out: str | Path,
-    *,
-    folds: Sequence[str] = (),
-    dataset: str | Path | None = None,
-    overwrite: bool = False,
-    wait: bool = True,
-    progress: Progress = silent,
-    **options: Any,
-) -> Run:
-    """Train the named folds, or all, with the options of `sasp train`. Called again, it resumes."""
-    train_options = TrainOptions.among(options)
-    split = split if isinstance(split, Split) else read_split(split, dataset)
-    run = create_run(split, out, train_options, folds, overwrite=overwrite, progress=progress)
-    launch([run])
-    if wait:
-        follow([run], progress)
-    return run
+    return make_groups(kind, one.train, names[kind], domain, analysis.features.embeddings, options.seed)

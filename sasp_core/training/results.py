@@ -1,23 +1,24 @@
 """What a finished run's model knows: its predictions, sliced by class, domain, group and leak."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.audits.inquiry import audit_listed, listed_of
+from sasp_core.audits.inquiry import audit_existing
 from sasp_core.errors import SaspError
 from sasp_core.links.analysis import Analysis, analyse
+from sasp_core.links.verdicts import from_stored
 from sasp_core.progress import Progress, silent
 from sasp_core.search.neighbours import rows_by_label
-from sasp_core.splits.manifest import Split, read_split
+from sasp_core.splits.existing import Existing
+from sasp_core.splits.manifest import Split
+from sasp_core.splits.stored import read_split
 from sasp_core.training.measures.calibration import best_threshold, calibration
 from sasp_core.training.measures.detection import Predictions, headline, pooled
 from sasp_core.training.measures.intervals import MIN_CLUSTERS, LeakEffect, leak_effect
-from sasp_core.training.planning import rows_in
 from sasp_core.training.runs import Run
 
 
@@ -105,11 +106,7 @@ class Results:
     run: Run
     split: Split
     analysis: Analysis
-    leaked: NDArray[np.intp]  # rows of the split's dataset
-
-    @cached_property
-    def _rows(self) -> NDArray[np.intp]:
-        return rows_in(self.analysis, self.split)
+    leaked: NDArray[np.intp]  # the held-out images that leak into training
 
     def slices(self, predictions: Predictions) -> dict[str, list[Slice]]:
         """By class, domain and group, each worst first. Slices without labels have no score, and are left out."""
@@ -120,20 +117,19 @@ class Results:
         domains = [f"domain {at + 1}" for at in range(analysis.domain_of_image.max() + 1)]
         found = {
             "class": _worst_first(by_class),
-            "domain": slices_by(predictions, analysis.domain_of_image[self._rows], domains),
-            "group": slices_by(predictions, analysis.groups.group_of_image[self._rows], list(analysis.groups.names)),
+            "domain": slices_by(predictions, analysis.domain_of_image, domains),
+            "group": slices_by(predictions, analysis.groups.group_of_image, list(analysis.groups.names)),
         }
         return {kind: some for kind, some in found.items() if some}
 
     def leak_effect(self, predictions: Predictions) -> LeakEffect:
-        return leak_effect(predictions, self.leaked, self.analysis.unit_of_image[self._rows])
+        return leak_effect(predictions, self.leaked, self.analysis.graph.cluster_of_image)
 
 
 def open_results(run: Run, dataset: str | Path | None = None, progress: Progress = silent) -> Results:
     if not run.spec or not run.result:
         raise SaspError(f"{run.folder} has not finished: it is {run.status.state}.")
     split = read_split(run.folder / "split", dataset or run.spec.dataset)
-    analysis = analyse(split.dataset, split.settings.but(verdicts=str(run.folder / "split")), progress)
-    audit = audit_listed(analysis, listed_of(split, analysis), ours=split, progress=progress)
-    leaked = [split.dataset.row_of_image[analysis.dataset.images[row]] for row in audit.leaked_rows]
-    return Results(run, split, analysis, np.array(leaked, np.intp))
+    analysis = analyse(split.dataset, split.settings, progress, from_stored(split.record.verdicts))
+    audit = audit_existing(Existing.of(analysis, split), progress=progress)
+    return Results(run, split, analysis, audit.leaked_rows)

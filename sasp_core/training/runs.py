@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -13,6 +14,7 @@ import psutil
 from pydantic import BaseModel
 
 from sasp_core.errors import SaspError
+from sasp_core.progress import Progress, silent
 from sasp_core.settings import TrainOptions
 from sasp_core.storage.files import FORMAT_VERSION, read_stored, write_json
 from sasp_core.storage.results import recover
@@ -194,3 +196,19 @@ def launch(runs: Sequence[Run]) -> None:
     with process.stdin:  # the runner waits for this to close, so that its own states come after "queued"
         for run in runs:
             run.set_state("queued", pid=process.pid)
+
+
+def follow(runs: Sequence[Run], progress: Progress = silent) -> None:
+    """Wait for launched runs to finish. An interrupt stops them, and a run that ends otherwise raises its cause."""
+    try:
+        for run in runs:
+            while (status := run.status).is_active:
+                stage = "Waiting for an earlier run" if status.state == "queued" else "Training"
+                progress(f"{stage}: {run.folder.name}", *run.progress()[:2])
+                time.sleep(0.5)
+            if status.state != "done":
+                raise SaspError(status.cause or f"{run.folder} was stopped. Run the same command to resume it.")
+    except (KeyboardInterrupt, SaspError):
+        for run in runs:
+            run.stop()
+        raise

@@ -52,9 +52,8 @@ def score_model(
         raise SaspError("Scoring needs a dataset with boxes, or class folders and a checkpoint.")
     if fold not in held_out and (fold or "train" not in listed.fold_names):
         raise SaspError(f"Say which fold the model was not trained on (--fold): {', '.join(held_out)}.")
-    rows = np.unique(
-        listed.row[np.isin(listed.fold, [listed.fold_names.index(name) for name in ([fold] if fold else held_out)])]
-    )
+    scored = [fold] if fold else held_out
+    rows = np.unique(np.concatenate([listed.rows(name) for name in scored]))
     classes, notes = np.arange(len(dataset.class_names)), []
     if path.suffix == ".pt":
         progress("Predicting", 0, 1)
@@ -63,11 +62,10 @@ def score_model(
             notes.append(f"The model does not know these classes, so they are not scored: {few(unknown)}.")
     else:
         table = read_predictions(path, dataset, rows, first_class)
-        if silent_folds := [
-            name for name in held_out if not fold and not np.isin(table[:, 0], listed.row[audit.folds.rows(name)]).any()
-        ]:
-            rows = np.setdiff1d(rows, np.concatenate([listed.row[audit.folds.rows(name)] for name in silent_folds]))
-            notes.append(f"There are no predictions for {', '.join(silent_folds)}, which is not scored.")
+        unanswered = [name for name in scored if not np.isin(table[:, 0], listed.rows(name)).any()]
+        if unanswered and not fold:
+            rows = np.setdiff1d(rows, np.concatenate([listed.rows(name) for name in unanswered]))
+            notes.append(f"There are no predictions for {', '.join(unanswered)}, which is not scored.")
     row, label, confidence = table[:, 0].astype(np.int32), table[:, 1].astype(np.int32), table[:, 2].astype(np.float32)
     said = Boxes(row, label, table[:, 3:].astype(np.float32), np.full(len(row), "", object))
     if dataset.task == "detect":
@@ -76,7 +74,9 @@ def score_model(
         truth = dataset.class_of_image[row]
         predictions = Predictions(rows, row, label, confidence, said.xyxy, (label == truth)[:, None], row, truth)
     predictions = predictions.on(classes=classes)
-    return Scored(predictions, leak_effect(predictions, audit.leaked_rows, audit.analysis.unit_of_image), notes)
+    return Scored(
+        predictions, leak_effect(predictions, audit.leaked_rows, audit.analysis.graph.cluster_of_image), notes
+    )
 
 
 def _predict(

@@ -209,7 +209,8 @@ def leak_matrix(
 def domains_by_group(domain: NDArray[np.int32], group: NDArray[np.int32], names: Sequence[str]) -> go.Figure:
     """The paper's figure 1. Each row is shaded by its own shares; of many groups, the largest."""
     table = np.zeros((len(names), domain.max() + 1))
-    np.add.at(table, (group[group >= 0], domain[group >= 0]), 1)
+    is_known = (group >= 0) & (domain >= 0)
+    np.add.at(table, (group[is_known], domain[is_known]), 1)
     rows = np.sort(np.argsort(-table.sum(axis=1), kind="stable")[:_MAX_GROUPS])
     table, columns = table[rows], np.argsort(table[rows].argmax(axis=0), kind="stable")
     title = f"The {len(rows)} largest of {len(names):,}" if len(rows) < len(names) else ""

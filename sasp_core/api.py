@@ -1,0 +1,282 @@
+"""The public functions. Their keywords are the commands' options, and `sasp_core.settings` checks them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sasp_core.audits.findings import Audit
+from sasp_core.audits.inquiry import audit_existing
+from sasp_core.features.extract import extract
+from sasp_core.links.analysis import Source, analyse, as_dataset
+from sasp_core.progress import Progress, silent
+from sasp_core.schema import switch
+from sasp_core.settings import (
+    CUTOFF,
+    DEFAULT_EMBEDDER,
+    AuditOptions,
+    CutKind,
+    Difficulty,
+    Method,
+    Optimizer,
+    Reweight,
+    SearchKind,
+    Settings,
+    TrainOptions,
+)
+from sasp_core.splits.existing import find_existing
+from sasp_core.splits.extend import extend_split
+from sasp_core.splits.manifest import SPLIT, Split
+from sasp_core.splits.repair import repair_existing
+from sasp_core.splits.revision import Revision
+from sasp_core.splits.splitter import Splitter
+from sasp_core.splits.stored import read_split
+from sasp_core.storage.results import add_to_result, writing
+from sasp_core.training.arms import create_comparison
+from sasp_core.training.comparison import Comparison
+from sasp_core.training.ownership import COMPARISON
+from sasp_core.training.planning import create_run
+from sasp_core.training.runs import Run, follow, launch
+
+
+def embed(
+    dataset: Source,
+    *,
+    format: str | None = None,
+    images: str | None = None,
+    labels: str | None = None,
+    embedder: str | Path = DEFAULT_EMBEDDER,
+    embeddings: str | Path | None = None,
+    device: str = "auto",
+    ray: str | None = None,
+    progress: Progress = silent,
+) -> NDArray[np.float32]:
+    """One unit-length DINOv2 vector for each of `dataset.images`, in order; NaN where an image will not decode."""
+    settings = Settings.among(locals()).but(overlap=False)
+    features = extract(as_dataset(dataset, settings, progress), settings.feature_options, progress)
+    features.embeddings[~features.dataset.is_decodable] = np.nan
+    return features.embeddings
+
+
+def split(
+    dataset: Source,
+    out: str | Path | None = None,
+    *,
+    folds: int | None = None,
+    ratios: Sequence[float] | str | None = None,
+    test: float | None = None,
+    method: Method = "sasp",
+    resplit: bool = False,
+    tau: float | Literal["auto"] = "auto",
+    whole_domains: bool = False,
+    cut: CutKind | None = None,
+    allow_uneven: bool = False,
+    seed: int = 0,
+    groups: str | Path | None = None,
+    group_column: str | None = None,
+    group_pattern: str | None = None,
+    overlap: bool = True,
+    verdicts: str | Path | None = None,
+    embedder: str | Path = DEFAULT_EMBEDDER,
+    embeddings: str | Path | None = None,
+    search: SearchKind = "auto",
+    format: str | None = None,
+    images: str | None = None,
+    labels: str | None = None,
+    device: str = "auto",
+    ray: str | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Split:
+    """Folds in which no two images of different folds have a proven link, or a cosine above τ.
+
+    There are five unless `folds` or `ratios` says otherwise. `record.exceptions` lists the exceptions to the promise.
+    """
+    settings = Settings.among(locals())
+    dataset = as_dataset(dataset, settings, progress)
+    if out is None:
+        return Splitter(analyse(dataset, settings, progress), settings, progress).at()
+    with writing(out, SPLIT, dataset=dataset.root, overwrite=overwrite) as output:
+        made = Splitter(analyse(dataset, settings, progress), settings, progress).at()
+        output.add(made.files())
+    return made
+
+
+def audit(
+    dataset: Source,
+    split: Split | str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    cutoff: float = CUTOFF,
+    groups: str | Path | None = None,
+    group_column: str | None = None,
+    group_pattern: str | None = None,
+    overlap: bool = True,
+    verdicts: str | Path | None = None,
+    embedder: str | Path | None = None,
+    embeddings: str | Path | None = None,
+    search: SearchKind | None = None,
+    format: str | None = None,
+    images: str | None = None,
+    labels: str | None = None,
+    device: str = "auto",
+    ray: str | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Audit:
+    """Find the leaks in the dataset's own split, or in `split`: one of ours, or a table of image and fold.
+
+    For an option that is None, a split of ours brings its own. With `out`, the audit's files are written there.
+    """
+    settings, options = Settings.among(locals()), AuditOptions.among(locals())
+    found = find_existing(dataset, split, settings, progress)
+    if out is None:
+        return audit_existing(found.analysed(progress), options.cutoff, progress)
+    from sasp_core.reports.audit_report import AUDIT, audit_files  # Plotly takes a second to load
+
+    with writing(out, AUDIT, dataset=found.dataset.root, overwrite=overwrite) as output:
+        result = audit_existing(found.analysed(progress), options.cutoff, progress)
+        output.add(audit_files(result))
+    return result
+
+
+def repair(
+    dataset: Source,
+    split: Split | str | Path | None = None,
+    *,
+    move_test: bool = False,
+    allow_uneven: bool | None = None,
+    groups: str | Path | None = None,
+    group_column: str | None = None,
+    group_pattern: str | None = None,
+    overlap: bool = True,
+    verdicts: str | Path | None = None,
+    embedder: str | Path | None = None,
+    embeddings: str | Path | None = None,
+    search: SearchKind | None = None,
+    format: str | None = None,
+    images: str | None = None,
+    labels: str | None = None,
+    device: str = "auto",
+    ray: str | None = None,
+    progress: Progress = silent,
+) -> Revision:
+    """Remove every proven leak from a split by moving as few images as possible. Writes nothing.
+
+    For an option that is None, a split of ours brings its own.
+    """
+    settings, move_test = Settings.among(locals()), switch("move_test", move_test)
+    existing = find_existing(dataset, split, settings, progress).analysed(progress)
+    return repair_existing(existing, move_test=move_test, progress=progress)
+
+
+def extend(
+    split: Split | str | Path, dataset: Source | None = None, *, device: str = "auto", progress: Progress = silent
+) -> Revision:
+    """Place a dataset's new and changed images, by the split's own rules, without moving any old one. Writes nothing.
+
+    A new image goes to the fold that it is linked to. One that is linked to two is dropped. The rest go where the
+    balance needs them, but a kept test set takes only what was added to it. A renamed image keeps its fold.
+    """
+    return extend_split(split, dataset, device, progress)
+
+
+def train(
+    split: Split | str | Path,
+    out: str | Path,
+    *,
+    folds: Sequence[str] = (),
+    quick: bool = False,
+    model: str | Path | None = None,
+    epochs: int | None = None,
+    patience: int | None = None,
+    imgsz: int | None = None,
+    batch: int | None = None,
+    optimizer: Optimizer | None = None,
+    mosaic: bool | None = None,
+    workers: int | None = None,
+    eta: float | None = None,
+    phases: int | None = None,
+    floor: float | None = None,
+    reweight: Reweight | None = None,
+    difficulty: Difficulty | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    dataset: str | Path | None = None,
+    overwrite: bool = False,
+    wait: bool = True,
+    progress: Progress = silent,
+) -> Run:
+    """Train the named folds, or all. Called again, it resumes.
+
+    An option that is None has its default, or with `quick` that preset's value.
+    """
+    options, wait = TrainOptions.among(locals()), switch("wait", wait)
+    split = split if isinstance(split, Split) else read_split(split, dataset)
+    run = create_run(split, out, options, folds, overwrite=overwrite, progress=progress)
+    launch([run])
+    if wait:
+        follow([run], progress)
+    return run
+
+
+def compare(
+    dataset: Source,
+    out: str | Path,
+    *,
+    seeds: int = 3,
+    test_groups: Sequence[str] = (),
+    quick: bool = False,
+    model: str | Path | None = None,
+    epochs: int | None = None,
+    patience: int | None = None,
+    imgsz: int | None = None,
+    batch: int | None = None,
+    optimizer: Optimizer | None = None,
+    mosaic: bool | None = None,
+    workers: int | None = None,
+    eta: float | None = None,
+    phases: int | None = None,
+    floor: float | None = None,
+    reweight: Reweight | None = None,
+    difficulty: Difficulty | None = None,
+    test: float | None = None,
+    resplit: bool = False,
+    tau: float | Literal["auto"] = "auto",
+    whole_domains: bool = False,
+    cut: CutKind | None = None,
+    allow_uneven: bool = False,
+    seed: int = 0,
+    groups: str | Path | None = None,
+    group_column: str | None = None,
+    group_pattern: str | None = None,
+    overlap: bool = True,
+    verdicts: str | Path | None = None,
+    embedder: str | Path = DEFAULT_EMBEDDER,
+    embeddings: str | Path | None = None,
+    search: SearchKind = "auto",
+    format: str | None = None,
+    images: str | None = None,
+    labels: str | None = None,
+    device: str = "auto",
+    ray: str | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Comparison:
+    """Train three arms for each seed, and write table.csv and report.html. Called again, it resumes.
+
+    The options are those of `split` and of `train`.
+    """
+    settings, options = Settings.among(locals()), TrainOptions.among(locals())
+    from sasp_core.reports.comparison_report import comparison_files
+
+    dataset = as_dataset(dataset, settings, progress)
+    comparison = create_comparison(
+        dataset, settings, options, out, seeds=seeds, test_groups=test_groups, overwrite=overwrite, progress=progress
+    )
+    launch(comparison.runs)
+    follow(comparison.runs, progress)
+    add_to_result(comparison.folder, COMPARISON, comparison_files(comparison))
+    return comparison

@@ -1,0 +1,54 @@
+"""Notices as pages word them: the facts, and the remedies as buttons or as a pointer to the page that has them."""
+
+from collections.abc import Iterable, Sequence
+
+import streamlit as st
+
+from sasp_core.dashboard import ui
+from sasp_core.dashboard.page import change
+from sasp_core.notices import Fix, Notice
+from sasp_core.settings import Settings
+
+_BUTTONS = {
+    Fix.KEEP_SEQUENCES: "Keep sequences whole, cutting the long ones",
+    Fix.CUT_FRAMES: "Cut into blocks by frame number",
+    Fix.CUT_GRAPH: "Cut where links are thinnest",
+    Fix.FEWER_FOLDS: "Use fewer folds",
+    Fix.ALLOW_UNEVEN: "Accept uneven folds",
+    Fix.RESPLIT: "Ignore the existing test set",
+}
+_SENTENCES = {
+    Fix.ADD_IMAGES: "Images of other scenes would help most.",
+    Fix.RAISE_TAU: "A higher τ would help.",
+    Fix.REPAIR: "Once it is saved, you can mend it on the Audit page.",
+    Fix.COPY_IMAGES: "Copy the images if the result is to move to another machine.",
+}
+
+
+def worded(notice: Notice, *, has_buttons: bool = False) -> str:
+    sentences = [_SENTENCES[remedy.fix] for remedy in notice.remedies if remedy.fix in _SENTENCES]
+    offers = [_BUTTONS[remedy.fix].lower() for remedy in notice.remedies if remedy.settings]
+    if offers and not has_buttons:
+        sentences.append(f"On Tune, you can {', or '.join(offers)}.")
+    return " ".join([notice.statement, *sentences])
+
+
+def show(notices: Sequence[Notice], *, has_buttons: bool = False) -> None:
+    warnings = [worded(notice, has_buttons=has_buttons) for notice in notices if notice.is_warning]
+    ui.notes(warnings, [worded(notice, has_buttons=has_buttons) for notice in notices if not notice.is_warning])
+
+
+def offer(notices: Iterable[Notice], settings: Settings) -> None:
+    """A button for each remedy that would change the settings."""
+    remedies = {remedy.fix: remedy for notice in notices for remedy in notice.remedies}
+    useful = [
+        remedy
+        for remedy in remedies.values()
+        if any(getattr(settings, name) != value for name, value in remedy.settings.items() if value is not None)
+    ]
+    with st.container(horizontal=True):
+        for remedy in useful:
+            is_best = remedy.fix in (Fix.KEEP_SEQUENCES, Fix.CUT_FRAMES)
+            if st.button(_BUTTONS[remedy.fix], type="primary" if is_best else "secondary"):
+                change(**remedy.settings)
+                st.rerun()

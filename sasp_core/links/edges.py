@@ -1,0 +1,97 @@
+"""The forms that links take: as a source gives them, and as the graph answers."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sasp_core.progress import Progress
+from sasp_core.search.neighbours import Mask, Rows
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str  # in leaks.csv and audit.json
+    phrase: str  # completes "What links them: …"
+    title: str  # above a pair
+    is_metadata: bool = False  # it says nothing of pixels, so a cut may break it
+    can_be_denied: bool = False  # by a "different" verdict
+
+
+@dataclass(frozen=True, eq=False)
+class Keys:
+    """Links between all images that have one key. A negative key links nothing."""
+
+    kind: Kind
+    key_of_image: NDArray[np.integer]
+    are_copies: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Links between contents. A content goes by the first row that has it, and stands for all its copies."""
+
+    kind: Kind
+    a: Rows
+    b: Rows
+    is_same_view: Mask | None = None
+    search: Callable[[Rows, Rows, Progress], tuple[Rows, Rows]] | None = None
+    """If the pairs hold a crowded cluster together without listing all of it: finds a target for each query."""
+
+
+class Sides(NamedTuple):
+    """Which images lie on which side, sorted by row. An image may lie on two."""
+
+    row: Rows
+    side: NDArray[np.integer]
+
+
+def sides_of(side_of_image: NDArray[np.integer]) -> Sides:
+    """A negative side takes no part."""
+    rows = np.flatnonzero(side_of_image >= 0)
+    return Sides(rows, side_of_image[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Edges:
+    a: Rows
+    b: Rows
+    kind: NDArray[np.int8]  # a place in the graph's `kinds`: the lower, the stronger
+
+    def __len__(self) -> int:
+        return len(self.a)
+
+    def take(self, which: Mask | Rows) -> Self:
+        return type(self)(*(getattr(self, one.name)[which] for one in fields(self)))
+
+    @classmethod
+    def joined(cls, parts: Iterable[Self]) -> Self:
+        parts = list(parts)
+        nothing = np.empty(0, np.int8)
+        columns: list[Any] = [[nothing, *(getattr(part, one.name) for part in parts)] for one in fields(cls)]
+        return cls(*map(np.concatenate, columns))
+
+
+@dataclass(frozen=True, eq=False)
+class Crossings(Edges):
+    """Direct links from `a` to an image on another side."""
+
+    side_a: NDArray[np.integer]
+    side_b: NDArray[np.integer]
+
+
+def edges_of(a: NDArray[np.integer], b: NDArray[np.integer], kind: int) -> Edges:
+    return Edges(a.astype(np.intp), b.astype(np.intp), np.full(len(a), kind, np.int8))
+
+
+@dataclass(frozen=True)
+class Link:
+    """One link, to be shown."""
+
+    a: int
+    b: int
+    kind: Kind
+    cosine: float
+    folds: tuple[str, str] = ("", "")

@@ -1,0 +1,18 @@
+"""What a source of links may look at."""
+
+from dataclasses import dataclass
+
+from sasp_core.dataset.groups import Groups
+from sasp_core.features.extract import Features
+from sasp_core.links.verdicts import Judged
+from sasp_core.progress import Progress
+from sasp_core.search.similarity import Similarity
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    features: Features
+    similarity: Similarity
+    groups: Groups
+    judged: Judged
+    progress: Progress

@@ -1,0 +1,114 @@
+"""Links by similarity: a cosine above τ, between two images or between two groups' means."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sasp_core.links.edges import Kind
+from sasp_core.progress import Progress, silent
+from sasp_core.search.forest import Forest, no_forest, spanning_forest
+from sasp_core.search.neighbours import ABSENT, Exempt, Mask, Rows, cosines, nearest, pair_codes, pair_rows
+from sasp_core.search.similarity import Similarity
+
+SIMILAR = Kind("similar", "similarity", "Similar", can_be_denied=True)
+SIMILAR_GROUPS = Kind("similar groups", "similar groups", "Their groups are similar", can_be_denied=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Similar:
+    """Never links a pair that was judged different.
+
+    `among` masks the images that take part. Two images with one `family` from 0 up are not linked either.
+    """
+
+    similarity: Similarity
+    denied: NDArray[np.int64]  # sorted `pair_codes`
+
+    @property
+    def embeddings(self) -> NDArray[np.float32]:
+        return self.similarity.embeddings
+
+    def cosines(self, a: NDArray[np.integer], b: NDArray[np.integer]) -> NDArray[np.float32]:
+        return cosines(self.embeddings, a, b)
+
+    def _exempt(self, among: Mask | None = None, family: NDArray[np.int32] | None = None) -> Exempt | None:
+        families = np.full(len(self.embeddings), -1, np.int32) if family is None else family.copy()
+        if among is not None:
+            families[~among] = ABSENT
+        return Exempt(families, self.denied) if len(self.denied) or (families != -1).any() else None
+
+    def forest(
+        self,
+        floor: float,
+        among: Mask | None = None,
+        family: NDArray[np.int32] | None = None,
+        progress: Progress = silent,
+    ) -> Forest:
+        """The clusters at every τ down to `floor`."""
+        return self.similarity.forest(floor, self._exempt(among, family), progress)
+
+    def forest_of_means(
+        self, floor: float, group_of_image: NDArray[np.integer], family: NDArray[np.int32] | None = None
+    ) -> Forest:
+        """The forest of the groups' mean embeddings (the paper's eq. 1). A group goes by its first image."""
+        rows = np.flatnonzero(group_of_image >= 0)
+        _, first, group = np.unique(group_of_image[rows], return_index=True, return_inverse=True)
+        if len(first) < 2:
+            return no_forest()
+        shape = (len(first), len(self.embeddings))
+        means = sparse.csr_array((np.ones(len(rows), np.float32), (group, rows)), shape=shape) @ self.embeddings
+        means /= np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-12)
+        first_image = rows[first].astype(np.int32)
+        if exempt := self._exempt(family=family):  # a verdict on two images also parts the groups that hold them
+            number_of_image = np.full(len(self.embeddings), -1)
+            number_of_image[rows] = group
+            a, b = (number_of_image[ends] for ends in pair_rows(exempt.pairs))
+            exempt = Exempt(exempt.family[first_image], np.unique(pair_codes(a, b)[(a >= 0) & (b >= 0)]))
+        forest = spanning_forest(means, floor, exempt=exempt)
+        return Forest(first_image[forest.a], first_image[forest.b], forest.cosine)
+
+    def to_other_sides(
+        self,
+        tau: float,
+        side_of_image: NDArray[np.integer],
+        among: Mask,
+        queries: Mask | None = None,
+        progress: Progress = silent,
+    ) -> tuple[Rows, Rows]:
+        """By exact search, links from each query (by default, each of `among`) to its two closest other sides."""
+        found = nearest(
+            self.embeddings,
+            2,
+            labels=side_of_image,
+            blocks=[np.flatnonzero(among)],
+            queries=None if queries is None else np.flatnonzero(queries),
+            floor=tau,
+            exempt=self._exempt(),
+            # A GPU's list may hold one side twice, which tells whether there is a link, but not to how many sides.
+            device=self.similarity.device if queries is None else "cpu",
+            progress=progress,
+        )
+        rows, slots = np.nonzero(found.index >= 0)
+        return rows, found.index[rows, slots].astype(np.intp)
+
+    def listed(self, tau: float, of: Mask) -> tuple[Rows, Rows]:
+        """The links of these images that the neighbour lists hold: instant, but a burst has more."""
+        lists = self.similarity.neighbours
+        a, slots = np.nonzero((lists.cosine > tau) & of[:, None])
+        b = lists.index[a, slots].astype(np.intp)
+        is_upheld = ~np.isin(pair_codes(a, b), self.denied)
+        return a[is_upheld], b[is_upheld]
+
+    def linker(self, tau: float, among: Mask) -> Callable[[int], Rows]:
+        """A function from a row to all the images of `among` that it is linked to."""
+        rows = np.flatnonzero(among)
+        embeddings = self.embeddings[rows]
+
+        def linked(row: int) -> Rows:
+            others = rows[np.minimum(embeddings @ self.embeddings[row], 1) > tau]
+            return others[~np.isin(pair_codes(others, np.array(row)), self.denied)]
+
+        return linked

@@ -1,0 +1,216 @@
+"""What users must be told. Code branches on a notice's code and remedies; its words are for people alone."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from string import Formatter
+from typing import Any
+
+from sasp_core.errors import SplitError
+from sasp_core.settings import Settings
+from sasp_core.words import few, shell_command
+
+
+class Code(Enum):
+    """Each with the facts that it states, as a format for the notice's data."""
+
+    # Folds that cannot be made
+    ONE_GROUP = (
+        "There is one independent scene: all {images:,} images are held together by one group, and 1 cluster cannot "
+        "fill {folds} folds."
+    )
+    ONE_SCENE = (
+        "There is one independent scene: all {images:,} images are held together by shared pixels, as in one long pan "
+        "or from a fixed camera, and 1 cluster cannot fill {folds} folds."
+    )
+    TOO_FEW_IMAGES = "{count} images cannot fill {folds} folds."
+    TOO_FEW_GROUPS = "{count} groups cannot fill {folds} folds."
+    TOO_FEW_CLUSTERS = "{count} clusters cannot fill {folds} folds."
+    CLUSTER_TOO_LARGE = (
+        "Proven links hold {largest:,} of {images:,} images in one cluster, which leaves {fold} at {fill:.0%} of its "
+        "size."
+    )
+    TAU_TOO_LOW = (
+        "At τ = {tau:g}, similarity chains the images together: {count} cluster{count:s} cannot fill {folds} folds."
+    )
+    ONLY_TEST_IMAGES = "No image is left outside the test set."
+
+    # Where a split falls short
+    LOPSIDED = "The folds are lopsided, from {smallest:,} to {largest:,} images: the largest cluster holds {cluster:,}."
+    SEQUENCE_PARTED = (
+        "The file names show frames in sequence, and {share:.0%} of the images ({count:,}) have a frame at most {gap} "
+        "away in another fold. Pixels cannot prove every such link."
+    )
+    CLASSES_MISSING = "Some folds cannot score some classes: {folds_of_class:gaps}."
+    TEST_REPLACED = (
+        "The dataset's test set is beyond saving: {linked:,} of the {others:,} other images have a proven link to it. "
+        "A new test set of the same size ({test:,}) is held out instead."
+    )
+    CUT_STILL_LINKED = (
+        "The cut cannot separate the folds: {count:,} images still share pixels with another block, as under a fixed "
+        "camera, where every frame shows the same background. Scores will hold for this scene only."
+    )
+    OLD_LEAKS = "{count:,} proven links join images of different folds."
+
+    # How a split was made
+    TEST_KEPT = (
+        "The test set of {test:,} images is kept, so τ does not apply to it; {linked:,} images with a proven link to "
+        "it are dropped."
+    )
+    TEST_SIZE_IGNORED = "The dataset's own test set decides the test size."
+    NOTHING_CUT = "Every cluster fits in a fold, so nothing was cut."
+    CUT_BY_FRAMES = (
+        "{images:,} linked images are cut by frame number into {blocks} blocks, between which τ does not apply; "
+        "{dropped:,} images at the seams are dropped ({share:.1%})."
+    )
+    CUT_BY_LINKS = (
+        "{images:,} linked images are cut where their links are thinnest into {blocks} blocks, between which τ does "
+        "not apply; {dropped:,} images at the seams are dropped ({share:.1%})."
+    )
+    APPROXIMATE = (
+        "The search is approximate ({index}). It finds {recall:.2%} of {recall_pairs:,} sampled pairs above τ. An "
+        "audit of this split checks it exactly."
+    )
+    APPROXIMATE_UNMEASURED = (
+        "The search is approximate ({index}). No sampled pair lies above τ, so its recall is unknown. An audit of "
+        "this split checks it exactly."
+    )
+    MENDED = "Mended from an earlier split: {count:,} images moved or dropped."
+    EXTENDED = "Extended from an earlier split. Images: {changes}."
+    BRIDGES_DROPPED = (
+        "{images:count} new images are dropped, as they link two folds or a kept test set: {images:few20}."
+    )
+
+    # What did not match
+    STRAY_ROWS = "{rows:count} rows of {table} match no image: {rows:few3}."
+    NO_GROUP = "{images:count} of {total:,} images are in no group: {images:few5}."
+    NO_FOLD = "{images:count} images are in no fold of {table}: {images:few5}."
+    UNLABELLED_SPLIT = "The split {name!r} has no labels, so nothing is scored on it, and it is not audited."
+    DATASET_CHANGED = "The dataset has changed since the split. Images: {changes}."
+
+    # What an audit counted
+    GROUPS_WERE_CUT = "This split was cut: its blocks replace the groups, so sharing a group is not counted as a leak."
+    OVERLAP_OFF = "Pixel overlap is switched off, so only identical files, groups and verdicts count as proof."
+    EXACT_CHECK = (
+        "Exact check of the approximate search: {count:,} images have a cosine above τ = {tau:g} to another fold."
+    )
+
+    # Exports and training
+    NO_VALIDATION = "This split has no validation images, which Ultralytics needs."
+    IMAGES_LINKED = "Images are links to the originals."
+    IMAGES_CONVERTED = "{count:,} images were written as upright 8-bit RGB, as trainers need them."
+    SHAPES_LOST = "Polygons, rotated boxes and keypoints are kept only in a {format} export."
+    FILES_KEPT = "SASP did not write these, so they are still there: {names:few5}."
+    NO_SECOND_PHASE = "There is no second phase in which new weights could apply, so CDRO equals plain training here."
+
+
+_WARNINGS = frozenset(
+    [
+        Code.LOPSIDED,
+        Code.SEQUENCE_PARTED,
+        Code.CLASSES_MISSING,
+        Code.TEST_REPLACED,
+        Code.CUT_STILL_LINKED,
+        Code.OLD_LEAKS,
+    ]
+)
+
+
+class Fix(Enum):
+    ADD_IMAGES = auto()
+    FEWER_FOLDS = auto()
+    CUT_FRAMES = auto()
+    CUT_GRAPH = auto()
+    ALLOW_UNEVEN = auto()
+    RAISE_TAU = auto()
+    KEEP_SEQUENCES = auto()
+    RESPLIT = auto()
+    REPAIR = auto()
+    COPY_IMAGES = auto()
+
+
+@dataclass(frozen=True)
+class Remedy:
+    fix: Fix
+    settings: Mapping[str, object] = field(default_factory=dict)  # the changes that apply it, if any can
+
+
+@dataclass(frozen=True)
+class Notice:
+    code: Code
+    data: Mapping[str, Any] = field(default_factory=dict)
+    remedies: tuple[Remedy, ...] = ()
+
+    @property
+    def is_warning(self) -> bool:
+        return self.code in _WARNINGS
+
+    @property
+    def statement(self) -> str:
+        """The facts alone. A page offers the remedies in its own way."""
+        return _Formatter().vformat(self.code.value, (), self.data)
+
+    def __str__(self) -> str:
+        """For a terminal and for files: the facts, then the remedies as options."""
+        return f"{self.statement} {_advice(self)}" if self.remedies else self.statement
+
+
+class RefusedError(SplitError):
+    """The folds cannot be made, and the notice says what would let them be."""
+
+    def __init__(self, notice: Notice) -> None:
+        super().__init__(notice)
+        self.notice = notice
+
+
+def texts(notices: Iterable[Notice]) -> list[str]:
+    return [str(notice) for notice in notices]
+
+
+class _Formatter(Formatter):
+    """Adds `count` and `fewN` for lists, `s` for a plural, and `gaps` for the folds that lack each class."""
+
+    def format_field(self, value: Any, spec: str) -> str:
+        if spec == "count":
+            return f"{len(value):,}"
+        if spec.startswith("few"):
+            return few(value, int(spec.removeprefix("few")))
+        if spec == "s":
+            return "" if value == 1 else "s"
+        if spec == "gaps":
+            gaps = [f"{name} is missing from {', '.join(folds)}" for name, folds in list(value.items())[:8]]
+            more = [f"and {len(value) - len(gaps):,} more classes"] if len(value) > len(gaps) else []
+            return "; ".join(gaps + more)
+        return format(value, spec)
+
+
+_CUTS = (
+    "cut it into contiguous blocks by frame number (--cut frames) or where its links are thinnest (--cut graph), "
+    "dropping the images at the seams"
+)
+_OPTIONS = {
+    Fix.ADD_IMAGES: "add other scenes",
+    Fix.FEWER_FOLDS: "use fewer folds",
+    Fix.CUT_FRAMES: _CUTS,
+    Fix.CUT_GRAPH: _CUTS,
+    Fix.ALLOW_UNEVEN: "accept uneven folds (--allow-uneven)",
+    Fix.RAISE_TAU: "raise τ",
+    Fix.RESPLIT: "use --resplit to ignore the existing split",
+    Fix.REPAIR: "run sasp repair on this split",
+    Fix.COPY_IMAGES: "export with --copy to move the result to another machine",
+}
+
+
+def _advice(notice: Notice) -> str:
+    first = notice.remedies[0]
+    match notice.code, first.fix:
+        case _, Fix.KEEP_SEQUENCES:
+            return f"To keep sequences whole, use: {shell_command(Settings.among(first.settings).flags())}"
+        case Code.LOPSIDED, Fix.RAISE_TAU:
+            return "A higher τ would divide it."
+        case Code.LOPSIDED, _:
+            return f"You can {_CUTS}."
+        case Code.TEST_SIZE_IGNORED, _:
+            return "Use --resplit for the size asked for."
+    options = ", or ".join(dict.fromkeys(_OPTIONS[remedy.fix] for remedy in notice.remedies))
+    return f"{options[0].upper()}{options[1:]}."

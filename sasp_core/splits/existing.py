@@ -1,0 +1,98 @@
+"""A split that already exists, with the evidence to judge it by: the dataset's own, one of ours, or anybody's table."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from sasp_core.dataset.fold_table import Listed, from_rows, own_split, read_fold_table
+from sasp_core.dataset.model import Dataset
+from sasp_core.links.analysis import Analysis, Source, analyse, as_dataset
+from sasp_core.links.graph import LinkGraph
+from sasp_core.links.verdicts import Verdicts, from_stored, read_verdicts
+from sasp_core.notices import Code, Notice
+from sasp_core.paths import user_path
+from sasp_core.progress import Progress, silent
+from sasp_core.settings import GroupSource, ReadOptions, Settings
+from sasp_core.splits.manifest import Split
+from sasp_core.splits.partition import DROPPED, Partition
+from sasp_core.splits.record import Caveat
+from sasp_core.splits.stored import is_ours, open_split
+
+
+@dataclass(frozen=True, eq=False)
+class Existing:
+    analysis: Analysis
+    listed: Listed
+    settings: Settings
+    ours: Split | None = None
+
+    @classmethod
+    def of(cls, analysis: Analysis, split: Split) -> "Existing":
+        return cls(analysis, listed_of(split), split.settings, split)
+
+    @property
+    def groups_were_cut(self) -> bool:
+        return self.ours is not None and Caveat.CUT in self.ours.record.exceptions
+
+    @property
+    def graph(self) -> LinkGraph:
+        """The links that this split should respect."""
+        return self.analysis.graph.of_content if self.groups_were_cut else self.analysis.graph
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """All that can be read, and can be wrong, before the slow work."""
+
+    dataset: Dataset
+    listed: Listed
+    settings: Settings
+    verdicts: Verdicts
+    ours: Split | None = None
+
+    def analysed(self, progress: Progress = silent) -> Existing:
+        analysis = analyse(self.dataset, self.settings, progress, self.verdicts)
+        return Existing(analysis, self.listed.among(analysis.dataset.is_decodable), self.settings, self.ours)
+
+
+def find_existing(
+    source: Source, split: Split | str | Path | None, options: Settings, progress: Progress = silent
+) -> Found:
+    """One of our splits brings its own settings and verdicts, where the options do not say otherwise."""
+    if split is not None and (isinstance(split, Split) or is_ours(split)):
+        return _find_ours(source, split, options, progress)
+    dataset = as_dataset(source, options, progress)
+    listed = own_split(dataset) if split is None else read_fold_table(user_path(split, follow=False), dataset)
+    return Found(dataset, listed, options, read_verdicts(options.verdicts))
+
+
+def _find_ours(source: Source, split: Split | str | Path, options: Settings, progress: Progress) -> Found:
+    if options.read_options != ReadOptions():
+        source = as_dataset(source, options, progress)
+    ours, changes = open_split(split, source)
+    description = changes.describe()
+    notices = [Notice(Code.DATASET_CHANGED, {"changes": description})] if description else []
+    verdicts = {**from_stored(ours.record.verdicts), **read_verdicts(options.verdicts)}
+    listed = replace(listed_of(ours), notices=tuple(notices))
+    return Found(ours.dataset, listed, _inherited(ours.settings, options), verdicts, ours)
+
+
+def _inherited(stored: Settings, options: Settings) -> Settings:
+    changes: dict[str, object] = {"verdicts": None}
+    if options.group_source:
+        changes |= GroupSource().settings
+    if "embedder" in options.given:
+        changes["embeddings"] = None
+    return stored.but(**changes | options.given)
+
+
+def listed_of(split: Split) -> Listed:
+    return from_rows({name: split.partition.rows(name) for name in split.partition.fold_names})
+
+
+def partition_of(listed: Listed, count: int) -> Partition:
+    """One fold per image. One that is listed twice counts as in the later fold, which is the held-out one."""
+    fold_of_image = np.full(count, DROPPED, np.int32)
+    np.maximum.at(fold_of_image, listed.row, listed.fold)
+    return Partition(listed.fold_names, fold_of_image)

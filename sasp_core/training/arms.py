@@ -1,0 +1,139 @@
+"""Setting up a comparison: one test set, and a run for each arm and seed."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sasp_core.dataset.model import Dataset
+from sasp_core.dataset.names import folded
+from sasp_core.errors import SaspError
+from sasp_core.links.analysis import Analysis, analyse
+from sasp_core.notices import Code
+from sasp_core.paths import user_path
+from sasp_core.progress import Progress, silent
+from sasp_core.search.neighbours import Rows
+from sasp_core.settings import Method, Settings, TrainOptions
+from sasp_core.splits.manifest import Split
+from sasp_core.splits.pool import GivenTest, make_pool
+from sasp_core.splits.record import Caveat, Drop
+from sasp_core.splits.splitter import Splitter
+from sasp_core.storage.files import FORMAT_VERSION, write_json
+from sasp_core.storage.results import recover, writing
+from sasp_core.training.comparison import ARMS, Comparison
+from sasp_core.training.models import model_file
+from sasp_core.training.ownership import COMPARISON
+from sasp_core.training.planning import draft_run, relocated
+from sasp_core.words import few
+
+_DEFAULT_TEST = 0.2
+_MIN_SLICE = 5
+
+
+def choose_test(analysis: Analysis, settings: Settings, test_groups: Sequence[str], progress: Progress) -> GivenTest:
+    if test_groups:
+        number = {folded(name): at for at, name in enumerate(analysis.groups.names)}
+        if unknown := [name for name in test_groups if folded(name) not in number]:
+            known = (
+                few(analysis.groups.names, 20) or "none; give groups with --group-pattern, --group-column or --groups"
+            )
+            raise SaspError(f"There is no group {unknown[0]!r}. The groups are: {known}.")
+        rows = np.flatnonzero(np.isin(analysis.groups.group_of_image, [number[folded(name)] for name in test_groups]))
+        return GivenTest(rows, f"the groups {', '.join(test_groups)}")
+    pool = make_pool(analysis, settings.but(cut=None, resplit=settings.resplit or bool(settings.test)), progress)
+    if pool.is_test.any():
+        return GivenTest(np.flatnonzero(pool.is_test), "the dataset's own")
+    share = settings.test or _DEFAULT_TEST
+    ratios = ((1 - share) * 0.75, (1 - share) * 0.25, share)
+    split = Splitter(
+        analysis, settings.but(folds=None, test=None, ratios=ratios, resplit=True, method="sasp"), progress
+    ).at()
+    was_replaced = any(notice.code is Code.TEST_REPLACED for notice in pool.notices)
+    why = ", since the dataset's own is beyond saving" if was_replaced else ""
+    seam = split.partition.fold_of_image < 0 if Caveat.CUT in split.record.exceptions else None
+    return GivenTest(
+        split.partition.rows("test"), f"a share of {share:.0%} drawn by SASP at τ = {split.tau:g}{why}", seam
+    )
+
+
+def create_comparison(
+    source: Dataset | Analysis,
+    settings: Settings,
+    options: TrainOptions,
+    out: str | Path,
+    *,
+    seeds: int = 3,
+    test_groups: Sequence[str] = (),
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Comparison:
+    """Write every arm's run. A comparison with the same request that is already there is returned as it is."""
+    if not options.eta or seeds < 1:
+        raise SaspError("A comparison needs at least one seed, and an η above 0 for its CDRO arm.")
+    dataset = source if isinstance(source, Dataset) else source.dataset
+    settings = settings.but(**asdict(dataset.options))
+    request = {"settings": settings.as_text(), "options": options.model_dump(), "test_groups": list(test_groups)}
+    numbers = list(range(settings.seed, settings.seed + seeds))
+    existing = Comparison(user_path(out))
+    recover(existing.folder, COMPARISON)
+    if (existing.folder / COMPARISON.marker).exists():
+        if not overwrite and (existing.spec.request, existing.spec.seeds) == (request, numbers):
+            for run in existing.runs:
+                relocated(run, dataset.root)
+            return existing
+        if any(run.status.is_active for run in existing.runs):
+            raise SaspError(f"{existing.folder} is still training. Stop it first, or choose another folder.")
+    checkpoint = Path(model_file(options.model, dataset.task))
+    with writing(out, COMPARISON, dataset=dataset.root, inputs=[checkpoint], overwrite=overwrite) as output:
+        analysis = analyse(source, settings, progress) if isinstance(source, Dataset) else source
+        about_test = _draft_arms(output.draft, analysis, settings, options, numbers, test_groups, progress)
+        spec = {"format_version": FORMAT_VERSION, "dataset": str(dataset.root), "request": request, "seeds": numbers}
+        write_json(output.draft / COMPARISON.marker, spec | about_test)
+    return Comparison(output.folder)
+
+
+def _draft_arms(
+    folder: Path,
+    analysis: Analysis,
+    settings: Settings,
+    options: TrainOptions,
+    seeds: Sequence[int],
+    test_groups: Sequence[str],
+    progress: Progress,
+) -> dict[str, Any]:
+    """Returns what compare.json says about the test set."""
+    given = choose_test(analysis, settings, test_groups, progress)
+    if not analysis.dataset.counts[given.rows].sum():
+        raise SaspError(f"The test set ({given.description}) has no labels.")
+    settings = settings.but(test=None, folds=None, ratios=(80, 20))
+    methods: tuple[Method, ...] = ("random", "sasp")
+    pools = {method: make_pool(analysis, settings.but(method=method), progress, given) for method in methods}
+    pools["random"].drop(Drop.SEAM, ~pools["sasp"].is_free)
+    test = np.flatnonzero(pools["sasp"].is_test)
+    for seed in seeds:
+        splits: dict[str, Split] = {
+            method: Splitter(analysis, settings.but(method=method, seed=seed), progress, pool).at()
+            for method, pool in pools.items()
+        }
+        for arm in ARMS:
+            method, training = arm.split("-")
+            arm_options = options.but(seed=seed, eta=options.eta if training == "cdro" else 0.0)
+            draft_run(folder / f"seed{seed}-{arm}", splits[method], arm_options, (), analysis)
+    dropped = pools["sasp"].dropped.get(Drop.LINKED_TO_TEST, 0)
+    description = (
+        f"The test set is {given.description}: {len(test):,} images. The {dropped:,} images with a proven link to it "
+        "are dropped from every arm."
+    )
+    return {"test_set": description, **_test_slices(analysis, test)}
+
+
+def _test_slices(analysis: Analysis, test: Rows) -> dict[str, Any]:
+    """Groups if the test set has several that are large enough to score, else domains."""
+    for kind, labels in (("group", analysis.groups.group_of_image[test]), ("domain", analysis.domain_of_image[test])):
+        labels = np.where(np.bincount(labels + 1)[labels + 1] >= _MIN_SLICE, labels, -1)
+        found = {"slice_kind": kind, "test_slices": labels.tolist()}
+        if len(set(labels.tolist()) - {-1}) > 1:
+            break
+    return found
