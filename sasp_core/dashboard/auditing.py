@@ -31,13 +31,20 @@ def chosen_audit(workspace: Workspace) -> jobs.Job[Audit]:
                 placeholder=hint,
                 label_visibility="collapsed",
             )
-    analysis, settings = workspace.analysis, workspace.settings
+        # An audit uses all the evidence, whatever the folds were made with, unless it is told otherwise here.
+        overlap = st.query_params.get("audit_overlap") != "False"
+        if not (workspace.settings.overlap and overlap):
+            bound(st.toggle, "Compare pixels in this audit", "audit_overlap", overlap)
+    evidence = workspace.but(overlap=overlap)
+    analysis, settings, key = evidence.analysis, evidence.settings, evidence.analysis_key
     if source == "own":
         own = Existing(analysis, own_split(analysis.dataset).among(analysis.dataset.is_decodable), settings)
-        return jobs.start("audit", workspace.analysis_key, lambda progress: audit_existing(own, progress=progress))
+        return jobs.start("audit", key, lambda progress: audit_existing(own, progress=progress))
     if source == "tuned":
         tuned = Existing.of(analysis, workspace.split)
-        return jobs.start("audit", workspace.split_key, lambda progress: audit_existing(tuned, progress=progress))
+        return jobs.start(
+            "audit", (key, workspace.split_key), lambda progress: audit_existing(tuned, progress=progress)
+        )
     if not path:
         ui.note("Type the path of the split, then press Enter.")
         st.stop()
@@ -47,4 +54,4 @@ def chosen_audit(workspace: Workspace) -> jobs.Job[Audit]:
     def audit_file(progress: Progress) -> Audit:
         return audit_existing(find_existing(dataset, file, options, progress).analysed(progress), progress=progress)
 
-    return jobs.start("audit", (workspace.analysis_key, file, file_stamp(file)), audit_file)
+    return jobs.start("audit", (key, file, file_stamp(file)), audit_file)

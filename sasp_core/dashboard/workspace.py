@@ -63,6 +63,12 @@ class Workspace:
             st.button("Reset the settings", on_click=st.query_params.from_dict, args=({"dataset": path},))
             st.stop()
 
+    def but(self, **changes: object) -> "Workspace":
+        """The same dataset under other settings."""
+        other = Workspace(str(self.path))
+        other.settings = self.settings.but(**changes)
+        return other
+
     @property
     def is_demo(self) -> bool:
         return self.path == demo_folder().resolve()

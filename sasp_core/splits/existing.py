@@ -33,7 +33,10 @@ class Existing:
 
     @property
     def groups_were_cut(self) -> bool:
-        return self.ours is not None and Caveat.CUT in self.ours.record.exceptions
+        """A cut excuses only the groups that it was made with."""
+        if self.ours is None or Caveat.CUT not in self.ours.record.exceptions:
+            return False
+        return self.settings.group_source == self.ours.settings.group_source
 
     @property
     def graph(self) -> LinkGraph:
@@ -79,7 +82,8 @@ def _find_ours(source: Source, split: Split | str | Path, options: Settings, pro
 
 
 def _inherited(stored: Settings, options: Settings) -> Settings:
-    changes: dict[str, object] = {"verdicts": None}
+    """How a split was made must not blind its audit, so `overlap` is never inherited."""
+    changes: dict[str, object] = {"overlap": options.overlap}
     if options.group_source:
         changes |= GroupSource().settings
     if "embedder" in options.given:
