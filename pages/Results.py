@@ -65,7 +65,7 @@ def examine(workspace: Workspace, run: Run, part: str) -> None:
         with left:
             ui.chart(training.scores_by_epoch(history), "epochs")
 
-    root, key = workspace.dataset.root, (file_stamp(run.folder / "result.json"), workspace.dataset_job.key)
+    root, key = workspace.dataset.root, (file_stamp(run.folder / "result.json"), workspace.analysis_key)
     jobs.result(workspace.evidence_job)
     results = jobs.result(jobs.start("results", key, lambda progress: open_results(run, root, progress)))
     predictions = predictions_of(run, part)

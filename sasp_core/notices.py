@@ -91,6 +91,11 @@ class Code(Enum):
     # What an audit counted
     GROUPS_WERE_CUT = "This split was cut: its blocks replace the groups, so sharing a group is not counted as a leak."
     OVERLAP_OFF = "Pixel overlap is switched off, so only identical files, groups and verdicts count as proof."
+    VERDICTS_APPLIED = (
+        "Verdicts were applied: {same:,} “same” and {different:,} “different”. Pairs judged different that lie in "
+        "two folds, and so are not counted as leaks: {parted:,}."
+    )
+    VERDICTS_LAPSED = "Verdicts that this split carries but that no longer stand, and are not applied: {count:,}."
     EXACT_CHECK = (
         "Exact check of the approximate search: {count:,} images have a cosine above τ = {tau:g} to another fold."
     )

@@ -1,8 +1,12 @@
 """Auditing, mending and extending a split that was made earlier, perhaps under other settings."""
 
+import json
+
 import pytest
 
-from sasp_core import audit, split
+from sasp_core import audit, extend, repair, split
+from sasp_core.links.verdicts import set_verdict, store_path
+from sasp_core.notices import Code
 from tests.builders import own_vectors, photo, sasp, write
 
 
@@ -36,3 +40,42 @@ def test_a_cut_excuses_only_its_own_groups(tmp_path):
     made = split(root, folds=2, group_pattern="clip", cut="frames", **options)
     assert not len(audit(root, made, overlap=False).leaks)
     assert len(audit(root, made, overlap=False, group_pattern=r"(\d)\.png").leaks) > 30
+
+
+@pytest.fixture
+def judged_different(overlapping, tmp_path):
+    """The split that a "different" verdict allows, at hand and on disk, and the pair's digests."""
+    root, options = overlapping
+    digests = split(root, overlap=False, **options).sha256.astype(str).tolist()
+    set_verdict(*digests, "different")
+    return root, [split(root, tmp_path / "split", **options), tmp_path / "split"], digests
+
+
+def test_a_split_brings_its_verdicts_and_the_audit_says_so(judged_different, tmp_path, monkeypatch):
+    root, splits, _ = judged_different
+    monkeypatch.setenv("SASP_HOME", str(tmp_path / "a colleague"))
+    set_verdict("0" * 64, "1" * 64, "same")
+    for one in splits:
+        found = audit(root, one)
+        assert not len(found.leaks) and found.notices[0].data == {"same": 0, "different": 1, "parted": 1}
+        assert "Verdicts were applied" in found.summary["notes"][0]
+        assert repair(root, one).split.record.verdicts == extend(one).split.record.verdicts == splits[0].record.verdicts
+    none = write(tmp_path, {"none.json": {"format_version": 1, "verdicts": []}}) / "none.json"
+    assert len(audit(root, splits[1], verdicts=none).leaks) == 2
+
+
+@pytest.mark.parametrize("by", ["its author", "a colleague", "release 0.1"])
+def test_a_withdrawn_verdict_no_longer_hides_its_leak(judged_different, tmp_path, monkeypatch, by):
+    root, splits, digests = judged_different
+    if by == "a colleague":
+        monkeypatch.setenv("SASP_HOME", str(tmp_path / by))
+    if by == "release 0.1":
+        store_path().write_text(json.dumps({"format_version": 1, "verdicts": []}))
+        set_verdict("0" * 64, "1" * 64, "same")
+    else:
+        set_verdict(*digests, None)
+    for one in splits:
+        found = audit(root, one)
+        assert len(found.leaks) == 2 and codes(found) == [Code.VERDICTS_LAPSED]
+        assert Code.OLD_LEAKS in codes(extend(one).split)
+    assert not len(audit(root, splits[1], verdicts=splits[1]).leaks)

@@ -1,10 +1,13 @@
 """Auditing a split: the search for its leaks and lookalikes."""
 
+from collections import Counter
+
 from sasp_core.audits.findings import Audit
 from sasp_core.audits.leaks import find_leaks
 from sasp_core.audits.lookalikes import closest_exactly
 from sasp_core.notices import Code, Notice
 from sasp_core.progress import Progress, silent
+from sasp_core.search.neighbours import pair_rows
 from sasp_core.settings import CUTOFF
 from sasp_core.splits import advice
 from sasp_core.splits.existing import Existing, partition_of
@@ -22,9 +25,19 @@ def audit_existing(existing: Existing, cutoff: float = CUTOFF, progress: Progres
         notices.append(Notice(Code.GROUPS_WERE_CUT))
     if not analysis.features.options.overlap:
         notices.append(Notice(Code.OVERLAP_OFF))
+    notices += _about_verdicts(existing, partition)
     notices += _exact_check(existing, partition, progress)
     notices += advice.about_sequences(partition, analysis)
     return Audit(existing, leaks, closest, cutoff, tuple(notices))
+
+
+def _about_verdicts(existing: Existing, partition: Partition) -> list[Notice]:
+    counts = Counter(existing.analysis.judged.verdicts.values())
+    if not counts:
+        return []
+    a, b = (partition.fold_of_image[rows] for rows in pair_rows(existing.graph.denied))
+    parted = int(((a != b) & (a != DROPPED) & (b != DROPPED)).sum())
+    return [Notice(Code.VERDICTS_APPLIED, {"same": counts["same"], "different": counts["different"], "parted": parted})]
 
 
 def _exact_check(existing: Existing, partition: Partition, progress: Progress) -> list[Notice]:

@@ -1,7 +1,7 @@
 """Users' verdicts on pairs. They are kept by the images' contents, so they survive moves and renames."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -10,6 +10,7 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
+from sasp_core.errors import SaspError
 from sasp_core.features.extract import Features
 from sasp_core.search.neighbours import Rows, pair_codes
 from sasp_core.storage.files import FORMAT_VERSION, read_stored, write_json
@@ -29,7 +30,11 @@ class StoredVerdict:
 
 @dataclass(frozen=True)
 class _Stored:
+    """A verdicts.json, or the verdicts of a split.json."""
+
     verdicts: list[StoredVerdict]
+    withdrawn: list[tuple[str, str]] = field(default_factory=list)
+    lists_all_withdrawn: bool = False  # a file begun by release 0.1 does not, as that deleted without trace
 
 
 def pair_of(a: str, b: str) -> tuple[str, str]:
@@ -40,14 +45,33 @@ def store_path() -> Path:
     return home_folder() / "verdicts.json"
 
 
-def read_verdicts(source: str | Path | None = None) -> Verdicts:
-    """Those in a verdicts.json, a split.json or a split's folder; by default, this user's own."""
+def _read(source: str | Path | None) -> _Stored:
     path = store_path() if source is None else Path(source)
     if source is None and not path.exists():
-        return {}
-    if path.is_dir():
-        path /= "split.json"
-    return from_stored(read_stored(path, _Stored, versioned=True).verdicts)
+        return _Stored([], lists_all_withdrawn=True)
+    return read_stored(path / "split.json" if path.is_dir() else path, _Stored, versioned=True)
+
+
+def read_verdicts(source: str | Path | None = None) -> Verdicts:
+    """Those in a verdicts.json, a split.json or a split's folder; by default, this user's own."""
+    return from_stored(_read(source).verdicts)
+
+
+def still_standing(carried: Verdicts, source: str | None) -> Verdicts:
+    """Of the verdicts that a split took from `source`, those not withdrawn since, there or by this user.
+
+    If the source may have lost a withdrawal, a "different" that it no longer holds is not trusted to hide a leak.
+    """
+    own = _read(None)
+    try:
+        origin = _read(source)
+    except SaspError:  # it was on another machine
+        origin = _Stored([], lists_all_withdrawn=True)
+    withdrawn = {*own.withdrawn, *origin.withdrawn}
+    if not origin.lists_all_withdrawn:
+        held = from_stored(origin.verdicts)
+        withdrawn |= {pair for pair, verdict in carried.items() if verdict == "different" and held.get(pair) != verdict}
+    return {pair: verdict for pair, verdict in carried.items() if pair not in withdrawn}
 
 
 def from_stored(verdicts: Iterable[StoredVerdict]) -> Verdicts:
@@ -59,14 +83,19 @@ def to_stored(verdicts: Verdicts) -> list[StoredVerdict]:
 
 
 def set_verdict(a: str, b: str, verdict: Verdict | None) -> None:
-    """Save a verdict on the images with these digests, or with None withdraw it."""
+    """Save a verdict on the images with these digests, or with None withdraw it, also from splits that carry it."""
     path = store_path()
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{path}.lock"):
-        verdicts = {pair: old for pair, old in read_verdicts().items() if pair != pair_of(a, b)}
+        stored, pair = _read(None), pair_of(a, b)
+        verdicts = {other: one for other, one in from_stored(stored.verdicts).items() if other != pair}
+        withdrawn = set(stored.withdrawn) - {pair}
         if verdict:
-            verdicts[pair_of(a, b)] = verdict
-        write_json(path, {"format_version": FORMAT_VERSION, **asdict(_Stored(to_stored(verdicts)))})
+            verdicts[pair] = verdict
+        else:
+            withdrawn.add(pair)
+        stored = replace(stored, verdicts=to_stored(verdicts), withdrawn=sorted(withdrawn))
+        write_json(path, {"format_version": FORMAT_VERSION, **asdict(stored)})
 
 
 class Judged:

@@ -9,7 +9,7 @@ from sasp_core.dataset.fold_table import Listed, from_rows, own_split, read_fold
 from sasp_core.dataset.model import Dataset
 from sasp_core.links.analysis import Analysis, Source, analyse, as_dataset
 from sasp_core.links.graph import LinkGraph
-from sasp_core.links.verdicts import Verdicts, from_stored, read_verdicts
+from sasp_core.links.verdicts import Verdicts, from_stored, read_verdicts, still_standing
 from sasp_core.notices import Code, Notice
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
@@ -74,11 +74,19 @@ def _find_ours(source: Source, split: Split | str | Path, options: Settings, pro
     if options.read_options != ReadOptions():
         source = as_dataset(source, options, progress)
     ours, changes = open_split(split, source)
-    description = changes.describe()
-    notices = [Notice(Code.DATASET_CHANGED, {"changes": description})] if description else []
-    verdicts = {**from_stored(ours.record.verdicts), **read_verdicts(options.verdicts)}
+    verdicts, notices = (read_verdicts(options.verdicts), []) if options.verdicts else verdicts_for(ours)
+    if description := changes.describe():
+        notices.append(Notice(Code.DATASET_CHANGED, {"changes": description}))
     listed = replace(listed_of(ours), notices=tuple(notices))
     return Found(ours.dataset, listed, _inherited(ours.settings, options), verdicts, ours)
+
+
+def verdicts_for(split: Split) -> tuple[Verdicts, list[Notice]]:
+    """This user's own, over those that the split carries and that still stand."""
+    carried, own = from_stored(split.record.verdicts), read_verdicts()
+    verdicts = {**still_standing(carried, split.settings.verdicts), **own}
+    lapsed = sum(verdicts.get(pair) != verdict for pair, verdict in carried.items())
+    return verdicts, [Notice(Code.VERDICTS_LAPSED, {"count": lapsed})] if lapsed else []
 
 
 def _inherited(stored: Settings, options: Settings) -> Settings:

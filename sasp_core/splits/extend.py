@@ -7,13 +7,12 @@ from numpy.typing import NDArray
 
 from sasp_core.errors import SplitError
 from sasp_core.links.analysis import Analysis, Source, analyse
-from sasp_core.links.verdicts import from_stored, read_verdicts
 from sasp_core.notices import Code, Fix, Notice, Remedy
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import in_order, merged
 from sasp_core.search.neighbours import Mask
 from sasp_core.settings import Settings
-from sasp_core.splits.existing import Existing
+from sasp_core.splits.existing import Existing, verdicts_for
 from sasp_core.splits.manifest import Split
 from sasp_core.splits.partition import DROPPED, Partition
 from sasp_core.splits.placing import Placer
@@ -29,8 +28,8 @@ def extend_split(
 ) -> Revision:
     device = Settings(device=device).device
     old, changes = open_split(source, dataset)
-    settings = old.settings.but(device=device, verdicts=None)
-    verdicts = {**from_stored(old.record.verdicts), **read_verdicts()}
+    settings = old.settings.but(device=device)
+    verdicts, about_verdicts = verdicts_for(old)
     analysis = analyse(old.dataset, settings, progress, verdicts)
     images, names = analysis.dataset.images, old.partition.fold_names
     is_new, fold_of_image = _what_stays(old, changes, analysis)
@@ -51,7 +50,7 @@ def extend_split(
         notices.append(Notice(Code.BRIDGES_DROPPED, {"images": bridges}))
     account = Account(
         Choice(old.tau, "As in the earlier split."),
-        [*notices, *_old_leaks(Existing.of(analysis, old), fold_of_image)],
+        [*notices, *about_verdicts, *_old_leaks(Existing.of(analysis, old), fold_of_image)],
         [caveat for caveat in old.record.exceptions if caveat != Caveat.DIFFERENT_VERDICTS],
         old.record.dropped | {Drop.BRIDGE: old.record.dropped.get(Drop.BRIDGE, 0) + len(bridges)},
     )

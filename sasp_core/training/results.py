@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from sasp_core.audits.inquiry import audit_existing
 from sasp_core.errors import SaspError
 from sasp_core.links.analysis import Analysis, analyse
-from sasp_core.links.verdicts import from_stored
 from sasp_core.progress import Progress, silent
 from sasp_core.search.neighbours import rows_by_label
-from sasp_core.splits.existing import Existing
+from sasp_core.splits.existing import Existing, verdicts_for
 from sasp_core.splits.manifest import Split
 from sasp_core.splits.stored import read_split
 from sasp_core.training.measures.calibration import best_threshold, calibration
@@ -130,6 +129,6 @@ def open_results(run: Run, dataset: str | Path | None = None, progress: Progress
     if not run.spec or not run.result:
         raise SaspError(f"{run.folder} has not finished: it is {run.status.state}.")
     split = read_split(run.folder / "split", dataset or run.spec.dataset)
-    analysis = analyse(split.dataset, split.settings.but(overlap=True), progress, from_stored(split.record.verdicts))
+    analysis = analyse(split.dataset, split.settings.but(overlap=True), progress, verdicts_for(split)[0])
     audit = audit_existing(Existing.of(analysis, split), progress=progress)
     return Results(run, split, analysis, audit.leaked_rows)
