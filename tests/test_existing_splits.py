@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sasp_core import audit, extend, repair, split
+from sasp_core import audit, extend, read_split, repair, split
 from sasp_core.links.verdicts import set_verdict, store_path
 from sasp_core.notices import Code
 from tests.builders import own_vectors, photo, sasp, write
@@ -79,3 +79,21 @@ def test_a_withdrawn_verdict_no_longer_hides_its_leak(judged_different, tmp_path
         assert len(found.leaks) == 2 and codes(found) == [Code.VERDICTS_LAPSED]
         assert Code.OLD_LEAKS in codes(extend(one).split)
     assert not len(audit(root, splits[1], verdicts=splits[1]).leaks)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "shape"),
+    [
+        ({"train": 14, "val": 4, "test": 2}, (None, (70, 20, 10), None)),
+        ({"train": 15, "val": 5}, (None, (75, 25), None)),
+        ({"train": 16, "test": 4}, (None, (80, 0, 20), None)),
+        ({"north": 5, "south": 5, "west": 5, "test": 5}, (3, None, 0.25)),
+    ],
+)
+def test_a_mended_split_records_the_shape_that_it_has(tmp_path, sizes, shape):
+    names = [f"{fold}-{at}x" for fold, size in sizes.items() for at in range(size)]
+    options = plain(root := tmp_path / "set", names)
+    table = "\n".join(["image,fold", *(f"{name},{name.partition('-')[0]}" for name in names)])
+    mended = repair(root, write(tmp_path, {"table.csv": table}) / "table.csv", **options).split
+    stored = read_split(mended.write(tmp_path / "mended")).settings
+    assert (stored.folds, stored.ratios, stored.test) == shape

@@ -55,6 +55,8 @@ def imbalance_floor(clusters: sparse.csr_array, shares: Floats) -> tuple[float, 
     perfectly. Among unequal folds only the largest cluster is considered, since one fold may hold several.
     """
     folds = len(shares)
+    if folds == 1:  # a mended split of train and a kept test set
+        return 0.0, None
     starts, columns = clusters.indptr.astype(np.int64), clusters.indices.astype(np.int64)
     top, holder = _largest(starts, columns, clusters.data, clusters.shape[1], folds - 1)
     top /= clusters.sum(axis=0)[:, None]

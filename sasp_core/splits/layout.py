@@ -1,5 +1,6 @@
 """Which folds to make, and how large."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,11 +31,33 @@ def _layout(weights: dict[str, float]) -> Layout:
     return Layout(tuple(weights), np.array(list(weights.values()), float) / sum(weights.values()))
 
 
+def _asked_for(settings: Settings) -> Layout:
+    if settings.ratios is not None:
+        return _layout(dict(zip(("train", "val", "test"), settings.ratios, strict=False)))
+    names = (f"fold{number + 1}" for number in range(settings.folds or DEFAULT_FOLDS))
+    return _layout(dict.fromkeys(names, 1)).with_test(settings.test or 0)
+
+
 def layout_of(settings: Settings) -> Layout:
     """K equal folds, with or without a test share; or train, val and perhaps test in given ratios."""
-    if settings.ratios is None:
-        names = (f"fold{number + 1}" for number in range(settings.folds or DEFAULT_FOLDS))
-        return _layout(dict.fromkeys(names, 1)).with_test(settings.test or 0)
-    if not settings.ratios[1]:  # only a mended split can be so
+    layout = _asked_for(settings)
+    if len(layout.without_test()) < 2:  # only a mended split can be so
         raise SplitError("A new split needs validation images. Give ratios such as 70,20,10.")
-    return _layout(dict(zip(("train", "val", "test"), settings.ratios, strict=False)))
+    return layout
+
+
+def layout_if_named(settings: Settings, fold_names: Sequence[str]) -> Layout | None:
+    """The layout that the settings ask for, if it has these folds, a test set aside."""
+    layout = _asked_for(settings)
+    return layout if set(layout.names) - {"test"} == set(fold_names) - {"test"} else None
+
+
+def settings_of_shape(size_of_fold: Mapping[str, int]) -> dict[str, object]:
+    """The `folds`, `ratios` and `test` that describe folds of these names and sizes."""
+    total, test = sum(size_of_fold.values()), size_of_fold.get("test", 0)
+    others = [name for name in size_of_fold if name != "test"]
+    if "train" not in others and len(others) > 1:
+        return {"folds": len(others), "ratios": None, "test": float(f"{test / total:.4g}") or None}
+    train = size_of_fold.get("train", total - test)
+    sizes = (train, total - train - test, test) if test else (train, total - train)
+    return {"folds": None, "ratios": [float(f"{100 * size / total:.4g}") for size in sizes], "test": None}

@@ -10,8 +10,10 @@ from sasp_core.notices import Code, Notice
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import components, merged
 from sasp_core.search.neighbours import Mask
+from sasp_core.settings import Settings
 from sasp_core.splits.advice import MIN_FILL
 from sasp_core.splits.existing import Existing, partition_of
+from sasp_core.splits.layout import layout_if_named, settings_of_shape
 from sasp_core.splits.partition import DROPPED, Partition
 from sasp_core.splits.planner import Choice
 from sasp_core.splits.pool import MAX_SHED
@@ -47,9 +49,18 @@ def repair_existing(existing: Existing, *, move_test: bool = False, progress: Pr
         [caveat for caveat in applies if applies[caveat]],
         {Drop.LINKED_TO_TEST: int(shed.sum()), Drop.UNLISTED: int((dataset.is_decodable & ~is_listed).sum())},
     )
-    settings = existing.settings.but(tau=1.0, method="sasp", cut=None)
-    shares = listed.sizes.astype(float)
-    return Revision(revised_split(existing.analysis, settings, after, clusters, shares, account), changes)
+    is_kept = (np.array(listed.fold_names) == "test") & is_test.any()
+    shares = np.where(is_kept, 0.0, listed.sizes)
+    return Revision(revised_split(existing.analysis, _settings(existing), after, clusters, shares, account), changes)
+
+
+def _settings(existing: Existing) -> Settings:
+    """What the mended split records: the shape that it has, and no similarity."""
+    listed, settings = existing.listed, existing.settings
+    settings = settings.but(tau=1.0, method="sasp", cut=settings.cut if existing.groups_were_cut else None)
+    if existing.ours and layout_if_named(settings, listed.fold_names):
+        return settings
+    return settings.but(**settings_of_shape(dict(zip(listed.fold_names, listed.sizes.tolist(), strict=True))))
 
 
 def _check_sizes(after: Partition, listed: Listed, allow_uneven: bool) -> None:
