@@ -72,6 +72,16 @@ def test_the_live_histogram_is_a_bound_and_then_exact(tmp_path):
     assert tuner.exact(view).closest.cosine == pytest.approx(truth, abs=1e-5)
 
 
+def test_a_tau_below_the_forests_floor_keeps_the_promise(tmp_path):
+    vectors = np.eye(40)
+    vectors[1::2] += vectors[::2]  # pairs at a cosine of 0.71
+    settings = Settings(**plain(tmp_path / "set", 40, vectors))
+    made = Splitter(analyse(tmp_path / "set", settings), settings).at(0.6)
+    assert (
+        made.record.clusters == 20 and (made.partition.fold_of_image[::2] == made.partition.fold_of_image[1::2]).all()
+    )
+
+
 def test_whole_domains_stay_in_one_fold(tmp_path):
     vectors = np.repeat(np.eye(6, 64), 12, axis=0) * 8 + np.random.default_rng(0).standard_normal((72, 64))
     made = split(tmp_path / "set", folds=3, whole_domains=True, **plain(tmp_path / "set", 72, vectors))

@@ -1,7 +1,7 @@
 """Links by similarity: a cosine above τ, between two images or between two groups' means."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,7 +68,7 @@ class Similar:
             a, b = (number_of_image[ends] for ends in pair_rows(exempt.pairs))
             exempt = Exempt(exempt.family[first_image], np.unique(pair_codes(a, b)[(a >= 0) & (b >= 0)]))
         forest = spanning_forest(means, floor, exempt=exempt)
-        return Forest(first_image[forest.a], first_image[forest.b], forest.cosine)
+        return replace(forest, a=first_image[forest.a], b=first_image[forest.b])
 
     def to_other_sides(
         self,

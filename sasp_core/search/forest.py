@@ -17,13 +17,16 @@ _LATER_NEIGHBOURS = 16
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """Edges a–b, strongest first."""
+    """Edges a–b, strongest first. It knows nothing of pairs with a cosine of `floor` or less."""
 
     a: NDArray[np.int32]
     b: NDArray[np.int32]
     cosine: NDArray[np.float32]
+    floor: float
 
     def count_above(self, tau: float) -> int:
+        if tau < self.floor:
+            raise ValueError(f"This forest reaches down to {self.floor:g}, not to {tau:g}")
         return int(np.count_nonzero(self.cosine > tau))
 
     def above(self, tau: float) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
@@ -33,7 +36,7 @@ class Forest:
 
 
 def no_forest() -> Forest:
-    return Forest(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.float32))
+    return Forest(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.float32), 0.0)
 
 
 @njit(cache=True, nogil=True)
@@ -98,7 +101,7 @@ def spanning_forest(
     count = len(embeddings)
     blocks = [np.arange(count)] if blocks is None else blocks
     lists = neighbours or nearest(embeddings, NEIGHBOURS, blocks=blocks, device=device, progress=progress)
-    parent, floor = np.arange(count, dtype=np.int32), float(np.float32(floor))
+    parent, asked, floor = np.arange(count, dtype=np.int32), floor, float(np.float32(floor))
     edges = []
     while True:
         rows, slots, is_open = _grow(parent, lists.index, lists.cosine, floor, *(exempt or no_exemptions(count)))
@@ -118,4 +121,4 @@ def spanning_forest(
         )
     a, b, cosine = (np.concatenate(column) for column in zip(*edges, strict=True))
     order = np.lexsort((b, a, -cosine))
-    return Forest(a[order], b[order], cosine[order])
+    return Forest(a[order], b[order], cosine[order], asked)

@@ -29,7 +29,7 @@ class Similarity:
     def forest(self, floor: float, exempt: Exempt | None = None, progress: Progress = silent) -> Forest:
         return cache.cached(
             Forest,
-            self.key and cache.digest(self.key, floor, *(exempt or ())),
+            self.key and cache.digest("v2", self.key, floor, *(exempt or ())),
             lambda: spanning_forest(
                 self.embeddings,
                 floor,

@@ -56,7 +56,8 @@ class SaspKFold(BaseCrossValidator):
             raise SplitError(f"{units.max() + 1} {kind} cannot fill {self.n_splits} folds. Use fewer folds.")
         images = means = no_forest()
         if settings.tau != 1:
-            floor = LOWEST_AUTO_TAU if settings.tau == "auto" else settings.tau
+            # The groups' own threshold is chosen from the automatic τ, whatever τ is given.
+            floor = LOWEST_AUTO_TAU if settings.tau == "auto" else min(LOWEST_AUTO_TAU, settings.tau)
             images, means = graph.similar.forest(floor), graph.similar.forest_of_means(floor, group)
         planner = Planner(counts, units, images, means, layout_of(settings), self._seed())
         self.tau_ = planner.choice.tau if settings.tau == "auto" else settings.tau

@@ -80,8 +80,10 @@ class Splitter:
         return self.partition(fold_of_image)
 
     def at(self, tau: float | None = None) -> Split:
-        """The split at this τ; by default, at the settings' own."""
+        """The split at this τ; by default, at the settings' own. Below `lowest_tau` the forests are grown anew."""
         settings = self.settings if tau is None else self.settings.but(tau=tau)
+        if settings.tau != "auto" and settings.tau < self.lowest_tau:
+            return Splitter(self.analysis, settings, pool=self.pool).at()
         choice = self.choice if settings.tau == "auto" else Choice(settings.tau, "Set by the user.")
         plan, pool, planner = self.plan_at(choice.tau), self.pool, self.planner
         others = self._other_clusters
