@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from sasp_core import audit, extend, read_split, repair, split
@@ -97,3 +98,57 @@ def test_a_mended_split_records_the_shape_that_it_has(tmp_path, sizes, shape):
     mended = repair(root, write(tmp_path, {"table.csv": table}) / "table.csv", **options).split
     stored = read_split(mended.write(tmp_path / "mended")).settings
     assert (stored.folds, stored.ratios, stored.test) == shape
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_extending_keeps_domains_whole(tmp_path, seed):
+    def sites(count_of_site):
+        names = sorted(f"{site}-{at:02d}x" for site, count in enumerate(count_of_site) for at in range(count))
+        noise = [np.random.default_rng([seed, *name.encode()]).standard_normal(64) for name in names]
+        return plain(root, names, np.eye(64)[[int(name[0]) for name in names]] * 8 + noise)
+
+    root = tmp_path / "set"
+    old = split(root, folds=3, whole_domains=True, **sites([12] * 6))
+    sites([16] * 6 + [14])
+    folds = extend(old).split.folds
+    assert len({(image[2], fold) for image, fold in folds.items()}) == 7
+    assert "dropped" not in folds.values() and old.folds.items() <= folds.items()
+
+
+def test_new_frames_follow_the_blocks_of_a_cut_and_keep_its_gaps(tmp_path):
+    def frames(numbers):
+        return plain(root, [f"clip_{at:03d}" for at in numbers], 1 + 0.1 * np.eye(200)[sorted(numbers)])
+
+    root, hole = tmp_path / "set", range(50, 62)
+    first = [at for at in range(20, 92) if at not in hole]
+    old = split(root, folds=2, group_pattern="clip", cut="frames", **frames(first))
+    frames([*range(20, 150), 190])
+    new = extend(old).split
+    fold, number = new.partition.fold_of_image, np.array([*range(20, 150), 190])
+    assert old.folds.items() <= new.folds.items() and (fold[number >= 92] == fold[number == 91]).all()
+    assert np.abs(number[fold == 0][:, None] - number[fold == 1]).min() > 2
+    assert np.count_nonzero(fold < 0) <= 3
+    sizes = new.partition.sizes
+    assert new.imbalance == pytest.approx(abs(sizes[0] / sizes.mean() - 1), abs=1e-5) and Code.LOPSIDED in codes(new)
+
+
+@pytest.mark.parametrize("cut", ["frames", "graph"])
+def test_a_pan_that_goes_on_after_a_cut_is_kept_and_does_not_leak(tmp_path, cut):
+    root, ground = tmp_path / "set", photo(0, (80 * 24 + 240, 180))
+    frames = {f"pan_{at:03d}.jpg": ground.crop((at * 24, 0, at * 24 + 240, 180)) for at in range(80)}
+    write(root, dict(list(frames.items())[10:70]))
+    old = split(root, folds=2, cut=cut, **own_vectors(root))
+    own_vectors(write(root, frames))
+    new = extend(old)
+    assert [count for _, fold, count in new.cost if fold != "dropped"] == [10, 10]
+    assert not len(audit(root, new.split).leaks)
+
+
+def test_new_frames_of_a_fixed_camera_follow_the_last_block(tmp_path):
+    root, frames = tmp_path / "set", {f"cam_{at:03d}.jpg": photo(0, (320, 240)) for at in range(26)}
+    for at, frame in enumerate(frames.values()):
+        frame.paste(photo(at + 1, (50, 50)), (9 * at, 100))
+    write(root, dict(list(frames.items())[:20]))
+    old = split(root, folds=2, cut="frames", **own_vectors(root))
+    own_vectors(write(root, frames))
+    assert extend(old).cost == [("new", old.folds["./cam_019.jpg"], 6)]

@@ -1,5 +1,7 @@
 """What users must be told about a split: why one is impossible, and where one falls short."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sasp_core.dataset.frames import GAP, SEQUENCE
@@ -53,15 +55,22 @@ def _cuts(analysis: Analysis, settings: Settings) -> tuple[Remedy, ...]:
     return (Remedy(Fix.CUT_FRAMES, {"cut": "frames"}), by_links) if has_frames else (by_links,)
 
 
-def about_plan(plan: Plan, planner: Planner, analysis: Analysis, settings: Settings) -> list[Notice]:
+def about_sizes(plan: Plan) -> list[Notice]:
     largest = int(plan.cluster_sizes.max())
     if np.abs(plan.fill - 1).max() <= _LOPSIDED or largest == 1:
         return []
-    remedies = _cuts(analysis, settings) if oversized(planner.unit_sizes, plan.shares)[0] else ()
-    if not remedies and largest > planner.unit_sizes.max():
-        remedies = (Remedy(Fix.RAISE_TAU),)
     sizes = plan.loads[:, 0].astype(int).tolist()
-    return [Notice(Code.LOPSIDED, {"smallest": min(sizes), "largest": max(sizes), "cluster": largest}, remedies)]
+    return [Notice(Code.LOPSIDED, {"smallest": min(sizes), "largest": max(sizes), "cluster": largest})]
+
+
+def about_plan(plan: Plan, planner: Planner, analysis: Analysis, settings: Settings) -> list[Notice]:
+    """`about_sizes`, with the ways out that a new split has."""
+    if not (notices := about_sizes(plan)):
+        return []
+    remedies = _cuts(analysis, settings) if oversized(planner.unit_sizes, plan.shares)[0] else ()
+    if not remedies and plan.cluster_sizes.max() > planner.unit_sizes.max():
+        remedies = (Remedy(Fix.RAISE_TAU),)
+    return [replace(notices[0], remedies=remedies)]
 
 
 def about_sequences(partition: Partition, analysis: Analysis) -> list[Notice]:

@@ -13,6 +13,7 @@ from sasp_core.search.components import in_order, merged
 from sasp_core.search.neighbours import Mask
 from sasp_core.settings import Settings
 from sasp_core.splits.existing import Existing, verdicts_for
+from sasp_core.splits.layout import layout_if_named
 from sasp_core.splits.manifest import Split
 from sasp_core.splits.partition import DROPPED, Partition
 from sasp_core.splits.placing import Placer
@@ -38,8 +39,8 @@ def extend_split(
         raise SplitError(f"No image of {names[sizes.argmin()]} is left in the dataset. Make a new split.")
 
     is_waiting = is_new & analysis.dataset.usable & (fold_of_image == DROPPED)
-    shares = sizes.astype(float)
-    fold_of_image, family_of_image = Placer(analysis, old, progress).place(fold_of_image, is_waiting, shares)
+    shares = _targets(old, sizes)
+    fold_of_image, family_of_image = Placer(analysis, old, fold_of_image, is_waiting, progress).place(shares)
     after = Partition(names, fold_of_image)
     clusters = np.where(is_new, old.cluster_of_image.max() + 1 + family_of_image, old.cluster_of_image)
     clusters = _joined_within_folds(analysis, clusters, fold_of_image, is_waiting, old.tau)
@@ -68,6 +69,18 @@ def _what_stays(old: Split, changes: Changes, analysis: Analysis) -> tuple[Mask,
     digests = analysis.features.sha256[is_new].astype(str)
     fold_of_image[is_new] = [changes.fold_of_gone.get(digest, DROPPED) for digest in digests]
     return is_new, fold_of_image
+
+
+def _targets(old: Split, sizes: NDArray[np.intp]) -> NDArray[np.float64]:
+    """The shares that were asked for, or where that is not known those that the folds had; 0 for a kept test set."""
+    names, shares = old.partition.fold_names, sizes / sizes.sum()
+    if layout := layout_if_named(old.settings, names):
+        was_sized_by_dataset = old.dataset.has_test_set and not old.settings.resplit
+        if "test" in names and (was_sized_by_dataset or "test" not in layout.names):
+            layout = layout.with_test(shares[names.index("test")])
+        shares = layout.shares[[layout.names.index(name) for name in names]]
+    is_kept = (np.array(names) == "test") & (Caveat.KEPT_TEST in old.record.exceptions)
+    return np.where(is_kept, 0.0, shares)
 
 
 def _old_leaks(existing: Existing, fold_of_image: NDArray[np.int32]) -> list[Notice]:

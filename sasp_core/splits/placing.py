@@ -9,67 +9,111 @@ from numpy.typing import NDArray
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import sides_of
 from sasp_core.progress import Progress
+from sasp_core.search.components import first_with_key, in_order, merged
 from sasp_core.search.neighbours import Mask, Rows
 from sasp_core.splits.assign import assign
 from sasp_core.splits.balance import balance_columns, totals_by
+from sasp_core.splits.following import Folds, blocks_of, domain_guide
 from sasp_core.splits.manifest import Split
 from sasp_core.splits.partition import DROPPED
 from sasp_core.splits.record import Caveat
 
-Folds = NDArray[np.int32]
 Linked = Callable[[int], Rows]
 
 _FREE = -2  # linked to no fold, so it may go to any
 
 
 class Placer:
-    def __init__(self, analysis: Analysis, old: Split, progress: Progress) -> None:
-        self.analysis, self.old, self.progress = analysis, old, progress
+    """Links decide first. What they leave open follows a cut's blocks or its domain, and the rest the balance."""
+
+    def __init__(self, analysis: Analysis, old: Split, folds: Folds, is_waiting: Mask, progress: Progress) -> None:
+        self.analysis, self.old, self.folds, self.is_waiting, self.progress = analysis, old, folds, is_waiting, progress
         names = old.partition.fold_names
         self.count = len(names)
         self.kept_test = names.index("test") if Caveat.KEPT_TEST in old.record.exceptions else None
+        self.is_for_test = np.zeros_like(is_waiting)
+        if self.kept_test is not None:
+            self.is_for_test[analysis.dataset.splits.get("test", [])] = True
+        self.is_for_test &= is_waiting
+        self.blocks = blocks_of(analysis, old, self._open(folds), is_waiting & ~self.is_for_test, progress)
 
-    def place(self, folds: Folds, is_waiting: Mask, shares: NDArray[np.float64]) -> tuple[Folds, Rows]:
+    def place(self, shares: NDArray[np.float64]) -> tuple[Folds, Rows]:
         """Every image's fold, and the family of linked new images that it belongs to, by a row of that family."""
-        folds, is_waiting = self._with_new_test_images(folds, is_waiting)
+        folds, is_waiting = self._with_new_test_images(), self.is_waiting & ~self.is_for_test
         touches = self._touches(folds, is_waiting, self.old.tau)
         if self.kept_test is not None:
             touches[touches[:, self.kept_test]] = True  # a link to a kept test set drops an image, as a bridge does
         linked = self._linker(is_waiting)
         folds = np.where(is_waiting, _attach(touches, linked), folds)
         family = _families(folds, is_waiting & (folds != DROPPED), linked)
-        return self._balanced(folds, family, shares), family
+        folds, family = self._guided(folds, family)
+        return self._with_clear_seams(self._balanced(folds, family, shares)), family
 
-    def _with_new_test_images(self, folds: Folds, is_waiting: Mask) -> tuple[Folds, Mask]:
+    def _open(self, folds: Folds) -> Folds:
+        """The folds that τ applies to; -1 for images in any other."""
+        return np.where((folds >= 0) & (folds != self.kept_test), folds, -1)
+
+    def _with_new_test_images(self) -> Folds:
         """What is added to the dataset's own test set is never trained on."""
-        if self.kept_test is None:
-            return folds, is_waiting
-        is_for_test = np.zeros_like(is_waiting)
-        is_for_test[self.analysis.dataset.splits.get("test", [])] = True
-        is_for_test &= is_waiting
-        touches = self._touches(folds, is_for_test, 1.0)
+        if self.kept_test is None or not self.is_for_test.any():
+            return self.folds
+        touches = self._touches(self.folds, self.is_for_test, 1.0)
         is_leak = np.delete(touches, self.kept_test, axis=1).any(axis=1)
-        return np.where(is_for_test & ~is_leak, self.kept_test, folds), is_waiting & ~is_for_test
+        return np.where(self.is_for_test & ~is_leak, self.kept_test, self.folds)
 
     def _touches(self, folds: Folds, is_new: Mask, tau: float) -> Mask:
         """Per image and fold: is it new, and directly linked to an image there?"""
-        touches, graph = np.zeros((len(folds), self.count), bool), self.analysis.graph
+        graph, is_inside = self.analysis.graph, self.blocks.is_inside
+        touches = self.blocks.beside(folds, self.count) & is_new[:, None]
         proven = graph.across(sides_of(np.where(is_new, self.count, folds)), self.progress)
-        proven = proven.take(is_new[proven.a])
+        proven = proven.take(is_new[proven.a] & self.blocks.binding(proven))
         touches[proven.a, proven.side_b] = True
-        new, old = graph.similar.to_other_sides(tau, folds, self._is_open(folds), is_new, self.progress)
-        touches[new, folds[old]] = True
+        is_open = self._open(folds) >= 0
+        for queries, targets in ((is_new & ~is_inside, is_open), (is_new & is_inside, is_open & ~is_inside)):
+            new, old = graph.similar.to_other_sides(tau, folds, targets, queries, self.progress)
+            touches[new, folds[old]] = True
         return touches
 
-    def _is_open(self, folds: Folds) -> Mask:
-        """Per image: is it in a fold that τ applies to?"""
-        return (folds >= 0) & (folds != self.kept_test)
-
     def _linker(self, is_new: Mask) -> Linked:
-        graph, rows = self.analysis.graph, np.flatnonzero(is_new)
+        graph, rows, is_inside = self.analysis.graph, np.flatnonzero(is_new), self.blocks.is_inside
         similar, cluster = graph.similar.linker(self.old.tau, is_new), graph.cluster_of_image
         clusters = cluster[rows]
-        return lambda row: np.union1d(similar(row), rows[clusters == cluster[row]])
+
+        def linked(row: int) -> Rows:
+            others = np.union1d(similar(row), rows[clusters == cluster[row]])
+            if not is_inside[row]:
+                return others
+            neighbours = self.blocks.neighbours(row)
+            return np.union1d(others[~is_inside[others]], neighbours[is_new[neighbours]])
+
+        return linked
+
+    def _guided(self, folds: Folds, family: Rows) -> tuple[Folds, Rows]:
+        """A free family goes where most of its images are guided."""
+        is_free, open_folds = folds == _FREE, self._open(folds)
+        guide = self.blocks.guide(open_folds, is_free)
+        if self.old.settings.whole_domains and self.old.settings.method == "sasp":
+            by_domain, is_new_site = domain_guide(self.analysis, open_folds, is_free)
+            guide = np.where(guide >= 0, guide, by_domain)
+            rows = np.flatnonzero(is_new_site & ~self.blocks.is_inside)
+            first_of_site = rows[first_with_key(self.analysis.domain_of_image[rows])]
+            family = first_with_key(merged(in_order(family), rows, first_of_site))
+        votes = np.zeros((len(folds), self.count), int)
+        np.add.at(votes, (family[guide >= 0], guide[guide >= 0]), 1)
+        is_guided = is_free & (votes.sum(axis=1)[family] > 0)
+        return np.where(is_guided, votes.argmax(axis=1)[family], folds).astype(np.int32), family
+
+    def _with_clear_seams(self, folds: Folds) -> Folds:
+        """A crowded cluster's links are not all listed, so the blocks that have grown are searched again."""
+        is_new = self.is_waiting & self.blocks.is_inside
+        while is_new.any():
+            found = self.analysis.graph.of_content.across(sides_of(folds), self.progress)
+            found = found.take(self.blocks.binding(found))
+            later = np.where(is_new[found.b] & (~is_new[found.a] | (found.b > found.a)), found.b, found.a)
+            if not is_new[later].any():
+                break
+            folds[later[is_new[later]]] = DROPPED
+        return folds
 
     def _balanced(self, folds: Folds, family: Rows, shares: NDArray[np.float64]) -> Folds:
         """Free families go where the balance needs them."""
@@ -79,7 +123,7 @@ class Placer:
         part_of_image = np.full(len(folds), -1)
         part_of_image[is_free] = np.unique(family[is_free], return_inverse=True)[1]
         open_folds = np.array([fold for fold in range(self.count) if fold != self.kept_test], np.int32)
-        columns = balance_columns(self.analysis.dataset.counts, is_free | self._is_open(folds))[0]
+        columns = balance_columns(self.analysis.dataset.counts, is_free | (self._open(folds) >= 0))[0]
         loads = totals_by(folds, columns, self.count).toarray()[open_folds]
         parts = totals_by(part_of_image, columns, part_of_image.max() + 1)
         fold_of_part = assign(parts, shares[open_folds] / shares[open_folds].sum(), self.old.settings.seed, loads)

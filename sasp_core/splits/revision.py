@@ -1,13 +1,14 @@
 """A split made by changing an earlier one, with what that cost."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.links.analysis import Analysis
 from sasp_core.settings import Settings
+from sasp_core.splits.advice import about_sizes
 from sasp_core.splits.balance import balance_columns, totals_by
 from sasp_core.splits.manifest import Split
 from sasp_core.splits.partition import DROPPED, Partition
@@ -49,4 +50,5 @@ def revised_split(
     fold_of_cluster[clusters[is_measured]] = place_of_fold[fold_of_image[is_measured]]
     totals = totals_by(measured, balance_columns(analysis.dataset.counts, is_measured)[0], len(fold_of_cluster))
     plan = Plan(measured, fold_of_cluster, totals, shares[is_target] / shares.sum())
+    account = replace(account, notices=[*account.notices, *about_sizes(plan)])
     return record_split(analysis, settings, partition, clusters, plan, account)
