@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw
 from scipy.sparse.csgraph import connected_components
 
 from sasp_core import audit, embed, extend, read_dataset, read_split, split
@@ -12,7 +13,7 @@ from sasp_core.links.graph import LinkGraph
 from sasp_core.search.neighbours import pair_codes
 from sasp_core.settings import TrainOptions
 from sasp_core.training.planning import create_run
-from tests.builders import photo, write
+from tests.builders import own_vectors, photo, write
 
 KINDS = (Kind("copy", "", ""), Kind("pair", "", "", can_be_denied=True), Kind("key", "", "", is_metadata=True))
 
@@ -74,3 +75,28 @@ def test_an_image_that_does_not_decode_keeps_its_row_from_reading_to_training(tm
     rows = json.loads((run.folder / "fold1/groups.json").read_text())["rows"]
     assert rows == read_split(run.folder / "split").partition.rows("fold2").tolist()
     assert extend(made, write(root, {"0x.png": whole})).split.folds["./0x.png"] != "dropped"
+
+
+@pytest.mark.parametrize("embedder", ["DINOv2", "own vectors"])
+def test_the_same_pixels_are_identical_in_any_file_and_one_other_pixel_is_not(tmp_path, embedder):
+    def dot(colour, size=(96, 72)):
+        ImageDraw.Draw(image := Image.new("RGB", size, "white")).ellipse((20, 20, 50, 50), colour)
+        return image
+
+    touched, deep = dot("green"), np.asarray(dot("grey").convert("L"), np.uint16) * 9
+    touched.putpixel((0, 0), (254, 255, 255))
+    files = {"train/a.png": dot("red"), "val/a.bmp": dot("red"), "train/b.png": dot("green"), "val/b.png": touched}
+    files |= {
+        "train/c.png": dot("blue").convert("RGBA"),
+        "val/c.png": dot("blue"),
+        "train/d.jpg": photo(0, (1400, 1400)),
+    }
+    root = write(
+        tmp_path / "set", files | {"train/e.png": Image.fromarray(deep), "val/f.png": Image.fromarray(deep + 1)}
+    )
+    Image.open(root / "train/d.jpg").save(root / "val/d.png")
+    Image.fromarray(deep).save(root / "val/e.tif")
+    found = audit(root, overlap=False, **own_vectors(root) if embedder == "own vectors" else {})
+    assert [(row[0][6], row[2][8], row[4]) for row in found.leak_rows()] == [
+        (name, name, "identical") for name in "acde"
+    ]

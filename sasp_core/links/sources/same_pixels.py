@@ -1,0 +1,86 @@
+"""Files whose bytes differ and whose pixels do not: another lossless format, or other metadata."""
+
+import hashlib
+import io
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from sasp_core.dataset.probe import is_deep
+from sasp_core.features.decode import decode
+from sasp_core.links.edges import Keys
+from sasp_core.links.evidence import Evidence
+from sasp_core.links.sources.identical import IDENTICAL
+from sasp_core.search.neighbours import Rows
+from sasp_core.storage import cache
+
+_KIND = "pixels-v1"
+_CHUNK = 256
+_TWIN = 0.98
+"""Equal pixels in one format have equal embeddings. The margin is for files whose suffix misleads."""
+
+
+def find(evidence: Evidence) -> Keys:
+    features = evidence.features
+    rows = _candidates(evidence)
+    digest_of_file = _digests(evidence, rows)
+    digests = np.array([digest_of_file.get(key, "") for key in features.sha256[rows].astype(str)], str)
+    key_of_content = np.full(len(features.dataset), -1)
+    key_of_content[rows] = np.where(digests == "", -1, np.unique(digests, return_inverse=True)[1])
+    return Keys(IDENTICAL, key_of_content[features.content_of_image], are_copies=True)
+
+
+def _candidates(evidence: Evidence) -> Rows:
+    """The contents that may have a twin. Decoding at full size is slow, so the others are spared it."""
+    features, dataset = evidence.features, evidence.features.dataset
+    rows = np.unique(features.content_of_image[dataset.is_decodable])
+    sizes = dataset.sizes[rows].astype(np.int64)
+    _, size, count = np.unique(sizes[:, 0] << 32 | sizes[:, 1], return_inverse=True, return_counts=True)
+    may_have_twin = count[size] > 1
+    if not features.options.embeddings:  # nothing is known about how a user's own vectors were made
+        # A large JPEG is embedded from a reduced decoding, so its twin in another format may not be close to it.
+        is_jpeg = np.array([dataset.images[row].lower().endswith(("jpg", "jpeg", "jpe", "jfif")) for row in rows])
+        jpegs = np.bincount(size, is_jpeg)
+        is_mixed = (jpegs > 0) & (jpegs < count)
+        may_have_twin &= is_mixed[size] | (evidence.similarity.neighbours.cosine[rows, 0] > _TWIN)
+    return rows[may_have_twin]
+
+
+def _digests(evidence: Evidence, rows: NDArray[np.intp]) -> dict[str, str]:
+    """The digest of each one's pixels, by the digest of its file."""
+    row_of_file = dict(zip(evidence.features.sha256[rows].astype(str).tolist(), rows.tolist(), strict=True))
+    known = {key: value.decode() for key, value in cache.fetch(_KIND, list(row_of_file))}
+    new = [key for key in row_of_file if key not in known]
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        for start in range(0, len(new), _CHUNK):
+            evidence.progress("Comparing decoded pixels", start, len(new))
+            keys = new[start : start + _CHUNK]
+            paths = [evidence.features.dataset.path(row_of_file[key]) for key in keys]
+            found = {key: digest for key, digest in zip(keys, pool.map(_digest, paths, keys), strict=True) if digest}
+            cache.store((_KIND, key, digest.encode()) for key, digest in found.items())
+            known |= found
+    return known
+
+
+def _digest(path: Path, sha256: str) -> str:
+    """Of the upright pixels at full depth, with any fourth band. Empty if the file is damaged or has changed."""
+    try:
+        data = path.read_bytes()
+        if hashlib.sha256(data).hexdigest() != sha256:
+            return ""
+        with Image.open(io.BytesIO(data)) as opened:
+            if not is_deep(opened):
+                pixels = np.asarray(ImageOps.exif_transpose(opened).convert("RGBA"))
+            elif opened.mode[0] in "IF":
+                pixels = np.asarray(ImageOps.exif_transpose(opened), np.float64)
+            else:  # Pillow keeps only the high byte of deep colour
+                pixels = np.asarray(decode(data))
+    except Exception:  # Pillow's plugins raise many types on damaged files
+        return ""
+    digest = hashlib.sha256(f"{pixels.shape}{pixels.dtype}".encode())
+    digest.update(np.ascontiguousarray(pixels).data)
+    return digest.hexdigest()
