@@ -15,7 +15,7 @@ BOX = "0 0.5 0.5 0.5 0.5"
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations("abc")))
-def test_s5_a_lookalike_is_flagged_in_any_row_order(tmp_path, order):
+def test_a_lookalike_is_flagged_in_any_row_order(tmp_path, order):
     root = write(tmp_path / "set", {f"{name}.jpg": at for at, name in enumerate("abc")})
     angles = np.radians([dict(zip(order, (0, 15, 40), strict=True))[name] for name in "abc"])
     write(tmp_path, {"folds.csv": f"image,fold\n{order[0]},train\n{order[1]},train\n{order[2]},val"})
@@ -26,7 +26,7 @@ def test_s5_a_lookalike_is_flagged_in_any_row_order(tmp_path, order):
     assert found.closest.cosine == pytest.approx([np.cos(np.radians(25))])
 
 
-def test_r11_one_image_in_two_folds_is_a_leak(tmp_path):
+def test_one_image_in_two_folds_is_a_leak(tmp_path):
     files = {"images/a.jpg": 0, "images/b.jpg": 1, "images/c.jpg": 2, "labels/a.txt": BOX, "labels/c.txt": BOX}
     root = write(
         tmp_path / "set", files | {"train.txt": "images/a.jpg\nimages/b.jpg", "val.txt": "images/a.jpg\nimages/c.jpg"}
@@ -63,7 +63,7 @@ def test_leaks_into_training_lead_and_each_kind_of_evidence_is_named(tmp_path):
     assert {"kind": "class", "name": "1", "total": 1, "missing_from": ["train", "val"]} in found.summary["missing"]
 
 
-def test_r12_names_stay_text_in_reports_and_tables(tmp_path):
+def test_names_stay_text_in_reports_and_tables(tmp_path):
     names = ["=1+1", "<img src=x onerror=alert(1)>", "![a](b)", "é汉"]
     files = {f"{part}/{name}.jpg": at for part in ("train", "val") for at, name in enumerate(names)}
     root = write(

@@ -66,7 +66,7 @@ def predictions(confidence, is_right):
     )
 
 
-def test_t3_square_roots_move_the_histogram_and_not_the_score():
+def test_square_roots_move_the_histogram_and_not_the_score():
     rng = np.random.default_rng(0)
     confidence = rng.uniform(0.1, 1, 4000)
     honest, bold = (

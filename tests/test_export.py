@@ -40,7 +40,7 @@ def contents(dataset, rows):
 
 
 @pytest.mark.parametrize("format", ["yolo", "coco"])
-def test_t4_an_export_reads_back_disjoint_complete_and_equal(made, tmp_path, format):
+def test_an_export_reads_back_disjoint_complete_and_equal(made, tmp_path, format):
     before = snapshot(made.dataset.root)
     for one, folder in zip(made.partition.rounds(), export_split(made, format, tmp_path / "out").folders, strict=True):
         back = read_dataset(folder)
@@ -50,7 +50,7 @@ def test_t4_an_export_reads_back_disjoint_complete_and_equal(made, tmp_path, for
     assert snapshot(made.dataset.root) == before
 
 
-def test_t4_class_folders_read_back(tmp_path):
+def test_class_folders_read_back(tmp_path):
     root = write(
         tmp_path / "set", {f"{name}/{at}.jpg": at + 9 * len(name) for name in ("cat", "a:b?") for at in range(4)}
     )
@@ -60,7 +60,7 @@ def test_t4_class_folders_read_back(tmp_path):
     assert not any(path.is_symlink() for path in (tmp_path / "out").rglob("*"))
 
 
-def test_r3_category_ids_and_coco_geometry_survive(tmp_path):
+def test_category_ids_and_coco_geometry_survive(tmp_path):
     extras = [
         {"segmentation": [[40, 30, 120, 30, 80, 90]]},
         {"keypoints": [50, 50, 2]},
@@ -87,7 +87,7 @@ def test_r3_category_ids_and_coco_geometry_survive(tmp_path):
 
 
 @pytest.mark.parametrize("row", [POLYGON, "0.5 0.25 0.75 0.5 0.5 0.75 0.25 0.5", "0.5 0.5 0.5 0.5 0.3 0.3 2 0.6 0.6 1"])
-def test_r4_yolo_geometry_survives(tmp_path, row):
+def test_yolo_geometry_survives(tmp_path, row):
     root = write(tmp_path / "set", {"a.jpg": 0, "b.jpg": 1, "a.txt": f"0 {row}\n", "b.txt": f"0 {row}\n"})
     export_split(split(root, folds=2, **own_vectors(root)), "yolo", tmp_path / "out")
     assert {path.read_text() for path in (tmp_path / "out").glob("*/labels/*/*.txt")} == {f"0 {row}\n"}

@@ -43,7 +43,7 @@ def test_an_embedding_is_dinov2s_cls_token_of_the_whole_image(tmp_path):
     assert embed(write(tmp_path, {"a.png": image}))[0] == pytest.approx(token / np.linalg.norm(token), abs=1e-5)
 
 
-def test_r7_r8_turned_deep_and_odd_images_are_seen_as_they_look(tmp_path):
+def test_turned_deep_and_odd_images_are_seen_as_they_look(tmp_path):
     exif = Image.Exif()
     exif[274] = 6
     write(

@@ -86,19 +86,19 @@ def test_assignment_is_near_the_optimum_and_never_under_the_floor(seed):
         assert set(folds) == {0, 1, 2}
 
 
-def test_s1_groups_are_paired_for_balance():
+def test_groups_are_paired_for_balance():
     fold = folds_of(SaspKFold(2, tau=1), np.eye(6), [1, 1, 0, 0, 2, 2], list("abbccd"))
     assert (fold == fold[0]).tolist() == [True, False, False, True, True, False]
 
 
-def test_s2_one_group_per_fold_and_no_fewer():
+def test_one_group_per_fold_and_no_fewer():
     groups = np.repeat(range(5), [9, 1, 1, 2, 3])
     assert len(set(zip(groups, folds_of(SaspKFold(5), np.eye(16), None, groups), strict=True))) == 5
     with pytest.raises(SaspError, match="4 groups cannot fill 5 folds"):
         folds_of(SaspKFold(5), np.eye(16), None, groups.clip(1))
 
 
-def test_s3_a_rare_class_is_spread_or_its_gaps_are_named():
+def test_a_rare_class_is_spread_or_its_gaps_are_named():
     groups, labels = np.repeat(range(20), 3), np.array(["common"] * 60)
     labels[:15:3] = "rare"
     with warnings.catch_warnings(action="error"):
@@ -108,7 +108,7 @@ def test_s3_a_rare_class_is_spread_or_its_gaps_are_named():
         folds_of(SaspKFold(5), np.eye(60), labels, groups)
 
 
-def test_s6_one_shared_scene_joins_two_videos():
+def test_one_shared_scene_joins_two_videos():
     vectors, groups = np.eye(120), np.repeat(range(30), 4)
     vectors[4] = vectors[0] + 0.1 * vectors[4]
     splitter = SaspKFold(3)

@@ -30,13 +30,13 @@ def groups_of(dataset, tmp_path, table, **options):
         ",filename,note,group\n0,a,x,007\n1,b,,7\n2,c,y,007\n3,é,z,7",
     ],
 )
-def test_r10_a_table_however_saved_gives_the_same_groups(dataset, tmp_path, table):
+def test_a_table_however_saved_gives_the_same_groups(dataset, tmp_path, table):
     groups = groups_of(dataset, tmp_path, table)
     assert groups.name_of_image.tolist() == ["007", "7", "007", "7"]
     assert not groups.notices
 
 
-def test_r10_what_does_not_match_is_counted_and_named(dataset, tmp_path):
+def test_what_does_not_match_is_counted_and_named(dataset, tmp_path):
     notes = " ".join(map(str, groups_of(dataset, tmp_path, "image,group\na,1\nb,1\nzebra,2").notices))
     assert "2 of 4 images are in no group: ./pics/c.jpg, ./pics/é.jpg" in notes
     assert "line 4: no image is called 'zebra'" in notes
@@ -69,7 +69,7 @@ def test_a_table_of_folds_may_spell_them_freely(dataset, tmp_path):
     assert "1 images are in no fold" in str(listed.notices[0])
 
 
-def test_s7_recordings_are_proposed_with_their_counts(tmp_path):
+def test_recordings_are_proposed_with_their_counts(tmp_path):
     files = {
         f"{['train', 'val'][frame % 2]}/rec{name}_{frame:06d}.jpg": 0
         for name, count in zip("ABC", (5, 4, 3), strict=True)
@@ -81,7 +81,7 @@ def test_s7_recordings_are_proposed_with_their_counts(tmp_path):
     assert read_groups(dataset, proposal.source).sizes.tolist() == [5, 4, 3]
 
 
-def test_s13_classes_and_splits_are_never_proposed_and_a_column_is_never_adopted(tmp_path):
+def test_classes_and_splits_are_never_proposed_and_a_column_is_never_adopted(tmp_path):
     files = {
         f"{part}/{name}/{name}_{at + 10 * (part == 'val')}.jpg": 0
         for part in ("train", "val")

@@ -29,7 +29,7 @@ def test_every_kind_of_copy_is_found_and_nothing_else(tmp_path):
     assert len(set(scene.values())) == 2 * len(CHANGES) + 10
 
 
-def test_s8_roboflow_copies_cluster_and_namesakes_do_not(tmp_path):
+def test_roboflow_copies_cluster_and_namesakes_do_not(tmp_path):
     turns = (lambda image: image, ImageOps.mirror, lambda image: image.rotate(90, expand=True))
     files = {
         f"train/x{at}_jpg.rf.{at}{copy}f.jpg": turn(photo(at, SIZE))
@@ -43,7 +43,7 @@ def test_s8_roboflow_copies_cluster_and_namesakes_do_not(tmp_path):
     assert not len(audit(root, **own_vectors(root)).leaks)
 
 
-def test_s9_tiles_follow_their_parents(tmp_path):
+def test_tiles_follow_their_parents(tmp_path):
     rng, parent_of, files = random.Random(0), {}, {}
     for parent, x, y in np.ndindex(4, 3, 3):
         name = f"{rng.getrandbits(40):x}z.jpg"
@@ -66,7 +66,7 @@ def test_two_bursts_do_not_hide_their_overlap(tmp_path):
 
 
 @pytest.mark.parametrize("marks", ["logo", "bar", "padding", "dust", "lens", "logo bar padding dust"])
-def test_s11_shared_marks_are_not_shared_scenes(tmp_path, marks):
+def test_shared_marks_are_not_shared_scenes(tmp_path, marks):
     files = {}
     for at in range(14):
         image, dust = photo(at, SIZE), random.Random(0)
@@ -87,7 +87,7 @@ def test_s11_shared_marks_are_not_shared_scenes(tmp_path, marks):
 
 
 @pytest.mark.parametrize("cut", ["frames", "graph"])
-def test_s10_a_pan_is_one_scene_and_a_cut_separates_it(tmp_path, cut):
+def test_a_pan_is_one_scene_and_a_cut_separates_it(tmp_path, cut):
     step, ground, rng = 16, photo(0, (200 * 16 + 240, 180)), random.Random(0)
     names = [f"pan_{at:04d}.jpg" if cut == "frames" else f"{rng.getrandbits(40):x}z.jpg" for at in range(200)]
     root = write(
@@ -103,7 +103,7 @@ def test_s10_a_pan_is_one_scene_and_a_cut_separates_it(tmp_path, cut):
     assert gaps.min() * step >= 0.7 * 240
 
 
-def test_s12_a_fixed_camera_cannot_be_separated_and_says_so(tmp_path):
+def test_a_fixed_camera_cannot_be_separated_and_says_so(tmp_path):
     files = {}
     for at in range(45):
         files[f"cam_{at:03d}.jpg"] = photo(0, SIZE)

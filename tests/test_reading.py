@@ -29,7 +29,7 @@ def reasons(dataset):
         "train: a.txt\nval: [b.txt]",
     ],
 )
-def test_r1_yaml_paths_load_and_download_is_never_run(tmp_path, settings):
+def test_yaml_paths_load_and_download_is_never_run(tmp_path, settings):
     files = {"train/images/a.jpg": 0, "train/labels/a.txt": BOX, "valid/images/b.jpg": 1, "valid/labels/b.txt": BOX}
     files |= {"a.txt": "./train/images/a.jpg", "b.txt": "data/valid/images/b.jpg"} if ".txt" in settings else {}
     yaml = f"{settings}\nnames: [no]\ndownload: open('{tmp_path}/ran', 'w')"
@@ -44,13 +44,13 @@ def test_r1_yaml_paths_load_and_download_is_never_run(tmp_path, settings):
     assert not (tmp_path / "ran").exists()
 
 
-def test_r1_a_wrong_path_lists_those_tried(tmp_path):
+def test_a_wrong_path_lists_those_tried(tmp_path):
     write(tmp_path, {"images/a.jpg": 0, "labels/a.txt": BOX, "data.yaml": "train: ../gone/pictures\nnames: [a]"})
     with pytest.raises(SaspError, match=r"tried \.\./gone/pictures, gone/pictures"):
         read_dataset(tmp_path)
 
 
-def test_r2_images_are_keyed_by_path(tmp_path):
+def test_images_are_keyed_by_path(tmp_path):
     files = {
         "a/001.jpg": 0,
         "a/001.txt": BOX,
@@ -77,13 +77,13 @@ def test_r2_images_are_keyed_by_path(tmp_path):
         "0, 0.5, 0.5, 0.5, 0.5",
     ],
 )
-def test_r4_every_kind_of_row_gives_its_box(tmp_path, row):
+def test_every_kind_of_row_gives_its_box(tmp_path, row):
     dataset = read_dataset(write(tmp_path, {"a.jpg": 0, "a.txt": f"\n{row}\r\n\n{BOX}"}))
     assert dataset.boxes.xyxy.tolist() == [MIDDLE, MIDDLE]
     assert not dataset.problems
 
 
-def test_r5_one_file_under_two_ids(tmp_path):
+def test_one_file_under_two_ids_is_one_image(tmp_path):
     box = [40, 30, 80, 60]
     dataset = read_dataset(
         write(
@@ -95,7 +95,7 @@ def test_r5_one_file_under_two_ids(tmp_path):
     assert "listed twice" in reasons(dataset)
 
 
-def test_r6_foreign_paths_are_found_by_name_and_never_lead_outside(tmp_path):
+def test_foreign_paths_are_found_by_name_and_never_lead_outside(tmp_path):
     names = [(1, "..\\..\\shots\\a.jpg"), (2, "..\\b.jpg"), (3, "../outside.jpg")]
     labels = coco(names, [(at, 1, [40, 30, 80, 60]) for at in (1, 2, 3)], [(1, "cat")])
     write(
@@ -110,7 +110,7 @@ def test_r6_foreign_paths_are_found_by_name_and_never_lead_outside(tmp_path):
 
 @pytest.mark.parametrize("orientation", [5, 6, 7, 8])
 @pytest.mark.parametrize("declares_stored_size", [True, False])
-def test_r7_boxes_follow_a_turned_image(tmp_path, orientation, declares_stored_size):
+def test_boxes_follow_a_turned_image(tmp_path, orientation, declares_stored_size):
     pixels, exif = np.zeros((120, 160, 3), np.uint8), Image.Exif()
     pixels[10:40, 20:100], exif[274] = 255, orientation
     Image.fromarray(pixels).save(tmp_path / "a.jpg", exif=exif)
@@ -125,7 +125,7 @@ def test_r7_boxes_follow_a_turned_image(tmp_path, orientation, declares_stored_s
     assert dataset.boxes.xyxy[0] * [120, 160, 120, 160] == pytest.approx([x1, y1, x2, y2], abs=1)
 
 
-def test_r9_each_fault_is_listed_and_litter_is_not(tmp_path):
+def test_each_fault_is_listed_and_litter_is_not(tmp_path):
     whole = io.BytesIO()
     photo(0).save(whole, "JPEG")
     files = {f"images/{name}.jpg": at for at, name in enumerate(["flat", "past", "unknown", "fine"])}

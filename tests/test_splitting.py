@@ -48,7 +48,7 @@ def test_shapes_of_split_and_the_command_that_repeats_them(tmp_path, options, si
     assert read_split(tmp_path / "again").files() == made.files()
 
 
-def test_s4_a_chain_is_one_cluster_whose_weakest_link_is_shown(tmp_path):
+def test_a_chain_is_one_cluster_whose_weakest_link_is_shown(tmp_path):
     angles = np.cumsum([0] + [np.arccos(0.98)] * 9 + [np.arccos(0.975)] + [np.arccos(0.98)] * 9)
     vectors = np.eye(120)
     vectors[:20] = np.pad(np.column_stack([np.cos(angles), np.sin(angles)]), ((0, 0), (0, 118)))

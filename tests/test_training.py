@@ -52,7 +52,7 @@ def watched(tmp_path_factory):
     return made, run.history("val"), json.loads((run.folder / "seen.json").read_text())
 
 
-def test_t1_the_tiles_drawn_match_the_probabilities_from_the_first_epoch_of_a_phase(watched):
+def test_the_tiles_drawn_match_the_probabilities_from_the_first_epoch_of_a_phase(watched):
     made, history, seen = watched
     small = made.partition.rows("train")[:10]
     assert (
@@ -93,7 +93,7 @@ def test_training_makes_no_network_request(watched):
     assert watched[2]["requests"] == []
 
 
-def test_t2_two_folds_from_a_read_only_source_then_its_report_and_checkpoint(tmp_path):
+def test_two_folds_train_and_report_without_touching_a_read_only_source(tmp_path):
     root = tmp_path / "set"
     made = split(root, tmp_path / "split", folds=2, **shapes(root, 64))
     before = snapshot(root)
