@@ -87,9 +87,8 @@ with open_page("Export", "How do I take these folds with me?") as workspace:
             )
 
     ui.heading("The same from a terminal", "These commands repeat exactly what is on screen.")
-    export_command = shell_command(
-        ["sasp", "export", split_out, "--format", kind, "--out", data_out, *["--copy"] * copy]
-    )
+    export_words = ["sasp", "export", split_out, "--format", kind, "--out", data_out]
+    export_command = shell_command([*export_words, "--copy"] if copy else export_words)
     st.code(f"{split.command(split_out)}\n{export_command}", "bash", wrap_lines=True)
     lead_to("Train", "Next: train on these folds")
 

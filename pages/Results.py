@@ -8,6 +8,7 @@ from sasp_core.dashboard.page import bound, choice, lead_to, open_page
 from sasp_core.dashboard.workspace import Workspace, file_stamp
 from sasp_core.reports import run_report
 from sasp_core.reports.charts import training
+from sasp_core.storage.tables import records_as_csv
 from sasp_core.training.results import (
     describe_effect,
     fold_rows,
@@ -35,9 +36,8 @@ def show_runs(workspace: Workspace) -> None:
             placeholder="A folder from sasp train",
             width=280,
         )
-        has_test = bool(names) and all(
-            "test_accuracy" in (result := runs[name].result or {}) or "test_map50" in result for name in names
-        )
+        results = [runs[name].result or {} for name in names]
+        has_test = bool(names) and all(result.keys() & {"test_accuracy", "test_map50"} for result in results)
         part = choice("Images", "part", list(PARTS)[: 1 + has_test], format_func=PARTS.get)
     if not names:
         ui.note("Choose a run." if runs else "No run on this dataset has finished yet.")
@@ -74,8 +74,9 @@ def examine(workspace: Workspace, run: Run, part: str) -> None:
         jobs.start("slices", (key, part), lambda _: (results.slices(predictions), results.leak_effect(predictions)))
     )
     with downloads:
-        for name in ("report.html", "scores.csv", "slices.csv"):
-            ui.download(name, name, lambda name=name: run_report.report_files(results, part)[name])
+        ui.download("report.html", "report.html", lambda: run_report.report_files(results, part)["report.html"])
+        ui.download("scores.csv", "scores.csv", lambda: records_as_csv(fold_rows(run)))
+        ui.download("slices.csv", "slices.csv", lambda: records_as_csv(run_report.slice_rows(slices)))
 
     ui.heading("Where does it fail?", "An average can hide a class, domain or group that the model never learned.")
     if slices:

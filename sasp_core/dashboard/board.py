@@ -57,16 +57,18 @@ def positions(workspace: Workspace, tuner: Tuner) -> tuple[NDArray[np.float32], 
         job.thread.join(None if name == "PCA" else 0.1)
         return job
 
-    remark = f"A sample of {len(rows):,} of {len(embeddings):,} images. " * (len(rows) < len(embeddings))
     job, waiting = start(wanted), st.container()
-    if is_running := job.is_running:
+    if job.is_running:
         with waiting:
             jobs.rerun_after(job)
-    if is_running or job.error:
-        return start("PCA").result, remark + (
-            f"PCA, as {wanted} failed." if job.error else f"PCA, while {wanted} is computed."
-        )
-    return job.result, remark + "Click or lasso to see images."
+        xy, remark = start("PCA").result, f"PCA, while {wanted} is computed."
+    elif job.error:
+        xy, remark = start("PCA").result, f"PCA, as {wanted} failed."
+    else:
+        xy, remark = job.result, "Click or lasso to see images."
+    if len(rows) == maps.MAX_POINTS < len(embeddings):
+        remark = f"A sample of {len(rows):,} of {len(embeddings):,} images. {remark}"
+    return xy, remark
 
 
 @st.fragment
@@ -153,31 +155,27 @@ def _axis_start(tuner: Tuner) -> float:
 def _headlines(tuner: Tuner, view: View) -> list[ui.Stat]:
     record, closest, sizes = view.split.record, view.closest, view.plan.loads[:, 0]
     culprit, dropped = record.imbalance_floor_cluster, sum(record.dropped.values())
-    random = tuner.baselines["Random"]
+    of_images, in_folds, at_best = (
+        f"of {sizes.sum():,.0f} images",
+        f"in {len(sizes)} folds",
+        f"at best {record.imbalance_floor:.1%}",
+    )
+    if dropped:
+        of_images += f", {dropped:,} dropped"
+    if tuner.splitter.pool.is_test.any():
+        in_folds += ", and the kept test set"
+    if culprit is not None:
+        at_best += f", due to cluster {culprit}"
+    lookalikes = f"{closest.lookalikes():,}" if closest.is_count_exact() else f"≤ {closest.lookalikes():,}"
+    baseline = f"{tuner.baselines['Random'].lookalikes():,} in a random split"
+    if tuner.cutoff_says_nothing:
+        baseline = "the cut-off says nothing here"
     return [
-        (
-            "Clusters",
-            f"{record.clusters:,}",
-            f"of {sizes.sum():,.0f} images" + f", {dropped:,} dropped" * bool(dropped),
-        ),
+        ("Clusters", f"{record.clusters:,}", of_images),
         ("Largest cluster", f"{record.largest_cluster:,}", f"{record.largest_cluster / sizes.sum():.1%} of them"),
-        (
-            "Fold sizes",
-            f"{sizes.min():,.0f} to {sizes.max():,.0f}",
-            f"in {len(sizes)} folds" + ", and the kept test set" * bool(tuner.splitter.pool.is_test.any()),
-        ),
-        (
-            "Imbalance",
-            f"{record.imbalance:.1%}",
-            f"at best {record.imbalance_floor:.1%}" + ("" if culprit is None else f", due to cluster {culprit}"),
-        ),
-        (
-            f"Lookalikes, above {CUTOFF}",
-            f"{'' if closest.is_count_exact() else '≤ '}{closest.lookalikes():,}",
-            "the cut-off says nothing here"
-            if tuner.cutoff_says_nothing
-            else f"{random.lookalikes():,} in a random split",
-        ),
+        ("Fold sizes", f"{sizes.min():,.0f} to {sizes.max():,.0f}", in_folds),
+        ("Imbalance", f"{record.imbalance:.1%}", at_best),
+        (f"Lookalikes, above {CUTOFF}", lookalikes, baseline),
     ]
 
 

@@ -37,8 +37,7 @@ def _show_pair(analysis: Analysis, pair: Link, key: str) -> None:
                 label_visibility="collapsed",
                 on_change=lambda: set_verdict(*digests, st.session_state[f"{key}-{verdict}"]),
             )
-    captions = [
-        f"{fold}: " * bool(fold) + name_of(images[row]) for fold, row in zip(pair.folds, (pair.a, pair.b), strict=True)
-    ]
+    names = [name_of(images[row]) for row in (pair.a, pair.b)]
+    captions = [f"{fold}: {name}" if fold else name for fold, name in zip(pair.folds, names, strict=True)]
     overlay = [(shown.overlay, "Aligned, in alternating squares")] if shown.overlay else []
     ui.gallery([(shown.first, captions[0]), (shown.second, captions[1]), *overlay], 2 + len(overlay))

@@ -1,7 +1,6 @@
 """Runs and comparisons as the Train and Results pages show them."""
 
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -35,13 +34,14 @@ def new_folder(kind: str) -> Path:
     return runs_folder() / f"{time.strftime('%Y-%m-%d_%H.%M.%S')}_{kind}"
 
 
-def _stored(marker: str, depth: int) -> Iterator[Path]:
+def _stored(marker: str, depth: int) -> list[Path]:
     """Newest first: the dashboard's own, and any in the folder that the URL names."""
-    places = [runs_folder(), *([user_path(extra)] if (extra := st.query_params.get("runs")) else [])]
+    places = [runs_folder()]
+    if extra := st.query_params.get("runs"):
+        places.append(user_path(extra))
     found = {path for place in places for level in range(depth + 1) for path in place.glob("*/" * level + marker)}
-    return (
-        path.parent for path in sorted(found, reverse=True) if not any(part.endswith(".partial") for part in path.parts)
-    )
+    finished = [path for path in found if not any(part.endswith(".partial") for part in path.parts)]
+    return [path.parent for path in sorted(finished, reverse=True)]
 
 
 def _is_about(stored: Run | Comparison, root: Path) -> bool:
