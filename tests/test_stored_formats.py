@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from sasp_core import SaspError, export_split, read_split
+from sasp_core import SaspError, export_split, extend, read_split
 from sasp_core.links.verdicts import read_verdicts
 from sasp_core.reports.run_report import report_files
 from sasp_core.training.measures.detection import scores
@@ -24,6 +24,19 @@ def test_a_split_opens_whole(tmp_path):
     assert split.partition.fold_names == ("fold1", "fold2", "test") and split.settings.test == 0.25
     assert split.files()["folds.csv"] == (V1 / "split" / "folds.csv").read_bytes()
     assert len(export_split(split, "yolo", tmp_path / "out").folders) == 2
+
+
+def test_a_stored_record_is_written_back_as_it_was():
+    written = json.loads(read_split(V1 / "split", V1 / "dataset").files()["split.json"])
+    assert written | {"dataset": "dataset"} == json.loads((V1 / "split" / "split.json").read_bytes())
+
+
+def test_a_mended_split_opens_and_extends_although_its_settings_name_five_folds():
+    split = read_split(V1 / "mended", V1 / "dataset")
+    assert split.partition.size_of_fold == {"train": 21, "val": 9, "test": 6} and split.record.exceptions == [
+        "kept test set"
+    ]
+    assert extend(V1 / "mended", V1 / "dataset").split.folds == split.folds
 
 
 def test_verdicts_open_whole():
