@@ -310,3 +310,23 @@ def test_a_writer_stopped_at_any_step_leaves_the_old_or_the_new_and_the_retry_wo
         is_marked = (place / "out" / MARKERS[name]).exists()
         assert visible in (old, new) or not is_marked, f"a kill at step {step} leaves what passes for a result"
         retry()
+
+
+def test_somebody_elses_files_with_a_results_names_are_never_replaced(root, tmp_path):
+    made = folds(root)
+    write(tmp_path, {"a/split.json": {"train": ["a"]}, "a/folds.csv": "x", "b/run.json": {}, "b/log.txt": "x"})
+    before = tree(tmp_path)
+    with pytest.raises(SaspError, match="holds other files"):
+        made.write(tmp_path / "a", overwrite=True)
+    with pytest.raises(SaspError, match="holds other files"):
+        create_run(made, tmp_path / "b", ERM, overwrite=True)
+    assert tree(tmp_path) == before
+
+
+def test_a_damaged_result_can_be_made_again_by_following_the_advice(root, tmp_path):
+    made = folds(root, out=(out := tmp_path / "out"))
+    with pytest.raises(SaspError, match=r"split\.json\. Move it"):
+        made.write(write(out, {"split.json": "{"}), overwrite=True)
+    (out / "split.json").unlink()
+    made.write(out, overwrite=True)
+    assert read_split(made.write(write(out, {".sasp-split": "{"}), overwrite=True)).folds == made.folds

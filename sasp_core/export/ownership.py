@@ -31,7 +31,7 @@ class _Stored:
 
 class ExportKind(ResultKind):
     def __init__(self, dataset: Dataset) -> None:
-        super().__init__("export", "export.json")
+        super().__init__("export", "export.json", signs=("source_of_file",))
         self.dataset = dataset
 
     def would_spoil(self, stranger: str, is_folder: bool, new: Record) -> bool:

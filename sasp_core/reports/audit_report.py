@@ -13,7 +13,7 @@ from sasp_core.splits.partition import held_out_folds
 from sasp_core.storage.ledger import ResultKind
 from sasp_core.storage.tables import as_csv
 
-AUDIT = ResultKind("audit", "audit.json", "leaks.csv", "report.html")
+AUDIT = ResultKind("audit", "audit.json", "leaks.csv", "report.html", signs=("format_version", "leaks_into_training"))
 LEAK_COLUMNS = ("image", "fold", "partner", "partner_fold", "evidence", "cosine")
 _PAIRS_IN_REPORT = 60
 

@@ -28,7 +28,7 @@ from sasp_core.training.results import (
     summary_row,
 )
 
-REPORT = ResultKind("report", "slices.csv", "scores.csv", "report.html")
+REPORT = ResultKind("report", "slices.csv", "scores.csv", "report.html", signs=("Kind,Name,Labels",))
 CONFIDENCE_NOTE = (
     f"Detections under a confidence of {FLOOR} are left out. "
     "A true one has the right class and an IoU of at least 0.5. "

@@ -19,7 +19,7 @@ from sasp_core.storage.results import writing
 from sasp_core.storage.tables import as_csv
 from sasp_core.words import shell_command
 
-SPLIT = ResultKind("split", "split.json", "folds.csv")
+SPLIT = ResultKind("split", "split.json", "folds.csv", signs=("format_version", "label_checksums"))
 COLUMNS = ("image", "fold", "cluster", "sha256")
 
 

@@ -2,10 +2,11 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sasp_core.errors import SaspError
 from sasp_core.storage.files import read_stored, write_json
 
 FOLDER = "folder"
@@ -17,9 +18,17 @@ Record = Mapping[str, str]
 class ResultKind:
     """A kind of result. The first of its `files` marks a folder as holding one, and is the last to arrive."""
 
-    def __init__(self, name: str, *files: str, is_replaceable: bool = True) -> None:
+    def __init__(self, name: str, *files: str, signs: Sequence[str] = (), is_replaceable: bool = True) -> None:
         self.record_name, self.marker, self.files = f".sasp-{name}", files[0], files
+        self.signs = signs  # text that SASP's own marker always holds
         self.is_replaceable = is_replaceable  # if not, it needs an empty folder, and no record is kept
+
+    def is_in(self, folder: Path) -> bool:
+        """Does the folder hold such a result? Without a record, somebody else's file may have the marker's name."""
+        if (folder / self.record_name).is_file():
+            return True
+        content = (folder / self.marker).read_bytes() if (folder / self.marker).is_file() else b""
+        return bool(content) and all(sign.encode() in content for sign in self.signs)
 
     def reconstruct(self, folder: Path) -> Record:
         """The record that a result without one would have had."""
@@ -74,8 +83,11 @@ def walk(folder: Path, enter: Callable[[str], bool] = lambda _: True) -> Iterato
 
 
 def read_record(folder: Path, kind: ResultKind) -> Record:
-    path = folder / kind.record_name
-    return read_stored(path, dict[str, str]) if path.exists() else kind.reconstruct(folder)
+    """One that is missing or damaged is reconstructed."""
+    try:
+        return read_stored(folder / kind.record_name, dict[str, str])
+    except SaspError:
+        return kind.reconstruct(folder)
 
 
 def record_files(folder: Path, kind: ResultKind, names: Iterable[str]) -> None:

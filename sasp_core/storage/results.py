@@ -156,8 +156,8 @@ def _check_replaceable(out: Path, kind: ResultKind, prints: Fingerprints, overwr
         return {}
     if not kind.is_replaceable:
         raise SaspError(f"{out} is not empty. Name a new folder.")
-    if not (out / kind.marker).exists():
-        raise SaspError(f"{out} holds other files (it has no {kind.marker}). Choose a new or empty folder.")
+    if not kind.is_in(out):
+        raise SaspError(f"{out} holds other files (it has no {kind.marker} of SASP's). Choose a new or empty folder.")
     if not overwrite:
         raise SaspError(f"{out} already holds a result. Choose another folder, or pass --overwrite.")
     record = read_record(out, kind)

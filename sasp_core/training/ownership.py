@@ -81,5 +81,7 @@ class _ComparisonKind(ResultKind):
         return stranger in self.files or RUN.would_spoil(stranger, is_folder, new)
 
 
-RUN = _RunKind("run", "run.json")
-COMPARISON = _ComparisonKind("comparison", "compare.json", "table.csv", "report.html")
+RUN = _RunKind("run", "run.json", signs=("format_version", "imgsz"))
+COMPARISON = _ComparisonKind(
+    "comparison", "compare.json", "table.csv", "report.html", signs=("format_version", "test_slices")
+)
