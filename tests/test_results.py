@@ -330,3 +330,13 @@ def test_a_damaged_result_can_be_made_again_by_following_the_advice(root, tmp_pa
     (out / "split.json").unlink()
     made.write(out, overwrite=True)
     assert read_split(made.write(write(out, {".sasp-split": "{"}), overwrite=True)).folds == made.folds
+
+
+def test_a_backup_and_a_selection_inside_an_export_without_a_record_are_kept(root, tmp_path):
+    export_split(made := folds(root), "yolo", out := tmp_path / "out", copy=True)
+    (out / ".sasp-export").unlink()
+    shutil.copytree(out / "fold1", out / "fold1_backup")
+    shutil.copytree(out / "fold2/images/val", out / "hard/images/val")
+    before = tree(out / "fold1_backup"), tree(out / "hard")
+    export_split(made, "coco", out, overwrite=True)
+    assert (tree(out / "fold1_backup"), tree(out / "hard")) == before and not (out / "fold1/data.yaml").exists()

@@ -1,7 +1,9 @@
 """Which files of an export's folder are SASP's, and which of the others a trainer would take for data."""
 
 import filecmp
+import re
 import tempfile
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -46,10 +48,8 @@ class ExportKind(ResultKind):
         """An export without a record is made again from the dataset. What comes out the same is SASP's."""
         stored, prints = read_stored(folder / self.marker, _Stored), Fingerprints()
         record = prints.of_files(folder, self.files)
-        for above in ("", *(f"{name}/" for name, _ in walk(folder, lambda _: False))):
+        for above, parts in self._rounds(folder, stored).items():
             here = folder / above
-            if here.is_symlink() or not (parts := self._parts_in(here, stored)):
-                continue
             with tempfile.TemporaryDirectory() as again, suppress(SaspError):  # another dataset's export
                 writer_for(self.dataset, stored.format)(ImagePlacer(self.dataset), parts, Path(again))
                 for name, entry in walk(Path(again)):
@@ -58,6 +58,25 @@ class ExportKind(ResultKind):
                     elif _loses_nothing(here / name, Path(entry)):
                         record[above + name] = prints.of(here / name)
         return record
+
+    def _rounds(self, folder: Path, stored: _Stored) -> dict[str, Parts]:
+        """The folders of the export's rounds. Each holds every image, and validates on images of its own.
+
+        A user's selection does not, nor does their backup of a fold.
+        """
+        inside = [f"{name}/" for name, entry in walk(folder, lambda _: False) if entry.is_dir(follow_symlinks=False)]
+        found = {above: self._parts_in(folder / above, stored) for above in ("", *inside)}
+        exported = len(set(stored.source_of_file.values()) & self.dataset.row_of_image.keys())
+        whole = {above: parts for above, parts in found.items() if 0 < sum(map(len, parts.values())) == exported}
+        if "" in whole:
+            return {"": whole[""]}
+        trains_on = {above: np.asarray(parts.get("train", ())).tobytes() for above, parts in whole.items()}
+        uses = Counter(trains_on.values())
+        return {
+            above: parts
+            for above, parts in whole.items()
+            if uses[trains_on[above]] == 1 or re.fullmatch(r"fold\d+/", above)
+        }
 
     def _parts_in(self, folder: Path, stored: _Stored) -> Parts:
         """The images that one round's folder holds, by part."""
