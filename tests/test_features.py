@@ -73,9 +73,9 @@ def test_the_cache_goes_by_content_and_survives_damage(tmp_path, own_cache):
     for path in own_cache.rglob("*.*"):
         path.write_bytes(b"rubbish" * 1000)
     assert embed(moved)[:4] == pytest.approx(expected, abs=1e-5)
-    write(own_cache, {"mine.txt": "not the cache's"})
+    write(own_cache, {"results/mine.npz": "not the cache's"})
     cache.clear()
-    assert cache.size() == 0 and (own_cache / "mine.txt").exists()
+    assert cache.size() == 0 and [path.name for path in own_cache.rglob("*.*")] == ["mine.npz"]
 
 
 def test_a_kill_loses_nothing_and_two_processes_share_the_cache(tmp_path, own_cache):

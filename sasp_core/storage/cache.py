@@ -6,7 +6,7 @@ Both survive a kill and simultaneous processes. Whatever fails its checksum coun
 import hashlib
 import io
 import os
-import shutil
+import re
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 _DATABASE = "features-v1.sqlite"
 _DATABASE_FILES = (_DATABASE, f"{_DATABASE}-wal", f"{_DATABASE}-shm")
-_PARTS = (*_DATABASE_FILES, f"{_DATABASE}.lock", "results")
+_RESULT = re.compile(r"\.?\w+-[0-9a-f]{32}\.npz(\.\w+\.partial)?")
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _KEYS_PER_QUERY = 900
 
@@ -150,16 +150,22 @@ def cached(kind: type[T], key: str | None, compute: Callable[[], T]) -> T:
     return kind(**remembered(kind.__name__.lower(), key, arrays))
 
 
+def _own_files() -> list[Path]:
+    """`SASP_CACHE` may name a folder that holds other things too."""
+    folder = cache_folder()
+    results = [path for path in (folder / "results").glob("*") if _RESULT.fullmatch(path.name)]
+    return [folder / name for name in (*_DATABASE_FILES, f"{_DATABASE}.lock")] + results
+
+
 def size() -> int:
     """Bytes on disk."""
-    parts = [cache_folder() / name for name in _PARTS]
-    return sum(path.stat().st_size for part in parts for path in (part, *part.rglob("*")) if path.is_file())
+    return sum(path.stat().st_size for path in _own_files() if path.is_file())
 
 
 def clear() -> None:
     """Remove what SASP put in the cache folder, and nothing else that is there."""
-    for path in (cache_folder() / name for name in _PARTS):
+    for path in _own_files():
         if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
+            path.rmdir()
         else:
             path.unlink(missing_ok=True)
