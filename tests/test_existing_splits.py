@@ -152,3 +152,13 @@ def test_new_frames_of_a_fixed_camera_follow_the_last_block(tmp_path):
     old = split(root, folds=2, cut="frames", **own_vectors(root))
     own_vectors(write(root, frames))
     assert extend(old).cost == [("new", old.folds["./cam_019.jpg"], 6)]
+
+
+def test_mending_a_cut_split_keeps_whole_the_groups_that_were_not_cut(tmp_path):
+    names = [f"v0_{at:03d}" for at in range(36)] + [f"v{video}_{at:03d}" for video in range(1, 7) for at in range(3)]
+    made = split(root := tmp_path / "set", folds=3, cut="frames", group_pattern=r"(v\d)_", **plain(root, names))
+    one = made.dataset.images.index("./v1_001.png")
+    other = next(row for row in range(39, 54) if made.partition.fold_of_image[row] != made.partition.fold_of_image[one])
+    set_verdict(*made.sha256[[one, other]].astype(str), "same")
+    mended = repair(root, made, overlap=False)
+    assert len(mended.changes) == 3 and len({image[:4] for image, _, _ in mended.changes}) == 1

@@ -40,6 +40,16 @@ class LinkGraph:
     def adding(self, links: Keys) -> "LinkGraph":
         return replace(self, kinds=(*self.kinds, links.kind), found=(*self.found, links))
 
+    def excusing(self, fold_of_image: NDArray[np.int32]) -> "LinkGraph":
+        """Without the groups that these folds divide, as a cut may. The others still bind."""
+
+        def undivided(keys: Keys) -> Keys:
+            divided = keys.key_of_image[crossings.by_keys(keys.key_of_image, 0, sides_of(fold_of_image)).a]
+            return replace(keys, key_of_image=np.where(np.isin(keys.key_of_image, divided), -1, keys.key_of_image))
+
+        found = [undivided(one) if isinstance(one, Keys) and one.kind.is_metadata else one for one in self.found]
+        return replace(self, found=tuple(found))
+
     @cached_property
     def of_content(self) -> "LinkGraph":
         """The links that even a cut must respect."""

@@ -1,6 +1,7 @@
 """A split that already exists, with the evidence to judge it by: the dataset's own, one of ours, or anybody's table."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -38,10 +39,12 @@ class Existing:
             return False
         return self.settings.group_source == self.ours.settings.group_source
 
-    @property
+    @cached_property
     def graph(self) -> LinkGraph:
         """The links that this split should respect."""
-        return self.analysis.graph.of_content if self.groups_were_cut else self.analysis.graph
+        if self.ours and self.groups_were_cut:
+            return self.analysis.graph.excusing(self.ours.partition.fold_of_image)
+        return self.analysis.graph
 
 
 @dataclass(frozen=True, eq=False)
