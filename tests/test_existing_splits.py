@@ -162,3 +162,16 @@ def test_mending_a_cut_split_keeps_whole_the_groups_that_were_not_cut(tmp_path):
     set_verdict(*made.sha256[[one, other]].astype(str), "same")
     mended = repair(root, made, overlap=False)
     assert len(mended.changes) == 3 and len({image[:4] for image, _, _ in mended.changes}) == 1
+
+
+def test_a_dropped_bridge_drops_no_other_new_image(tmp_path):
+    names = [f"p{patient}-{at}x" for patient in range(2) for at in range(3)]
+    old = split(root := tmp_path / "set", folds=2, group_pattern=r"(p\d)", **plain(root, names))
+    write(root, {"p0-copy.png": (root / "p1-0x.png").read_bytes()})
+    plain(root, ["p0-8x", "p1-8x", "p1-9x"])
+    folds = extend(old).split.folds
+    assert [folds[f"./{name}.png"] for name in ("p0-copy", "p0-8x", "p1-8x", "p1-9x")] == [
+        "dropped",
+        folds["./p0-0x.png"],
+        *[folds["./p1-0x.png"]] * 2,
+    ]

@@ -43,11 +43,11 @@ class Placer:
         touches = self._touches(folds, is_waiting, self.old.tau)
         if self.kept_test is not None:
             touches[touches[:, self.kept_test]] = True  # a link to a kept test set drops an image, as a bridge does
-        linked = self._linker(is_waiting)
+        linked = self._linker(is_waiting & (touches.sum(axis=1) < 2))
         folds = np.where(is_waiting, _attach(touches, linked), folds)
         family = _families(folds, is_waiting & (folds != DROPPED), linked)
         folds, family = self._guided(folds, family)
-        return self._with_clear_seams(self._balanced(folds, family, shares)), family
+        return self._without_leaks(self._balanced(folds, family, shares)), family
 
     def _open(self, folds: Folds) -> Folds:
         """The folds that τ applies to; -1 for images in any other."""
@@ -75,8 +75,9 @@ class Placer:
         return touches
 
     def _linker(self, is_new: Mask) -> Linked:
+        """A chain through an image that is dropped leaks nothing, and one through an old image is among the touches."""
         graph, rows, is_inside = self.analysis.graph, np.flatnonzero(is_new), self.blocks.is_inside
-        similar, cluster = graph.similar.linker(self.old.tau, is_new), graph.cluster_of_image
+        similar, cluster = graph.similar.linker(self.old.tau, is_new), graph.clusters(is_new)
         clusters = cluster[rows]
 
         def linked(row: int) -> Rows:
@@ -103,9 +104,9 @@ class Placer:
         is_guided = is_free & (votes.sum(axis=1)[family] > 0)
         return np.where(is_guided, votes.argmax(axis=1)[family], folds).astype(np.int32), family
 
-    def _with_clear_seams(self, folds: Folds) -> Folds:
-        """A crowded cluster's links are not all listed, so the blocks that have grown are searched again."""
-        is_new = self.is_waiting & self.blocks.is_inside
+    def _without_leaks(self, folds: Folds) -> Folds:
+        """A crowded cluster's links are not all listed, so the folds that have grown are searched again."""
+        is_new = self.is_waiting
         while is_new.any():
             found = self.analysis.graph.of_content.across(sides_of(folds), self.progress)
             found = found.take(self.blocks.binding(found))
