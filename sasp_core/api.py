@@ -1,6 +1,7 @@
 """The public functions. Their keywords are the commands' options, and `sasp_core.settings` checks them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from sasp_core.audits.findings import Audit
 from sasp_core.audits.inquiry import audit_existing
+from sasp_core.dataset.model import Dataset
 from sasp_core.features.extract import extract
 from sasp_core.links.analysis import Source, analyse, as_dataset
 from sasp_core.progress import Progress, silent
@@ -32,7 +34,7 @@ from sasp_core.splits.manifest import SPLIT, Split
 from sasp_core.splits.repair import repair_existing
 from sasp_core.splits.revision import Revision
 from sasp_core.splits.splitter import Splitter
-from sasp_core.splits.stored import read_split
+from sasp_core.splits.stored import open_split, read_split
 from sasp_core.storage.results import add_to_result, writing
 from sasp_core.training.arms import create_comparison
 from sasp_core.training.comparison import Comparison
@@ -96,12 +98,23 @@ def split(
     """
     settings = Settings.among(locals())
     dataset = as_dataset(dataset, settings, progress)
+    with _saving(out, dataset, overwrite) as save:
+        return save(Splitter(analyse(dataset, settings, progress), settings, progress).at())
+
+
+@contextmanager
+def _saving(out: str | Path | None, dataset: Dataset, overwrite: bool) -> Iterator[Callable[[Split], Split]]:
+    """Claims `out`, if there is one, before the slow work. Yields the function that puts a split there."""
     if out is None:
-        return Splitter(analyse(dataset, settings, progress), settings, progress).at()
+        yield lambda made: made
+        return
     with writing(out, SPLIT, dataset=dataset.root, overwrite=overwrite) as output:
-        made = Splitter(analyse(dataset, settings, progress), settings, progress).at()
-        output.add(made.files())
-    return made
+
+        def save(made: Split) -> Split:
+            output.add(made.files())
+            return made
+
+        yield save
 
 
 def audit(
@@ -146,6 +159,8 @@ def repair(
     dataset: Source,
     split: Split | str | Path | None = None,
     *,
+    out: str | Path | None = None,
+    overwrite: bool = False,
     move_test: bool = False,
     allow_uneven: bool | None = None,
     groups: str | Path | None = None,
@@ -163,24 +178,38 @@ def repair(
     ray: str | None = None,
     progress: Progress = silent,
 ) -> Revision:
-    """Remove every proven leak from a split by moving as few images as possible. Writes nothing.
+    """Remove every proven leak from a split by moving as few images as possible. Only `out` saves the result.
 
     For an option that is None, a split of ours brings its own.
     """
     settings, move_test = Settings.among(locals()), switch("move_test", move_test)
-    existing = find_existing(dataset, split, settings, progress).analysed(progress)
-    return repair_existing(existing, move_test=move_test, progress=progress)
+    found = find_existing(dataset, split, settings, progress)
+    with _saving(out, found.dataset, overwrite) as save:
+        revision = repair_existing(found.analysed(progress), move_test=move_test, progress=progress)
+        save(revision.split)
+    return revision
 
 
 def extend(
-    split: Split | str | Path, dataset: Source | None = None, *, device: str = "auto", progress: Progress = silent
+    split: Split | str | Path,
+    dataset: Source | None = None,
+    *,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+    progress: Progress = silent,
 ) -> Revision:
-    """Place a dataset's new and changed images, by the split's own rules, without moving any old one. Writes nothing.
+    """Place a dataset's new and changed images, by the split's own rules, without moving any old one.
 
     A new image goes to the fold that it is linked to. One that is linked to two is dropped. The rest go where the
     balance needs them, but a kept test set takes only what was added to it. A renamed image keeps its fold.
+    Only `out` saves the result.
     """
-    return extend_split(split, dataset, device, progress)
+    old, changes = open_split(split, dataset)
+    with _saving(out, old.dataset, overwrite) as save:
+        revision = extend_split(old, changes, device, progress)
+        save(revision.split)
+    return revision
 
 
 def train(

@@ -15,7 +15,8 @@ from sasp_core import SaspError, audit, export_split, read_split, repair, split
 from sasp_core.demo import survey
 from sasp_core.reports.run_report import write_report
 from sasp_core.settings import Settings, TrainOptions
-from sasp_core.storage.results import add_to_result
+from sasp_core.splits.manifest import SPLIT
+from sasp_core.storage.results import add_to_result, writing
 from sasp_core.training.arms import create_comparison
 from sasp_core.training.ownership import COMPARISON
 from sasp_core.training.planning import create_run
@@ -340,3 +341,13 @@ def test_a_backup_and_a_selection_inside_an_export_without_a_record_are_kept(roo
     before = tree(out / "fold1_backup"), tree(out / "hard")
     export_split(made, "coco", out, overwrite=True)
     assert (tree(out / "fold1_backup"), tree(out / "hard")) == before and not (out / "fold1/data.yaml").exists()
+
+
+def test_repair_and_extend_claim_their_folder_before_they_work(root, tmp_path):
+    made = folds(root, out=tmp_path / "split")
+    with writing(tmp_path / "out", SPLIT, dataset=root) as output:
+        for command in (("repair", root, "--split", tmp_path / "split"), ("extend", tmp_path / "split")):
+            done = sasp(*command, "--out", tmp_path / "out", "--overwrite")
+            assert (done.returncode, done.stdout, "Another command" in done.stderr) == (2, "", True)
+        output.add(made.files())
+    assert sasp("extend", tmp_path / "out", "--out", tmp_path / "out", "--overwrite").returncode == 0

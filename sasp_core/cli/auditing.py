@@ -8,6 +8,7 @@ import typer
 import sasp_core
 from sasp_core.cli import LeaksFound, output
 from sasp_core.cli.options import AnySplit, DatasetArgument, Moved, Out, Overwrite, SplitArgument, uses
+from sasp_core.paths import user_path
 
 if TYPE_CHECKING:
     from sasp_core.splits.revision import Revision
@@ -49,9 +50,16 @@ def repair(
     """Remove a split's proven leaks by moving as few images as possible."""
     with output.progress_bar() as progress:
         found = sasp_core.repair(
-            dataset, split, move_test=move_test, allow_uneven=allow_uneven or None, progress=progress, **options
+            dataset,
+            split,
+            out=out,
+            overwrite=overwrite,
+            move_test=move_test,
+            allow_uneven=allow_uneven or None,
+            progress=progress,
+            **options,
         )
-    _finish(found, out, overwrite)
+    _finish(found, out)
 
 
 @uses("Machine")
@@ -60,13 +68,12 @@ def extend(
 ) -> None:
     """Add a dataset's new images to an earlier split, without moving old ones."""
     with output.progress_bar() as progress:
-        found = sasp_core.extend(split, dataset, progress=progress, **options)
-    _finish(found, out, overwrite)
+        found = sasp_core.extend(split, dataset, out=out, overwrite=overwrite, progress=progress, **options)
+    _finish(found, out)
 
 
-def _finish(found: "Revision", out: Path | None, overwrite: bool) -> None:
+def _finish(found: "Revision", out: Path | None) -> None:
     moves = [f"{old} → {new}: {count:,} images" for old, new, count in found.cost]
-    written = out and found.split.write(out, overwrite=overwrite)
     output.say(*moves or ["No image changes fold."])
     output.split_summary(found.split)
-    output.say(f"Wrote {written}" if written else "Nothing was written. To keep this split, add --out.")
+    output.say(f"Wrote {user_path(out)}" if out else "Nothing was written. To keep this split, add --out.")

@@ -1,17 +1,14 @@
 """Adding new images to one of our splits, without moving the old ones."""
 
-from pathlib import Path
-
 import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.errors import SplitError
-from sasp_core.links.analysis import Analysis, Source, analyse
+from sasp_core.links.analysis import Analysis, analyse
 from sasp_core.notices import Code, Fix, Notice, Remedy
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import in_order, merged
 from sasp_core.search.neighbours import Mask
-from sasp_core.settings import Settings
 from sasp_core.splits.existing import Existing, verdicts_for
 from sasp_core.splits.layout import layout_if_named
 from sasp_core.splits.manifest import Split
@@ -21,14 +18,10 @@ from sasp_core.splits.planner import Choice
 from sasp_core.splits.record import Caveat, Drop
 from sasp_core.splits.recording import Account
 from sasp_core.splits.revision import Revision, revised_split
-from sasp_core.splits.stored import Changes, open_split
+from sasp_core.splits.stored import Changes
 
 
-def extend_split(
-    source: Split | str | Path, dataset: Source | None, device: str = "auto", progress: Progress = silent
-) -> Revision:
-    device = Settings(device=device).device
-    old, changes = open_split(source, dataset)
+def extend_split(old: Split, changes: Changes, device: str = "auto", progress: Progress = silent) -> Revision:
     settings = old.settings.but(device=device)
     verdicts, about_verdicts = verdicts_for(old)
     analysis = analyse(old.dataset, settings, progress, verdicts)
