@@ -67,12 +67,14 @@ def _digests(evidence: Evidence, rows: NDArray[np.intp]) -> dict[str, str]:
 
 
 def _digest(path: Path, sha256: str) -> str:
-    """Of the upright pixels at full depth, with any fourth band. Empty if the file is damaged or has changed."""
+    """Of the upright pixels at full depth, with any fourth band. Empty if the file is damaged, changed or a stack."""
     try:
         data = path.read_bytes()
         if hashlib.sha256(data).hexdigest() != sha256:
             return ""
         with Image.open(io.BytesIO(data)) as opened:
+            if getattr(opened, "n_frames", 1) > 1 and opened.format != "MPO":  # its other pages may differ
+                return ""
             if not is_deep(opened):
                 pixels = np.asarray(ImageOps.exif_transpose(opened).convert("RGBA"))
             elif opened.mode[0] in "IF":
