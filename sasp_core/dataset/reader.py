@@ -56,6 +56,8 @@ def read_dataset(
         root, labels = above, labels or root.relative_to(above).as_posix()
     if not root.is_dir():
         raise DatasetError(f"{root} is not a folder." + (" If it is an archive, unpack it." if root.exists() else ""))
+    if re.search("[\ud800-\udfff]", str(root)):
+        raise DatasetError(f"The path {str(root)!a} is not valid Unicode, so no split could record it. Rename it.")
     if format is not None and (format := format.lower()) not in FORMATS:
         raise DatasetError(f"Unknown format {format!r}. Choose from: {', '.join(FORMATS)}.")
     options = ReadOptions(format, _inside(root, images), _inside(root, labels))
