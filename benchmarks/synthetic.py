@@ -53,9 +53,8 @@ def labelled(count: int, classes: int, root: Path = Path("synthetic")) -> Datase
     corner = rng.uniform(0, 0.6, (len(rows), 2))
     boxes = Boxes(rows, labels, np.hstack([corner, corner + 0.3]).astype(np.float32), np.full(len(rows), "", object))
     images = tuple(f"./images/{row:07d}x.jpg" for row in range(count))
-    return Dataset(
-        root, "yolo", images, np.full((count, 2), 32, np.int32), tuple(f"class {at}" for at in range(classes)), boxes
-    )
+    sizes, shots = np.full((count, 2), 32, np.int32), np.full((count, 4), np.nan)
+    return Dataset(root, "yolo", images, sizes, shots, tuple(f"class {at}" for at in range(classes)), boxes)
 
 
 def analysed(dataset: Dataset, vectors: NDArray[np.float32], content: NDArray[np.intp] | None = None) -> Analysis:

@@ -7,8 +7,7 @@ from string import Formatter
 from typing import Any
 
 from sasp_core.errors import SplitError
-from sasp_core.settings import Settings
-from sasp_core.words import few, shell_command
+from sasp_core.words import few
 
 
 class Code(Enum):
@@ -20,8 +19,8 @@ class Code(Enum):
         "fill {folds} folds."
     )
     ONE_SCENE = (
-        "There is one independent scene: all {images:,} images are held together by shared pixels, as in one long pan "
-        "or from a fixed camera, and 1 cluster cannot fill {folds} folds."
+        "There is one independent scene: all {images:,} images are held together by links, too closely "
+        "for a cut to part them, and 1 cluster cannot fill {folds} folds."
     )
     TOO_FEW_IMAGES = "{count} images cannot fill {folds} folds."
     TOO_FEW_GROUPS = "{count} groups cannot fill {folds} folds."
@@ -37,28 +36,51 @@ class Code(Enum):
 
     # Where a split falls short
     LOPSIDED = "The folds are lopsided, from {smallest:,} to {largest:,} images: the largest cluster holds {cluster:,}."
+    DOMAINS_UNEVEN = (
+        "Domains differ in size, so the folds that keep them whole hold {smallest:,} to {largest:,} images."
+    )
     SEQUENCE_PARTED = (
         "The file names show frames in sequence, and {share:.0%} of the images ({count:,}) have a frame at most {gap} "
         "away in another fold. Pixels cannot prove every such link."
     )
     CLASSES_MISSING = "Some folds cannot score some classes: {folds_of_class:gaps}."
     TEST_REPLACED = (
-        "The dataset's test set is beyond saving: {linked:,} of the {others:,} other images have a proven link to it. "
-        "A new test set of the same size ({test:,}) is held out instead."
+        "The dataset's test set of {test:,} is beyond saving: at least {linked:,} of the {others:,} other images are "
+        "linked to it. A new test set of {new:,} images is held out instead."
     )
+    TEST_NOT_REPLACED = (
+        "The dataset's test set of {test:,} is beyond saving: at least {linked:,} of the {others:,} other images are "
+        "linked to it. There are too few independent clusters for a new one, so this split has no test set."
+    )
+    ONE_SCENE_CUT = (
+        "There is one independent scene: every image is linked to the others. Its blocks share no link, but scores "
+        "will hold for this scene only."
+    )
+    GROUPS_DIVIDED = (
+        "The cut divides {count:,} group{count:s}, so scores say less about new groups. Fewer or uneven folds may keep "
+        "groups whole."
+    )
+    HINTS_PARTED = "The folds part {count:,} images that probably belong together: {kinds:few5}."
     CUT_STILL_LINKED = (
-        "The cut cannot separate the folds: {count:,} images still share pixels with another block, as under a fixed "
-        "camera, where every frame shows the same background. Scores will hold for this scene only."
+        "The cut cannot separate the folds: {count:,} images keep a proven link to another block, and an audit will "
+        "find them. Scores will hold for this scene only."
     )
     OLD_LEAKS = "{count:,} proven links join images of different folds."
 
+    # What names, columns, EXIF and pixels showed
+    HINTS_FOUND = "Found and used as links: {found:few9}."
+    SHARED_BACKDROP = (
+        "{count:,} of {images:,} images share a backdrop with others, as under a fixed camera or on one template. That "
+        "is no proof of a leak, but scores may not carry over to another backdrop."
+    )
+
     # How a split was made
     TEST_KEPT = (
-        "The test set of {test:,} images is kept, so τ does not apply to it; {linked:,} images with a proven link to "
-        "it are dropped."
+        "The test set of {test:,} images is kept, so τ does not apply to it; {linked:,} images that are linked to it "
+        "are dropped."
     )
     TEST_SIZE_IGNORED = "The dataset's own test set decides the test size."
-    NOTHING_CUT = "Every cluster fits in a fold, so nothing was cut."
+    NOTHING_CUT = "No cluster had to be cut."
     CUT_BY_FRAMES = (
         "{images:,} linked images are cut by frame number into {blocks} blocks, between which τ does not apply; "
         "{dropped:,} images at the seams are dropped ({share:.1%})."
@@ -90,7 +112,7 @@ class Code(Enum):
 
     # What an audit counted
     GROUPS_WERE_CUT = "This split was cut: its blocks replace the groups, so sharing a group is not counted as a leak."
-    OVERLAP_OFF = "Pixel overlap is switched off, so only identical files, groups and verdicts count as proof."
+    OVERLAP_OFF = "Pixel overlap is switched off, so images that share only a part are not found."
     VERDICTS_APPLIED = (
         "Verdicts were applied: {same:,} “same” and {different:,} “different”. Pairs judged different that lie in "
         "two folds, and so are not counted as leaks: {parted:,}."
@@ -112,9 +134,14 @@ class Code(Enum):
 _WARNINGS = frozenset(
     [
         Code.LOPSIDED,
+        Code.DOMAINS_UNEVEN,
         Code.SEQUENCE_PARTED,
         Code.CLASSES_MISSING,
         Code.TEST_REPLACED,
+        Code.TEST_NOT_REPLACED,
+        Code.ONE_SCENE_CUT,
+        Code.GROUPS_DIVIDED,
+        Code.HINTS_PARTED,
         Code.CUT_STILL_LINKED,
         Code.OLD_LEAKS,
     ]
@@ -128,7 +155,9 @@ class Fix(Enum):
     CUT_GRAPH = auto()
     ALLOW_UNEVEN = auto()
     RAISE_TAU = auto()
-    KEEP_SEQUENCES = auto()
+    USE_HINTS = auto()
+    NO_HINTS = auto()
+    IGNORE_COLUMNS = auto()
     RESPLIT = auto()
     REPAIR = auto()
     COPY_IMAGES = auto()
@@ -199,7 +228,9 @@ _OPTIONS = {
     Fix.CUT_FRAMES: _CUTS,
     Fix.CUT_GRAPH: _CUTS,
     Fix.ALLOW_UNEVEN: "accept uneven folds (--allow-uneven)",
+    Fix.IGNORE_COLUMNS: "stop using the column {columns:few3} as groups (--no-hints)",
     Fix.RAISE_TAU: "raise τ",
+    Fix.USE_HINTS: "leave out --no-hints to keep neighbouring frames together",
     Fix.RESPLIT: "use --resplit to ignore the existing split",
     Fix.REPAIR: "run sasp repair on this split",
     Fix.COPY_IMAGES: "export with --copy to move the result to another machine",
@@ -209,8 +240,8 @@ _OPTIONS = {
 def _advice(notice: Notice) -> str:
     first = notice.remedies[0]
     match notice.code, first.fix:
-        case _, Fix.KEEP_SEQUENCES:
-            return f"To keep sequences whole, use: {shell_command(Settings.among(first.settings).flags())}"
+        case _, Fix.NO_HINTS:
+            return "To turn this off: --no-hints."
         case Code.LOPSIDED, Fix.RAISE_TAU:
             return "A higher τ would divide it."
         case Code.LOPSIDED, _:
@@ -218,4 +249,4 @@ def _advice(notice: Notice) -> str:
         case Code.TEST_SIZE_IGNORED, _:
             return "Use --resplit for the size asked for."
     options = ", or ".join(dict.fromkeys(_OPTIONS[remedy.fix] for remedy in notice.remedies))
-    return f"{options[0].upper()}{options[1:]}."
+    return _Formatter().vformat(f"{options[0].upper()}{options[1:]}.", (), notice.data)

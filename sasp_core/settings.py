@@ -114,6 +114,10 @@ class Settings(Schema):
         _File | None, Option("Evidence", "Your own vectors (.npy, .npz or Parquet), in place of DINOv2.")
     ] = None
     overlap: Annotated[Switch, Option("Evidence", "Link images that share pixels.")] = True
+    hints: Annotated[
+        Switch,
+        Option("Evidence", "Link frames, copies, tiles, individuals and places that names, columns and EXIF show."),
+    ] = True
     search: Annotated[
         SearchKind, any_case(SearchKind), Option("Evidence", "exact, approximate, or auto: exact while practical.")
     ] = "auto"
@@ -157,6 +161,7 @@ class Settings(Schema):
             title="τ",
         ),
     ] = "auto"
+    links_only: Annotated[Switch, Option("Clusters", "Assign clusters, and do not gather them into scenes.")] = False
     whole_domains: Annotated[
         Switch, Option("Clusters", "Keep each domain in one fold, to measure the move to new sites.")
     ] = False
@@ -166,9 +171,12 @@ class Settings(Schema):
     cut: Annotated[
         CutKind | None,
         any_case(CutKind),
-        Option("Clusters", "Cut clusters too large for a fold: by 'frames', or where the 'graph' is thinnest."),
+        Option(
+            "Clusters",
+            "How to cut clusters too large for a fold: by 'frames' or along their 'graph'. Default: the cheaper.",
+        ),
     ] = None
-    allow_uneven: Annotated[Switch, Option("Clusters", "Accept a fold under half its size.")] = False
+    allow_uneven: Annotated[Switch, Option("Clusters", "Keep large clusters whole, and accept uneven folds.")] = False
     seed: Annotated[int, Field(ge=0, le=2**31 - 1), Option("Clusters", "Another seed gives other folds.")] = 0
     device: _Device = "auto"
     ray: Annotated[
@@ -185,6 +193,14 @@ class Settings(Schema):
             raise ValueError("Ratios are train, val and perhaps test, such as 70,20,10. Train and val must be above 0.")
         if not any(abs(sum(self.ratios) / whole - 1) < 0.011 for whole in (1, 10, 100)):
             raise ValueError(f"The ratios add up to {sum(self.ratios):g}, not 100.")
+        return self
+
+    @model_validator(mode="after")
+    def _one_strictness(self) -> Self:
+        if self.links_only and self.whole_domains:
+            raise ValueError(
+                "Choose either links only, which is looser than the default, or whole domains, which is stricter."
+            )
         return self
 
     @property

@@ -81,7 +81,7 @@ def test_recordings_are_proposed_with_their_counts(tmp_path):
     assert read_groups(dataset, proposal.source).sizes.tolist() == [5, 4, 3]
 
 
-def test_classes_and_splits_are_never_proposed_and_a_column_is_never_adopted(tmp_path):
+def test_classes_and_splits_are_never_proposed_and_a_source_is(tmp_path):
     files = {
         f"{part}/{name}/{name}_{at + 10 * (part == 'val')}.jpg": 0
         for part in ("train", "val")

@@ -6,10 +6,12 @@ import pytest
 from PIL import Image, ImageDraw, ImageOps
 
 from benchmarks.copies import CHANGES, plant
+from benchmarks.survey import overlapping_another_fold, write_survey
 from sasp_core import SaspError, audit, split
 from sasp_core.links.analysis import analyse
 from sasp_core.settings import Settings
 from tests.builders import own_vectors, photo, write
+from tests.templates import TEMPLATES, checkerboard, digit, fabric, fixed_camera
 
 SIZE = (320, 240)
 
@@ -86,16 +88,15 @@ def test_shared_marks_are_not_shared_scenes(tmp_path, marks):
     assert len(set(scenes(write(tmp_path / "set", files)).values())) == 14
 
 
-@pytest.mark.parametrize("cut", ["frames", "graph"])
+@pytest.mark.parametrize("cut", [None, "frames", "graph"])
 def test_a_pan_is_one_scene_and_a_cut_separates_it(tmp_path, cut):
     step, ground, rng = 16, photo(0, (200 * 16 + 240, 180)), random.Random(0)
-    names = [f"pan_{at:04d}.jpg" if cut == "frames" else f"{rng.getrandbits(40):x}z.jpg" for at in range(200)]
+    names = [f"pan_{at:04d}.jpg" if cut != "graph" else f"{rng.getrandbits(40):x}z.jpg" for at in range(200)]
     root = write(
         tmp_path / "set", {name: ground.crop((at * step, 0, at * step + 240, 180)) for at, name in enumerate(names)}
     )
-    with pytest.raises(SaspError, match=r"one independent scene.*contiguous blocks"):
-        split(root, folds=3, **own_vectors(root))
-    made = split(root, folds=3, cut=cut, **own_vectors(root))
+    made = split(root, folds=3, cut=cut if cut == "frames" else None, **own_vectors(root))
+    assert "one independent scene" in made.warnings[0]
     fold = np.array([made.folds[f"./{name}"] for name in names])
     kept = np.flatnonzero(fold != "dropped")
     assert made.record.dropped == {"on the seam of a cut": 200 - len(kept)} and len(kept) >= 160
@@ -103,18 +104,55 @@ def test_a_pan_is_one_scene_and_a_cut_separates_it(tmp_path, cut):
     assert gaps.min() * step >= 0.7 * 240
 
 
-def test_a_fixed_camera_cannot_be_separated_and_says_so(tmp_path):
-    files = {}
-    for at in range(45):
-        files[f"cam_{at:03d}.jpg"] = photo(0, SIZE)
-        files[f"cam_{at:03d}.jpg"].paste(photo(at + 1, (50, 50)), (5 * at, 100))
-    root = write(tmp_path / "set", files)
-    with pytest.raises(SaspError, match="fixed camera"):
-        split(root, folds=3, **own_vectors(root))
-    made = split(root, folds=3, cut="frames", **own_vectors(root))
-    assert "41 images still share pixels" in made.warnings[0] and "same background" in made.warnings[0]
+def test_a_fixed_camera_is_a_backdrop_and_is_cut_into_blocks_in_time(tmp_path):
+    root = write(tmp_path / "set", {f"cam_{at:03d}.jpg": fixed_camera(np.random.default_rng(at)) for at in range(45)})
+    made = split(root, folds=3, **own_vectors(root))
+    assert "45 of 45 images share a backdrop" in " ".join(made.record.notes)
     assert np.count_nonzero(np.diff(made.partition.fold_of_image)) == 4
-    assert audit(root, made).summary["leaks"] == 41
+    found = audit(root, made)
+    assert not len(found.leaks) and found.summary["likely"]["backdrop"] > 20
+
+
+def test_a_fixed_camera_whose_numbers_follow_the_classes_is_split_by_class(tmp_path):
+    files = {f"cam_{at:03d}.jpg": fixed_camera(np.random.default_rng(at)) for at in range(30)}
+    files |= {f"cam_{at:03d}.txt": f"{at // 5} 0.5 0.5 0.2 0.2" for at in range(30)}
+    root = write(tmp_path / "set", files)
+    assert split(root, **own_vectors(root)).imbalance == 0
+
+
+def test_near_copies_that_no_cut_can_part_are_refused(tmp_path):
+    rng, view = np.random.default_rng(0), np.asarray(photo(0, SIZE))
+    noisy = [Image.fromarray((view + rng.normal(0, 2, view.shape)).clip(0, 255).astype(np.uint8)) for _ in range(20)]
+    root = write(tmp_path / "set", {f"{at}x.jpg": image for at, image in enumerate(noisy)})
+    with pytest.raises(SaspError, match="one independent scene"):
+        split(root, folds=3, **own_vectors(root))
+
+
+@pytest.mark.parametrize("template", TEMPLATES)
+def test_one_template_or_pattern_is_no_leak_but_a_copy_among_them_is(tmp_path, template):
+    pictures = [template(np.random.default_rng(at)) for at in range(24)]
+    root = write(
+        tmp_path / "set", {f"{'val' if at % 3 == 0 else 'train'}/{at}x.png": one for at, one in enumerate(pictures)}
+    )
+    pictures[1].save(root / "val/copy.jpg", quality=80)
+    leaks = {(row[0], row[2]) for row in audit(root, **own_vectors(root)).leak_rows()}
+    may_be_missed = template in (digit, checkerboard, fabric)  # too few pixels, or no keypoint that stands out
+    assert leaks == {("./val/copy.jpg", "./train/1x.png")} or (may_be_missed and not leaks)
+
+
+def test_a_stamp_on_a_copy_does_not_make_it_a_backdrop(tmp_path):
+    stamped = photo(0, SIZE)
+    ImageDraw.Draw(stamped).text((10, 200), "© 2024 photos", "white", font_size=22)
+    root = write(tmp_path / "set", {"train/a.jpg": photo(0, SIZE), "val/b.jpg": stamped})
+    assert audit(root, **own_vectors(root)).summary["evidence"]["overlap"] == 1
+
+
+def test_flights_that_cross_are_cut_into_blocks_of_ground(tmp_path):
+    corner_of_image = write_survey(root := tmp_path / "set", 11)
+    made = split(root, folds=2, resplit=True, group_pattern=r"(flight\w+)_", **own_vectors(root))
+    corners, fold = np.array([corner_of_image[one] for one in made.dataset.images]), made.partition.fold_of_image
+    assert overlapping_another_fold(corners, fold, 0.3) <= 0.02 * len(fold) and np.mean(fold < 0) < 0.25
+    assert np.ptp(made.partition.sizes) < 0.3 * made.partition.sizes.mean() and "divides" in " ".join(made.warnings)
 
 
 def test_overlap_can_be_switched_off(tmp_path):

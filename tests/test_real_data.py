@@ -1,16 +1,18 @@
 """The public datasets under SASP_TEST_DATA, with real DINOv2, scored against truth that the split never sees."""
 
-import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks import judges
 from sasp_core import SaspKFold, audit, embed, read_dataset, split
 from sasp_core.dataset.proposals import propose_groups
 from sasp_core.links.analysis import analyse
 from sasp_core.settings import Settings
+from tests.builders import own_vectors, write
 
 
 @pytest.mark.parametrize(
@@ -50,13 +52,6 @@ def lookalikes(made):
     return ((vectors @ vectors.T > 0.95) & (fold[:, None] != fold)).any(axis=1).sum()
 
 
-def beside_another_fold(made):
-    video, frame = np.array([re.search(r"([^/]+)-(\d+)_jpg", image).groups() for image in made.dataset.images]).T
-    fold, frame = made.partition.fold_of_image, frame.astype(int)
-    near = (video[:, None] == video) & (np.abs(frame[:, None] - frame) <= 2)
-    return (near & (fold[:, None] != fold) & (fold >= 0)).any(axis=1)[fold >= 0].mean()
-
-
 def test_visdrone_sequences_are_balanced(data):
     table = pd.read_csv(data / "visdrone-train-counts.csv")
     counts, fold = table.iloc[:, 2:].to_numpy(), np.zeros(len(table), int)
@@ -83,7 +78,7 @@ def test_bccd_has_19_leaks_and_a_split_parts_no_overlapping_pair(data):
 
 
 def test_unrelated_photos_are_not_linked(data):
-    assert split(data / "raccoon").record.clusters == 20
+    assert split(data / "raccoon").record.scenes == 20
 
 
 def test_wheat_splits_evenly_and_its_sources_are_recovered(data):
@@ -93,35 +88,33 @@ def test_wheat_splits_evenly_and_its_sources_are_recovered(data):
         made.imbalance, abs=1e-5
     )
     assert made.imbalance <= 0.06
-    source, domain = made.dataset.metadata["source"], analyse(made.dataset, Settings()).domain_of_image
-
-    def purity(labels, which):
-        return (
-            pd.crosstab(labels[which & (source != "")], source[which & (source != "")]).max(axis=1).sum()
-            / (which & (source != "")).sum()
-        )
-
-    together = np.bincount(made.cluster_of_image)[made.cluster_of_image] > 1
-    assert together.mean() >= 0.25 and purity(made.cluster_of_image, together) >= 0.95
-    assert domain.max() < 20 and purity(domain, True) >= 0.85
     assert made.folds["./train/43cf9ed10.jpg"] == made.folds["./train/79c8a1627.jpg"]
+    blind, source = replace(made.dataset, metadata={}), made.dataset.metadata["source"]
+    whole = split(blind, whole_domains=True).partition
+    assert judges.in_main_fold(source, whole.fold_of_image) >= 0.8 and whole.sizes.min() >= 100
+    for tau in (made.tau - 0.002, made.tau + 0.002):
+        assert np.mean(split(blind, tau=tau).partition.fold_of_image != made.partition.fold_of_image) <= 0.1
 
 
-def test_conecube_has_no_lookalike_and_warns_of_its_frames(data):
-    made = split(data / "conecube", resplit=True)
-    assert lookalikes(made) == 0 and imbalance(made.dataset.counts.toarray(), made.partition.fold_of_image) <= 0.06
-    assert (share := beside_another_fold(made)) < 0.35
-    assert f"frames in sequence, and {share:.0%}" in made.warnings[0]
+def test_scenes_remove_most_of_the_optimism_on_objects(data):
+    made = split(data / "objects", overlap=False)  # the truth benchmark compares pixels too, which takes minutes
+    truth = judges.true_objects(data, made.dataset).tolist()
+    removed = judges.optimism_removed(judges.pixel_accuracy(made.dataset), truth, made.dataset.class_of_image)
+    assert removed(made.partition.fold_of_image) >= 0.75 and made.imbalance <= 0.06
+
+
+def test_one_cloth_behind_different_objects_is_a_backdrop(data, tmp_path):
+    dataset = read_dataset(data / "objects")
+    cars = [row for row, image in enumerate(dataset.images) if image.startswith("./car/")]
+    root = write(tmp_path / "set", {f"{row:04d}x.jpg": dataset.path(row).read_bytes() for row in cars})
+    truth, graph = judges.true_objects(data, dataset)[cars], analyse(root, Settings(**own_vectors(root))).graph
+    proven, backdrops = graph.edges(), graph.soft.edges()
+    assert (truth[proven.a] == truth[proven.b]).all() and (truth[backdrops.a] != truth[backdrops.b]).sum() > 10
 
 
 @pytest.mark.parametrize("name", ["conecube", "porong"])
-def test_the_proposed_sequences_and_a_cut_part_no_neighbouring_frames(data, name, tmp_path):
-    dataset = read_dataset(data / name)
-    np.savez(
-        vectors := tmp_path / "v.npz", np.array(dataset.images), np.eye(len(dataset))
-    )  # a cut goes by pixels alone
-    made = split(
-        dataset, resplit=True, group_pattern=propose_groups(dataset)[0].source.pattern, cut="frames", embeddings=vectors
-    )
-    assert beside_another_fold(made) == 0
-    assert 0 < np.mean(made.partition.fold_of_image < 0) <= 0.05
+def test_the_default_parts_no_neighbouring_frames(data, name):
+    made = split(data / name, resplit=True)
+    fold = made.partition.fold_of_image
+    assert judges.beside_another_fold(made.dataset.images, fold) == 0 and 0 < np.mean(fold < 0) <= 0.05
+    assert imbalance(made.dataset.counts.toarray()[fold >= 0], fold[fold >= 0]) <= 0.12

@@ -78,12 +78,12 @@ def test_settings_come_back_the_same_from_an_address_and_from_json(seed):
 
 
 def test_a_refusal_has_a_code_and_remedies_that_work(tmp_path):
-    root = write(tmp_path / "set", {f"clip_{at:03d}.png": photo(at, (24, 24)) for at in range(50)})
-    options = own_vectors(root) | {"overlap": False, "group_pattern": "_(0)[0-3]"}
+    root = write(tmp_path / "set", {f"clip_{at:03d}.png": photo(at, (24, 24)) for at in range(100)})
+    options = own_vectors(root) | {"overlap": False, "group_pattern": "_(0)(?!4[6-9])"}
     with pytest.raises(RefusedError) as refusal:
         sasp_core.split(root, **options)
     notice = refusal.value.notice
-    assert (notice.code, notice.data["largest"], "--" in notice.statement) == (Code.CLUSTER_TOO_LARGE, 40, False)
+    assert (notice.code, notice.data["largest"], "--" in notice.statement) == (Code.CLUSTER_TOO_LARGE, 96, False)
     assert [remedy.fix for remedy in notice.remedies] == [
         Fix.FEWER_FOLDS,
         Fix.CUT_FRAMES,

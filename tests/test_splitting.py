@@ -54,7 +54,8 @@ def test_a_chain_is_one_cluster_whose_weakest_link_is_shown(tmp_path):
     vectors[:20] = np.pad(np.column_stack([np.cos(angles), np.sin(angles)]), ((0, 0), (0, 118)))
     settings = Settings(**plain(tmp_path / "set", 120, vectors))
     tuner = Tuner(Splitter(analyse(tmp_path / "set", settings), settings))
-    chain = tuner.chain(tuner.view(None).split, 0)
+    made = tuner.view(None).split
+    chain = tuner.chain(made, made.cluster_of_image[0])
     assert len(chain) == 19
     assert ({chain[0].a, chain[0].b}, round(chain[0].cosine, 3)) == ({9, 10}, 0.975)
     above, below = tuner.pairs_around(0.978, 1)
@@ -111,11 +112,22 @@ def test_a_test_set_beyond_saving_is_replaced_by_one_of_its_size(tmp_path):
     assert len(made.partition.rows("test")) == 10 and not len(audit(tmp_path / "set", made).leaks)
 
 
-def test_a_fold_under_half_its_size_is_refused_with_the_ways_out(tmp_path):
-    options = plain(tmp_path / "set", 50) | {"group_pattern": "^(0)[0-3]"}
-    with pytest.raises(SaspError, match=r"40 of 50 images.*fewer folds.*--cut.*--allow-uneven"):
-        split(tmp_path / "set", **options)
-    assert "lopsided" in split(tmp_path / "set", allow_uneven=True, **options).warnings[0]
+def test_a_group_of_unrelated_pictures_is_never_cut_unasked(tmp_path):
+    options = plain(root := tmp_path / "set", 100)
+    made = split(root, group_pattern="^(0)[0-6]", **options)
+    assert made.partition.sizes.max() == 70 and "lopsided" in made.warnings[0] and "--cut" in made.warnings[0]
+    table = write(tmp_path, {"g.csv": "\n".join(["image,group", *(f"{at:03d}x,{at % 4}" for at in range(100))])})
+    with pytest.raises(SaspError, match="4 groups cannot fill 5 folds"):
+        split(root, groups=table / "g.csv", **options)
+
+
+def test_a_test_set_that_nobody_asked_for_never_blocks_a_split(tmp_path):
+    names = {f"{'test' if at % 5 == 0 else 'train'}/{at // 10}-{at}x.png": photo(at, (24, 24)) for at in range(50)}
+    root = write(tmp_path / "set", names)
+    made = split(root, group_pattern=r"(\d)-", overlap=False, **own_vectors(root))
+    assert made.partition.sizes.tolist() == [10] * 5 and "has no test set" in made.warnings[0]
+    made = split(root, folds=3, group_pattern=r"(\d)-", overlap=False, **own_vectors(root))
+    assert f"new test set of {len(made.partition.rows('test'))} images" in made.warnings[0]
 
 
 def test_verdicts_change_the_clusters_and_travel_with_the_split(tmp_path, monkeypatch):
@@ -127,7 +139,8 @@ def test_verdicts_change_the_clusters_and_travel_with_the_split(tmp_path, monkey
     set_verdict(digests[0], digests[1], "different")
     set_verdict(digests[3], digests[2], "same")
     after = split(root, tmp_path / "split", **options)
-    assert (before.cluster_of_image[:4].tolist(), after.cluster_of_image[:4].tolist()) == ([0, 0, 1, 2], [0, 1, 2, 2])
+    together = [(one.cluster_of_image[[0, 2]] == one.cluster_of_image[[1, 3]]).tolist() for one in (before, after)]
+    assert together == [[True, False], [False, True]]
     assert after.record.exceptions == ["different verdicts"]
     monkeypatch.setenv("SASP_HOME", str(tmp_path / "a colleague"))
     assert split(root, verdicts=tmp_path / "split", **options).folds == after.folds != split(root, **options).folds

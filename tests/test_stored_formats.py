@@ -1,4 +1,4 @@
-"""What users stored with format version 1 must open whole in every later release. Never regenerate these fixtures.
+"""What users stored with any format version must open whole in every later release. Never regenerate these fixtures.
 
 They were made from 36 shrunken images of the demo. The run's weights are left out for their size.
 """
@@ -9,14 +9,16 @@ from pathlib import Path
 
 import pytest
 
-from sasp_core import SaspError, export_split, extend, read_split
+from sasp_core import SaspError, audit, export_split, extend, read_split
 from sasp_core.links.verdicts import read_verdicts
 from sasp_core.reports.run_report import report_files
 from sasp_core.training.measures.detection import scores
 from sasp_core.training.results import open_results, predictions_of
 from sasp_core.training.runs import Run
+from tests.builders import write
 
 V1 = Path(__file__).parent / "fixtures" / "v1"
+V2 = V1.with_name("v2")  # only split.json changed, and its dataset is that of version 1
 
 
 def test_a_split_opens_whole(tmp_path):
@@ -26,9 +28,26 @@ def test_a_split_opens_whole(tmp_path):
     assert len(export_split(split, "yolo", tmp_path / "out").folders) == 2
 
 
-def test_a_stored_record_is_written_back_as_it_was():
+def test_a_split_of_version_1_keeps_its_record_and_its_rules():
+    stored = json.loads((V1 / "split" / "split.json").read_bytes())
     written = json.loads(read_split(V1 / "split", V1 / "dataset").files()["split.json"])
-    assert written | {"dataset": "dataset"} == json.loads((V1 / "split" / "split.json").read_bytes())
+    settings = stored["settings"] | {"hints": False, "links_only": True}
+    assert written | {"dataset": "dataset"} == stored | {
+        "format_version": 2,
+        "scenes": None,
+        "cut": None,
+        "settings": settings,
+    }
+
+
+def test_a_split_of_version_1_extends_without_hints(tmp_path):
+    root = shutil.copytree(V1 / "dataset", tmp_path / "dataset")
+    old = read_split(V1 / "split", root).folds
+    write(root, {f"images/new_{x}_{y}.jpg": 9 * x + y for x in range(2) for y in range(2)})
+    write(root, {f"images/other_{x}_{y}.jpg": 50 + 9 * x + y for x in range(2) for y in range(2)})
+    new = extend(V1 / "split", root).split
+    assert old.items() <= new.folds.items() and "dropped" not in new.folds.values()
+    assert not new.settings.hints and not any("Found" in note for note in new.record.notes)
 
 
 def test_a_mended_split_opens_and_extends_although_its_settings_name_five_folds():
@@ -37,6 +56,17 @@ def test_a_mended_split_opens_and_extends_although_its_settings_name_five_folds(
         "kept test set"
     ]
     assert extend(V1 / "mended", V1 / "dataset").split.folds == split.folds
+
+
+def test_a_split_of_version_2_opens_whole():
+    split = read_split(V2 / "split", V1 / "dataset")
+    assert split.record.scenes and split.record.cut.divides_groups and split.settings.hints
+    files = split.files()
+    assert files["folds.csv"] == (V2 / "split" / "folds.csv").read_bytes()
+    assert json.loads(files["split.json"]) | {"dataset": "dataset"} == json.loads(
+        (V2 / "split" / "split.json").read_bytes()
+    )
+    assert not len(audit(V1 / "dataset", V2 / "split").leaks)
 
 
 def test_verdicts_open_whole():
@@ -53,6 +83,6 @@ def test_a_run_opens_whole():
 
 def test_a_newer_format_is_refused_in_words(tmp_path):
     path = shutil.copytree(V1 / "split", tmp_path / "split") / "split.json"
-    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"format_version": 2}))
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"format_version": 99}))
     with pytest.raises(SaspError, match="Upgrade SASP"):
         read_split(path, V1 / "dataset")

@@ -11,7 +11,7 @@ from sasp_core.audits.leaks import Leaks
 from sasp_core.audits.lookalikes import Closest, cutoff_says_nothing
 from sasp_core.dataset.fold_table import Listed
 from sasp_core.links.analysis import Analysis
-from sasp_core.links.edges import Edges, Kind
+from sasp_core.links.edges import Edges, Kind, Strength
 from sasp_core.notices import Notice, texts
 from sasp_core.search.neighbours import Mask, Rows
 from sasp_core.splits.balance import balance_columns, imbalance, totals_by
@@ -37,6 +37,7 @@ class Audit:
 
     existing: Existing
     leaks: Leaks
+    likely: Leaks  # by hints and backdrops, where there is no proof
     closest: Closest
     cutoff: float
     notices: tuple[Notice, ...]
@@ -61,7 +62,10 @@ class Audit:
     @cached_property
     def _leaked(self) -> Leaks:
         """For each held-out image that leaks into training, its strongest such leak."""
-        leaks = self.leaks.take(self.into_training)
+        return self._strongest_into_training(self.leaks)
+
+    def _strongest_into_training(self, leaks: Leaks) -> Leaks:
+        leaks = leaks.take(training_folds(self.listed.fold_names)[leaks.side_b])
         leaks = leaks.take(np.argsort(leaks.kind, kind="stable"))
         return leaks.take(np.unique(self.listed.place(leaks.a, leaks.side_a), return_index=True)[1])
 
@@ -72,8 +76,19 @@ class Audit:
     @cached_property
     def evidence(self) -> dict[Kind, int]:
         """The images that leak into training, by their strongest link."""
+        return self._by_kind(self._leaked, proven=True)
+
+    @cached_property
+    def suspicions(self) -> dict[Kind, int]:
+        """The held-out images with no proven leak into training, but a hint or a backdrop in common with it."""
+        likely, place = self.likely, self.listed.place
+        has_proof = np.isin(place(likely.a, likely.side_a), place(self._leaked.a, self._leaked.side_a))
+        return self._by_kind(self._strongest_into_training(likely.take(~has_proof)), proven=False)
+
+    def _by_kind(self, leaks: Leaks, *, proven: bool) -> dict[Kind, int]:
         kinds = self.analysis.graph.kinds
-        return dict(zip(kinds, np.bincount(self._leaked.kind, minlength=len(kinds)).tolist(), strict=True))
+        counts = zip(kinds, np.bincount(leaks.kind, minlength=len(kinds)).tolist(), strict=True)
+        return {kind: count for kind, count in counts if (kind.strength is Strength.PROOF) == proven}
 
     @cached_property
     def is_lookalike(self) -> Mask:
@@ -141,6 +156,7 @@ class Audit:
             "leaks": len(np.unique(self.listed.place(self.leaks.a, self.leaks.side_a))),
             "leaks_into_training": len(self._leaked),
             "evidence": {kind.name: count for kind, count in self.evidence.items()},
+            "likely": {kind.name: count for kind, count in self.suspicions.items()},
             "matrix": {name: by_fold(row) for name, row in zip(names, self.matrix, strict=True)},
             "cutoff": self.cutoff,
             "above_cutoff": self.closest.lookalikes(self.cutoff),
@@ -159,7 +175,18 @@ class Audit:
         if others := self.summary["leaks"] - leaked:
             opening = "Another" if leaked else "But"
             lines.append(f"{opening} {others:,} are linked only to other held-out images, as val to test.")
-        return [*lines, self._about_lookalikes()]
+        return [*lines, *self._about_suspicions(), self._about_lookalikes()]
+
+    def _about_suspicions(self) -> list[str]:
+        found = {kind: count for kind, count in self.suspicions.items() if count}
+        hints = {kind: count for kind, count in found.items() if kind.strength is Strength.HINT}
+        lines = []
+        if hints:
+            how = ", ".join(f"{kind.phrase} ({count:,})" for kind, count in hints.items())
+            lines.append(f"{sum(hints.values()):,} probably leak, although no pixels prove it: {how}.")
+        if backdrops := sum(found.values()) - sum(hints.values()):
+            lines.append(f"{backdrops:,} share only a backdrop with training, which is no leak.")
+        return lines
 
     def _about_leaks(self) -> list[str]:
         names, held_out = self.listed.fold_names, len(self.closest.rows)
@@ -189,10 +216,10 @@ class Audit:
         subject = "No other image" if len(self._leaked) else "No image"
         return f"{subject} has a cosine above {self.cutoff:g} to training data."
 
-    def leak_rows(self) -> list[tuple[str, str, str, str, str, float]]:
-        """The rows of leaks.csv."""
+    def leak_rows(self, *, likely: bool = False) -> list[tuple[str, str, str, str, str, float]]:
+        """The rows of leaks.csv, or of likely.csv."""
         images, folds, kinds = self.analysis.dataset.images, self.listed.fold_names, self.analysis.graph.kinds
-        leaks = self.leaks
+        leaks = self.likely if likely else self.leaks
         rows = zip(leaks.a, leaks.side_a, leaks.b, leaks.side_b, leaks.kind, leaks.cosine.tolist(), strict=True)
         return [
             (images[a], folds[fold_a], images[b], folds[fold_b], kinds[kind].name, round(cosine, 4))

@@ -19,16 +19,18 @@ def audit_existing(existing: Existing, cutoff: float = CUTOFF, progress: Progres
     analysis, listed = existing.analysis, existing.listed
     partition = partition_of(listed, len(analysis.dataset))
     leaks = find_leaks(existing.graph, listed, progress)
+    likely = find_leaks(existing.graph.likely, listed, progress).besides(leaks, listed)
     closest = closest_exactly(analysis.similarity, listed, partition, progress)
-    notices = [*listed.notices, *analysis.groups.notices]
+    notices = [*listed.notices, *analysis.notices]
     if existing.groups_were_cut:
         notices.append(Notice(Code.GROUPS_WERE_CUT))
     if not analysis.features.options.overlap:
         notices.append(Notice(Code.OVERLAP_OFF))
     notices += _about_verdicts(existing, partition)
     notices += _exact_check(existing, partition, progress)
-    notices += advice.about_sequences(partition, analysis)
-    return Audit(existing, leaks, closest, cutoff, tuple(notices))
+    if not analysis.uses_hints:
+        notices += advice.about_sequences(partition, analysis)
+    return Audit(existing, leaks, likely, closest, cutoff, tuple(notices))
 
 
 def _about_verdicts(existing: Existing, partition: Partition) -> list[Notice]:

@@ -18,11 +18,17 @@ class Leaks(Crossings):
 
     cosine: NDArray[np.float32]
 
+    def cases(self, listed: Listed) -> NDArray[np.int64]:
+        """One number for each image, its fold and the other fold."""
+        return listed.place(self.a, self.side_a) * len(listed.fold_names) + self.side_b
+
+    def besides(self, others: "Leaks", listed: Listed) -> "Leaks":
+        return self.take(~np.isin(self.cases(listed), others.cases(listed)))
+
 
 def find_leaks(graph: LinkGraph, listed: Listed, progress: Progress = silent) -> Leaks:
     found = graph.across(Sides(listed.row, listed.fold), progress, closest=True)
     found = found.take(held_out_folds(listed.fold_names)[found.side_a])
     leaks = Leaks(found.a, found.b, found.kind, found.side_a, found.side_b, graph.similar.cosines(found.a, found.b))
     leaks = leaks.take(np.lexsort((leaks.b, -leaks.cosine, leaks.kind, leaks.side_b, leaks.side_a, leaks.a)))
-    cases = listed.place(leaks.a, leaks.side_a) * len(listed.fold_names) + leaks.side_b
-    return leaks.take(np.unique(cases, return_index=True)[1])
+    return leaks.take(np.unique(leaks.cases(listed), return_index=True)[1])

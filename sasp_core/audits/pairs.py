@@ -3,16 +3,26 @@
 import numpy as np
 
 from sasp_core.audits.findings import Audit
+from sasp_core.audits.leaks import Leaks
 from sasp_core.links.edges import Link
 from sasp_core.links.similar import SIMILAR
 from sasp_core.links.sources.verdict import VERDICT
+from sasp_core.splits.partition import training_folds
+
+
+def likely_pairs(audit: Audit) -> list[Link]:
+    return _pairs(audit, audit.likely)
 
 
 def leak_pairs(audit: Audit) -> list[Link]:
+    return _pairs(audit, audit.leaks)
+
+
+def _pairs(audit: Audit, leaks: Leaks) -> list[Link]:
     """Each pair once: leaks into training first, then by the strength of the evidence."""
-    leaks, names, kinds = audit.leaks, audit.listed.fold_names, audit.analysis.graph.kinds
+    names, kinds = audit.listed.fold_names, audit.analysis.graph.kinds
     pairs: dict[frozenset[tuple[int, str]], Link] = {}
-    for at in np.lexsort((-leaks.cosine, leaks.kind, ~audit.into_training)):
+    for at in np.lexsort((-leaks.cosine, leaks.kind, ~training_folds(names)[leaks.side_b])):
         a, b = int(leaks.a[at]), int(leaks.b[at])
         folds = (names[leaks.side_a[at]], names[leaks.side_b[at]])
         link = Link(a, b, kinds[leaks.kind[at]], float(leaks.cosine[at]), folds)

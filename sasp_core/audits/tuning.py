@@ -20,7 +20,8 @@ from sasp_core.search.neighbours import Rows
 from sasp_core.splits.existing import partition_of
 from sasp_core.splits.manifest import Split
 from sasp_core.splits.partition import Partition
-from sasp_core.splits.planner import Plan, taus_down_to
+from sasp_core.splits.plan import Plan
+from sasp_core.splits.planner import taus_down_to
 from sasp_core.splits.splitter import Splitter
 
 QUICK_PAIRS = 2e9
@@ -81,7 +82,7 @@ class Tuner:
     def view(self, tau: float | None) -> View:
         """Instant. None is the settings' own τ."""
         split = self.splitter.at(tau)
-        return View(split, self.splitter.plan_at(split.tau), self._bounded(split.partition, split.tau))
+        return View(split, self.splitter.plan_at(tau), self._bounded(split.partition, split.tau))
 
     def exact(self, view: View, progress: Progress = silent) -> View:
         return View(view.split, view.plan, self._exact(view.closest, view.split.partition, progress))
@@ -96,7 +97,7 @@ class Tuner:
             if len(sizes) < len(planner.layout):
                 points.append([sizes.max() / sizes.sum(), None, None])
                 continue
-            plan = planner.plan(clusters, "random" if planner.method == "random" else "sasp")
+            plan = planner.at(tau, "random" if planner.method == "random" else "sasp")
             closest = self._bounded(self.splitter.partition(plan.fold_of_image), tau)
             points.append([sizes.max() / sizes.sum(), plan.imbalance, closest.lookalikes() / len(closest.rows)])
         names = ("Largest cluster", "Imbalance", "Lookalikes")
@@ -159,12 +160,13 @@ class Tuner:
         rarity = counts.astype(bool) * (1 / np.maximum(self.analysis.dataset.counts.sum(axis=0), 1))
         return np.where(np.diff(counts.indptr) > 0, rarity.tocsr().argmax(axis=1), -1)
 
-    def colouring(self, split: Split, by: str) -> tuple[NDArray[np.integer], list[str]]:
-        """For the map's images, a label (or -1) by cluster, domain, group or class, and the labels' names."""
+    def colouring(self, view: View, by: str) -> tuple[NDArray[np.integer], list[str]]:
+        """For the map's images, a label (or -1) by scene, cluster, domain, group or class, and the labels' names."""
         analysis, rows = self.analysis, self.map_rows
-        if by == "cluster":
-            sizes = sizes_of(split.cluster_of_image)
-            return np.where(sizes[split.cluster_of_image] > 1, split.cluster_of_image, -1)[rows], []
+        if by in ("scene", "cluster"):
+            scenes = view.plan.scene_of_image
+            labels = scenes if by == "scene" and scenes is not None else view.split.cluster_of_image
+            return np.where(sizes_of(labels)[labels] > 1, labels, -1)[rows], []
         if by == "domain":
             return analysis.domain_of_image[rows], [str(at + 1) for at in range(analysis.domain_of_image.max() + 1)]
         if by == "group":

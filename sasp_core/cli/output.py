@@ -85,9 +85,11 @@ def proposals(found: Sequence["Proposal"]) -> None:
 def split_summary(split: "Split") -> None:
     record, partition = split.record, split.partition
     culprit = record.imbalance_floor_cluster
+    unit = "domains" if split.settings.whole_domains else "scenes"
+    gathered = f", gathered into {record.scenes:,} {unit}" if record.scenes else ""
     say(
         f"τ = {split.tau:g}. {record.tau_reason}",
-        f"{record.clusters:,} clusters, the largest of {record.largest_cluster:,} images.",
+        f"{record.clusters:,} clusters, the largest of {record.largest_cluster:,} images{gathered}.",
         f"Imbalance {split.imbalance:.1%}; no assignment could beat {record.imbalance_floor:.1%}"
         + ("." if culprit is None else f", mostly because of cluster {culprit}."),
         f"Folds: {counts(partition.size_of_fold)}.",

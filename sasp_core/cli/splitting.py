@@ -18,7 +18,7 @@ def split(dataset: DatasetArgument, out: Out, overwrite: Overwrite = False, **op
         result = sasp_core.split(dataset, out, overwrite=overwrite, progress=progress, **options)
     output.problems(result.dataset)
     if not result.settings.group_source:
-        output.proposals(propose_groups(result.dataset))
+        output.proposals(propose_groups(result.dataset, besides_hints=result.settings.hints))
     output.split_summary(result)
     output.say(f"Wrote folds.csv and split.json to {out}")
 

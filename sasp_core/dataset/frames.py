@@ -1,6 +1,7 @@
 """Frames in sequence, as file names tell them: `flight3_000120.jpg`."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.dataset.groups import from_values
-from sasp_core.dataset.listing import name_of
+from sasp_core.dataset.listing import folder_of, name_of
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.split_names import place, split_folders
 
 GAP = 2
 """Frames at most this far apart count as neighbours."""
 
+_FEWEST_FOR_A_STEP = 4
 _ENDING = r"\)?(?:_[A-Za-z]+\.rf\.\w+)?\.\w+$"  # Roboflow appends _jpg.rf.<hash> to the source's stem
 SEQUENCE = r"^(.*?)[-_ .(]*\d+" + _ENDING
 _FRAME = re.compile(r"^(.*?)[-_ .(]*(\d{1,18})" + _ENDING)
@@ -60,6 +62,9 @@ class Frames:
         near = self.folds_near(fold_of_image, fold_of_image.max() + 1)
         return (fold_of_image >= 0) & (near.sum(axis=1) > 1)
 
+    def only(self, keep: NDArray[np.bool_]) -> "Frames":
+        return Frames(np.where(keep, self.sequence, -1).astype(np.int32), np.where(keep, self.number, -1))
+
     def rows_near(self, row: int) -> NDArray[np.intp]:
         """The same and the neighbouring frames."""
         is_near = (self.sequence == self.sequence[row]) & (np.abs(self.number - self.number[row]) <= GAP)
@@ -77,4 +82,32 @@ def read_frames(dataset: Dataset) -> Frames:
         above = [part for part in place(image, folders)[1] if not (match and match[1] and part in classes)]
         keys.append("/".join([".", *above, match[1]]) if match else "")
         numbers.append(int(match[2]) if match else -1)
-    return Frames(from_values(keys).group_of_image, np.array(numbers, np.int64))
+    sequence = from_values(_apart_where_restarted(keys, numbers, images)).group_of_image
+    return Frames(sequence, _in_steps(sequence, np.array(numbers, np.int64)))
+
+
+def _apart_where_restarted(keys: list[str], numbers: list[int], images: list[str]) -> list[str]:
+    """Folders that repeat each other's numbers hold different videos, unless they hold Roboflow's copies of one."""
+    entries = [
+        (key, number, folder_of(image))
+        for key, number, image in zip(keys, numbers, images, strict=True)
+        if key and ".rf." not in image
+    ]
+    folders_with = Counter((key, number) for key, number, _ in set(entries))
+    sizes = Counter((key, folder) for key, _, folder in entries)
+    repeats = Counter((key, folder) for key, number, folder in entries if folders_with[key, number] > 1)
+    restarted = {key for (key, folder), count in repeats.items() if count > sizes[key, folder] / 2}
+    return [f"{key}/{folder_of(image)}" if key in restarted else key for key, image in zip(keys, images, strict=True)]
+
+
+def _in_steps(sequence: NDArray[np.int32], number: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Where every tenth frame was kept, or one a second, the frames that were kept are neighbours."""
+    number, order = number.copy(), np.argsort(sequence, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(sequence[order])) + 1):
+        if len(rows) < _FEWEST_FOR_A_STEP:
+            continue
+        steps = np.diff(np.unique(number[rows]))
+        usual = np.median(steps) if len(steps) else 1
+        if usual > 1 and np.mean(np.abs(steps - usual) <= 0.1 * usual) >= 0.6:
+            number[rows] = np.round((number[rows] - number[rows].min()) / usual)
+    return number

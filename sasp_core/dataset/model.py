@@ -30,6 +30,7 @@ class Dataset:
     format: str
     images: tuple[str, ...]  # sorted, relative to root, with forward slashes, starting "./"
     sizes: NDArray[np.int32]  # upright width and height
+    shots: NDArray[np.float64]  # a `Shot` per image
     class_names: tuple[str, ...] = ()
     labels: Labels = field(default_factory=no_boxes)
     splits: Mapping[str, NDArray[np.intp]] = field(default_factory=dict)  # name → rows; a row may be in two

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
+from sasp_core.dataset.places import UNKNOWN, Shot, shot_of
+
 MAX_PIXELS = 175_000_000
 """Just under the size at which Pillow itself refuses."""
 
@@ -22,6 +24,7 @@ class Header(NamedTuple):
     orientation: int  # EXIF; 1 is upright
     ordinary: bool  # upright, 8 bits, grey or RGB: what every trainer reads alike
     has_trailer: bool  # bytes follow the end of the picture
+    shot: Shot
 
 
 def is_deep(image: ImageFile.ImageFile) -> bool:
@@ -40,7 +43,9 @@ def probe(path: Path | str) -> Header | str:
                 return _TOO_LARGE
             ordinary = image.mode in ("RGB", "L") and not is_deep(image)
             # Asking a PNG without an early EXIF chunk would decode it. A TIFF's size is upright already.
-            orientation = image.getexif().get(ExifTags.Base.Orientation, 1) if "exif" in image.info else 1
+            has_exif = "exif" in image.info
+            orientation = image.getexif().get(ExifTags.Base.Orientation, 1) if has_exif else 1
+            shot = shot_of(image.getexif()) if has_exif or image.format == "TIFF" else UNKNOWN
             file.seek(-8, os.SEEK_END)
             has_trailer = image.format in ("JPEG", "MPO", "PNG") and not file.read().endswith(
                 (b"\xff\xd9", b"IEND\xaeB`\x82")
@@ -57,4 +62,4 @@ def probe(path: Path | str) -> Header | str:
     orientation = orientation if orientation in range(1, 9) else 1
     if orientation >= 5:
         width, height = height, width
-    return Header(width, height, int(orientation), ordinary and orientation == 1, has_trailer)
+    return Header(width, height, int(orientation), ordinary and orientation == 1, has_trailer, shot)

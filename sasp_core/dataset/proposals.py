@@ -1,4 +1,4 @@
-"""Groups that names, folders and columns hint at. A hint is proposed, never adopted unasked."""
+"""Groups that users may want: whole videos, folders, or a column such as a site."""
 
 import re
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import numpy as np
 
 from sasp_core.dataset.frames import SEQUENCE
 from sasp_core.dataset.groups import NO_GROUP, Groups, from_values, match_names
+from sasp_core.dataset.hints import individuals
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.split_names import split_in
 from sasp_core.settings import GroupSource
@@ -51,8 +52,8 @@ class Proposal:
         return [f"{self.groups.names[at]} ({sizes[at]:,})" for at in np.argsort(-sizes, kind="stable")[:3]]
 
 
-def propose_groups(dataset: Dataset) -> list[Proposal]:
-    """Groupings that cover most images and are not merely the classes or the existing split."""
+def propose_groups(dataset: Dataset, *, besides_hints: bool = False) -> list[Proposal]:
+    """Groupings that cover most images and are not merely the classes or the existing split, nor, if asked, hints."""
     found = [
         Proposal(Basis.COLUMN, GroupSource(column=name), from_values(values))
         for name, values in dataset.metadata.items()
@@ -67,6 +68,9 @@ def propose_groups(dataset: Dataset) -> list[Proposal]:
         is_new = not any(np.array_equal(proposal.groups.group_of_image, one.groups.group_of_image) for one in proposals)
         if is_new and _is_plausible(proposal, dataset):
             proposals.append(proposal)
+    if besides_hints:
+        columns = individuals(dataset)
+        return [one for one in proposals if one.basis is not Basis.ROBOFLOW and one.source.column not in columns]
     return proposals
 
 

@@ -17,6 +17,7 @@ from sasp_core.dataset.formats.side_tables import read_side_tables, table_files
 from sasp_core.dataset.listing import Listing, folder_of, list_files, name_of, stem_of
 from sasp_core.dataset.model import Dataset, Problem
 from sasp_core.dataset.names import ImageIndex
+from sasp_core.dataset.places import UNKNOWN
 from sasp_core.dataset.probe import Header, probe
 from sasp_core.dataset.split_lists import complete_splits
 from sasp_core.errors import DatasetError
@@ -195,6 +196,7 @@ def _finish(draft: Draft, format: str) -> Dataset:
         format=format,
         images=tuple(f"./{image}" for image in listing.images),
         sizes=np.array([(0, 0) if isinstance(header, str) else header[:2] for header in draft.headers], np.int32),
+        shots=np.array([UNKNOWN if isinstance(header, str) else header.shot for header in draft.headers]),
         class_names=tuple(draft.class_names),
         labels=draft.classes or boxes,
         splits={name: np.array(sorted(draft.splits[name]), np.intp) for name in order},
@@ -227,6 +229,7 @@ def _keeping(dataset: Dataset, keep: NDArray[np.bool_], problems: Sequence[Probl
         dataset,
         images=tuple(image for image, kept in zip(dataset.images, keep, strict=True) if kept),
         sizes=dataset.sizes[keep],
+        shots=dataset.shots[keep],
         labels=dataset.labels.keeping(keep),
         splits={name: new_row[rows[keep[rows]]] for name, rows in dataset.splits.items()},
         metadata={name: values[keep] for name, values in dataset.metadata.items()},

@@ -33,6 +33,7 @@ def to_arrays(dataset: Dataset) -> cache.Arrays:
     return {
         "text": np.frombuffer(json.dumps(text, ensure_ascii=False).encode(errors="replace"), np.uint8),
         "sizes": dataset.sizes,
+        "shots": dataset.shots,
         "unknown": dataset.unknown,
         **{_LABELS + name: one for name, one in columns.items() if one.dtype != object},
     }
@@ -48,6 +49,7 @@ def from_arrays(arrays: cache.Arrays, root: Path, options: ReadOptions, stamp: s
         format=text["format"],
         images=tuple(text["images"]),
         sizes=arrays["sizes"],
+        shots=arrays["shots"],
         class_names=tuple(text["class_names"]),
         labels=kind(**columns),
         splits={name: np.array(rows, np.intp) for name, rows in text["splits"].items()},

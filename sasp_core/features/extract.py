@@ -37,6 +37,11 @@ class Features:
         _, first, content = np.unique(self.sha256, return_index=True, return_inverse=True)
         return first[content]
 
+    @cached_property
+    def rank_of_image(self) -> NDArray[np.intp]:
+        """Each image's place in the order of the digests. Ties are broken by it, so that names change nothing."""
+        return np.argsort(np.argsort(self.sha256, kind="stable"))
+
     def sketches(self, rows: Sequence[int] | NDArray[np.integer]) -> list[Sketch]:
         keys = self.sha256[rows].astype(str).tolist()
         found = dict(cache.fetch(keypoints.KIND, sorted(set(keys))))

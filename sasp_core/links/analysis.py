@@ -9,15 +9,17 @@ from numpy.typing import NDArray
 
 from sasp_core.dataset.frames import Frames, read_frames
 from sasp_core.dataset.groups import Groups, read_groups
+from sasp_core.dataset.hints import Hints, no_hints, read_hints
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.proposals import Proposal, propose_groups
 from sasp_core.dataset.reader import read_dataset
 from sasp_core.features.extract import Features, extract
-from sasp_core.links.domains import find_domains
+from sasp_core.links.domains import MAX_DOMAINS, Spectrum, spectrum_of
 from sasp_core.links.evidence import Evidence
 from sasp_core.links.graph import LinkGraph, link
-from sasp_core.links.sequences import is_evident
+from sasp_core.links.sequences import evident_frames
 from sasp_core.links.verdicts import Judged, Verdicts, read_verdicts
+from sasp_core.notices import Code, Fix, Notice, Remedy
 from sasp_core.progress import Progress, silent
 from sasp_core.search.similarity import Similarity, search
 from sasp_core.settings import Settings
@@ -25,48 +27,90 @@ from sasp_core.storage import cache
 
 Source = str | Path | Dataset
 
+_ROW_OF_TILES = 8
+
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
     features: Features
     similarity: Similarity
-    groups: Groups
+    groups: Groups  # those given, or else those of a column that names individuals
+    hints: Hints
+    uses_hints: bool
+    frames: Frames  # as the names number them
+    sequences: Frames  # those that the embeddings bear out
     judged: Judged
     graph: LinkGraph
 
     @classmethod
     def of(
-        cls, features: Features, similarity: Similarity, groups: Groups, verdicts: Verdicts, progress: Progress = silent
+        cls,
+        features: Features,
+        similarity: Similarity,
+        groups: Groups,
+        verdicts: Verdicts,
+        progress: Progress = silent,
+        *,
+        uses_hints: bool = True,
     ) -> "Analysis":
-        judged = Judged(features, verdicts)
-        graph = link(Evidence(features, similarity, groups, judged, progress))
-        return cls(features, similarity, groups, judged, graph)
+        dataset, judged = features.dataset, Judged(features, verdicts)
+        hints = read_hints(dataset) if uses_hints else no_hints(len(dataset))
+        if hints.individuals and not groups.names:
+            groups = next(iter(hints.individuals.values()))
+        frames = read_frames(dataset)
+        # Neighbours in a short row of tiles are alike, but no frames.
+        is_tile = (hints.parent_of_image >= 0) & (np.bincount(frames.sequence + 1)[frames.sequence + 1] < _ROW_OF_TILES)
+        sequences = evident_frames(frames.only(dataset.is_decodable & ~is_tile), features.embeddings)
+        in_force = sequences.only(np.full(len(dataset), uses_hints))
+        graph = link(Evidence(features, similarity, groups, hints, in_force, judged, progress))
+        return cls(features, similarity, groups, hints, uses_hints, frames, sequences, judged, graph)
 
     @property
     def dataset(self) -> Dataset:
         return self.features.dataset
 
+    def spectrum(self, parts: int = MAX_DOMAINS) -> Spectrum:
+        key = cache.digest("v1", self.similarity.key, self.features.sha256, self.features.textures is None, parts)
+        return cache.cached(Spectrum, key, lambda: spectrum_of(self.features, parts))
+
+    def domains(self, parts: int, most: int = MAX_DOMAINS) -> NDArray[np.int32]:
+        """Each image's domain, if there are this many of at `most`; -1 for an image that does not decode."""
+        spectrum = self.spectrum(most)
+        key = cache.digest("v2", spectrum.vectors, spectrum.sampled_of_image, parts)
+        return cache.remembered("domains", key, lambda: {"domain": spectrum.domains(parts)})["domain"]
+
     @cached_property
     def domain_of_image(self) -> NDArray[np.int32]:
-        """-1 for an image that does not decode."""
-        embeddings, textures = self.features.embeddings, self.features.textures
-        key = cache.digest("v1", self.similarity.key, textures is None)
-        found = cache.remembered(
-            "domains", key, lambda: {"domain": find_domains(embeddings, textures, self.dataset.is_decodable)}
-        )
-        return found["domain"]
-
-    @cached_property
-    def frames(self) -> Frames:
-        return read_frames(self.dataset)
-
-    @cached_property
-    def is_sequence(self) -> bool:
-        return is_evident(self.frames, self.features.embeddings)
+        return self.domains(self.spectrum().natural_parts())
 
     @cached_property
     def proposals(self) -> list[Proposal]:
-        return propose_groups(self.dataset)
+        """Groups that are not in force already."""
+        return propose_groups(self.dataset, besides_hints=self.uses_hints)
+
+    @cached_property
+    def notices(self) -> list[Notice]:
+        """What was found unasked, and what did not match."""
+        notices, hints = list(self.groups.notices), self.hints
+        keys = {
+            "sequence{:s} of frames": self.sequences.sequence if self.uses_hints else np.empty(0, int),
+            "Roboflow source{:s} with copies": hints.source_of_image,
+            "tiled image{:s}": hints.parent_of_image,
+            "place{:s} by EXIF": hints.site_of_image,
+            "burst{:s} by EXIF": hints.moment_of_image,
+        }
+        counts = {what: len(np.unique(one[one >= 0])) for what, one in keys.items()}
+        found = [
+            f"{count:,} {what.replace('{:s}', 's' if count > 1 else '')}" for what, count in counts.items() if count
+        ]
+        found += [f"{len(one.names):,} groups in the column {column}" for column, one in hints.individuals.items()]
+        if found:
+            notices.append(Notice(Code.HINTS_FOUND, {"found": found}, (Remedy(Fix.NO_HINTS, {"hints": False}),)))
+        backdrop = self.graph.soft.cluster_of_image
+        sharing = int(np.count_nonzero(np.bincount(backdrop)[backdrop] > 1))
+        if sharing > len(backdrop) / 2:
+            notices.append(Notice(Code.SHARED_BACKDROP, {"count": sharing, "images": len(backdrop)}))
+        return notices
 
 
 def as_dataset(source: Source, settings: Settings, progress: Progress = silent) -> Dataset:
@@ -86,4 +130,4 @@ def analyse(
     features = extract(dataset, settings.feature_options, progress)
     exact = None if settings.search == "auto" else settings.search == "exact"
     similarity = search(features.embeddings, exact=exact, device=settings.device, keep=True, progress=progress)
-    return Analysis.of(features, similarity, groups, verdicts, progress)
+    return Analysis.of(features, similarity, groups, verdicts, progress, uses_hints=settings.hints)

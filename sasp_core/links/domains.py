@@ -1,60 +1,76 @@
-"""Domains: broad families of similar images, found without metadata."""
+"""Domains: broad families of images, such as a site or a camera, found by a normalised cut and without metadata."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.links.edges import Kind
-from sasp_core.search.neighbours import Mask, nearest
+from sasp_core.features.extract import Features
+from sasp_core.search.neighbours import nearest
 
-DOMAIN = Kind("domain", "a shared domain", "One domain", is_metadata=True)
 MAX_DOMAINS = 20
-_SAMPLE = 5000
-_NEIGHBOURS = 5
+_SAMPLE = 3000
+_NEIGHBOURS = 8
+_FAINT = 0.005  # of each image's links, spread over all that resemble it, so that no burst of copies is an island
 _MIN_SHARE = 0.01
 
 
-def find_domains(
-    embeddings: NDArray[np.float32], textures: NDArray[np.float16] | None, among: Mask
-) -> NDArray[np.int32]:
-    """Louvain communities of the nearest-neighbour graph, numbered from the largest; -1 outside `among`.
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """The smoothest functions on the neighbour graph of a sample of the images."""
 
-    Past 5,000 images they are found on a sample, and every other image joins its nearest sampled one.
-    """
-    import networkx as nx
+    values: NDArray[np.float64]  # rising from 0. The k-th is small if k parts are nearly separate.
+    vectors: NDArray[np.float32]  # a row per sampled image
+    sampled_of_image: NDArray[np.int32]  # the closest sampled image; -1 for one that does not decode
 
-    def vectors(rows: NDArray[np.intp]) -> NDArray[np.float32]:
-        return embeddings[rows] if textures is None else np.hstack([embeddings[rows], textures[rows]]) * 0.5**0.5
+    def natural_parts(self, at_least: int = 2) -> int:
+        """The number of parts after which one more would cost the most."""
+        most = min(MAX_DOMAINS, len(self.values) - 1)
+        if most <= at_least:
+            return min(at_least, len(self.values))
+        gaps = np.diff(self.values) / (self.values[1:] + 0.01)
+        return at_least + int(gaps[at_least - 1 : most].argmax())
 
-    count = len(embeddings)
-    sample = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(among))[:_SAMPLE])
-    points = vectors(sample)
-    graph = nx.empty_graph(len(sample))
-    graph.add_edges_from(
-        (a, b) for a, row in enumerate(nearest(points, _NEIGHBOURS).index.tolist()) for b in row if b >= 0
-    )
-    communities = _merge_small([sorted(one) for one in nx.community.louvain_communities(graph, seed=0)], points)
-    domain = np.empty(len(sample), np.int32)
-    for number, members in enumerate(sorted(communities, key=lambda members: (-len(members), members[0]))):
-        domain[members] = number
-    domain_of_image = np.full(count, -1, np.int32)
-    if len(sample) == among.sum():
-        domain_of_image[sample] = domain
-        return domain_of_image
-    for rows in np.array_split(np.flatnonzero(among), count // 2000):
-        domain_of_image[rows] = domain[(vectors(rows) @ points.T).argmax(axis=1)]
-    return domain_of_image
+    def domains(self, parts: int) -> NDArray[np.int32]:
+        """Each image's domain, numbered from the largest. A speck joins the part closest to it."""
+        from sklearn.cluster import KMeans
+
+        points = _unit(self.vectors[:, :parts])
+        parts = min(parts, len(np.unique(points.round(4), axis=0)))
+        model = KMeans(parts, n_init=8, random_state=0).fit(points)
+        distances = model.transform(points)
+        sizes = np.bincount(model.labels_, minlength=parts)
+        distances[:, sizes < min(_MIN_SHARE * len(points), sizes.max())] = np.inf
+        part = distances.argmin(axis=1)
+        number = np.argsort(np.argsort(-np.bincount(part, minlength=parts), kind="stable"))
+        return np.append(number[part], -1).astype(np.int32)[self.sampled_of_image]
 
 
-def _merge_small(communities: list[list[int]], points: NDArray[np.float32]) -> list[list[int]]:
-    """The smallest joins the one most like it, until few enough are left and none is a speck."""
-    sums = np.array([points[members].sum(axis=0) for members in communities])
-    while len(communities) > 1:
-        smallest = min(range(len(communities)), key=lambda at: len(communities[at]))
-        if len(communities) <= MAX_DOMAINS and len(communities[smallest]) >= _MIN_SHARE * len(points):
-            break
-        members, total = communities.pop(smallest), sums[smallest]
-        sums = np.delete(sums, smallest, axis=0)
-        closest = int((sums @ total / np.linalg.norm(sums, axis=1)).argmax())
-        communities[closest] = sorted(communities[closest] + members)
-        sums[closest] += total
-    return communities
+def spectrum_of(features: Features, parts: int) -> Spectrum:
+    """Good for up to this many parts. It goes by mean patch tokens, which tell a site better than a subject."""
+    from scipy.linalg import eigh
+
+    source = features.embeddings if features.textures is None else features.textures
+    rows = np.flatnonzero(features.dataset.is_decodable)
+    sample = rows[np.argsort(features.rank_of_image[rows])[:_SAMPLE]]  # digests are as good as random
+    centre, count = source[sample].astype(np.float32).mean(axis=0), len(sample)
+    points = _unit(source[sample] - centre)
+    resemblance = np.maximum(points @ points.T, 0) ** 2 + 1e-3
+    links = _FAINT * _NEIGHBOURS * resemblance / resemblance.sum(axis=1, keepdims=True)
+    neighbours = nearest(points, _NEIGHBOURS).index
+    here, slot = np.nonzero(neighbours >= 0)
+    links[here, neighbours[here, slot]] += 1
+    links = links + links.T
+    scale = links.sum(axis=1) ** -0.5
+    values, vectors = eigh(links * scale * scale[:, None], subset_by_index=[max(0, count - parts - 1), count - 1])
+
+    sampled_of_image = np.full(len(source), -1, np.int32)
+    others = np.setdiff1d(rows, sample)
+    for strip in np.array_split(others, len(others) // 2000 + 1):
+        sampled_of_image[strip] = ((source[strip] - centre) @ points.T).argmax(axis=1)
+    sampled_of_image[sample] = np.arange(count)
+    return Spectrum(1 - values[::-1].astype(float), np.ascontiguousarray(vectors[:, ::-1]), sampled_of_image)
+
+
+def _unit(vectors: NDArray[np.floating]) -> NDArray[np.float32]:
+    return (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)).astype(np.float32)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
+from enum import Enum, auto
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,11 +12,18 @@ from sasp_core.progress import Progress
 from sasp_core.search.neighbours import Mask, Rows
 
 
+class Strength(Enum):
+    PROOF = auto()  # a leak in an audit, and never broken in a split
+    HINT = auto()  # listed apart in an audit, and kept whole unless the folds cannot be filled
+    SOFT = auto()  # listed apart in an audit, and one more neighbour when scenes are found
+
+
 @dataclass(frozen=True)
 class Kind:
     name: str  # in leaks.csv and audit.json
     phrase: str  # completes "What links them: …"
     title: str  # above a pair
+    strength: Strength = Strength.PROOF
     is_metadata: bool = False  # it says nothing of pixels, so a cut may break it
     can_be_denied: bool = False  # by a "different" verdict
 
@@ -39,6 +47,8 @@ class Pairs:
     is_same_view: Mask | None = None
     search: Callable[[Rows, Rows, Progress], tuple[Rows, Rows]] | None = None
     """If the pairs hold a crowded cluster together without listing all of it: finds a target for each query."""
+    first_of_image: Rows | None = None
+    """The row that stands for each image, if that is not the first with its content."""
 
 
 class Sides(NamedTuple):

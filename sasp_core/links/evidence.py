@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from sasp_core.dataset.frames import Frames
 from sasp_core.dataset.groups import Groups
+from sasp_core.dataset.hints import Hints
 from sasp_core.features.extract import Features
 from sasp_core.links.verdicts import Judged
 from sasp_core.progress import Progress
@@ -14,5 +16,7 @@ class Evidence:
     features: Features
     similarity: Similarity
     groups: Groups
+    hints: Hints
+    frames: Frames  # of the sequences that are in force
     judged: Judged
     progress: Progress

@@ -1,6 +1,6 @@
 """The one owner of links. Sources add to it; splits, audits, repairs and scores only ask it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.links import crossings
-from sasp_core.links.edges import Crossings, Edges, Keys, Kind, Pairs, Sides, edges_of, sides_of
+from sasp_core.links.edges import Crossings, Edges, Keys, Kind, Pairs, Sides, Strength, edges_of, sides_of
 from sasp_core.links.evidence import Evidence
 from sasp_core.links.similar import Similar
 from sasp_core.links.sources import SOURCES
@@ -22,13 +22,17 @@ from sasp_core.search.similarity import search
 
 @dataclass(frozen=True, eq=False)
 class LinkGraph:
-    """Its methods are about proven links. Those that depend on τ are under `similar`."""
+    """Its methods are about the links in `found`: the proven ones, unless it is `soft` or `likely`.
+
+    Links that depend on τ are under `similar`.
+    """
 
     kinds: tuple[Kind, ...]  # strongest first
     found: tuple[Keys | Pairs, ...]
     content_of_image: Rows
     denied: NDArray[np.int64]  # sorted `pair_codes` of the images judged different
     find_similar: Callable[[], Similar]
+    unproven: tuple[Keys | Pairs, ...] = ()
 
     @cached_property
     def similar(self) -> Similar:
@@ -37,8 +41,30 @@ class LinkGraph:
     def only(self, wanted: Callable[[Kind], bool]) -> "LinkGraph":
         return replace(self, found=tuple(one for one in self.found if wanted(one.kind)))
 
-    def adding(self, links: Keys) -> "LinkGraph":
-        return replace(self, kinds=(*self.kinds, links.kind), found=(*self.found, links))
+    def adding(self, links: Iterable[Keys]) -> "LinkGraph":
+        return replace(self, found=(*self.found, *links))
+
+    @property
+    def keys(self) -> list[Keys]:
+        return [one for one in self.found if isinstance(one, Keys)]
+
+    @property
+    def keyed(self) -> "LinkGraph":
+        """The links that join all the members of a set."""
+        return replace(self, found=tuple(self.keys))
+
+    @property
+    def hints(self) -> list[Keys]:
+        return self.likely.only(lambda kind: kind.strength is Strength.HINT).keys
+
+    @cached_property
+    def likely(self) -> "LinkGraph":
+        """The links that are no proof: hints and backdrops."""
+        return replace(self, found=self.unproven)
+
+    @cached_property
+    def soft(self) -> "LinkGraph":
+        return self.likely.only(lambda kind: kind.strength is Strength.SOFT)
 
     def excusing(self, fold_of_image: NDArray[np.int32]) -> "LinkGraph":
         """Without the groups that these folds divide, as a cut may. The others still bind."""
@@ -63,8 +89,7 @@ class LinkGraph:
         """Enough links to hold together each cluster of these images. A chain through any other does not count."""
         among = np.ones(len(self.content_of_image), bool) if among is None else among
         return Edges.joined(
-            self._star(one, among) if isinstance(one, Keys) else self._between_copies(self._upheld(one), among)
-            for one in self.found
+            self._star(one, among) if isinstance(one, Keys) else self._between_copies(one, among) for one in self.found
         )
 
     def clusters(self, among: Mask | None = None) -> NDArray[np.int32]:
@@ -77,9 +102,13 @@ class LinkGraph:
     def cluster_of_image(self) -> NDArray[np.int32]:
         return self.clusters()
 
+    def divided_by(self, side_of_image: NDArray[np.integer]) -> int:
+        """How many clusters have a link between two sides."""
+        return len(np.unique(self.cluster_of_image[self.across(sides_of(side_of_image)).a]))
+
     def copies(self) -> Edges:
         """Links between images that are the very same picture."""
-        return replace(self, found=tuple(one for one in self.found if isinstance(one, Keys) and one.are_copies)).edges()
+        return replace(self, found=tuple(one for one in self.keys if one.are_copies)).edges()
 
     def same_views(self) -> Edges:
         """Links between images that each show nearly all of the other."""
@@ -97,19 +126,28 @@ class LinkGraph:
         """
         by_keys = [self._across_keys(one, sides, closest) for one in self.found if isinstance(one, Keys)]
         pairs = [one for one in self.found if isinstance(one, Pairs)]
-        known = Edges.joined(map(self._upheld, pairs))
-        found = Crossings.joined([*by_keys, crossings.by_pairs(known, self.content_of_image, sides)])
+        by_pairs = [crossings.by_pairs(self._upheld(one), self._first_of_image(one), sides) for one in pairs]
+        found = Crossings.joined([*by_keys, *by_pairs])
         for source in pairs:
             if source.search:
                 more = self._searched(source, sides, found, progress)
                 found = Crossings.joined([found, crossings.by_pairs(more, self.content_of_image, sides)])
         return found
 
-    def linked_to(self, targets: Mask, others: Mask, progress: Progress = silent) -> Mask:
-        """Which of the `others` have a direct link to one of the `targets`."""
+    @cached_property
+    def listed(self) -> "LinkGraph":
+        """Without searching again, so `across` is instant but may miss links in a crowded cluster."""
+        return replace(
+            self, found=tuple(replace(one, search=None) if isinstance(one, Pairs) else one for one in self.found)
+        )
+
+    def linked_to(self, targets: Mask, others: Mask, progress: Progress = silent, enough: float = np.inf) -> Mask:
+        """Which of the `others` have a direct link to one of the `targets`. It stops once it has more than `enough`."""
         linked = np.zeros_like(others)
-        for graph in (self.of_metadata, self.of_content):
-            while True:  # a search finds a partner or two per target, so those that it hid get their turn next
+        for graph in (self.listed, self):
+            while (
+                linked.sum() <= enough
+            ):  # a search finds a partner or two per target, so those that it hid get their turn next
                 side_of_image = np.select([targets, others & ~linked], [1, 0], -1)
                 found = graph.across(sides_of(side_of_image), progress)
                 if not len(found):
@@ -117,17 +155,24 @@ class LinkGraph:
                 linked[found.a[found.side_a == 0]] = True
         return linked
 
+    def _as_strong_as(self, kind: Kind) -> NDArray[np.int32]:
+        """The clusters of this kind of link and the stronger ones."""
+        return self.only(lambda other: self.kinds.index(other) <= self.kinds.index(kind)).clusters()
+
     def _star(self, keys: Keys, among: Mask) -> Edges:
         """Each image linked to the first with its key."""
         rows = np.flatnonzero(among & (keys.key_of_image >= 0))
         first = rows[first_with_key(keys.key_of_image[rows])]
         return edges_of(first, rows, self.kinds.index(keys.kind)).take(first != rows)
 
-    def _between_copies(self, edges: Edges, among: Mask) -> Edges:
+    def _first_of_image(self, pairs: Pairs) -> Rows:
+        return self.content_of_image if pairs.first_of_image is None else pairs.first_of_image
+
+    def _between_copies(self, pairs: Pairs, among: Mask) -> Edges:
         """Links between contents, moved to the first copy of each that is `among` the images."""
-        rows = np.flatnonzero(among)[::-1]
+        edges, rows = self._upheld(pairs), np.flatnonzero(among)[::-1]
         first_copy = np.full(len(among), -1)
-        first_copy[self.content_of_image[rows]] = rows
+        first_copy[self._first_of_image(pairs)[rows]] = rows
         moved = Edges(first_copy[edges.a], first_copy[edges.b], edges.kind)
         return moved.take((moved.a >= 0) & (moved.b >= 0))
 
@@ -144,10 +189,10 @@ class LinkGraph:
     def _searched(self, source: Pairs, sides: Sides, found: Crossings, progress: Progress) -> Edges:
         """Search again from each image that shares a crowded cluster with a side, but has no known link to it."""
         assert source.search
-        content, cluster_of_image = self.content_of_image, self.of_content.cluster_of_image
+        content, cluster_of_image = self.content_of_image, self._as_strong_as(source.kind)
         cluster = cluster_of_image[sides.row]
         is_crowded = np.bincount(cluster_of_image[np.unique(content)])[cluster] > 2
-        found = found.take(np.array([not kind.is_metadata for kind in self.kinds])[found.kind])
+        found = found.take(found.kind <= self.kinds.index(source.kind))  # a weaker link does not spare the search
         parts = []
         for side in np.unique(sides.side):
             is_here = sides.side == side
@@ -162,15 +207,18 @@ class LinkGraph:
 
 def link(evidence: Evidence) -> LinkGraph:
     """Ask every source. What is slow to find is cached, so other groups or verdicts cost little."""
-    found = [import_module(f"sasp_core.links.sources.{name}").find(evidence) for name in SOURCES]
+    answers = [import_module(f"sasp_core.links.sources.{name}").find(evidence) for name in SOURCES]
+    found = [one for answer in answers for one in (answer if isinstance(answer, list) else [answer])]
     is_decodable, denied = evidence.features.dataset.is_decodable, evidence.judged.denied
     found = [
         replace(one, key_of_image=np.where(is_decodable, one.key_of_image, -1)) if isinstance(one, Keys) else one
         for one in found
     ]
-    kinds = tuple(dict.fromkeys(one.kind for one in found))
+    proven = tuple(one for one in found if one.kind.strength is Strength.PROOF)
+    unproven = tuple(one for one in found if one.kind.strength is not Strength.PROOF)
+    kinds = tuple(dict.fromkeys(one.kind for one in (*proven, *unproven)))
     similar = Similar(evidence.similarity, denied)
-    return LinkGraph(kinds, tuple(found), evidence.features.content_of_image, denied, lambda: similar)
+    return LinkGraph(kinds, proven, evidence.features.content_of_image, denied, lambda: similar, unproven)
 
 
 def link_vectors(group_of_image: NDArray[np.integer], embeddings: Callable[[], NDArray[np.float32]]) -> LinkGraph:

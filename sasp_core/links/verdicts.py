@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sasp_core.errors import SaspError
 from sasp_core.features.extract import Features
 from sasp_core.search.neighbours import Rows, pair_codes
-from sasp_core.storage.files import FORMAT_VERSION, read_stored, write_json
+from sasp_core.storage.files import FORMAT_VERSION, SPLIT_VERSION, read_stored, write_json
 from sasp_core.storage.folders import home_folder
 
 Verdict = Literal["same", "different"]
@@ -49,7 +49,7 @@ def _read(source: str | Path | None) -> _Stored:
     path = store_path() if source is None else Path(source)
     if source is None and not path.exists():
         return _Stored([], lists_all_withdrawn=True)
-    return read_stored(path / "split.json" if path.is_dir() else path, _Stored, versioned=True)
+    return read_stored(path / "split.json" if path.is_dir() else path, _Stored, newest=SPLIT_VERSION)
 
 
 def read_verdicts(source: str | Path | None = None) -> Verdicts:

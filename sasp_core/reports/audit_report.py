@@ -40,6 +40,10 @@ def leaks_csv(audit: Audit) -> str:
     return as_csv(LEAK_COLUMNS, audit.leak_rows())
 
 
+def likely_csv(audit: Audit) -> str:
+    return as_csv(LEAK_COLUMNS, audit.leak_rows(likely=True))
+
+
 def audit_json(audit: Audit) -> str:
     return json.dumps({**audit.summary, "verdict": " ".join(audit.verdict)}, indent=2, ensure_ascii=False) + "\n"
 
@@ -66,4 +70,9 @@ def report_html(audit: Audit) -> str:
 
 
 def audit_files(audit: Audit) -> dict[str, str]:
-    return {"report.html": report_html(audit), "leaks.csv": leaks_csv(audit), "audit.json": audit_json(audit)}
+    return {
+        "report.html": report_html(audit),
+        "leaks.csv": leaks_csv(audit),
+        "likely.csv": likely_csv(audit),
+        "audit.json": audit_json(audit),
+    }

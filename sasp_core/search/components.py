@@ -39,9 +39,11 @@ def merged(labels: NDArray[np.int32], a: NDArray[np.integer], b: NDArray[np.inte
     return np.append(new_label, np.int32(-1))[labels]
 
 
-def in_order(labels: NDArray[np.integer]) -> NDArray[np.int32]:
-    """The same sets, numbered from 0 in order of first appearance. Negative labels become -1."""
+def in_order(labels: NDArray[np.integer], rank: NDArray[np.intp] | None = None) -> NDArray[np.int32]:
+    """The same sets, numbered from 0 in order of first appearance, or of lowest `rank`. Negative labels become -1."""
     rows = np.flatnonzero(labels >= 0)
+    if rank is not None:
+        rows = rows[np.argsort(rank[rows], kind="stable")]
     numbered = np.full(len(labels), -1, np.int32)
     numbered[rows] = np.unique(first_with_key(labels[rows]), return_inverse=True)[1]
     return numbered

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from sasp_core.features.keypoints import COUNT, Sketch, mirrored
 from sasp_core.progress import Progress
-from sasp_core.search.neighbours import Rows
+from sasp_core.search.neighbours import Rows, pair_rows
 
 Sketches = Callable[[Rows], list[Sketch]]
 
 _WIDTH = 48
 _NEIGHBOURS = 5
-_MIN_VOTES = 5
+_MIN_VOTES, _MIN_VOTERS = 5, 3
+_STANDS_OUT = 0.4  # of the last neighbour's squared distance
 _PER_IMAGE = 30
 _CHUNK = 256
 
@@ -55,13 +56,24 @@ class KeypointIndex:
             self.progress("Looking for shared keypoints", done * _CHUNK, len(rows))
             descriptors, owner = self._descriptors(chunk)
             for mirror, queries in enumerate((descriptors, mirrored(descriptors))):
-                hits = np.sort(self.index.search((queries - self.mean) @ self.axes, _NEIGHBOURS + 1 - mirror)[1])
-                counts = (hits >= 0) & (hits != owner[:, None]) & (np.diff(hits, prepend=-1) != 0)
-                codes, votes = np.unique((owner[:, None] << 32 | hits)[counts], return_counts=True)
-                pairs = np.column_stack([codes >> 32, codes & 0xFFFFFFFF, np.full(len(codes), mirror), votes])
-                found.append(best_per_image(pairs[votes >= _MIN_VOTES], _PER_IMAGE))
+                distances, hits = self.index.search((queries - self.mean) @ self.axes, _NEIGHBOURS + 1 - mirror)
+                pairs = _votes(owner, hits, distances)
+                found.append(best_per_image(np.insert(pairs, 2, mirror, axis=1), _PER_IMAGE))
         pairs = np.concatenate(found)
         return pairs[np.argsort(-pairs[:, 3], kind="stable")]
+
+
+def _votes(owner: NDArray[np.int64], hits: NDArray[np.int64], distances: NDArray[np.float32]) -> NDArray[np.int64]:
+    """Rows of (image, indexed image, votes). A keypoint votes once for an image.
+
+    A hit that is far closer than the rest counts for more, or chance would outvote a small overlap.
+    """
+    is_first = ~np.tril(hits[:, :, None] == hits[:, None, :], -1).any(axis=2)
+    counts = (hits >= 0) & (hits != owner[:, None]) & is_first
+    weights = np.where(distances < _STANDS_OUT * distances[:, -1:], _MIN_VOTES, 1)[counts]
+    codes, pair, voters = np.unique((owner[:, None] << 32 | hits)[counts], return_inverse=True, return_counts=True)
+    votes = np.bincount(pair, weights, len(codes)).astype(np.int64)
+    return np.column_stack([*pair_rows(codes), votes])[(votes >= _MIN_VOTES) & (voters >= _MIN_VOTERS)]
 
 
 def best_per_image(pairs: NDArray[np.int64], most: int) -> NDArray[np.int64]:

@@ -28,6 +28,7 @@ class Match:
     transform: NDArray[np.float64]  # 2×3, from fractions of the first image to fractions of the second
     correlation: float
     shared: tuple[float, float]  # of each image's area
+    textured: float  # of the common area
 
 
 def match(a: Sketch, b: Sketch, *, mirror: bool) -> Match | None:
@@ -71,43 +72,75 @@ def _compare(a: Sketch, b: Sketch, transform: NDArray[np.float64]) -> Match | No
     if not (least > 1 / _MAX_SCALE and most < _MAX_SCALE and most < _MAX_STRETCH * least):
         return None
     in_fractions = np.linalg.inv(_to_pixels(b.grey)) @ transform @ _to_pixels(a.grey)
-    # Compare on the grid of the image that shows the scene smaller: the other has every detail that it has.
-    swap = most * least > 1
-    fine, coarse, onto = (b, a, np.linalg.inv(in_fractions)) if swap else (a, b, in_fractions)
-    onto = (_to_pixels(coarse.small) @ onto @ np.linalg.inv(_to_pixels(fine.small)))[:2]
-    shrink, size = float(min(most * least, 1 / (most * least))), coarse.small.shape[::-1]
+    fine, coarse, onto, shrink = _fine_to_coarse(a, b, in_fractions)
+    onto, size = _between(fine.small, coarse.small, onto), coarse.small.shape[::-1]
     inside = cv2.warpAffine(fine.content + 1, onto, size, flags=cv2.INTER_NEAREST)
     both = (inside == 2) & (coarse.content > 0)
     enough = max(_MIN_PIXELS, MIN_SHARED * min(coarse.content.sum(), fine.content.sum() * shrink))
     if np.count_nonzero(both) < enough:
         return None
-    source = fine.small if shrink > 0.7 else cv2.GaussianBlur(fine.small, (0, 0), 0.5 * (1 / shrink - 1) ** 0.5)
-    one, one_rms = _detail(cv2.warpAffine(source, onto, size, borderMode=cv2.BORDER_REFLECT))
-    other, other_rms = _detail(coarse.small)
+    one, one_rms = detail(_warped(fine.small, onto, size, shrink))
+    other, other_rms = detail(coarse.small)
     textured = both & (one_rms > _MIN_TEXTURE) & (other_rms > _MIN_TEXTURE)
     if np.count_nonzero(textured) < enough:
         return None
     products = (one * other, one * one, other * other)
-    correlation = float(_normalised(*(product[textured].sum() for product in products)))
+    correlation = float(normalised(*(product[textured].sum() for product in products)))
     is_still = np.abs(in_fractions - np.eye(3)).max() < _STILL
     if correlation < (MIN_CORRELATION if is_still else MIN_CORRELATION_MOVED):
         return None
     # One bold thing, such as a boat beside a straight bank, can carry the total. Agreement must be widespread.
-    agreeing = textured & (_normalised(*(cv2.blur(product, (9, 9)) for product in products)) > MIN_CORRELATION)
+    agreeing = textured & (normalised(*(cv2.blur(product, (9, 9)) for product in products)) > MIN_CORRELATION)
     if agreeing.sum() / textured.sum() < np.interp(textured.sum() / both.sum(), (0, 1), _MIN_AGREEING):
         return None
     area = np.count_nonzero(inside)
     shares = (min(1.0, area / (fine.small.size * shrink)), area / coarse.small.size)
-    return Match(in_fractions[:2], correlation, (shares[1], shares[0]) if swap else shares)
+    return Match(in_fractions[:2], correlation, shares if fine is a else shares[::-1], float(textured.sum() / area))
 
 
-def _normalised(
-    cross: NDArray[np.float32], one: NDArray[np.float32], other: NDArray[np.float32]
+def lay_over(
+    a: Sketch, b: Sketch, transform: NDArray[np.float64]
+) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.bool_]]:
+    """A match's two images on one grid, at the sketches' full size, and where both have content."""
+    fine, coarse, onto, shrink = _fine_to_coarse(a, b, np.vstack([transform, [0, 0, 1]]))
+    size = coarse.grey.shape[::-1]
+    inside = cv2.warpAffine(fine.content, _between(fine.small, coarse.grey, onto), size, flags=cv2.INTER_NEAREST)
+    both = cv2.erode(inside, np.ones((5, 5))) & cv2.resize(coarse.content, size, interpolation=cv2.INTER_NEAREST)
+    laid = _warped(fine.grey.astype(np.float32), _between(fine.grey, coarse.grey, onto), size, shrink)
+    return laid, coarse.grey.astype(np.float32), both > 0
+
+
+def _fine_to_coarse(
+    a: Sketch, b: Sketch, in_fractions: NDArray[np.float64]
+) -> tuple[Sketch, Sketch, NDArray[np.float64], float]:
+    """Images are compared on the grid of the one that shows the scene smaller: the other has every detail that it has.
+
+    Also gives the transform to it, and the factor by which that shrinks an area.
+    """
+    growth = abs(np.linalg.det(_between(a.grey, b.grey, in_fractions)[:, :2]))
+    if growth > 1:
+        return b, a, np.linalg.inv(in_fractions).astype(np.float64), 1 / growth
+    return a, b, in_fractions, growth
+
+
+def _between(
+    source: NDArray[np.generic], target: NDArray[np.generic], in_fractions: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    return (_to_pixels(target) @ in_fractions @ np.linalg.inv(_to_pixels(source)))[:2]
+
+
+def _warped(
+    grey: NDArray[np.float32], onto: NDArray[np.float64], size: tuple[int, ...], shrink: float
 ) -> NDArray[np.float32]:
+    source = grey if shrink > 0.7 else cv2.GaussianBlur(grey, (0, 0), 0.5 * (1 / shrink - 1) ** 0.5)
+    return cv2.warpAffine(source, onto, size, borderMode=cv2.BORDER_REFLECT)
+
+
+def normalised(cross: NDArray[np.float32], one: NDArray[np.float32], other: NDArray[np.float32]) -> NDArray[np.float32]:
     return cross / np.sqrt(np.maximum(one * other, 1e-9))
 
 
-def _detail(grey: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+def detail(grey: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Band-passed and levelled, so that a bright logo counts for no more than the same area of grass."""
     band = cv2.GaussianBlur(grey, (3, 3), 0.6) - cv2.GaussianBlur(grey, (11, 11), 2.5)
     rms = np.sqrt(np.maximum(cv2.blur(band * band, (9, 9)), 0))

@@ -1,6 +1,7 @@
 """Pixel overlap across a dataset, at a bounded number of checks per image."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,29 +11,39 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from sasp_core.features.keypoints import Sketch
 from sasp_core.progress import Progress, silent
-from sasp_core.search.components import root_of
+from sasp_core.search.backdrops import Nature, nature_of
 from sasp_core.search.keypoint_index import KeypointIndex, Sketches, best_per_image
 from sasp_core.search.match import Match, match
 from sasp_core.search.neighbours import Rows
 
-VERSION = "v3"
+VERSION = "v6"
 """Part of the cache key: it changes whenever the pairs found would."""
 
 _CHECKS = 20
+_CHECKS_OF_BACKDROP = 3  # what a match costs that proves nothing, so that a fixed camera is soon done with
 _ENOUGH_LINKS = 4
 _CHECKS_ACROSS = 6
 _WAVE = 256
 _SAME_VIEW = 0.8
 
 _Candidate = list[int]
+_Found = tuple[Match, Nature]
 
 
 @dataclass(frozen=True, eq=False)
 class Overlaps:
     a: NDArray[np.intp]
     b: NDArray[np.intp]
-    shared: NDArray[np.float32]  # the smaller of the two images' shared areas, as a fraction
+    shared: NDArray[np.float32]  # two columns: the common area, as a fraction of each image
+    textured: NDArray[np.float32]  # as a fraction of the common area
+    nature: NDArray[np.int8]
+
+
+def _examine(a: Sketch, b: Sketch, mirror: bool) -> _Found | None:
+    found = match(a, b, mirror=mirror)
+    return (found, nature_of(a, b, found)) if found else None
 
 
 class _Checker:
@@ -40,14 +51,14 @@ class _Checker:
 
     def __init__(self, sketches: Sketches, progress: Progress) -> None:
         self.sketches, self.progress = sketches, progress
-        self.found: dict[tuple[int, int], Match] = {}
+        self.found: dict[tuple[int, int], _Found] = {}
         self.tried: set[tuple[int, int, int]] = set()
 
     def run(
         self,
         candidates: NDArray[np.int64],
         wanted: Callable[[int, int], bool],
-        on_match: Callable[[int, int], None],
+        on_match: Callable[[int, int, Nature], None],
     ) -> None:
         def fresh() -> Iterable[_Candidate]:
             for at, (a, b, mirror, _) in enumerate(map(np.ndarray.tolist, candidates)):
@@ -63,38 +74,50 @@ class _Checker:
             while wave := list(islice(queue, _WAVE)):
                 rows = np.unique([candidate[:2] for candidate in wave])
                 sketch = dict(zip(rows.tolist(), self.sketches(rows), strict=True))
-                jobs = [pool.submit(match, sketch[a], sketch[b], mirror=bool(mirror)) for a, b, mirror in wave]
+                jobs = [pool.submit(_examine, sketch[a], sketch[b], bool(mirror)) for a, b, mirror in wave]
                 for (a, b, _), job in zip(wave, jobs, strict=True):
                     if (result := job.result()) and self.found.setdefault((a, b), result) is result:
-                        on_match(a, b)
+                        on_match(a, b, result[1])
 
     def overlaps(self) -> Overlaps:
         pairs = sorted(self.found)
         a, b = np.array(pairs, np.intp).reshape(-1, 2).T
-        return Overlaps(a, b, np.array([min(self.found[pair].shared) for pair in pairs], np.float32))
+        matches = [self.found[pair][0] for pair in pairs]
+        return Overlaps(
+            a,
+            b,
+            np.array([one.shared for one in matches], np.float32).reshape(-1, 2),
+            np.array([one.textured for one in matches], np.float32),
+            np.array([self.found[pair][1] for pair in pairs], np.int8),
+        )
 
 
 def find_overlaps(sketches: Sketches, rows: Rows, progress: Progress = silent) -> Overlaps:
-    """Enough overlapping pairs to hold each scene together, though not every pair of a crowded scene.
+    """Enough overlapping pairs that any other lies within a few links, though not every pair of a crowded cluster.
 
     A burst of near copies takes all its own keypoints' votes. So the search is repeated with each
     burst thinned to a few members, which then find what else they overlap.
     """
-    count = int(rows.max(initial=-1)) + 1
-    checker, parent = _Checker(sketches, progress), np.arange(count, dtype=np.int32)
-    checks, links = np.zeros(count, int), np.zeros(count, int)
+    checker, checks = _Checker(sketches, progress), np.zeros(int(rows.max(initial=-1)) + 1, int)
+    linked: dict[int, set[int]] = defaultdict(set)
 
     def wanted(a: int, b: int) -> bool:
         if min(checks[a], checks[b]) >= _CHECKS:
             return False
-        if min(links[a], links[b]) >= _ENOUGH_LINKS and root_of(parent, a) == root_of(parent, b):
+        # Being in one cluster is not enough: a cut must know every place where two flights cross.
+        if min(len(linked[a]), len(linked[b])) >= _ENOUGH_LINKS and any(
+            linked[one] & linked[b] for one in (a, *linked[a])
+        ):
             return False
         checks[[a, b]] += 1
         return True
 
-    def on_match(a: int, b: int) -> None:
-        links[[a, b]] += 1
-        parent[root_of(parent, a)] = root_of(parent, b)
+    def on_match(a: int, b: int, nature: Nature) -> None:
+        if nature >= Nature.CHANGED:
+            checks[[a, b]] += _CHECKS_OF_BACKDROP
+        else:
+            linked[a].add(b)
+            linked[b].add(a)
 
     queries = rows
     while len(queries) and len(rows) > 1:
@@ -104,12 +127,12 @@ def find_overlaps(sketches: Sketches, rows: Rows, progress: Progress = silent) -
     return checker.overlaps()
 
 
-def _thinned(rows: Rows, found: dict[tuple[int, int], Match]) -> tuple[Rows, Rows]:
+def _thinned(rows: Rows, found: dict[tuple[int, int], _Found]) -> tuple[Rows, Rows]:
     """The rows less those that another shows nearly all of, and the rows that now stand for a burst."""
     remaining = set(rows.tolist())
     twins: dict[int, set[int]] = {}
-    for (a, b), one in found.items():
-        if min(one.shared) >= _SAME_VIEW and a in remaining and b in remaining:
+    for (a, b), (one, nature) in found.items():
+        if nature < Nature.CHANGED and min(one.shared) >= _SAME_VIEW and a in remaining and b in remaining:
             twins.setdefault(a, set()).add(b)
             twins.setdefault(b, set()).add(a)
     leaders = []
@@ -122,11 +145,15 @@ def _thinned(rows: Rows, found: dict[tuple[int, int], Match]) -> tuple[Rows, Row
 
 def overlaps_between(sketches: Sketches, queries: Rows, targets: Rows, progress: Progress = silent) -> Overlaps:
     """For each query, an overlapping target if there is one. Only targets are indexed, so nothing crowds them out."""
-    checker = _Checker(sketches, progress)
+    checker, linked = _Checker(sketches, progress), set[int]()
+
+    def on_match(a: int, b: int, nature: Nature) -> None:
+        if nature < Nature.CHANGED:
+            linked.update((a, b))
+
     if len(queries) and len(targets):
         candidates = best_per_image(KeypointIndex(sketches, targets, progress).candidates(queries), _CHECKS_ACROSS)
         rank = np.arange(len(candidates)) - np.searchsorted(candidates[:, 0], candidates[:, 0])
-        linked: set[int] = set()
         for turn in range(_CHECKS_ACROSS):
-            checker.run(candidates[rank == turn], lambda a, _: a not in linked, lambda a, b: linked.update((a, b)))
+            checker.run(candidates[rank == turn], lambda a, _: a not in linked, on_match)
     return checker.overlaps()

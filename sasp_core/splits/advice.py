@@ -1,29 +1,40 @@
 """What users must be told about a split: why one is impossible, and where one falls short."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from sasp_core.dataset.frames import GAP, SEQUENCE
-from sasp_core.dataset.proposals import Basis
+from sasp_core.dataset.frames import GAP
 from sasp_core.links.analysis import Analysis
+from sasp_core.links.edges import Strength, sides_of
 from sasp_core.notices import Code, Fix, Notice, RefusedError, Remedy
-from sasp_core.settings import DEFAULT_FOLDS, GroupSource, Settings
+from sasp_core.search.components import sizes_of
+from sasp_core.settings import DEFAULT_FOLDS, Settings
 from sasp_core.splits.balance import totals_by
 from sasp_core.splits.cut import oversized
 from sasp_core.splits.partition import Partition
-from sasp_core.splits.planner import Plan, Planner
+from sasp_core.splits.plan import Plan
+from sasp_core.splits.planner import Planner
 from sasp_core.splits.record import SearchRecord
 
-MIN_FILL = 0.5
+_USELESS = 0.1  # of a fold's size
 _LOPSIDED = 0.25
 
 
 def check_possible(planner: Planner, analysis: Analysis, settings: Settings) -> None:
     """Refuse folds that proven links alone rule out."""
     sizes, groups = planner.unit_sizes, len(analysis.groups.names)
-    data = {"count": len(sizes), "images": int(sizes.sum()), "largest": int(sizes.max()), "folds": len(planner.layout)}
+    data: dict[str, object] = {
+        "count": len(sizes),
+        "images": int(sizes.sum()),
+        "largest": int(sizes.max()),
+        "folds": len(planner.layout),
+    }
     cuts = () if sizes.max() == 1 else _cuts(analysis, settings)
+    if analysis.hints.individuals:
+        cuts += (Remedy(Fix.IGNORE_COLUMNS, {"hints": False}),)
+        data |= {"columns": list(analysis.hints.individuals)}
     if len(sizes) == 1 < sizes.max():
         code = Code.ONE_GROUP if groups == 1 else Code.ONE_SCENE
         raise RefusedError(Notice(code, data, (Remedy(Fix.ADD_IMAGES), *cuts)))
@@ -36,7 +47,7 @@ def check_possible(planner: Planner, analysis: Analysis, settings: Settings) -> 
     if settings.method != "sasp" or settings.allow_uneven:
         return
     fill = planner.proven.fill
-    if fill.min() < MIN_FILL:
+    if fill.min() < _USELESS:
         shortest = {"fold": planner.layout.names[fill.argmin()], "fill": float(fill.min())}
         remedies = (_fewer_folds(settings), *cuts, Remedy(Fix.ALLOW_UNEVEN, {"allow_uneven": True}))
         raise RefusedError(Notice(Code.CLUSTER_TOO_LARGE, data | shortest, remedies))
@@ -55,6 +66,22 @@ def _cuts(analysis: Analysis, settings: Settings) -> tuple[Remedy, ...]:
     return (Remedy(Fix.CUT_FRAMES, {"cut": "frames"}), by_links) if has_frames else (by_links,)
 
 
+def about_lost_test(counts: Mapping[str, int] | None, partition: Partition) -> list[Notice]:
+    if counts is None:
+        return []
+    new = len(partition.rows("test"))
+    return [Notice(Code.TEST_REPLACED if new else Code.TEST_NOT_REPLACED, {**counts, "new": new})]
+
+
+def about_hints(partition: Partition, analysis: Analysis) -> list[Notice]:
+    hints = analysis.graph.likely.only(lambda kind: kind.strength is Strength.HINT)
+    if not any((hint.key_of_image >= 0).any() for hint in hints.keys):
+        return []
+    parted = hints.across(sides_of(partition.fold_of_image))
+    kinds = [hints.kinds[kind].phrase for kind in np.unique(parted.kind)]
+    return [Notice(Code.HINTS_PARTED, {"count": len(np.unique(parted.a)), "kinds": kinds})] if kinds else []
+
+
 def about_sizes(plan: Plan) -> list[Notice]:
     largest = int(plan.cluster_sizes.max())
     if np.abs(plan.fill - 1).max() <= _LOPSIDED or largest == 1:
@@ -63,27 +90,31 @@ def about_sizes(plan: Plan) -> list[Notice]:
     return [Notice(Code.LOPSIDED, {"smallest": min(sizes), "largest": max(sizes), "cluster": largest})]
 
 
-def about_plan(plan: Plan, planner: Planner, analysis: Analysis, settings: Settings) -> list[Notice]:
+def about_plan(
+    plan: Plan, planner: Planner, analysis: Analysis, settings: Settings, *, tau: float, was_cut: bool
+) -> list[Notice]:
     """`about_sizes`, with the ways out that a new split has."""
     if not (notices := about_sizes(plan)):
         return []
-    remedies = _cuts(analysis, settings) if oversized(planner.unit_sizes, plan.shares)[0] else ()
-    if not remedies and plan.cluster_sizes.max() > planner.unit_sizes.max():
+    proven = sizes_of(np.where(planner.unit_of_image >= 0, analysis.graph.cluster_of_image, -1))
+    remedies = _cuts(analysis, settings) if oversized(proven, plan.shares)[0] and not was_cut else ()
+    if not remedies and settings.method != "random" and tau < planner.choice.tau:
         remedies = (Remedy(Fix.RAISE_TAU),)
+    if not remedies and settings.whole_domains:
+        return [replace(notices[0], code=Code.DOMAINS_UNEVEN)]
     return [replace(notices[0], remedies=remedies)]
 
 
 def about_sequences(partition: Partition, analysis: Analysis) -> list[Notice]:
-    if not analysis.is_sequence:
+    """Where frames are no links: without hints, or under a baseline's method."""
+    if not (analysis.sequences.sequence >= 0).any():
         return []
-    count = int(analysis.frames.beside_another_fold(partition.fold_of_image).sum())
+    count = int(analysis.sequences.beside_another_fold(partition.fold_of_image).sum())
     if not count:
         return []
-    sources = (one.source for one in analysis.proposals if one.basis in (Basis.SEQUENCE, Basis.FOLDER))
-    whole = next(sources, GroupSource(pattern=SEQUENCE))
-    remedy = Remedy(Fix.KEEP_SEQUENCES, {**whole.settings, "cut": "frames", "tau": None})
+    remedies = () if analysis.uses_hints else (Remedy(Fix.USE_HINTS, {"hints": True}),)
     data = {"count": count, "share": count / partition.sizes.sum(), "gap": GAP}
-    return [Notice(Code.SEQUENCE_PARTED, data, (remedy,))]
+    return [Notice(Code.SEQUENCE_PARTED, data, remedies)]
 
 
 def about_classes(partition: Partition, analysis: Analysis) -> list[Notice]:

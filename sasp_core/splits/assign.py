@@ -9,6 +9,8 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
+from sasp_core.splits.balance import totals_by
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
@@ -18,6 +20,7 @@ _PASSES = 12
 _SEARCH_STEPS = 4_000_000
 _MAX_KICKS = 200
 _GAIN = 1e-13
+_PRICES = (2.0, 1.4, 1.0, 1.0)  # points of imbalance that moving 1% of the images must buy, pass by pass
 
 
 @njit(cache=True, nogil=True)
@@ -111,22 +114,82 @@ def _search(gram: Floats, dots: Floats, weights: Floats, fold_of: Ints, members:
     return fold_of
 
 
+def _scaled(clusters: sparse.csr_array, totals: Floats) -> tuple[sparse.csr_array, Floats]:
+    scale = 1 / totals
+    scale[0] *= max(1, (len(totals) - 1) / 10) ** 0.5  # a thousand classes must not outvote the folds' sizes
+    clusters = clusters.sorted_indices()  # so that rounding does not depend on the order of the images
+    clusters.data *= scale[clusters.indices]
+    return clusters, scale
+
+
+def _arrays(matrix: sparse.csr_array) -> tuple[Ints, Ints, Floats]:
+    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data
+
+
+@njit(cache=True, nogil=True)
+def _nudge(
+    starts: Ints,
+    columns: Ints,
+    values: Floats,
+    prices: Floats,
+    weights: Floats,
+    excess: Floats,
+    fold_of: Ints,
+    members: Ints,
+) -> int:
+    """Move each cluster whose move lowers the root of the cost by more than its price. Returns how many moved."""
+    cost, moved = (weights * (excess**2).sum(axis=1)).sum(), 0
+    for cluster in range(len(fold_of)):
+        span, old = range(starts[cluster], starts[cluster + 1]), fold_of[cluster]
+        if members[old] == 1 or prices[cluster] ** 2 > cost:
+            continue
+        leaving = 0.0
+        for at in span:
+            leaving += weights[old] * values[at] * (values[at] - 2 * excess[old, columns[at]])
+        best, least = old, (cost**0.5 - prices[cluster]) ** 2
+        for fold in range(len(weights)):
+            after = cost + leaving
+            for at in span:
+                after += weights[fold] * values[at] * (values[at] + 2 * excess[fold, columns[at]])
+            if fold != old and after < least:
+                best, least = fold, after
+        if best != old:
+            for at in span:
+                excess[old, columns[at]] -= values[at]
+                excess[best, columns[at]] += values[at]
+            members[old] -= 1
+            members[best] += 1
+            fold_of[cluster], cost, moved = best, max(least, 0.0), moved + 1
+    return moved
+
+
+def rebalance(clusters: sparse.csr_array, shares: Floats, fold_of_cluster: NDArray[np.int32]) -> NDArray[np.int32]:
+    """The same folds, but for the moves that buy the most balance for the fewest images. No fold is left empty."""
+    fold_of, sizes = fold_of_cluster.astype(np.int64), clusters[:, [0]].toarray().ravel()
+    for fold in np.setdiff1d(np.arange(len(shares)), fold_of):
+        is_spare = np.bincount(fold_of)[fold_of] > 1
+        fold_of[np.where(is_spare, np.abs(sizes - shares[fold] * sizes.sum()), np.inf).argmin()] = fold
+    totals = clusters.sum(axis=0)
+    scaled, scale = _scaled(clusters, totals)
+    excess = (totals_by(fold_of, clusters, len(shares)).toarray() - shares[:, None] * totals) * scale
+    weights = 1 / (shares**2 * excess.size)  # which makes the root of the cost the imbalance
+    members = np.bincount(fold_of, minlength=len(shares))
+    for price in _PRICES:
+        _nudge(*_arrays(scaled), price * sizes / sizes.sum(), weights, excess, fold_of, members)
+    return fold_of.astype(np.int32)
+
+
 def assign(clusters: sparse.csr_array, shares: Floats, seed: int, placed: Floats | None = None) -> NDArray[np.int32]:
     """Each cluster's fold. No fold is left empty if there are enough clusters.
 
     `clusters` has a row of column totals per cluster, the image count first. `placed` is what the
     folds already hold.
     """
-    count, width = clusters.shape
-    random = np.random.default_rng(seed)
-    loads = np.zeros((len(shares), width)) if placed is None else placed
+    count, random = clusters.shape[0], np.random.default_rng(seed)
+    loads = np.zeros((len(shares), clusters.shape[1])) if placed is None else placed
     totals = clusters.sum(axis=0) + loads.sum(axis=0)
-    scale = 1 / totals
-    scale[0] *= max(1, (width - 1) / 10) ** 0.5  # a thousand classes must not outvote the folds' sizes
-    scaled = sparse.csr_array(
-        (clusters.data * scale[clusters.indices], clusters.indices, clusters.indptr), clusters.shape
-    )
-    matrix = (scaled.indptr.astype(np.int64), scaled.indices.astype(np.int64), scaled.data)
+    scaled, scale = _scaled(clusters, totals)
+    matrix = _arrays(scaled)
     excess = (loads - shares[:, None] * totals) * scale
     fold_of, members = np.full(count, -1), (loads[:, 0] > 0).astype(np.int64)
     # Jitter makes seeds differ without letting a small cluster go before a large one.

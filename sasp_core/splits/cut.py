@@ -1,36 +1,51 @@
-"""Cutting clusters that are too large for any fold into blocks, and clearing the seams between them."""
+"""Cutting clusters that are too large for any fold into blocks: which way is cheapest, if any is worth it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from sasp_core.dataset.frames import GAP, Frames
 from sasp_core.errors import SplitError
-from sasp_core.links.edges import Edges, sides_of
-from sasp_core.links.graph import LinkGraph
+from sasp_core.links.analysis import Analysis
+from sasp_core.links.edges import sides_of
 from sasp_core.progress import Progress
-from sasp_core.search.components import sizes_of
-from sasp_core.search.neighbours import Neighbours, Rows
+from sasp_core.search.components import first_with_key, in_order, merged, sizes_of
+from sasp_core.search.neighbours import Mask, Rows, rows_by_label
 from sasp_core.settings import CutKind
+from sasp_core.splits.balance import balance_columns, totals_by
+from sasp_core.splits.plan import Plan, balanced
+from sasp_core.splits.seams import Atoms, Blocks, without_hidden_links, without_listed_links
 
 _OVERFILL = 1.15  # a cluster may pass a fold's room by this much before it is cut
-_SLIDE = 0.1  # a seam may move this share of a block to reach a thinner place
-_SPECTRAL_UP_TO = 5000
+_ORDERS = 16
 _MAX_LOSS = 2 / 3
+_TRAPPED = 0.8  # of a class, in one cluster
+
+# What is bad about a cut, on one scale: 1 is as bad as dropping every image.
+_COST_OF_IMBALANCE, _COST_OF_DIVIDING_GROUPS, _COST_OF_MORE_SEAMS = 0.4, 0.15, 0.03
+_DOUBT_OF_GRAPH = 1.4  # its seams seek out the places where links are not listed, so it costs more than it seems
+_CHEAP, _EVEN = 0.05, 0.15
 
 
 @dataclass(frozen=True, eq=False)
 class Cut:
+    kind: CutKind
     family: NDArray[np.int32]  # per image, the cluster that was cut, or -1
-    block: NDArray[np.int32]  # per image, its block, or -1 if it was not cut or lies on a seam
-    still_linked: int  # images that keep a proven link to another block
+    block: Blocks  # per image, its block, or -1 if it was not cut or lies on a seam
+    has_more_seams: bool = False
+    groups_divided: int = 0
+    still_linked: int = 0  # images that keep a proven link to another block
 
     @property
-    def on_seam(self) -> NDArray[np.bool_]:
+    def on_seam(self) -> Mask:
         return (self.family >= 0) & (self.block < 0)
+
+    def with_blocks(self, label_of_image: NDArray[np.integer]) -> NDArray[np.integer]:
+        """The labels, with blocks in place of what was cut, and -1 on the seams."""
+        return np.select([self.block >= 0, self.on_seam], [len(self.block) + self.block, -1], label_of_image)
 
 
 def oversized(sizes: NDArray[np.intp], shares: NDArray[np.float64]) -> tuple[list[int], NDArray[np.float64]]:
@@ -44,94 +59,199 @@ def oversized(sizes: NDArray[np.intp], shares: NDArray[np.float64]) -> tuple[lis
     return too_large, room[room > 0]
 
 
-def cut_clusters(
-    cluster_of_image: NDArray[np.integer],
-    shares: NDArray[np.float64],
-    kind: CutKind,
-    frames: Frames,
-    graph: LinkGraph,
-    progress: Progress,
-) -> Cut:
-    """Lay the oversized clusters out in one line, by frame number or along their links, and cut it to fit.
+class Cutter:
+    """`kind` is the way of cutting that was asked for. Unasked, the cheapest is taken, which may be none.
 
-    Images with a negative cluster take no part.
+    Unasked, a group is divided only if it is a run of frames or of overlaps, and only if that saves a lot.
     """
-    too_large, room = oversized(sizes_of(cluster_of_image), shares)
-    family = np.where(np.isin(cluster_of_image, too_large), cluster_of_image, -1).astype(np.int32)
-    block = np.full(len(family), -1, np.int32)
-    if not too_large:
-        return Cut(family, block, 0)
-    links, neighbours = graph.edges(), graph.similar.similarity.neighbours
-    members = [np.flatnonzero(family == cluster) for cluster in too_large]
-    line = np.concatenate(
-        [_by_frame(rows, frames) if kind == "frames" else _by_links(rows, links, neighbours) for rows in members]
-    )
-    slot = frames.slots[1][line] if kind == "frames" else np.arange(len(line))
-    seams = _seams(line, slot, links, np.sort(room)[::-1], len(family))
-    pieces = np.searchsorted(seams, np.arange(len(line)), "right")
-    block[line] = np.cumsum(np.append(False, (np.diff(pieces) != 0) | (np.diff(family[line]) != 0)))
-    if kind == "frames":
-        for seam in seams:
-            same_sequence = frames.sequence[line] == frames.sequence[line[seam - 1]]
-            block[line[same_sequence & (slot > slot[seam - 1]) & (slot <= slot[seam - 1] + GAP)]] = -1
-    return Cut(family, *_clear_seams(block, graph, progress))
 
+    def __init__(
+        self,
+        analysis: Analysis,
+        unit_of_image: NDArray[np.integer],
+        shares: NDArray[np.float64],
+        kind: CutKind | None,
+        progress: Progress,
+        *,
+        in_time: bool = False,
+    ) -> None:
+        self.in_time = in_time  # only frame numbers say where these clusters are thin
+        self.analysis, self.shares, self.kind, self.progress = analysis, shares, kind, progress
+        self.graph, self.rank = analysis.graph, analysis.features.rank_of_image
+        self.unit_of_image = in_order(unit_of_image, self.rank)
+        self.columns = balance_columns(analysis.dataset.counts, self.unit_of_image >= 0)[0]
+        too_large, self.rooms = oversized(sizes_of(self.unit_of_image), shares)
+        self.too_large, self.trapping = too_large, self._trapping()
+        self.is_inside = np.isin(self.unit_of_image, [*too_large, *self.trapping])
 
-def _by_frame(rows: Rows, frames: Frames) -> Rows:
-    if len(np.unique(frames.slots[1][rows])) < 2 or np.mean(frames.sequence[rows] < 0) > 0.5:
-        raise SplitError(f"The names in a cluster of {len(rows):,} images hold no frame numbers. Use --cut graph.")
-    return rows[np.argsort(frames.slots[1][rows], kind="stable")]
+    def _trapping(self) -> list[int]:
+        """Clusters that each hold a class nearly alone, as when every class is one video, if that is the rule."""
+        totals = totals_by(self.unit_of_image, self.columns, self.unit_of_image.max() + 1)[:, 1:].tocoo()
+        labels = totals.sum(axis=0)
+        is_trapped = (totals.data >= _TRAPPED * labels[totals.col]) & (totals.data >= len(self.shares))
+        is_the_rule = len(labels) > 1 and totals.data[is_trapped].sum() > labels.sum() / 2
+        return np.unique(totals.row[is_trapped]).tolist() if is_the_rule else []
 
+    def best(self) -> Cut | None:
+        if not self.is_inside.any():
+            return None
+        self.progress("Cutting large clusters", 0, 1)
+        whole = np.inf if self.kind else self._cost(None)
+        drafts = [(self._cost(cleared), at, draft, cleared) for at, (draft, cleared) in enumerate(self._drafts())]
+        drafts = sorted(one for one in drafts if one[0] < whole or self.kind)
+        for _, _, draft, cleared in drafts:
+            if self._is_gutted(draft, cleared):
+                continue
+            block = without_hidden_links(cleared.block, self._grains, self.graph.of_content, self.progress)
+            cleared = replace(cleared, block=block)
+            if not self._is_gutted(draft, cleared) and (self.kind or self._cost(cleared) < whole):
+                return cleared
+        return self._inseparable() if whole == np.inf else None
 
-def _by_links(rows: Rows, links: Edges, neighbours: Neighbours) -> Rows:
-    """An order in which linked images lie close, so that any cut of it is thin."""
-    count, near = len(neighbours.index), neighbours.index[rows, :5]
-    a, b = (
-        np.append(links.a, np.repeat(rows, near.shape[1])),
-        np.append(links.b, np.where(near < 0, rows[:, None], near)),
-    )
-    weights = np.where(np.arange(len(a)) < len(links), 1, 0.02)  # likeness only orders what pixels leave open
-    graph = sparse.csr_array((weights, (a, b)), shape=(count, count))[rows][:, rows]
-    graph = sparse.csr_matrix(graph + graph.T)
-    if len(rows) > _SPECTRAL_UP_TO:
-        return rows[reverse_cuthill_mckee(graph, symmetric_mode=True)]
-    from scipy.linalg import eigh
+    def plan(self, cut: Cut | None) -> Plan:
+        labels = cut.with_blocks(self.unit_of_image) if cut else self.unit_of_image
+        columns = balance_columns(self.analysis.dataset.counts, labels >= 0)[0]
+        return balanced(in_order(labels, self.rank), columns, self.shares)
 
-    dense = graph.toarray() + 1e-6 / len(rows)  # the faint complete graph joins what only a group holds together
-    fiedler = eigh(np.diag(dense.sum(axis=1)) - dense, subset_by_index=[1, 1])[1][:, 0]
-    return rows[np.argsort(np.round(fiedler * np.sign(fiedler[np.abs(fiedler).argmax()]), 9), kind="stable")]
+    def _cost(self, cut: Cut | None) -> float:
+        plan = self.plan(cut)
+        if not plan.fill.all():
+            return np.inf
+        cost = _COST_OF_IMBALANCE * plan.imbalance
+        if cut:
+            cost += cut.on_seam.sum() / np.count_nonzero(self.unit_of_image >= 0)
+            cost += _COST_OF_DIVIDING_GROUPS * bool(cut.groups_divided) + _COST_OF_MORE_SEAMS * cut.has_more_seams
+            cost *= _DOUBT_OF_GRAPH if cut.kind == "graph" else 1
+        return cost
 
+    def _is_gutted(self, draft: Cut, cleared: Cut) -> bool:
+        sizes = sizes_of(draft.block)
+        left = np.bincount(cleared.block + 1, minlength=len(sizes) + 1)[1:]
+        return bool((left < (1 - _MAX_LOSS) * sizes)[sizes >= sizes.max() / 4].any())
 
-def _seams(line: Rows, slot: Rows, links: Edges, room: NDArray[np.float64], count: int) -> Rows:
-    """Where to cut the line: near the sizes wanted, crossing the fewest links, never inside a frame."""
-    place = np.full(count, -1)
-    place[line] = np.arange(len(line))
-    ends = np.sort([place[links.a], place[links.b]], axis=0)
-    first, last = ends[:, ends[0] >= 0]
-    crossing = np.cumsum(
-        np.bincount(first + 1, minlength=len(line) + 1) - np.bincount(last + 1, minlength=len(line) + 1)
-    )
-    allowed, sizes = np.flatnonzero(np.diff(slot)) + 1, room / room.sum() * len(line)
-    seams = []
-    for wanted, size in zip(np.cumsum(sizes)[:-1], sizes[1:], strict=True):
-        distance = np.abs(allowed - wanted)
-        seams.append(allowed[np.lexsort((distance, crossing[allowed], np.maximum(distance, _SLIDE * size)))[0]])
-    return np.unique(np.array(seams, np.intp))
+    def _inseparable(self) -> Cut | None:
+        """No seam can be cleared. Blocks in time are still of some use; others only if they were asked for."""
+        kind = self.kind or ("frames" if self._has_frames else None)
+        if kind is None:
+            return None
+        cut = self._draft(kind, self._atoms(self._may_divide), self.rooms)
+        found = self.graph.of_content.across(sides_of(cut.block), self.progress)
+        return replace(cut, still_linked=len(np.unique(found.a))) if cut.block.max() > 0 else None
 
+    def _drafts(self) -> Iterator[tuple[Cut, Cut]]:
+        """Ways to cut, each before and after its known links are cleared. The search stops at one that is good."""
+        if self.kind == "frames" and not self._has_frames:
+            raise SplitError(
+                f"The names in a cluster of {self.is_inside.sum():,} images hold no frame numbers. Use --cut graph."
+            )
+        kinds: list[CutKind] = ["graph"]
+        if self._has_frames:
+            kinds = ["frames"] if self.in_time else ["frames", "graph"]
+        may_divide = (
+            [self._may_divide]
+            if self.kind or not self._may_divide.any()
+            else [~np.ones_like(self.is_inside), self._may_divide]
+        )
+        for atoms in map(self._atoms, may_divide):
+            for kind in [self.kind] if self.kind else kinds:
+                for rooms in (self.rooms, np.repeat(self.rooms / 2, 2), None):
+                    draft = self._evenest(kind, atoms, rooms)
+                    cleared = replace(draft, block=without_listed_links(draft.block, self._grains))
+                    if cleared.block.max() < 1:
+                        continue
+                    yield draft, cleared
+                    is_even = self.plan(cleared).imbalance < _EVEN
+                    if is_even and cleared.on_seam.sum() < _CHEAP * self.is_inside.sum():
+                        return
+                    if is_even:
+                        break
 
-def _clear_seams(block: NDArray[np.int32], graph: LinkGraph, progress: Progress) -> tuple[NDArray[np.int32], int]:
-    """Drop images until no two blocks are linked. If that would gut a block, drop none and count the links."""
-    cleared, sizes = block.copy(), np.bincount(block[block >= 0])
-    first_count = None
-    while True:
-        links = graph.across(sides_of(cleared), progress)
-        first_count = len(np.unique(links.a)) if first_count is None else first_count
-        if not len(links):
-            return cleared, 0
-        side, other_side = links.side_a, links.side_b
-        for one, other in np.unique(np.sort([side, other_side], axis=0), axis=1).T:
-            ends = [np.unique(links.a[(side == x) & (other_side == y)]) for x, y in ((other, one), (one, other))]
-            cleared[min(ends, key=len)] = -1
-        left = np.bincount(cleared[cleared >= 0], minlength=len(sizes))
-        if (left < (1 - _MAX_LOSS) * sizes)[sizes >= sizes.max() / 4].any():
-            return block, first_count
+    def _evenest(self, kind: CutKind, atoms: Atoms, rooms: NDArray[np.float64] | None) -> Cut:
+        """Classes change along a sequence, so the blocks' order matters. A graph is too slow to lay out again."""
+        if rooms is None or kind == "graph":
+            return self._draft(kind, atoms, rooms)
+        random = np.random.default_rng(0)
+        orders = dict.fromkeys(tuple(random.permutation(rooms)) for _ in range(_ORDERS))
+        return min((self._draft(kind, atoms, np.array(order)) for order in orders), key=self._cost)
+
+    def _draft(self, kind: CutKind, atoms: Atoms, rooms: NDArray[np.float64] | None) -> Cut:
+        """Blocks to fill these rooms; or, without any, every cluster in as many blocks as there are folds."""
+        rows = np.flatnonzero(self.is_inside)
+        unit_of_atom, slot_of_atom = np.full((2, len(atoms.sizes)), len(self.is_inside))
+        unit_of_atom[atoms.atom_of_image[rows]] = self.unit_of_image[rows]
+        np.minimum.at(slot_of_atom, atoms.atom_of_image[rows], self.analysis.frames.slots[1][rows])
+
+        def order(some: Rows) -> Rows:
+            some = some[np.argsort(slot_of_atom[some], kind="stable")] if kind == "frames" else atoms.along_links(some)
+            return some[np.argsort(unit_of_atom[some], kind="stable")]
+
+        if rooms is None:
+            clusters = [members for members in rows_by_label(unit_of_atom) if len(members)]
+            pieces = [piece for members in clusters for piece in atoms.divided(members, self.shares, order)]
+        else:
+            crowded = np.flatnonzero(np.isin(unit_of_atom, self.too_large))
+            pieces = atoms.divided(crowded, rooms, order) if len(crowded) else []
+        piece_of_atom = np.full(len(atoms.sizes) + 1, -1, np.int64)
+        for number, piece in enumerate(pieces):
+            piece_of_atom[piece] = number
+        return self._as_cut(
+            kind, piece_of_atom[atoms.atom_of_image], has_more_seams=rooms is None or len(rooms) > len(self.rooms)
+        )
+
+    def _as_cut(self, kind: CutKind, piece_of_image: NDArray[np.int64], *, has_more_seams: bool) -> Cut:
+        is_cut = piece_of_image >= 0
+        block = np.full(len(is_cut), -1, np.int32)
+        block[is_cut] = np.unique((piece_of_image * len(is_cut) + self.unit_of_image)[is_cut], return_inverse=True)[1]
+        if kind == "frames" and is_cut.any():  # numbers alone make a gap, even where they are no link
+            is_earlier = np.arange(block.max() + 1) < block[:, None]
+            block[(self.analysis.frames.folds_near(block, block.max() + 1) & is_earlier).any(axis=1)] = -1
+        groups = self.graph.of_metadata.divided_by(block)
+        return Cut(kind, np.where(is_cut, self.unit_of_image, -1).astype(np.int32), block, has_more_seams, groups)
+
+    @cached_property
+    def _has_frames(self) -> bool:
+        frames = self.analysis.frames
+        is_numbered = self.is_inside & (frames.sequence >= 0)
+        return is_numbered.sum() >= self.is_inside.sum() / 2 and len(np.unique(frames.slots[1][is_numbered])) > 1
+
+    @cached_property
+    def _may_divide(self) -> Mask:
+        """The images of the groups that may be divided."""
+        group = self.graph.of_metadata.cluster_of_image
+        is_grouped = self.is_inside & (np.bincount(group)[group] > 1)
+        if self.kind:
+            return is_grouped
+        if self.analysis.hints.names_beings:
+            return np.zeros_like(is_grouped)
+        edges = self.graph.of_content.edges(is_grouped)
+        edges = edges.take(group[edges.a] == group[edges.b])
+        run = merged(np.arange(len(group), dtype=np.int32), edges.a, edges.b)
+        is_in_long_run = np.bincount(run)[run] > np.bincount(group)[group] / 4
+        return (
+            is_grouped
+            & (np.bincount(group, is_in_long_run & (np.bincount(run)[run] > 4)) > np.bincount(group) / 2)[group]
+        )
+
+    @cached_property
+    def _grains(self) -> Atoms:
+        """Copies of one image or frame, which are dropped together or not at all."""
+        return self._atoms(self.is_inside)
+
+    def _atoms(self, may_divide: Mask) -> Atoms:
+        whole = np.flatnonzero(self.is_inside & ~may_divide)
+        first_of_group = whole[first_with_key(self.graph.of_metadata.cluster_of_image[whole])]
+        atom = in_order(merged(self.graph.of_content.keyed.clusters(self.is_inside), whole, first_of_group), self.rank)
+        edges, rows = self.graph.of_content.edges(self.is_inside), np.flatnonzero(self.is_inside)
+        alike = self.analysis.similarity.neighbours.index[rows, :5]
+
+        def between(a: NDArray[np.integer], b: NDArray[np.integer]) -> sparse.csr_array:
+            a, b = atom[a], np.append(atom, -1)[b]
+            is_between = (a != b) & (b >= 0)
+            matrix = sparse.csr_array(
+                (np.ones(is_between.sum()), (a[is_between], b[is_between])), shape=(atom.max() + 1,) * 2
+            )
+            return matrix + matrix.T
+
+        return Atoms(
+            atom, sizes_of(atom), between(edges.a, edges.b), between(np.repeat(rows, alike.shape[1]), alike.ravel())
+        )

@@ -17,7 +17,6 @@ from sasp_core.progress import Progress, silent
 from sasp_core.settings import GroupSource, ReadOptions, Settings
 from sasp_core.splits.manifest import Split
 from sasp_core.splits.partition import DROPPED, Partition
-from sasp_core.splits.record import Caveat
 from sasp_core.splits.stored import is_ours, open_split
 
 
@@ -35,7 +34,7 @@ class Existing:
     @property
     def groups_were_cut(self) -> bool:
         """A cut excuses only the groups that it was made with."""
-        if self.ours is None or Caveat.CUT not in self.ours.record.exceptions:
+        if self.ours is None or not (self.ours.record.cut and self.ours.record.cut.divides_groups):
             return False
         return self.settings.group_source == self.ours.settings.group_source
 
@@ -93,8 +92,8 @@ def verdicts_for(split: Split) -> tuple[Verdicts, list[Notice]]:
 
 
 def _inherited(stored: Settings, options: Settings) -> Settings:
-    """How a split was made must not blind its audit, so `overlap` is never inherited."""
-    changes: dict[str, object] = {"overlap": options.overlap}
+    """How a split was made must not blind its audit, so `overlap` and `hints` are never inherited."""
+    changes: dict[str, object] = {"overlap": options.overlap, "hints": options.hints}
     if options.group_source:
         changes |= GroupSource().settings
     if "embedder" in options.given:

@@ -42,11 +42,15 @@ def extend_split(old: Split, changes: Changes, device: str = "auto", progress: P
     notices = [Notice(Code.EXTENDED, {"changes": changes.describe() or "no change"})]
     if bridges:
         notices.append(Notice(Code.BRIDGES_DROPPED, {"images": bridges}))
+    divided = analysis.graph.of_metadata.divided_by(fold_of_image)
+    if divided and old.record.cut and old.record.cut.divides_groups:
+        notices.append(Notice(Code.GROUPS_DIVIDED, {"count": divided}))
     account = Account(
         Choice(old.tau, "As in the earlier split."),
         [*notices, *about_verdicts, *_old_leaks(Existing.of(analysis, old), fold_of_image)],
         [caveat for caveat in old.record.exceptions if caveat != Caveat.DIFFERENT_VERDICTS],
         old.record.dropped | {Drop.BRIDGE: old.record.dropped.get(Drop.BRIDGE, 0) + len(bridges)},
+        cut=old.record.cut,
     )
     new_names = after.name_of_image
     moves = [(images[row], "new", str(new_names[row])) for row in np.flatnonzero(is_new)]

@@ -1,4 +1,4 @@
-"""The rules of a cut and of whole domains, applied to images that came after them."""
+"""The rules of a cut, of scenes and of whole domains, applied to images that came after them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,11 +9,13 @@ from scipy import sparse
 
 from sasp_core.dataset.frames import Frames
 from sasp_core.links.analysis import Analysis
-from sasp_core.links.edges import Edges, sides_of
+from sasp_core.links.edges import Edges, Strength, sides_of
+from sasp_core.links.scenes import Scenes, affinities
 from sasp_core.progress import Progress
+from sasp_core.search.components import first_with_key, in_order, merged, sizes_of
 from sasp_core.search.neighbours import Mask, Rows, nearest, rows_by_label
+from sasp_core.splits.balance import totals_by
 from sasp_core.splits.manifest import Split
-from sasp_core.splits.record import Caveat
 
 Folds = NDArray[np.int32]
 
@@ -26,11 +28,17 @@ class Blocks:
     is_inside: Mask
     frames: Frames | None = None  # if the cut was by frame number
     is_separated: bool = True  # false under a fixed camera, where every block shares pixels with the others
+    divides_groups: bool = False
 
     def binding(self, edges: Edges) -> Mask:
         """Which of these proven links hold."""
         kinds = self.analysis.graph.kinds
-        gives_way = np.array([kind.is_metadata or (kind.can_be_denied and not self.is_separated) for kind in kinds])
+        gives_way = np.array(
+            [
+                (kind.is_metadata and self.divides_groups) or (kind.can_be_denied and not self.is_separated)
+                for kind in kinds
+            ]
+        )
         return ~(self.is_inside[edges.a] & self.is_inside[edges.b] & gives_way[edges.kind])
 
     def beside(self, folds: Folds, count: int) -> Mask:
@@ -71,10 +79,14 @@ class Blocks:
 
 def blocks_of(analysis: Analysis, old: Split, open_folds: Folds, is_new: Mask, progress: Progress) -> Blocks:
     """A cluster was cut if its links cross folds. `open_folds` leaves out a kept test set."""
-    if Caveat.CUT not in old.record.exceptions:
+    if (cut := old.record.cut) is None:
         return Blocks(analysis, np.zeros_like(is_new))
     graph, is_old = analysis.graph, open_folds >= 0
     cluster = graph.cluster_of_image
+    if cut.kind == "frames":  # a fixed camera's frames were cut although no link joins them
+        numbered = np.flatnonzero(analysis.frames.sequence >= 0)
+        numbered = numbered[sizes_of(graph.soft.cluster_of_image)[graph.soft.cluster_of_image[numbered]] > 1]
+        cluster = merged(cluster, numbered, numbered[first_with_key(analysis.frames.sequence[numbered])])
     cluster_and_fold = np.unique(np.column_stack([cluster, open_folds])[is_old], axis=0)
     was_cut = np.bincount(cluster_and_fold[:, 0], minlength=cluster.max() + 1) > 1
     a, b = graph.similar.listed(old.tau, is_old)
@@ -84,8 +96,8 @@ def blocks_of(analysis: Analysis, old: Split, open_folds: Folds, is_new: Mask, p
     is_like_two = np.bincount(similar, minlength=len(cluster)) > 1
     is_inside = (was_cut[cluster] & (is_old | is_new)) | is_like_two
     still_linked = graph.of_content.across(sides_of(np.where(is_inside, open_folds, -1)), progress)
-    frames = analysis.frames if old.settings.cut == "frames" else None
-    return Blocks(analysis, is_inside, frames, is_separated=not len(still_linked))
+    frames = analysis.frames if cut.kind == "frames" else None
+    return Blocks(analysis, is_inside, frames, is_separated=not len(still_linked), divides_groups=cut.divides_groups)
 
 
 def domain_guide(analysis: Analysis, open_folds: Folds, is_free: Mask) -> tuple[Folds, Mask]:
@@ -100,6 +112,36 @@ def domain_guide(analysis: Analysis, open_folds: Folds, is_free: Mask) -> tuple[
         guide[free] = _fold_of_closest(analysis, open_folds, placed, free)[free]
         is_new_site[free] = len(free) > len(placed)
     return guide, is_new_site
+
+
+def scene_guide(analysis: Analysis, open_folds: Folds, is_free: Mask, family: Rows, most: float) -> tuple[Folds, Rows]:
+    """For each free image, the fold that attracts it most, or -1; and the families, in scenes of up to `most`."""
+    affinity = affinities(analysis.graph, is_free | (open_folds >= 0), analysis.features.rank_of_image)
+    pull = totals_by(open_folds, affinity, open_folds.max() + 1).T.toarray()
+    guide = np.where(is_free & pull.any(axis=1), pull.argmax(axis=1), -1).astype(np.int32)
+    if guide[is_free].min(initial=0) >= 0:
+        return guide, family
+    scenes = Scenes(affinity, in_order(np.where(is_free, family, -1), analysis.features.rank_of_image))
+    while len(
+        large := np.flatnonzero((sizes_of(scenes.scene_of_image) > most) & (np.bincount(scenes.scene_of_cluster) > 1))
+    ):
+        scenes.divide(large)
+    is_unguided = is_free & (np.bincount(family, guide >= 0, len(family))[family] == 0)
+    scene = np.where(is_unguided, scenes.scene_of_image, -1)
+    rows = np.flatnonzero(is_unguided)
+    return guide, first_with_key(merged(in_order(family), rows, rows[first_with_key(scene[rows])]))
+
+
+def hint_guide(analysis: Analysis, open_folds: Folds, is_free: Mask, family: Rows) -> tuple[Folds, Rows]:
+    """For each free image, the fold of the old images with its hint, or -1; and the families, joined by hints."""
+    hints = analysis.graph.likely.only(lambda kind: kind.strength is Strength.HINT).excusing(open_folds)
+    free = int(open_folds.max()) + 1
+    found = hints.across(sides_of(np.where(is_free, free, open_folds)))
+    found = found.take(is_free[found.a])
+    guide = np.full(len(is_free), -1, np.int32)
+    guide[found.a] = found.side_b
+    edges = hints.edges(is_free)
+    return guide, first_with_key(merged(in_order(family), edges.a, edges.b))
 
 
 def _fold_of_closest(analysis: Analysis, folds: Folds, targets: Rows, queries: Rows) -> Folds:

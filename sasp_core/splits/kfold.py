@@ -2,6 +2,7 @@
 
 import numbers
 import warnings
+import zlib
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -14,10 +15,14 @@ from sklearn.utils import check_consistent_length, check_random_state
 from sasp_core.errors import SplitError
 from sasp_core.features.imported import unit_rows
 from sasp_core.links.graph import link_vectors
+from sasp_core.links.scenes import affinities
+from sasp_core.search.components import in_order
 from sasp_core.search.forest import no_forest
 from sasp_core.settings import Settings
+from sasp_core.splits.gathering import into_scenes
 from sasp_core.splits.layout import layout_of
-from sasp_core.splits.planner import LOWEST_AUTO_TAU, Plan, Planner
+from sasp_core.splits.plan import Plan
+from sasp_core.splits.planner import LOWEST_AUTO_TAU, Planner
 from sasp_core.words import few
 
 
@@ -26,7 +31,8 @@ class SaspKFold(BaseCrossValidator):
 
     `split(X, y, groups)` takes embeddings; labels, a matrix of counts per class, or None; and
     optional groups. `tau="auto"` chooses τ as `sasp split` does, and `tau=1` links no rows by
-    similarity. Once split, `tau_` is the τ used and `clusters_` each row's cluster.
+    similarity. Scenes of near neighbours stay together too, unless `links_only` is set. Once split, `tau_` is the
+    τ used, and `clusters_` and `scenes_` give each row's.
 
     Raises `SplitError`, a `ValueError`, when there are fewer clusters than folds. Warns, with
     numbers, when a fold is under half its size or cannot score some class.
@@ -34,17 +40,25 @@ class SaspKFold(BaseCrossValidator):
 
     __metadata_request__split = {"groups": True}  # noqa: RUF012  (scikit-learn's own convention)
 
-    def __init__(self, n_splits: int = 5, tau: float | Literal["auto"] = "auto", random_state: Any = 0) -> None:
+    def __init__(
+        self,
+        n_splits: int = 5,
+        tau: float | Literal["auto"] = "auto",
+        random_state: Any = 0,
+        *,
+        links_only: bool = False,
+    ) -> None:
         self.n_splits = n_splits
         self.tau = tau
         self.random_state = random_state
+        self.links_only = links_only
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         return self.n_splits
 
     def _iter_test_masks(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[NDArray[np.bool_]]:
         check_consistent_length(X, y, groups)
-        settings, count = Settings(folds=self.n_splits, tau=self.tau), np.shape(X)[0]
+        settings, count = Settings(folds=self.n_splits, tau=self.tau, links_only=self.links_only), np.shape(X)[0]
         counts, classes = _counts(y, count)
         group = (
             np.full(count, -1) if groups is None else np.unique(np.asarray(groups).astype(str), return_inverse=True)[1]
@@ -55,14 +69,20 @@ class SaspKFold(BaseCrossValidator):
             kind = "rows" if groups is None else "groups"
             raise SplitError(f"{units.max() + 1} {kind} cannot fill {self.n_splits} folds. Use fewer folds.")
         images = means = no_forest()
+        gather = None
         if settings.tau != 1:
             # The groups' own threshold is chosen from the automatic τ, whatever τ is given.
             floor = LOWEST_AUTO_TAU if settings.tau == "auto" else min(LOWEST_AUTO_TAU, settings.tau)
             images, means = graph.similar.forest(floor), graph.similar.forest_of_means(floor, group)
-        planner = Planner(counts, units, images, means, layout_of(settings), self._seed())
+            rank = np.array([zlib.crc32(row) for row in graph.similar.embeddings])  # ties never go by position
+            units = in_order(units, rank)
+            if not settings.links_only:
+                gather = into_scenes(lambda: affinities(graph, np.ones(count, bool), rank))
+        planner = Planner(counts, units, images, means, layout_of(settings), self._seed(), gather=gather)
         self.tau_ = planner.choice.tau if settings.tau == "auto" else settings.tau
-        plan = planner.at(self.tau_)
+        plan = planner.at(self.tau_, is_automatic=settings.tau == "auto")
         self.clusters_ = plan.cluster_of_image
+        self.scenes_ = plan.cluster_of_image if plan.scene_of_image is None else plan.scene_of_image
         _warn(plan, classes[planner.balanced[1]])
         return (plan.fold_of_image == fold for fold in range(self.n_splits))
 

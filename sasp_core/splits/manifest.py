@@ -13,7 +13,7 @@ from sasp_core.search.neighbours import Rows
 from sasp_core.settings import Settings
 from sasp_core.splits.partition import Partition
 from sasp_core.splits.record import SplitRecord
-from sasp_core.storage.files import FORMAT_VERSION
+from sasp_core.storage.files import SPLIT_VERSION
 from sasp_core.storage.ledger import ResultKind
 from sasp_core.storage.results import writing
 from sasp_core.storage.tables import as_csv
@@ -70,7 +70,7 @@ class Split:
         columns = (self.partition.name_of_image, self.cluster_of_image, self.sha256.astype(str))
         table = as_csv(COLUMNS, zip(images, *(column[rows].tolist() for column in columns), strict=True))
         document = {
-            "format_version": FORMAT_VERSION,
+            "format_version": SPLIT_VERSION,
             **self.record.model_dump(mode="json"),
             "folds": self.partition.size_of_fold,
             "dataset": str(self.dataset.root),

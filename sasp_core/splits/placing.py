@@ -13,7 +13,7 @@ from sasp_core.search.components import first_with_key, in_order, merged
 from sasp_core.search.neighbours import Mask, Rows
 from sasp_core.splits.assign import assign
 from sasp_core.splits.balance import balance_columns, totals_by
-from sasp_core.splits.following import Folds, blocks_of, domain_guide
+from sasp_core.splits.following import Folds, blocks_of, domain_guide, hint_guide, scene_guide
 from sasp_core.splits.manifest import Split
 from sasp_core.splits.partition import DROPPED
 from sasp_core.splits.record import Caveat
@@ -24,7 +24,7 @@ _FREE = -2  # linked to no fold, so it may go to any
 
 
 class Placer:
-    """Links decide first. What they leave open follows a cut's blocks or its domain, and the rest the balance."""
+    """Links decide first. Then come a cut's blocks, hints, scenes or domains, and last the balance."""
 
     def __init__(self, analysis: Analysis, old: Split, folds: Folds, is_waiting: Mask, progress: Progress) -> None:
         self.analysis, self.old, self.folds, self.is_waiting, self.progress = analysis, old, folds, is_waiting, progress
@@ -92,13 +92,20 @@ class Placer:
     def _guided(self, folds: Folds, family: Rows) -> tuple[Folds, Rows]:
         """A free family goes where most of its images are guided."""
         is_free, open_folds = folds == _FREE, self._open(folds)
-        guide = self.blocks.guide(open_folds, is_free)
-        if self.old.settings.whole_domains and self.old.settings.method == "sasp":
+        settings, is_outside = self.old.settings, is_free & ~self.blocks.is_inside
+        by_hints, family = hint_guide(self.analysis, open_folds, is_outside, family)
+        guides = [self.blocks.guide(open_folds, is_free), by_hints]
+        if settings.method == "sasp" and settings.whole_domains:
             by_domain, is_new_site = domain_guide(self.analysis, open_folds, is_free)
-            guide = np.where(guide >= 0, guide, by_domain)
-            rows = np.flatnonzero(is_new_site & ~self.blocks.is_inside)
+            rows = np.flatnonzero(is_new_site & is_outside)
             first_of_site = rows[first_with_key(self.analysis.domain_of_image[rows])]
             family = first_with_key(merged(in_order(family), rows, first_of_site))
+            guides.append(by_domain)
+        elif settings.method == "sasp" and not settings.links_only and self.old.tau < 1:
+            room = np.count_nonzero(folds != DROPPED) / self.count
+            by_scene, family = scene_guide(self.analysis, open_folds, is_outside, family, room)
+            guides.append(by_scene)
+        guide = np.select([one >= 0 for one in guides], guides, -1)
         votes = np.zeros((len(folds), self.count), int)
         np.add.at(votes, (family[guide >= 0], guide[guide >= 0]), 1)
         is_guided = is_free & (votes.sum(axis=1)[family] > 0)

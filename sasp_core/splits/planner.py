@@ -12,54 +12,27 @@ from sasp_core.notices import Code, Fix, Notice, RefusedError, Remedy
 from sasp_core.search.components import merged, sizes_of
 from sasp_core.search.forest import Forest
 from sasp_core.settings import Method
-from sasp_core.splits.assign import assign
-from sasp_core.splits.balance import balance_columns, imbalance, imbalance_floor, totals_by
+from sasp_core.splits.assign import rebalance
+from sasp_core.splits.balance import balance_columns, imbalance, totals_by
 from sasp_core.splits.baselines import as_in_paper, at_random
 from sasp_core.splits.layout import Layout
-from sasp_core.splits.partition import DROPPED
+from sasp_core.splits.plan import Plan, balanced
 
 STEP = 0.002
 LOWEST_AUTO_TAU = 0.85
 """Below it, unrelated photos are linked by their subject, and validation turns pessimistic."""
 
-_WORSE_BY = 0.05
+WORSE_BY = 0.05
+"""The imbalance that similarity may add. Imbalance is a root mean square, so its causes add as squares."""
+
+_NEAR_COPIES = 0.99  # above it, a link is worth whatever imbalance it brings
+
+Gather = Callable[["Planner", Plan], Plan]
+"""From a plan of clusters to a plan of larger things."""
 
 
 def taus_down_to(lowest: float) -> list[float]:
     return [tau for step in range(round(1 / STEP) + 1) if (tau := round(1 - step * STEP, 3)) >= lowest]
-
-
-@dataclass(frozen=True, eq=False)
-class Plan:
-    cluster_of_image: NDArray[np.int32]  # -1 for an image that takes no part
-    fold_of_cluster: NDArray[np.int32]
-    clusters: sparse.csr_array  # per cluster, the totals of the balance columns
-    shares: NDArray[np.float64]
-
-    @cached_property
-    def fold_of_image(self) -> NDArray[np.int32]:
-        return np.append(self.fold_of_cluster, np.int32(DROPPED))[self.cluster_of_image]
-
-    @cached_property
-    def cluster_sizes(self) -> NDArray[np.intp]:
-        return sizes_of(self.cluster_of_image)
-
-    @cached_property
-    def loads(self) -> NDArray[np.float64]:
-        return totals_by(self.fold_of_cluster, self.clusters, len(self.shares)).toarray()
-
-    @property
-    def imbalance(self) -> float:
-        return imbalance(self.loads, self.shares)
-
-    @cached_property
-    def floor(self) -> tuple[float, int | None]:
-        return imbalance_floor(self.clusters, self.shares)
-
-    @property
-    def fill(self) -> NDArray[np.float64]:
-        """Each fold's size as a share of its target."""
-        return self.loads[:, 0] / (self.shares * self.loads[:, 0].sum())
 
 
 @dataclass(frozen=True)
@@ -71,15 +44,18 @@ class Choice:
 @dataclass(frozen=True, eq=False)
 class Planner:
     counts: sparse.csr_array  # labels per image and class
-    unit_of_image: NDArray[np.int32]  # what proven links join, which no τ divides; -1 for an image that takes no part
+    unit_of_image: NDArray[np.int32]
+    """What no τ divides; -1 for an image that takes no part. Ties go by these numbers, which must ignore names."""
     images: Forest
     means: Forest  # between groups' mean embeddings, each group standing as one of its images
     layout: Layout
     seed: int = 0
     method: Method = "sasp"
+    gather: Gather | None = None
+    gathers_at_one: bool = False  # scenes rest on similarity, which τ = 1 rules out; domains were asked for
     largest_share: float | None = None  # that similarity may grow a cluster to; by default the smallest fold's
 
-    @cached_property
+    @property
     def columns(self) -> sparse.csr_array:
         return self.balanced[0]
 
@@ -101,29 +77,70 @@ class Planner:
         """Means of large, varied groups all look alike, so their threshold is their own, and never below τ."""
         return max(tau, self._group_tau)
 
-    def at(self, tau: float) -> Plan:
-        clusters = self.clusters_at(tau)
-        if (count := int(clusters.max()) + 1) < len(self.layout):
-            data = {"tau": tau, "count": count, "folds": len(self.layout)}
+    def at(self, tau: float, method: Method | None = None, *, is_automatic: bool = False) -> Plan:
+        """A τ of 1 that was asked for means no use of similarity. One that a huge burst forced still gets scenes."""
+        clusters, method, shares = self.clusters_at(tau), method or self.method, self.layout.shares
+        if (count := int(clusters.max()) + 1) < len(shares):
+            data = {"tau": tau, "count": count, "folds": len(shares)}
             raise RefusedError(Notice(Code.TAU_TOO_LOW, data, (Remedy(Fix.RAISE_TAU),)))
-        return self.plan(clusters, self.method)
+        if method == "sasp" and tau == 1 and not (self.gathers_at_one or is_automatic):
+            return self.proven
+        if method == "sasp":
+            return self._following(clusters, self._folds_above(tau), moves=tau != self.choice.tau)
+        totals = totals_by(clusters, self.columns, count)
+        folds = at_random(count, shares, self.seed) if method == "random" else as_in_paper(totals, shares, self.seed)
+        return Plan(clusters, folds, totals, shares)
 
-    def plan(self, cluster_of_image: NDArray[np.int32], method: Method = "sasp") -> Plan:
-        """There must be at least as many clusters as folds."""
-        count, shares = int(cluster_of_image.max()) + 1, self.layout.shares
-        clusters = totals_by(cluster_of_image, self.columns, count)
-        if method == "random":
-            fold_of_cluster = at_random(count, shares, self.seed)
-        elif method == "paper":
-            fold_of_cluster = as_in_paper(clusters, shares, self.seed)
-        else:
-            fold_of_cluster = assign(clusters, shares, self.seed)
-        return Plan(cluster_of_image, fold_of_cluster, clusters, shares)
+    def plan(self, cluster_of_image: NDArray[np.int32]) -> Plan:
+        """A fresh assignment of these clusters."""
+        return balanced(cluster_of_image, self.columns, self.layout.shares, self.seed)
 
     @cached_property
     def proven(self) -> Plan:
         """The split at τ = 1, by proven links alone."""
         return self.plan(self.unit_of_image)
+
+    @cached_property
+    def anchor(self) -> Plan:
+        """The one assignment, made at the automatic τ, that the folds at every other τ follow."""
+        clusters = self.plan(self.clusters_at(self.choice.tau))
+        return self.gather(self, clusters) if self.gather else clusters
+
+    @cached_property
+    def _folds_by_step(self) -> dict[float, NDArray[np.int8]]:
+        return {self.choice.tau: self.anchor.fold_of_image.astype(np.int8)}
+
+    def _folds_above(self, tau: float) -> NDArray[np.int8]:
+        """The folds one step higher, which follow those above them in turn, up to the automatic τ."""
+        known, auto = self._folds_by_step, self.choice.tau
+        folds = known[auto]
+        for step in (step for step in taus_down_to(tau) if tau < step < auto):
+            if step not in known:
+                known[step] = self._following(self.clusters_at(step), folds).fold_of_image.astype(np.int8)
+            folds = known[step]
+        return folds
+
+    def _following(self, cluster_of_image: NDArray[np.int32], folds: NDArray[np.int8], *, moves: bool = True) -> Plan:
+        """Each cluster takes the fold that holds most of it. Then as little moves as balance needs."""
+        shares, count = self.layout.shares, int(cluster_of_image.max()) + 1
+        rows = np.flatnonzero(cluster_of_image >= 0)
+        cluster, earlier = cluster_of_image[rows].astype(np.int64), folds[rows]
+        votes = np.bincount(cluster * len(shares) + earlier, minlength=count * len(shares))
+        fold_of_cluster = votes.reshape(count, len(shares)).argmax(axis=1).astype(np.int32)
+        piece_of_cluster = np.arange(count)
+        if self.gather:  # a cluster moves with a scene that it has in its fold
+            agrees, scene = earlier == fold_of_cluster[cluster], np.full(count, len(cluster_of_image))
+            np.minimum.at(scene, cluster[agrees], self.anchor.cluster_of_image[rows[agrees]])
+            pieces = np.unique(scene * len(shares) + fold_of_cluster, return_inverse=True)[1]
+            piece_of_cluster = pieces if pieces.max() + 1 >= len(shares) else piece_of_cluster
+        totals = totals_by(cluster_of_image, self.columns, count)
+        if moves:
+            fold_of_piece = np.zeros(piece_of_cluster.max() + 1, np.int32)
+            fold_of_piece[piece_of_cluster] = fold_of_cluster
+            of_pieces = totals_by(piece_of_cluster, totals, len(fold_of_piece))
+            fold_of_cluster = rebalance(of_pieces, shares, fold_of_piece)[piece_of_cluster]
+        scenes = np.append(piece_of_cluster, -1).astype(np.int32)[cluster_of_image] if self.gather else None
+        return Plan(cluster_of_image, fold_of_cluster, totals, shares, scenes)
 
     @cached_property
     def choice(self) -> Choice:
@@ -138,16 +155,20 @@ class Planner:
 
     def _walk(self, clusters_at: Callable[[float], NDArray[np.int32]], lowest: float) -> Choice:
         """Down from 1, stopping before the first step that harms the folds."""
-        last, count = 1.0, len(self.proven.fold_of_cluster)
+        last, count, before = 1.0, len(self.proven.fold_of_cluster), self.fillable_imbalance(self.proven)
         for tau in taus_down_to(lowest)[1:]:
             clusters = clusters_at(tau)
-            if clusters.max() + 1 < count and (harm := self._harm(clusters)):
-                return Choice(last, f"Any lower, at {tau:.3f}, {harm}.")
+            if clusters.max() + 1 < count:
+                if harm := self._harm(clusters, None if tau >= _NEAR_COPIES else before):
+                    return Choice(last, f"Any lower, at {tau:.3f}, {harm}.")
+                if tau >= _NEAR_COPIES:
+                    before = self.fillable_imbalance(self.plan(clusters))
             last, count = tau, clusters.max() + 1
         return Choice(last, "The folds stay sound all the way down to here, and below it unrelated images get linked.")
 
-    def _harm(self, cluster_of_image: NDArray[np.int32]) -> str | None:
-        sizes, start = sizes_of(cluster_of_image), self.proven
+    def _harm(self, cluster_of_image: NDArray[np.int32], before: float | None) -> str | None:
+        """`before` is the imbalance to compare with, if imbalance counts."""
+        sizes = sizes_of(cluster_of_image)
         target = (self.largest_share or self.layout.shares.min()) * sizes.sum()
         has_grown = (cluster_of_image >= 0) & (sizes[cluster_of_image] > self.unit_sizes[self.unit_of_image])
         largest = sizes[cluster_of_image[has_grown]].max()
@@ -156,20 +177,23 @@ class Planner:
         if len(sizes) < len(self.layout):
             return f"{len(sizes)} clusters would be left for {len(self.layout)} folds"
         plan = self.plan(cluster_of_image)
-        before, after = (imbalance(one.loads[:, self._fillable], one.shares) for one in (start, plan))
-        if after > before + _WORSE_BY:
-            scope = "" if self._fillable.all() else " among the classes that could fill every fold"
-            return f"imbalance{scope} would rise to {after:.1%}, from {before:.1%} with no similarity links"
-        if (self._untrained(plan) & ~self._untrained(start)).any():
+        after = self.fillable_imbalance(plan)
+        if before is not None and after > np.hypot(before, WORSE_BY):
+            scope = "" if self.fillable.all() else " among the classes that could fill every fold"
+            return f"imbalance{scope} would rise to {after:.1%}, from {before:.1%} with only near copies linked"
+        if (self.untrained(plan) & ~self.untrained(self.proven)).any():
             return "a class would vanish from some fold's training data"
         return None
 
     @cached_property
-    def _fillable(self) -> NDArray[np.bool_]:
+    def fillable(self) -> NDArray[np.bool_]:
         """The columns that occur in enough units to reach every fold."""
         return np.bincount(self.proven.clusters.indices, minlength=self.columns.shape[1]) >= len(self.layout)
 
-    def _untrained(self, plan: Plan) -> NDArray[np.bool_]:
+    def fillable_imbalance(self, plan: Plan) -> float:
+        return imbalance(plan.loads[:, self.fillable], plan.shares)
+
+    def untrained(self, plan: Plan) -> NDArray[np.bool_]:
         """Per column: is it missing from some round's training data?"""
         names, present = np.array(self.layout.names), plan.loads > 0
         return ~present[0] if "train" in names else present[names != "test"].sum(axis=0) < 2

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler
 
 from sasp_core.dataset.model import Problem
 from sasp_core.links.verdicts import StoredVerdict
+from sasp_core.settings import CutKind
 
 
 class Caveat(StrEnum):
@@ -43,6 +44,13 @@ class SearchRecord(BaseModel):
         return {"exact": True} if self.exact else fields(self)
 
 
+class CutRecord(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    kind: CutKind
+    divides_groups: bool
+
+
 class SplitRecord(BaseModel):
     """The fields are stored in this order."""
 
@@ -53,12 +61,14 @@ class SplitRecord(BaseModel):
     group_tau: float | None = None  # the threshold between groups' means
     clusters: int
     largest_cluster: int
+    scenes: int | None  # or domains: what was assigned, if clusters were not
     imbalance: float
     imbalance_floor: float
     imbalance_floor_cluster: int | None = None  # the cluster most to blame for the floor
     warnings: list[str]
     notes: list[str]
     exceptions: list[Caveat]
+    cut: CutRecord | None
     dropped: dict[Drop, int]
     search: SearchRecord
     model_key: str

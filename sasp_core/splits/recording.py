@@ -13,8 +13,9 @@ from sasp_core.settings import Settings
 from sasp_core.splits import advice
 from sasp_core.splits.manifest import Split
 from sasp_core.splits.partition import Partition
-from sasp_core.splits.planner import Choice, Plan
-from sasp_core.splits.record import Caveat, Drop, SearchRecord, SplitRecord
+from sasp_core.splits.plan import Plan
+from sasp_core.splits.planner import Choice
+from sasp_core.splits.record import Caveat, CutRecord, Drop, SearchRecord, SplitRecord
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Account:
     caveats: Iterable[Caveat]
     dropped: Mapping[Drop, int]
     group_tau: float | None = None
+    cut: CutRecord | None = None
 
 
 def record_split(
@@ -44,7 +46,8 @@ def record_split(
         caveats.add(Caveat.APPROXIMATE_SEARCH)
     notices = (
         *account.notices,
-        *analysis.groups.notices,
+        *analysis.notices,
+        *advice.about_hints(partition, analysis),
         *advice.about_sequences(partition, analysis),
         *advice.about_classes(partition, analysis),
         *advice.about_search(search),
@@ -56,12 +59,14 @@ def record_split(
         group_tau=account.group_tau,
         clusters=int(np.count_nonzero(plan.cluster_sizes)),
         largest_cluster=int(plan.cluster_sizes.max()),
+        scenes=None if plan.scene_of_image is None else int(plan.scene_of_image.max()) + 1,
         imbalance=round(plan.imbalance, 6),
         imbalance_floor=round(floor, 6),
         imbalance_floor_cluster=culprit,
         warnings=[str(notice) for notice in notices if notice.is_warning],
         notes=[str(notice) for notice in notices if not notice.is_warning],
         exceptions=[caveat for caveat in Caveat if caveat in caveats],
+        cut=account.cut,
         dropped={reason: count for reason, count in account.dropped.items() if count},
         search=search,
         model_key=analysis.features.model_key,

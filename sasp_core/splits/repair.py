@@ -11,10 +11,10 @@ from sasp_core.progress import Progress, silent
 from sasp_core.search.components import components, merged
 from sasp_core.search.neighbours import Mask
 from sasp_core.settings import Settings
-from sasp_core.splits.advice import MIN_FILL
 from sasp_core.splits.existing import Existing, partition_of
 from sasp_core.splits.layout import layout_if_named, settings_of_shape
 from sasp_core.splits.partition import DROPPED, Partition
+from sasp_core.splits.plan import MIN_FILL
 from sasp_core.splits.planner import Choice
 from sasp_core.splits.pool import MAX_SHED
 from sasp_core.splits.record import Caveat, Drop
@@ -42,12 +42,18 @@ def repair_existing(existing: Existing, *, move_test: bool = False, progress: Pr
     has_moved = after.fold_of_image[listed.row] != listed.fold
     moves, new_names = zip(listed.row[has_moved], listed.fold[has_moved], strict=True), after.name_of_image
     changes = [(dataset.images[row], listed.fold_names[fold], str(new_names[row])) for row, fold in moves]
-    applies = {Caveat.KEPT_TEST: is_test.any(), Caveat.CUT: existing.groups_were_cut}
+    cut = (
+        existing.ours.record.cut
+        if existing.ours and existing.settings.group_source == existing.ours.settings.group_source
+        else None
+    )
+    applies = {Caveat.KEPT_TEST: is_test.any(), Caveat.CUT: cut is not None}
     account = Account(
         Choice(1.0, "A mended split follows proven links only."),
         [Notice(Code.MENDED, {"count": len(changes)}), *listed.notices],
         [caveat for caveat in applies if applies[caveat]],
         {Drop.LINKED_TO_TEST: int(shed.sum()), Drop.UNLISTED: int((dataset.is_decodable & ~is_listed).sum())},
+        cut=cut,
     )
     is_kept = (np.array(listed.fold_names) == "test") & is_test.any()
     shares = np.where(is_kept, 0.0, listed.sizes)
@@ -57,7 +63,7 @@ def repair_existing(existing: Existing, *, move_test: bool = False, progress: Pr
 def _settings(existing: Existing) -> Settings:
     """What the mended split records: the shape that it has, and no similarity."""
     listed, settings = existing.listed, existing.settings
-    settings = settings.but(tau=1.0, method="sasp", cut=settings.cut if existing.groups_were_cut else None)
+    settings = settings.but(tau=1.0, method="sasp", cut=None)
     if existing.ours and layout_if_named(settings, listed.fold_names):
         return settings
     return settings.but(**settings_of_shape(dict(zip(listed.fold_names, listed.sizes.tolist(), strict=True))))

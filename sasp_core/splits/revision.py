@@ -12,7 +12,7 @@ from sasp_core.splits.advice import about_sizes
 from sasp_core.splits.balance import balance_columns, totals_by
 from sasp_core.splits.manifest import Split
 from sasp_core.splits.partition import DROPPED, Partition
-from sasp_core.splits.planner import Plan
+from sasp_core.splits.plan import Plan
 from sasp_core.splits.recording import Account, record_split
 
 

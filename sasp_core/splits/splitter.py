@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.links.analysis import Analysis
+from sasp_core.links.scenes import affinities
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import in_order
 from sasp_core.search.forest import Forest, no_forest
@@ -14,11 +15,13 @@ from sasp_core.search.similarity import LOWEST_TAU
 from sasp_core.settings import Settings
 from sasp_core.splits import advice
 from sasp_core.splits.baselines import at_random
+from sasp_core.splits.gathering import into_domains, into_scenes
 from sasp_core.splits.manifest import Split
 from sasp_core.splits.partition import DROPPED, Partition
-from sasp_core.splits.planner import Choice, Planner
+from sasp_core.splits.plan import Plan
+from sasp_core.splits.planner import Choice, Gather, Planner
 from sasp_core.splits.pool import Pool, make_pool
-from sasp_core.splits.record import Caveat
+from sasp_core.splits.record import Caveat, CutRecord
 from sasp_core.splits.recording import Account, record_split
 
 
@@ -35,15 +38,17 @@ class Splitter:
         units, images, means = self._links(progress)
         self.planner = Planner(
             analysis.dataset.counts,
-            in_order(np.where(self.pool.is_free, units, -1)),
+            self.pool.numbered(units),
             images,
             means,
             self.pool.layout,
             settings.seed,
             settings.method,
+            self._gather(),
+            settings.whole_domains,
             self.pool.largest_share,
         )
-        self.plan_at = lru_cache(4)(self.planner.at)
+        self.plan_at = lru_cache(4)(self._plan_at)
         advice.check_possible(self.planner, analysis, settings)
 
     def _links(self, progress: Progress) -> tuple[NDArray[np.integer], Forest, Forest]:
@@ -53,19 +58,37 @@ class Splitter:
         if self.settings.method == "random":
             return np.arange(len(pool.is_free)), no_forest(), no_forest()
         if self.settings.method == "paper":
-            units = pool.with_blocks(pool.graph.of_metadata.cluster_of_image)
+            units = pool.numbered(pool.graph.of_metadata.cluster_of_image)
             without_verdicts = replace(similar, denied=similar.denied[:0])
             return units, without_verdicts.forest_of_means(floor, units), no_forest()
         family = pool.cut.family if pool.cut else None
         images = similar.forest(floor, pool.is_free, family, progress)
         means = similar.forest_of_means(floor, pool.with_blocks(self.analysis.groups.group_of_image), family)
-        return pool.unit_of_image, images, means
+        return pool.labels, images, means
+
+    def _gather(self) -> Gather | None:
+        if self.settings.method != "sasp" or self.settings.links_only:
+            return None
+        if self.settings.whole_domains:
+            return into_domains(self.analysis)
+        pool = self.pool
+        return into_scenes(
+            lambda: affinities(
+                pool.graph, pool.is_free, self.analysis.features.rank_of_image, pool.cut.family if pool.cut else None
+            )
+        )
 
     @property
     def choice(self) -> Choice:
         if self.settings.method == "random":
             return Choice(1.0, "A random split uses no threshold.")
         return self.planner.choice
+
+    def _plan_at(self, tau: float | None) -> Plan:
+        tau_asked = self.settings.tau if tau is None else tau
+        return (
+            self.planner.at(self.choice.tau, is_automatic=True) if tau_asked == "auto" else self.planner.at(tau_asked)
+        )
 
     def partition(self, fold_of_image: NDArray[np.int32]) -> Partition:
         """These folds of the free images, with the kept test set."""
@@ -85,7 +108,7 @@ class Splitter:
         if settings.tau != "auto" and settings.tau < self.lowest_tau:
             return Splitter(self.analysis, settings, pool=self.pool).at()
         choice = self.choice if settings.tau == "auto" else Choice(settings.tau, "Set by the user.")
-        plan, pool, planner = self.plan_at(choice.tau), self.pool, self.planner
+        plan, pool, planner = self.plan_at(tau), self.pool, self.planner
         others = self._other_clusters
         cluster_of_image = np.where(others >= 0, others + len(plan.fold_of_cluster), plan.cluster_of_image)
         applies = {
@@ -94,14 +117,19 @@ class Splitter:
             Caveat.PAPER_METHOD: settings.method == "paper",
             Caveat.RANDOM_METHOD: settings.method == "random",
         }
+        partition = self.partition(plan.fold_of_image)
         account = Account(
             choice,
-            [*pool.notices, *advice.about_plan(plan, planner, self.analysis, settings)],
+            [
+                *advice.about_lost_test(pool.lost_test, partition),
+                *pool.notices,
+                *advice.about_plan(plan, planner, self.analysis, settings, tau=choice.tau, was_cut=bool(pool.cut)),
+            ],
             [caveat for caveat in applies if applies[caveat]],
             pool.dropped,
             planner.group_tau_at(choice.tau) if len(planner.means.a) else None,
+            CutRecord(kind=pool.cut.kind, divides_groups=bool(pool.cut.groups_divided)) if pool.cut else None,
         )
-        partition = self.partition(plan.fold_of_image)
         return record_split(self.analysis, settings, partition, cluster_of_image, plan, account)
 
     @cached_property
@@ -109,6 +137,4 @@ class Splitter:
         """Kept test images and dropped images are clustered among their own kind, by proven links."""
         is_other = self.analysis.dataset.is_decodable & ~self.pool.is_free
         keys = 2 * self.analysis.graph.cluster_of_image + self.pool.is_test
-        clusters = np.full(len(is_other), -1, np.int32)
-        clusters[is_other] = np.unique(keys[is_other], return_inverse=True)[1]
-        return clusters
+        return in_order(np.where(is_other, keys, -1), self.analysis.features.rank_of_image)

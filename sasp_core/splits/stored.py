@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.names import ImageIndex
@@ -18,8 +18,8 @@ from sasp_core.paths import user_path
 from sasp_core.settings import Settings
 from sasp_core.splits.manifest import COLUMNS, SPLIT, Split
 from sasp_core.splits.partition import DROPPED, Partition
-from sasp_core.splits.record import SplitRecord
-from sasp_core.storage.files import DamagedError, read_stored
+from sasp_core.splits.record import Caveat, SplitRecord
+from sasp_core.storage.files import SPLIT_VERSION, DamagedError, read_stored
 from sasp_core.storage.results import recover
 from sasp_core.storage.tables import escaped
 from sasp_core.words import few
@@ -43,6 +43,20 @@ class _Document(SplitRecord):
     dataset: str
     settings: Annotated[Settings, BeforeValidator(_settings)]
     label_checksums: str = Field(pattern="^([0-9a-f]{8})*$")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrated(cls, document: Any) -> Any:
+        """Version 1 knew neither scenes nor hints, and any cut could divide groups."""
+        settings = document.get("settings")
+        if document["format_version"] > 1 or not isinstance(settings, dict):
+            return document
+        was_cut = Caveat.CUT in (document.get("exceptions") or ())
+        return document | {
+            "scenes": None,
+            "cut": {"kind": settings.get("cut") or "graph", "divides_groups": True} if was_cut else None,
+            "settings": settings | {"hints": False, "links_only": not settings.get("whole_domains")},
+        }
 
 
 class _Entry(NamedTuple):
@@ -107,7 +121,7 @@ def open_split(source: Split | str | Path, dataset: Source | None = None) -> tup
     recover(folder, SPLIT)
     if missing := [name for name in SPLIT.files if not (folder / name).is_file()]:
         raise SaspError(f"{folder} is not a split: it has no {' and no '.join(missing)}. Make one with sasp split.")
-    stored = read_stored(folder / SPLIT.marker, _Document, versioned=True)
+    stored = read_stored(folder / SPLIT.marker, _Document, newest=SPLIT_VERSION)
     if dataset is None and not Path(stored.dataset).is_dir():
         raise SaspError(f"The dataset is no longer at {stored.dataset}. Say where it is now with --dataset.")
     dataset = as_dataset(stored.dataset if dataset is None else dataset, stored.settings)

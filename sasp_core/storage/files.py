@@ -17,6 +17,9 @@ from sasp_core.errors import SaspError
 T = TypeVar("T")
 
 FORMAT_VERSION = 1
+SPLIT_VERSION = 2
+"""That of split.json. Every other file has the first."""
+
 _MAX_BYTES = 1024**3
 _adapter: Any = functools.cache(TypeAdapter)
 
@@ -50,8 +53,8 @@ def write_json(path: Path, document: object) -> None:
     write_whole(path, json.dumps(document, indent=1, ensure_ascii=False) + "\n")
 
 
-def read_stored(path: Path, shape: type[T], *, versioned: bool = False) -> T:
-    """A JSON file as the type that it was written from. A `versioned` one is refused if a later release wrote it."""
+def read_stored(path: Path, shape: type[T], *, newest: int | None = None) -> T:
+    """A JSON file as the type that it was written from. With `newest`, a later format version is refused."""
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise ValueError("it is larger than 1 GB")
@@ -60,8 +63,8 @@ def read_stored(path: Path, shape: type[T], *, versioned: bool = False) -> T:
         raise SaspError(f"{path} cannot be read: {error.strerror}. Check the path and its permissions.") from error
     except (ValueError, RecursionError) as error:
         raise DamagedError(path, error) from error
-    if versioned:
-        _check_version(document, path)
+    if newest:
+        _check_version(document, path, newest)
     try:
         return _adapter(shape).validate_python(document)
     except ValidationError as error:
@@ -71,12 +74,12 @@ def read_stored(path: Path, shape: type[T], *, versioned: bool = False) -> T:
         raise DamagedError(path, cause.rstrip(".")) from error
 
 
-def _check_version(document: object, path: Path) -> None:
+def _check_version(document: object, path: Path, newest: int) -> None:
     version = document.get("format_version") if isinstance(document, dict) else None
     if not isinstance(version, int):
         raise SaspError(f"{path} has no format_version: it is damaged, or not SASP's. Restore it, or name another.")
-    if version > FORMAT_VERSION:
-        raise SaspError(f"{path} has format version {version}; this SASP reads up to {FORMAT_VERSION}. Upgrade SASP.")
+    if version > newest:
+        raise SaspError(f"{path} has format version {version}; this SASP reads up to {newest}. Upgrade SASP.")
 
 
 def read_arrays(path: Path) -> dict[str, NDArray[Any]]:

@@ -11,14 +11,13 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.names import folded
 from sasp_core.errors import SaspError
 from sasp_core.links.analysis import Analysis, analyse
-from sasp_core.notices import Code
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.search.neighbours import Rows
 from sasp_core.settings import Method, Settings, TrainOptions
 from sasp_core.splits.manifest import Split
 from sasp_core.splits.pool import GivenTest, make_pool
-from sasp_core.splits.record import Caveat, Drop
+from sasp_core.splits.record import Drop
 from sasp_core.splits.splitter import Splitter
 from sasp_core.storage.files import FORMAT_VERSION, write_json
 from sasp_core.storage.results import recover, writing
@@ -42,7 +41,7 @@ def choose_test(analysis: Analysis, settings: Settings, test_groups: Sequence[st
             raise SaspError(f"There is no group {unknown[0]!r}. The groups are: {known}.")
         rows = np.flatnonzero(np.isin(analysis.groups.group_of_image, [number[folded(name)] for name in test_groups]))
         return GivenTest(rows, f"the groups {', '.join(test_groups)}")
-    pool = make_pool(analysis, settings.but(cut=None, resplit=settings.resplit or bool(settings.test)), progress)
+    pool = make_pool(analysis, settings.but(method="random", resplit=settings.resplit or bool(settings.test)), progress)
     if pool.is_test.any():
         return GivenTest(np.flatnonzero(pool.is_test), "the dataset's own")
     share = settings.test or _DEFAULT_TEST
@@ -50,9 +49,9 @@ def choose_test(analysis: Analysis, settings: Settings, test_groups: Sequence[st
     split = Splitter(
         analysis, settings.but(folds=None, test=None, ratios=ratios, resplit=True, method="sasp"), progress
     ).at()
-    was_replaced = any(notice.code is Code.TEST_REPLACED for notice in pool.notices)
+    was_replaced = pool.lost_test is not None
     why = ", since the dataset's own is beyond saving" if was_replaced else ""
-    seam = split.partition.fold_of_image < 0 if Caveat.CUT in split.record.exceptions else None
+    seam = split.partition.fold_of_image < 0 if split.record.cut else None
     return GivenTest(
         split.partition.rows("test"), f"a share of {share:.0%} drawn by SASP at τ = {split.tau:g}{why}", seam
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sasp_core.storage.files import read_stored
+from sasp_core.storage.files import FORMAT_VERSION, read_stored
 from sasp_core.training.measures.calibration import calibration
 from sasp_core.training.measures.intervals import paired_difference
 from sasp_core.training.ownership import COMPARISON
@@ -36,7 +36,7 @@ class Comparison:
 
     @cached_property
     def spec(self) -> ComparisonSpec:
-        return read_stored(self.folder / COMPARISON.marker, ComparisonSpec, versioned=True)
+        return read_stored(self.folder / COMPARISON.marker, ComparisonSpec, newest=FORMAT_VERSION)
 
     def run(self, arm: str, seed: int) -> Run:
         return Run(self.folder / f"seed{seed}-{arm}")

@@ -129,6 +129,6 @@ def open_results(run: Run, dataset: str | Path | None = None, progress: Progress
     if not run.spec or not run.result:
         raise SaspError(f"{run.folder} has not finished: it is {run.status.state}.")
     split = read_split(run.folder / "split", dataset or run.spec.dataset)
-    analysis = analyse(split.dataset, split.settings.but(overlap=True), progress, verdicts_for(split)[0])
+    analysis = analyse(split.dataset, split.settings.but(overlap=True, hints=True), progress, verdicts_for(split)[0])
     audit = audit_existing(Existing.of(analysis, split), progress=progress)
     return Results(run, split, analysis, audit.leaked_rows)

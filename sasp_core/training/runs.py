@@ -99,7 +99,7 @@ class Run:
         recover(self.folder, RUN)
         if not (path := self.folder / "run.json").is_file():
             raise SaspError(f"{self.folder} is not a run: it has no run.json.")
-        return read_stored(path, RunSpec, versioned=True)
+        return read_stored(path, RunSpec, newest=FORMAT_VERSION)
 
     @property
     def name(self) -> str:
@@ -119,7 +119,7 @@ class Run:
         """Exists only once every fold is finished."""
         if not (path := self.folder / "result.json").exists():
             return None
-        return read_stored(path, _Result, versioned=True).model_dump()
+        return read_stored(path, _Result, newest=FORMAT_VERSION).model_dump()
 
     def fold_folder(self, fold: str) -> Path:
         return fold_folder(self.folder, fold)

@@ -6,5 +6,5 @@ from sasp_core.links.evidence import Evidence
 GROUP = Kind("group", "a shared group", "One group", is_metadata=True)
 
 
-def find(evidence: Evidence) -> Keys:
-    return Keys(GROUP, evidence.groups.group_of_image)
+def find(evidence: Evidence) -> list[Keys]:
+    return [Keys(GROUP, one.group_of_image) for one in (evidence.groups, *evidence.hints.individuals.values())]

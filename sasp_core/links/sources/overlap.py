@@ -1,30 +1,68 @@
-"""Images that share pixels."""
+"""Images whose pixels line up: an overlap, which is proof, or a shared backdrop, which is not."""
 
 import numpy as np
 
 from sasp_core.features import keypoints
-from sasp_core.links.edges import Kind, Pairs
+from sasp_core.features.extract import Features
+from sasp_core.features.keypoints import Sketch
+from sasp_core.links.edges import Kind, Pairs, Strength
 from sasp_core.links.evidence import Evidence
 from sasp_core.progress import Progress
-from sasp_core.search.neighbours import Rows
+from sasp_core.search.backdrops import Nature
+from sasp_core.search.components import components
+from sasp_core.search.neighbours import Mask, Rows
 from sasp_core.search.overlaps import VERSION, Overlaps, find_overlaps, overlaps_between
 from sasp_core.storage import cache
 
 OVERLAP = Kind("overlap", "shared pixels", "Shared pixels", can_be_denied=True)
+BACKDROP = Kind("backdrop", "a shared backdrop", "The same backdrop", Strength.SOFT, can_be_denied=True)
+
 _SAME_VIEW = 0.95
+_MANY = 4  # images that each differ in a part of one still view
+_ENOUGH_PIXELS = 1000  # of the original; half as many for an exact copy. Small digits agree by chance.
 
 
-def find(evidence: Evidence) -> Pairs:
+def find(evidence: Evidence) -> list[Pairs]:
     features = evidence.features
     if not features.options.overlap:
-        return Pairs(OVERLAP, np.empty(0, np.intp), np.empty(0, np.intp))
-    key = cache.digest(keypoints.KIND, VERSION, features.sha256)
+        return [Pairs(OVERLAP, np.empty(0, np.intp), np.empty(0, np.intp))]
+    # Contents are searched in the order of their digests, so that no name changes what is found.
     contents = np.unique(features.content_of_image[features.dataset.is_decodable])
-    found = cache.cached(Overlaps, key, lambda: find_overlaps(features.sketches, contents, evidence.progress))
+    contents = contents[np.argsort(features.rank_of_image[contents])]
+    place_of_content = np.zeros(len(features.dataset), np.intp)
+    place_of_content[contents] = np.arange(len(contents))
+    key = cache.digest(keypoints.KIND, VERSION, features.sha256[contents])
+
+    def sketches(places: Rows) -> list[Sketch]:
+        return features.sketches(contents[places])
+
+    found = cache.cached(Overlaps, key, lambda: find_overlaps(sketches, np.arange(len(contents)), evidence.progress))
+    a, b, is_changed = contents[found.a], contents[found.b], found.nature >= Nature.CHANGED
+    view = components(len(features.dataset), a[is_changed], b[is_changed])
+    is_on_backdrop = np.bincount(view)[view] >= _MANY
+
+    def proves(some: Overlaps) -> Mask:
+        a, b = contents[some.a], contents[some.b]
+        is_backdrop = (some.nature == Nature.BACKDROP) | (
+            (some.nature == Nature.CHANGED) & (is_on_backdrop[a] | is_on_backdrop[b])
+        )
+        source = evidence.hints.source_of_image
+        is_confirmed = (source[a] >= 0) & (source[a] == source[b])  # an augmented copy may have parts blanked out
+        return is_confirmed | (~is_backdrop & _has_enough_pixels(some, features, a, b))
 
     def search(queries: Rows, targets: Rows, progress: Progress) -> tuple[Rows, Rows]:
+        queries, targets = np.sort(place_of_content[queries]), np.sort(place_of_content[targets])
         own_key = cache.digest(key, queries, targets)
-        more = cache.cached(Overlaps, own_key, lambda: overlaps_between(features.sketches, queries, targets, progress))
-        return more.a, more.b
+        more = cache.cached(Overlaps, own_key, lambda: overlaps_between(sketches, queries, targets, progress))
+        is_proof = proves(more)
+        return contents[more.a[is_proof]], contents[more.b[is_proof]]
 
-    return Pairs(OVERLAP, found.a, found.b, found.shared >= _SAME_VIEW, search)
+    is_proof = proves(found)
+    is_same_view = found.shared[is_proof].min(axis=1) >= _SAME_VIEW
+    return [Pairs(OVERLAP, a[is_proof], b[is_proof], is_same_view, search), Pairs(BACKDROP, a[~is_proof], b[~is_proof])]
+
+
+def _has_enough_pixels(found: Overlaps, features: Features, a: Rows, b: Rows) -> Mask:
+    areas = features.dataset.sizes.astype(float).prod(axis=1)
+    pixels = found.textured * np.minimum(found.shared[:, 0] * areas[a], found.shared[:, 1] * areas[b])
+    return pixels >= np.where(found.nature == Nature.COPY, _ENOUGH_PIXELS / 2, _ENOUGH_PIXELS)

@@ -1,0 +1,110 @@
+"""Scenes: communities of near neighbours, such as the views of one object, place or moment."""
+
+import random
+import threading
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sasp_core.links.graph import LinkGraph
+from sasp_core.search.components import components, in_order
+from sasp_core.search.neighbours import Rows, pair_codes, rows_by_label
+
+FLOOR = 0.85
+"""Unrelated photos stay under it, so they form no scenes and are split as if at random."""
+
+_NEIGHBOURS = 8
+_CORE = 8  # images that links above the floor must join before they take in an outlier
+_OUTLIER_FLOOR, _OUTLIER_NEIGHBOURS = 0.8, 2
+_SOFT_WEIGHT = 0.25
+_lock = threading.Lock()  # igraph has one random generator for the whole process
+
+
+def affinities(
+    graph: LinkGraph, is_free: NDArray[np.bool_], rank: Rows, family: NDArray[np.int32] | None = None
+) -> sparse.csr_array:
+    """How strongly each pair of images attracts: most for the nearest neighbour. Not within a `family` that was cut.
+
+    An unusual view lies under the floor, yet a model recognises it. So it joins an established scene that it is
+    closest to, but cannot start one.
+    """
+    (index, cosine), count = _nearest(graph, rank), len(is_free)
+    a, slot = np.nonzero((cosine > _OUTLIER_FLOOR) & is_free[:, None])
+    b, is_close = index[a, slot], cosine[a, slot] > FLOOR
+    is_allowed = is_free[b] & ~np.isin(pair_codes(a, b), graph.denied)
+    component = components(count, a[is_close & is_allowed], b[is_close & is_allowed])
+    is_core = np.bincount(component)[component] >= _CORE
+    is_edge = is_allowed & (is_close | ((slot < _OUTLIER_NEIGHBOURS) & ~is_core[a] & is_core[b]))
+    soft = graph.soft.edges(is_free)
+    a, b = np.append(a[is_edge], soft.a), np.append(b[is_edge], soft.b)
+    # Whole numbers, so that their sums do not depend on the order of the rows.
+    weights = np.round(840 * np.append(1 / (1 + slot[is_edge]), np.full(len(soft), _SOFT_WEIGHT)))
+    if family is not None:
+        weights[(family[a] >= 0) & (family[a] == family[b])] = 0
+    matrix = sparse.csr_array((weights, (a, b)), shape=(count, count))
+    return matrix + matrix.T
+
+
+def _nearest(graph: LinkGraph, rank: Rows) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+    """A search's rounding and ties depend on the order of the rows, so its best are measured and sorted again."""
+    lists = graph.similar.similarity.neighbours
+    index, cosine = lists.index[:, : 2 * _NEIGHBOURS], lists.cosine[:, : 2 * _NEIGHBOURS].copy()
+    a, slot = np.nonzero(cosine > _OUTLIER_FLOOR - 1e-3)
+    cosine[a, slot] = graph.similar.cosines(a, index[a, slot])
+    order = np.lexsort((rank[index], -cosine))[:, :_NEIGHBOURS]
+    return np.take_along_axis(index, order, 1), np.take_along_axis(cosine, order, 1)
+
+
+class Scenes:
+    """Clusters gathered into Leiden communities, any of which can be divided further."""
+
+    def __init__(self, affinity: sparse.csr_array, cluster_of_image: NDArray[np.int32]) -> None:
+        rows = np.flatnonzero(cluster_of_image >= 0)
+        shape = (cluster_of_image.max() + 1, len(cluster_of_image))
+        members = sparse.csr_array((np.ones(len(rows)), (cluster_of_image[rows], rows)), shape=shape)
+        self._affinity = (members @ affinity @ members.T).tocsr()
+        self._affinity.sort_indices()
+        self._cluster_of_image = cluster_of_image
+        self.scene_of_cluster = _communities(self._affinity, resolution=1)
+
+    @property
+    def scene_of_image(self) -> NDArray[np.int32]:
+        return np.append(self.scene_of_cluster, np.int32(-1))[self._cluster_of_image]
+
+    def divide(self, scenes: Rows) -> None:
+        """Each into the fewest parts that its own structure gives. A single cluster stays as it is."""
+        members, labels = rows_by_label(self.scene_of_cluster), self.scene_of_cluster.astype(np.int64)
+        unused = len(members)
+        for clusters in (members[scene] for scene in scenes):
+            inside, resolution = self._affinity[clusters][:, clusters], 0.25
+            parts = np.zeros(len(clusters), np.int32)
+            while len(clusters) > 1 and not parts.any():
+                parts, resolution = _communities(inside, resolution), resolution * 1.5
+            labels[clusters] = unused + parts
+            unused += parts.max() + 1
+        self.scene_of_cluster = in_order(labels)
+
+
+def _communities(affinity: sparse.csr_array, resolution: float) -> NDArray[np.int32]:
+    """By modularity. A node's links to itself count towards its weight."""
+    pairs, strengths = sparse.triu(affinity, 1, format="coo"), affinity.sum(axis=1)
+    pairs.eliminate_zeros()
+    if not pairs.nnz:
+        return np.arange(len(strengths), dtype=np.int32)
+    import igraph
+
+    graph = igraph.Graph(len(strengths), list(zip(pairs.row.tolist(), pairs.col.tolist(), strict=True)))
+    with _lock:
+        igraph.set_random_number_generator(random.Random(0))
+        try:
+            found = graph.community_leiden(
+                "CPM",
+                weights=pairs.data.tolist(),
+                resolution=resolution / strengths.sum(),
+                node_weights=strengths.tolist(),
+                n_iterations=3,
+            )
+        finally:
+            igraph.set_random_number_generator(random)
+    return in_order(np.array(found.membership))

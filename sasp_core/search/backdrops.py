@@ -1,0 +1,74 @@
+"""Two images line up. Do they show the same thing, or only the same background, template or pattern?"""
+
+from enum import IntEnum
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy.fft import irfft2, rfft2
+
+from sasp_core.features.keypoints import Sketch
+from sasp_core.search.match import Match, detail, lay_over, normalised
+
+_AGREES = 0.6  # a local correlation
+_BOLD = 9  # squared grey levels; weaker detail may be noise
+_WINDOW = (9, 9)
+_SUBJECT_AREA, _SUBJECT_CONTRAST = 0.07, 0.45
+_SMALLEST_CHANGE = 0.004
+_NOT_MOVED, _STILL, _PLACED_AGAIN = 0.005, 0.015, 0.1  # of the frame
+
+
+class Nature(IntEnum):
+    COPY = 0  # nothing differs
+    VIEW = 1  # the same things, seen with some parallax or movement
+    CHANGED = 2  # it has not moved, and a part differs: a backdrop if many images do that, else a stamp on a copy
+    BACKDROP = 3
+
+
+def nature_of(a: Sketch, b: Sketch, found: Match) -> Nature:
+    movement = np.abs(found.transform - np.eye(2, 3)).max()
+    area, contrast, typical = _disagreement(a, b, found)
+    # Wind and parallax spread their disagreement thinly. Another subject takes most of the contrast in a small part.
+    if area >= _SUBJECT_AREA and contrast >= max(_SUBJECT_CONTRAST, 1.5 * area):
+        return Nature.BACKDROP
+    if _is_a_pattern(a if found.shared[0] > found.shared[1] else b, found.correlation, movement > _NOT_MOVED):
+        return Nature.BACKDROP
+    if area < _SMALLEST_CHANGE:
+        return Nature.COPY
+    is_put_back = movement < _PLACED_AGAIN and typical > 0.95  # as a form on a scanner: the rest agrees exactly
+    return Nature.CHANGED if movement < _STILL or is_put_back else Nature.VIEW
+
+
+def _disagreement(a: Sketch, b: Sketch, found: Match) -> tuple[float, float, float]:
+    """The shares of the common area and of its contrast that disagree, and the median local correlation."""
+    one, other, both = lay_over(a, b, found.transform)
+    one, other = (cv2.GaussianBlur(grey, (0, 0), 0.9) - cv2.GaussianBlur(grey, (0, 0), 3) for grey in (one, other))
+    cross, first, second = (cv2.blur(product, _WINDOW)[both] for product in (one * other, one * one, other * other))
+    correlation, contrast = normalised(cross, first, second), np.maximum(first, second)
+    is_bold, disagrees = contrast > _BOLD, correlation < _AGREES
+    if not is_bold.any():
+        return 0.0, 0.0, 1.0
+    return (
+        float(np.mean(is_bold & disagrees)),
+        float(contrast[disagrees].sum() / contrast.sum()),
+        float(np.median(correlation[is_bold])),
+    )
+
+
+def _is_a_pattern(sketch: Sketch, correlation: float, has_moved: bool) -> bool:
+    """Does the image fit itself, shifted, nearly as well as it fits the other? Then the fit proves nothing."""
+    levelled, rms = detail(sketch.small)
+    is_textured = ((sketch.content > 0) & (rms > 0.5)).astype(np.float32)
+    levelled *= is_textured
+    shape = tuple(cv2.getOptimalDFTSize(side * 3 // 2) for side in levelled.shape)
+    values, squares, ones = (rfft2(one, shape) for one in (levelled, levelled**2, is_textured))
+
+    def shifted_sums(one: NDArray[np.complex64], other: NDArray[np.complex64]) -> NDArray[np.float32]:
+        return irfft2(one * other.conj(), shape)
+
+    fits = normalised(shifted_sums(values, values), shifted_sums(squares, ones), shifted_sums(ones, squares))
+    y, x = (np.fft.fftfreq(side, 1 / side) for side in shape)
+    counts = (np.hypot(y[:, None], x) > 6) & (shifted_sums(ones, ones) > 0.4 * is_textured.sum())
+    itself = float(fits[counts].max(initial=0))
+    margin = max((1 - itself) / 4, 0.03 if has_moved else 0)  # a copy that has not moved needs no search to find
+    return itself > 0.6 and correlation - itself < margin
