@@ -5,7 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from sasp_core.audits.pairs import judged_pairs, leak_pairs, lookalike_pairs
+from sasp_core.audits.pairs import judged_pairs, leak_pairs, likely_pairs, lookalike_pairs
 from sasp_core.dashboard import jobs, remedies, ui
 from sasp_core.dashboard.auditing import chosen_audit
 from sasp_core.dashboard.page import errors_shown, lead_to, open_page
@@ -30,22 +30,30 @@ with open_page("Audit", "Does this split leak?") as workspace:
         lead_to("Tune", "Next: make leak-free folds")
         ui.download("Report", "report.html", lambda: audit_report.report_html(audit))
         ui.download("leaks.csv", "leaks.csv", lambda: audit_report.leaks_csv(audit))
+        ui.download("likely.csv", "likely.csv", lambda: audit_report.likely_csv(audit))
         ui.download("audit.json", "audit.json", lambda: audit_report.audit_json(audit))
 
     names = [
         "Proven leaks",
+        "Likely, or backdrops",
         "Lookalikes",
         "Your verdicts",
         "Missing from a fold",
         "Labels that disagree",
         "Mend this split",
     ]
-    leaks, lookalikes, verdicts, missing, labels, mend = st.tabs(names, key="evidence", on_change="rerun")
+    leaks, likely, lookalikes, verdicts, missing, labels, mend = st.tabs(names, key="evidence", on_change="rerun")
     for tab, pairs_of, remark, empty in (
         (
             leaks,
             leak_pairs,
             "The shared region is outlined. A verdict is saved, and changes the clusters.",
+            "There are none.",
+        ),
+        (
+            likely,
+            likely_pairs,
+            "Names or EXIF tags put these together, or they share only a background. Neither is proof.",
             "There are none.",
         ),
         (

@@ -8,7 +8,7 @@ from sasp_core.dashboard.board import await_exact, board, positions, show_images
 from sasp_core.dashboard.components import load_plotly
 from sasp_core.dashboard.page import change, lead_to, open_page
 from sasp_core.dashboard.pairs import show_pairs
-from sasp_core.dashboard.split_settings import settings_menu, splitter_or_ways_out
+from sasp_core.dashboard.split_settings import about_strictness, settings_menu, splitter_or_ways_out, strictness
 from sasp_core.errors import SplitError
 from sasp_core.reports.charts import splits
 from sasp_core.splits.balance import purity
@@ -18,13 +18,15 @@ with open_page("Tune", "How alike must two images be to stay in one fold?") as w
         reason = st.container()
         if workspace.tau is not None:
             st.button("Back to auto", on_click=change, kwargs={"tau": None}, icon=":material/undo:", type="tertiary")
+        strictness(workspace.settings)
         with st.container(width="content", key="menu"):
             settings_menu(workspace.settings)
         lead_to("Export", "Next: export")
     splitter = splitter_or_ways_out(workspace)
     tuner = jobs.result(jobs.start("tuner", workspace.splitter_job.key, lambda progress: Tuner(splitter, progress)))
     with reason:
-        ui.text(f"The automatic τ is {splitter.choice.tau:.3f}. {splitter.choice.reason}")
+        about_tau = f"The automatic τ is {splitter.choice.tau:.3f}. {splitter.choice.reason}"
+        ui.text(f"{about_strictness(workspace.settings)} {about_tau}")
     load_plotly()
     board(workspace, tuner, *positions(workspace, tuner))
     await_exact(workspace)

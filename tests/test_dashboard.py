@@ -151,3 +151,15 @@ def test_dead_ends_say_what_to_do(page, address, tmp_path):
     page.goto(url(address, "Tune", dataset=root, group_pattern="(clip)", map="PCA", **own_vectors(root)))
     page.get_by_role("button", name="Cut into blocks by frame number").click()
     expect(page.get_by_text("8 images at the seams are dropped")).to_be_visible()
+
+
+def test_one_control_sets_how_strict_the_folds_are(page, address, demo):
+    page.goto(url(address, "Tune", dataset=demo, map="PCA", colour="scene"))
+    expect(page.get_by_text(re.compile(r"in \d+ scenes"))).to_be_visible(timeout=SLOW)
+    page.get_by_role("radio", name="Whole domains").click()
+    expect(page.get_by_text(re.compile(r"in \d+ domains"))).to_be_visible()
+    page.get_by_role("radio", name="Links", exact=True).click()
+    expect(page.get_by_text("of 240 images")).to_be_visible()
+    page.get_by_role("link", name="Next: export").click()
+    expect(page.get_by_test_id("stCode")).to_contain_text("--links-only")
+    expect(page.get_by_test_id("stCode")).not_to_contain_text("--whole-domains")

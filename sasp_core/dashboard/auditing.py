@@ -13,7 +13,7 @@ from sasp_core.progress import Progress
 from sasp_core.settings import Settings
 from sasp_core.splits.existing import Existing, find_existing
 
-_OF_TUNE = ("folds", "ratios", "test", "tau", "method", "cut", "resplit", "whole_domains", "seed")
+_OF_TUNE = ("folds", "ratios", "test", "tau", "method", "cut", "resplit", "links_only", "whole_domains", "seed")
 _SOURCES = {"own": "The dataset's own split", "tuned": "The folds on Tune", "file": "A saved split or table"}
 
 

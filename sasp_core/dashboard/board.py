@@ -118,7 +118,7 @@ def _charts(workspace: Workspace, tuner: Tuner, view: View, xy: NDArray[np.float
     ui.stats(_headlines(tuner, view))
     left, right = st.columns([4, 3])
     with left:
-        _map(tuner, split, xy, remark)
+        _map(tuner, view, xy, remark)
         remedies.show(split.notices, has_buttons=True)
         remedies.offer(split.notices, workspace.settings)
     with right:
@@ -160,8 +160,10 @@ def _headlines(tuner: Tuner, view: View) -> list[ui.Stat]:
         f"in {len(sizes)} folds",
         f"at best {record.imbalance_floor:.1%}",
     )
+    if record.scenes:
+        of_images = f"in {record.scenes:,} {'domains' if view.split.settings.whole_domains else 'scenes'}"
     if dropped:
-        of_images += f", {dropped:,} dropped"
+        of_images += f", {dropped:,} images dropped"
     if tuner.splitter.pool.is_test.any():
         in_folds += ", and the kept test set"
     if culprit is not None:
@@ -179,12 +181,16 @@ def _headlines(tuner: Tuner, view: View) -> list[ui.Stat]:
     ]
 
 
-def _map(tuner: Tuner, split: Split, xy: NDArray[np.float32], remark: str) -> None:
+def _map(tuner: Tuner, view: View, xy: NDArray[np.float32], remark: str) -> None:
+    split = view.split
     rows, names, method = tuner.map_rows, split.partition.fold_names, _METHOD_NAMES[split.settings.method]
     with st.container(border=True, key="card-map", gap="xsmall"):
         with st.container(horizontal=True, horizontal_alignment="distribute"):
             by = choice(
-                "Colour by", "colour", ["fold", "cluster", "domain", "group", "class"], format_func=str.capitalize
+                "Colour by",
+                "colour",
+                ["fold", "scene", "cluster", "domain", "group", "class"],
+                format_func=str.capitalize,
             )
             choice("Projection", "map", _PROJECTIONS)
         if by == "fold":
@@ -193,13 +199,14 @@ def _map(tuner: Tuner, split: Split, xy: NDArray[np.float32], remark: str) -> No
             )
         else:
             titles = {
+                "scene": "Scenes",
                 "cluster": "Clusters",
                 "domain": "Domains",
                 "group": "Groups",
                 "class": "Each image's rarest class",
             }
             ours = components.panel(
-                titles[by], *tuner.colouring(split, by), rest="alone" if by == "cluster" else f"no {by}"
+                titles[by], *tuner.colouring(view, by), rest="alone" if by in ("scene", "cluster") else f"no {by}"
             )
         random = components.panel(
             "Random folds", tuner.splitter.random.fold_of_image[rows], names, fold_colours(names), "dropped"

@@ -118,7 +118,10 @@ def choose_groups(workspace: "Workspace") -> None:
     from sasp_core.dataset.proposals import propose_groups
 
     settings, dataset = workspace.settings, workspace.dataset
-    proposals = jobs.result(jobs.start("proposals", workspace.dataset_job.key, lambda _: propose_groups(dataset)))
+    key = (workspace.dataset_job.key, settings.hints)
+    proposals = jobs.result(
+        jobs.start("proposals", key, lambda _: propose_groups(dataset, besides_hints=settings.hints))
+    )
     for at, proposal in enumerate(proposals):
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             with st.container(gap=None):

@@ -6,11 +6,12 @@ import numpy as np
 import streamlit as st
 
 from sasp_core.dashboard import jobs, opening, ui
-from sasp_core.dashboard.page import lead_to
+from sasp_core.dashboard.page import bound, lead_to
 from sasp_core.dashboard.workspace import Workspace
 from sasp_core.dataset.fold_table import has_own_split
 from sasp_core.dataset.listing import name_of
 from sasp_core.dataset.model import Dataset
+from sasp_core.notices import Code
 from sasp_core.reports.charts import pictures
 from sasp_core.settings import ReadOptions
 
@@ -50,6 +51,14 @@ def overview(workspace: Workspace) -> None:
     _samples(dataset)
 
     ui.heading("Groups", "Images that must stay in one fold: a video, a patient, a plot.")
+    bound(
+        st.toggle,
+        "Use what names, columns and EXIF tags show: frames, copies, tiles, individuals, places",
+        "hints",
+        workspace.settings.hints,
+    )
+    if is_ready and workspace.settings.hints:
+        ui.notes([], [notice.statement for notice in workspace.analysis.notices if notice.code is Code.HINTS_FOUND])
     opening.choose_groups(workspace)
     if workspace.settings.group_source:
         groups = workspace.groups

@@ -10,15 +10,17 @@ from sasp_core.notices import Fix, Notice
 from sasp_core.settings import Settings
 
 _BUTTONS = {
-    Fix.KEEP_SEQUENCES: "Keep sequences whole, cutting the long ones",
+    Fix.USE_HINTS: "Keep neighbouring frames together",
     Fix.CUT_FRAMES: "Cut into blocks by frame number",
     Fix.CUT_GRAPH: "Cut where links are thinnest",
     Fix.FEWER_FOLDS: "Use fewer folds",
     Fix.ALLOW_UNEVEN: "Accept uneven folds",
+    Fix.IGNORE_COLUMNS: "Ignore the columns that name individuals",
     Fix.RESPLIT: "Ignore the existing test set",
 }
 _SENTENCES = {
     Fix.ADD_IMAGES: "Images of other scenes would help most.",
+    Fix.NO_HINTS: "You can turn this off on the Dataset page.",
     Fix.RAISE_TAU: "A higher τ would help.",
     Fix.REPAIR: "Once it is saved, you can mend it on the Audit page.",
     Fix.COPY_IMAGES: "Copy the images if the result is to move to another machine.",
@@ -27,7 +29,7 @@ _SENTENCES = {
 
 def worded(notice: Notice, *, has_buttons: bool = False) -> str:
     sentences = [_SENTENCES[remedy.fix] for remedy in notice.remedies if remedy.fix in _SENTENCES]
-    offers = [_BUTTONS[remedy.fix].lower() for remedy in notice.remedies if remedy.settings]
+    offers = [_BUTTONS[remedy.fix].lower() for remedy in notice.remedies if remedy.settings and remedy.fix in _BUTTONS]
     if offers and not has_buttons:
         sentences.append(f"On Tune, you can {', or '.join(offers)}.")
     return " ".join([notice.statement, *sentences])
@@ -40,7 +42,7 @@ def show(notices: Sequence[Notice], *, has_buttons: bool = False) -> None:
 
 def offer(notices: Iterable[Notice], settings: Settings) -> None:
     """A button for each remedy that would change the settings."""
-    remedies = {remedy.fix: remedy for notice in notices for remedy in notice.remedies}
+    remedies = {remedy.fix: remedy for notice in notices for remedy in notice.remedies if remedy.fix in _BUTTONS}
     useful = [
         remedy
         for remedy in remedies.values()
@@ -48,7 +50,7 @@ def offer(notices: Iterable[Notice], settings: Settings) -> None:
     ]
     with st.container(horizontal=True):
         for remedy in useful:
-            is_best = remedy.fix in (Fix.KEEP_SEQUENCES, Fix.CUT_FRAMES)
+            is_best = remedy.fix in (Fix.USE_HINTS, Fix.CUT_FRAMES)
             if st.button(_BUTTONS[remedy.fix], type="primary" if is_best else "secondary"):
                 change(**remedy.settings)
                 st.rerun()

@@ -10,7 +10,42 @@ from sasp_core.settings import MAX_FOLDS, Settings
 from sasp_core.splits.splitter import Splitter
 
 _METHODS = {"sasp": "SASP", "paper": "The paper's Algorithm 1", "random": "Random"}
+_RUNGS = {
+    "Links": "Only linked images stay together.",
+    "Scenes": "Views of one object or place stay together.",
+    "Whole domains": "Each site stays in one fold, to test on new sites.",
+}
 _CUTS = {"frames": "Blocks by frame number", "graph": "Where links are thinnest"}
+
+
+def strictness(settings: Settings) -> None:
+    current = _rung(settings)
+    key = f"strictness-{current}"
+
+    def choose() -> None:
+        chosen = st.session_state[key]
+        change(links_only=chosen == "Links" or None, whole_domains=chosen == "Whole domains" or None)
+
+    st.segmented_control(
+        "What stays in one fold",
+        list(_RUNGS),
+        default=current,
+        required=True,
+        key=key,
+        on_change=choose,
+        label_visibility="collapsed",
+        disabled=settings.method != "sasp",
+    )
+
+
+def about_strictness(settings: Settings) -> str:
+    return _RUNGS[_rung(settings)] if settings.method == "sasp" else ""
+
+
+def _rung(settings: Settings) -> str:
+    if settings.whole_domains:
+        return "Whole domains"
+    return "Links" if settings.links_only else "Scenes"
 
 
 def settings_menu(settings: Settings) -> None:
@@ -43,19 +78,18 @@ def settings_menu(settings: Settings) -> None:
         at = list(_CUTS).index(settings.cut) if settings.cut else None
         cut = bound(
             st.selectbox,
-            "Cut clusters that are too large for a fold",
+            "How to cut clusters that are too large for a fold",
             "cut",
             list(_CUTS),
             index=at,
             format_func=_CUTS.get,
-            placeholder="Never",
+            placeholder="Whichever is cheapest",
         )
         if cut:
-            st.button("Do not cut", on_click=change, kwargs={"cut": None}, type="tertiary")
+            st.button("Choose for me", on_click=change, kwargs={"cut": None}, type="tertiary")
         bound(st.toggle, "Link images that share pixels", "overlap", settings.overlap)
         bound(st.toggle, "Ignore the existing test set", "resplit", settings.resplit)
-        bound(st.toggle, "Keep each domain in one fold", "whole_domains", settings.whole_domains)
-        bound(st.toggle, "Accept uneven folds", "allow_uneven", settings.allow_uneven)
+        bound(st.toggle, "Keep large clusters whole, and accept uneven folds", "allow_uneven", settings.allow_uneven)
 
 
 def splitter_or_ways_out(workspace: Workspace) -> Splitter:

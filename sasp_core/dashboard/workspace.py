@@ -107,6 +107,7 @@ class Workspace:
         return (
             self.evidence_job.key,
             settings.group_source,
+            settings.hints,
             file_stamp(settings.groups),
             file_stamp(settings.verdicts or store_path()),
         )
@@ -118,7 +119,12 @@ class Workspace:
         def judge(progress: Progress) -> Analysis:
             groups = read_groups(evidence.dataset, settings.group_source)
             return Analysis.of(
-                evidence.features, evidence.similarity, groups, read_verdicts(settings.verdicts), progress
+                evidence.features,
+                evidence.similarity,
+                groups,
+                read_verdicts(settings.verdicts),
+                progress,
+                uses_hints=settings.hints,
             )
 
         return jobs.result(jobs.start("analysis", self.analysis_key, judge))
@@ -132,7 +138,7 @@ class Workspace:
         def prepare(progress: Progress) -> Splitter:
             splitter = Splitter(analysis, settings, progress)
             progress("Choosing τ", 0, 1)
-            _ = splitter.choice
+            splitter.plan_at(None)
             return splitter
 
         return jobs.start("splitter", (self.analysis_key, settings), prepare)
