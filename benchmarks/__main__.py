@@ -1,4 +1,7 @@
-"""`python -m benchmarks [NAME...]` prints a Markdown row per measure. Each gets its own process and cache."""
+"""`python -m benchmarks [NAME...]` prints a Markdown row per measure. Each gets its own process and cache.
+
+The exit status is 1 if a target is missed.
+"""
 
 import os
 import subprocess
@@ -7,7 +10,10 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
+from benchmarks import measure
+
 NAMES = (
+    "truth",
     "startup",
     "reading",
     "search",
@@ -25,7 +31,7 @@ NAMES = (
 def main(arguments: list[str]) -> None:
     if arguments[:1] == ["--inside"]:
         import_module(f"benchmarks.{arguments[1]}").run(Path(arguments[2]))
-        return
+        sys.exit(bool(measure.missed))
     if unknown := set(arguments) - set(NAMES):
         sys.exit(f"Unknown benchmark {unknown.pop()!r}. Choose from: {', '.join(NAMES)}.")
     print(
@@ -34,7 +40,8 @@ def main(arguments: list[str]) -> None:
     failed = False
     for name in arguments or NAMES:
         with tempfile.TemporaryDirectory() as folder:
-            private = os.environ | {"SASP_CACHE": f"{folder}/cache", "SASP_HOME": f"{folder}/home"}
+            kept = name == "truth" and os.environ.get("SASP_TEST_CACHE")  # its rows time no embedding
+            private = os.environ | {"SASP_CACHE": kept or f"{folder}/cache", "SASP_HOME": f"{folder}/home"}
             command = [sys.executable, "-m", "benchmarks", "--inside", name, folder]
             failed |= bool(subprocess.run(command, env=private, check=False).returncode)
     sys.exit(int(failed))

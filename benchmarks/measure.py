@@ -49,9 +49,15 @@ def shown(time_taken: float) -> str:
     return f"{1000 * time_taken:.0f} ms" if time_taken < 1 else f"{time_taken:.1f} s"
 
 
+missed: list[str] = []
+"""The rows of this process that missed their targets."""
+
+
 def row(
     work: str, result: str, target: str = "", met: bool | None = None, baseline: str = "", ratio: float | None = None
 ) -> None:
+    if met is not None and not met:
+        missed.append(work)
     cells = (
         work,
         result,

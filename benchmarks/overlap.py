@@ -7,17 +7,22 @@ import numpy as np
 import sasp_core
 from benchmarks.copies import perceptual_hashes, plant
 from benchmarks.measure import real_data, row, seconds, timed_row
+from sasp_core.dataset.groups import read_groups
 from sasp_core.features.extract import Features, extract
-from sasp_core.search.overlaps import Overlaps, find_overlaps
-from sasp_core.settings import CUTOFF, FeatureOptions
+from sasp_core.links.analysis import Analysis
+from sasp_core.links.edges import Edges
+from sasp_core.search.similarity import search
+from sasp_core.settings import CUTOFF, FeatureOptions, GroupSource
 
 _HASH_BITS = 10
 _PER_CHANGE = 40
 _PHOTOS = 600
 
 
-def _overlaps(features: Features) -> Overlaps:
-    return find_overlaps(features.sketches, np.unique(features.content_of_image))
+def _overlaps(features: Features) -> Edges:
+    """Those that count as proof, by pixels alone."""
+    groups = read_groups(features.dataset, GroupSource())
+    return Analysis.of(features, search(features.embeddings), groups, {}, uses_hints=False).graph.edges()
 
 
 def _planted(folder: Path, wheat: Path) -> None:
@@ -41,9 +46,10 @@ def _planted(folder: Path, wheat: Path) -> None:
         f"Recall, {change}": {rule: len(true & got) / len(true) for rule, got in found.items()}
         for change, true in truth.items()
     }
+    shares["Recall"] = {rule: len(everything & got) / len(everything) for rule, got in found.items()}
     shares["Precision"] = {rule: len(everything & got) / max(1, len(got)) for rule, got in found.items()}
     for name, by_rule in shares.items():
-        ours, least = by_rule.pop("overlap"), 0.99 if name == "Precision" else 0.95
+        ours, least = by_rule.pop("overlap"), 0.99 if name in ("Precision", "Recall") else 0.95
         row(
             name,
             f"{ours:.1%}",
@@ -55,7 +61,7 @@ def _planted(folder: Path, wheat: Path) -> None:
 
 def _cost(folder: Path, root: Path) -> None:
     dataset = sasp_core.read_dataset(root)
-    np.savez(folder / "none.npz", np.array(dataset.images), np.ones((len(dataset), 1)))
+    np.savez(folder / "none.npz", np.array(dataset.images), np.eye(len(dataset)))
     taken = seconds(lambda: _overlaps(extract(dataset, FeatureOptions(embeddings=str(folder / "none.npz")))))
     timed_row(f"Overlap per image on {root.name}, with decoding and keypoints", taken / len(dataset), 0.06)
 
