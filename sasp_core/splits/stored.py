@@ -49,8 +49,10 @@ class _Document(SplitRecord):
     def _migrated(cls, document: Any) -> Any:
         """Version 1 knew neither scenes nor hints, and any cut could divide groups."""
         settings = document.get("settings")
-        if document["format_version"] > 1 or not isinstance(settings, dict):
+        if document["format_version"] > 1:
             return document
+        if not isinstance(settings, dict):
+            return document | {"scenes": None, "cut": None}  # so that the error names the settings
         was_cut = Caveat.CUT in (document.get("exceptions") or ())
         return document | {
             "scenes": None,
