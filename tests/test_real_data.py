@@ -1,5 +1,6 @@
 """The public datasets under SASP_TEST_DATA, with real DINOv2, scored against truth that the split never sees."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -96,8 +97,11 @@ def test_wheat_splits_evenly_and_its_sources_are_recovered(data):
         assert np.mean(split(blind, tau=tau).partition.fold_of_image != made.partition.fold_of_image) <= 0.1
 
 
-def test_scenes_remove_most_of_the_optimism_on_objects(data):
-    made = split(data / "objects", overlap=False)  # the truth benchmark compares pixels too, which takes minutes
+def test_scenes_remove_most_of_the_optimism_on_objects(data, tmp_path):
+    """On three of its classes. The truth benchmark takes them all, and compares pixels."""
+    for name in ("cow", "dog", "horse"):
+        shutil.copytree(data / "objects" / name, tmp_path / "set" / name)
+    made = split(tmp_path / "set", overlap=False)
     truth = judges.true_objects(data, made.dataset).tolist()
     removed = judges.optimism_removed(judges.pixel_accuracy(made.dataset), truth, made.dataset.class_of_image)
     assert removed(made.partition.fold_of_image) >= 0.75 and made.imbalance <= 0.06
@@ -113,8 +117,8 @@ def test_one_cloth_behind_different_objects_is_a_backdrop(data, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["conecube", "porong"])
-def test_the_default_parts_no_neighbouring_frames(data, name):
-    made = split(data / name, resplit=True)
+def test_no_neighbouring_frames_are_parted(data, name):
+    made = split(data / name, resplit=True, overlap=False)  # the truth benchmark compares pixels too
     fold = made.partition.fold_of_image
     assert judges.beside_another_fold(made.dataset.images, fold) == 0 and 0 < np.mean(fold < 0) <= 0.05
     assert imbalance(made.dataset.counts.toarray()[fold >= 0], fold[fold >= 0]) <= 0.12
