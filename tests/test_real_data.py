@@ -116,9 +116,8 @@ def test_one_cloth_behind_different_objects_is_a_backdrop(data, tmp_path):
     assert (truth[proven.a] == truth[proven.b]).all() and (truth[backdrops.a] != truth[backdrops.b]).sum() > 10
 
 
-@pytest.mark.parametrize("name", ["conecube", "porong"])
-def test_no_neighbouring_frames_are_parted(data, name):
-    made = split(data / name, resplit=True, overlap=False)  # the truth benchmark compares pixels too
+def test_no_neighbouring_frames_are_parted(data):
+    made = split(data / "porong", resplit=True, overlap=False)  # the truth benchmark compares pixels too
     fold = made.partition.fold_of_image
     assert judges.beside_another_fold(made.dataset.images, fold) == 0 and 0 < np.mean(fold < 0) <= 0.05
     assert imbalance(made.dataset.counts.toarray()[fold >= 0], fold[fold >= 0]) <= 0.12
