@@ -9,8 +9,9 @@ import numpy as np
 from sasp_core.dataset.labels import Boxes, Classes
 from sasp_core.dataset.listing import Listing
 from sasp_core.dataset.model import Problem
-from sasp_core.dataset.names import ImageIndex, folded
+from sasp_core.dataset.names import ImageIndex
 from sasp_core.dataset.probe import Header
+from sasp_core.dataset.text import folded
 from sasp_core.errors import DatasetError
 
 MAX_CLASSES = 50_000

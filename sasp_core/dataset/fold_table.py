@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.names import ImageIndex, folded
+from sasp_core.dataset.names import ImageIndex
 from sasp_core.dataset.split_names import exact_split
 from sasp_core.dataset.tables import SPLIT_COLUMNS, read_table
+from sasp_core.dataset.text import folded
 from sasp_core.errors import DatasetError
 from sasp_core.notices import Code, Notice
 from sasp_core.settings import MAX_FOLDS
@@ -96,6 +97,7 @@ def read_fold_table(path: Path, dataset: Dataset) -> Listed:
 
 
 def _fold_name(value: str) -> str:
-    if number := re.fullmatch(r"(?:fold[ _-]?)?(\d{1,6})(?:[.,]0+)?", value, re.IGNORECASE):
+    value = folded(value)
+    if number := re.fullmatch(r"(?:fold[ _-]?)?(\d{1,6})(?:[.,]0+)?", value):
         return f"fold{int(number[1])}"
-    return exact_split(value.strip(".")) or folded(value)
+    return exact_split(value.strip(".")) or value

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from sasp_core.dataset.listing import name_of
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.names import ImageIndex, folded
+from sasp_core.dataset.names import ImageIndex
 from sasp_core.dataset.tables import key, read_table
+from sasp_core.dataset.text import folded
 from sasp_core.errors import DatasetError
 from sasp_core.notices import Code, Notice, texts
 from sasp_core.paths import user_path
@@ -63,7 +64,7 @@ def read_groups(dataset: Dataset, source: GroupSource) -> Groups:
             raise DatasetError(
                 f"The dataset has no column {source.column!r}. It has: {few(dataset.metadata, 20) or 'none'}."
             )
-        values = ["" if value.casefold() in _BLANKS else value for value in dataset.metadata[column].tolist()]
+        values = ["" if folded(value) in _BLANKS else value for value in dataset.metadata[column].tolist()]
     unmatched = [image for image, value in zip(dataset.images, values, strict=True) if not value]
     if len(unmatched) == len(dataset):
         raise DatasetError(
@@ -98,7 +99,7 @@ def _from_table(dataset: Dataset, path: Path, column: str | None, notices: list[
             strays.append(f"line {line}: {index.why_not(name)}")
         elif value and values[row] and folded(values[row]) != folded(value):
             raise DatasetError(f"{path.name}, line {line}: {name} is in both {values[row]!r} and {value!r}.")
-        elif value.casefold() not in _BLANKS:
+        elif folded(value) not in _BLANKS:
             values[row] = value
     if strays:
         notices.append(Notice(Code.STRAY_ROWS, {"rows": strays, "table": path.name}))

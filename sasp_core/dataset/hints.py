@@ -14,6 +14,7 @@ from sasp_core.dataset.listing import folder_of, name_of, stem_of
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.places import moments, sites
 from sasp_core.dataset.tables import key
+from sasp_core.dataset.text import folded
 
 KeyOfImage = NDArray[np.int32]
 
@@ -88,7 +89,7 @@ def individuals(dataset: Dataset) -> dict[str, Groups]:
         name = key(column)
         if not (_BEING.fullmatch(name) or _RECORDING.fullmatch(name)):
             continue
-        groups = from_values(["" if value.casefold() in _UNNAMED else value for value in values.tolist()])
+        groups = from_values(["" if folded(value) in _UNNAMED else value for value in values.tolist()])
         fewest = _MANY_INDIVIDUALS if name in _MAY_BE_A_CATEGORY else 2
         if (
             len(groups.names) >= fewest

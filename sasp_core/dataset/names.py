@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,12 +9,8 @@ from urllib.parse import unquote
 
 from sasp_core.dataset.listing import IMAGE_SUFFIXES, folder_of, name_of, stem_of
 from sasp_core.dataset.split_names import split_in_path
+from sasp_core.dataset.text import folded
 from sasp_core.words import few
-
-
-def folded(text: str) -> str:
-    """Text with the differences removed that a file system or a typist introduces."""
-    return unicodedata.normalize("NFC", text.strip().replace("\\", "/")).casefold()
 
 
 class ImageIndex:

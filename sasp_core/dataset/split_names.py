@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from sasp_core.dataset.listing import folder_of
+from sasp_core.dataset.text import folded
 
 _WORDS = {
     **dict.fromkeys(("train", "training", "trainset"), "train"),
@@ -16,13 +17,13 @@ _WORDS = {
 
 def exact_split(word: str) -> str | None:
     """ "Valid" is "val"; anything that is not wholly a split's name is None."""
-    return _WORDS.get(word.strip().casefold())
+    return _WORDS.get(folded(word))
 
 
 @lru_cache(maxsize=4096)
 def split_in(name: str) -> str | None:
     """The one split that a name such as `instances_val2017` or `VisDrone2019-DET-train` mentions."""
-    words = re.findall(r"[a-z]+", name.casefold())
+    words = re.findall(r"[a-z]+", folded(name))
     found = {_WORDS[word] for word in words if word in _WORDS}
     if found == {"test"} and "challenge" in words:
         return "test-challenge"  # published without labels, beside a test set that has them

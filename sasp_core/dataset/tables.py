@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from sasp_core.dataset.names import ImageIndex
-from sasp_core.dataset.text import read_text
+from sasp_core.dataset.text import folded, read_text
 from sasp_core.errors import DatasetError
 
 IMAGE_COLUMNS = (
@@ -26,7 +26,7 @@ csv.field_size_limit(2**26)  # one cell can hold every box of an image
 
 def key(header: str) -> str:
     """A column's name without case, spaces or punctuation."""
-    return re.sub(r"[\W_]+", "", header.casefold())
+    return re.sub(r"[\W_]+", "", folded(header))
 
 
 @dataclass(frozen=True)

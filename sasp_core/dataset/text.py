@@ -1,12 +1,15 @@
-"""Users' text files, and the numbers and JSON in them."""
+"""Users' text files, and the names, numbers, JSON and XML in them."""
 
 import json
 import logging
 import math
+import re
+import unicodedata
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
-from bs4.dammit import UnicodeDammit
+from bs4.dammit import EncodingDetector, UnicodeDammit
 
 from sasp_core.errors import DatasetError
 
@@ -14,32 +17,80 @@ logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns about every 
 
 MAX_BYTES = 1024**3
 """Parsed JSON takes about eight times its size in memory."""
+MAX_SIDECAR_BYTES = 2**26
+"""For a file that labels one image."""
+MAX_XML_DEPTH = 200
+
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 
 
-def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    try:
-        if path.stat().st_size > limit:
-            raise DatasetError(f"{path.name} is larger than {limit // 1024**2} MB, the limit for such a file")
-        data = path.read_bytes()
-    except OSError as error:
-        raise DatasetError(f"{path} cannot be read: {error.strerror}") from error
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+def plain(text: str) -> str:
+    """One spelling for all that look the same: NFKC, single spaces, and no invisible marks."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).replace("\u2212", "-")
+    return " ".join(text.split())
 
 
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(read_text(path))
-    except RecursionError as error:
-        raise DatasetError(f"{path.name} is nested too deeply") from error
-    except DatasetError:
-        raise
-    except ValueError as error:
-        raise DatasetError(f"{path.name} is not valid JSON: {error}") from error
+def folded(text: str) -> str:
+    """`plain`, and without the differences that a file system or a typist introduces."""
+    return plain(text).replace("\\", "/").casefold()
 
 
 def number(value: object) -> float:
     """A number as people write it, with a decimal point or comma. Anything else is NaN."""
+    text = str(value)
     try:
-        return float(str(value).replace(",", "."))
+        return float((text if text.isascii() else plain(text)).replace(",", "."))
     except ValueError:
         return math.nan
+
+
+def _read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        if path.stat().st_size > limit:
+            raise DatasetError(f"{path.name} is larger than {limit // 1024**2} MB, the limit for such a file")
+        return path.read_bytes()
+    except OSError as error:
+        raise DatasetError(f"{path} cannot be read: {error.strerror}") from error
+
+
+def decoded(data: bytes, *declared: str) -> str:
+    return UnicodeDammit(data, user_encodings=[*declared, "utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    return decoded(_read_bytes(path, limit))
+
+
+def parse_json(text: str, name: str) -> Any:
+    try:
+        return json.loads(text)
+    except RecursionError as error:
+        raise DatasetError(f"{name} is nested too deeply") from error
+    except ValueError as error:
+        raise DatasetError(f"{name} is not valid JSON: {error}") from error
+
+
+def read_json(path: Path, limit: int = MAX_BYTES) -> Any:
+    return parse_json(read_text(path, limit), path.name)
+
+
+def read_xml(path: Path, limit: int = MAX_BYTES) -> ElementTree.Element:
+    """In the encoding that the file declares, with tags in lower case and without their namespace."""
+    data = _read_bytes(path, limit)
+    declared = EncodingDetector.find_declared_encoding(data)
+    # A declaration that can be read as ASCII is not in UTF-16, whatever it says.
+    text = decoded(data, *[declared] if declared and not declared.startswith(("utf", "ucs")) else [])
+    if "<!ENTITY" in text:
+        raise DatasetError(f"{path.name} defines entities, which are not read")
+    try:
+        root = ElementTree.fromstring(text.strip())
+    except (ElementTree.ParseError, ValueError) as error:
+        raise DatasetError(f"{path.name} is not valid XML: {error}") from error
+    level = [root]
+    for _ in range(MAX_XML_DEPTH):
+        for element in level:
+            element.tag = element.tag.rpartition("}")[2].lower()
+        if not (level := [child for element in level for child in element]):
+            return root
+    raise DatasetError(f"{path.name} is nested too deeply")

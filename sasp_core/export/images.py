@@ -8,8 +8,8 @@ from pathlib import Path
 
 from sasp_core.dataset.listing import stem_of
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.names import folded
 from sasp_core.dataset.probe import probe
+from sasp_core.dataset.text import folded
 from sasp_core.errors import SaspError
 from sasp_core.features.decode import decode
 

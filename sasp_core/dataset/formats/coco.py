@@ -7,9 +7,8 @@ from typing import Any
 from sasp_core.dataset.draft import Draft, Frame
 from sasp_core.dataset.formats.side_tables import MAX_VALUE
 from sasp_core.dataset.listing import Listing, folder_of, name_of, stem_of
-from sasp_core.dataset.names import folded
 from sasp_core.dataset.split_names import split_in_path
-from sasp_core.dataset.text import number, read_json
+from sasp_core.dataset.text import folded, number, read_json
 from sasp_core.errors import DatasetError
 
 _STANDARD_IMAGE_KEYS = {"id", "file_name", "width", "height", "license", "flickr_url", "coco_url", "date_captured"}

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from sasp_core.dataset.draft import Draft
 from sasp_core.dataset.formats.yolo_config import NAME_LISTS
 from sasp_core.dataset.listing import Listing, folder_of, name_of, stem_of
-from sasp_core.dataset.names import folded
 from sasp_core.dataset.split_lists import is_split_list
-from sasp_core.dataset.text import read_text
+from sasp_core.dataset.text import folded, read_text
 from sasp_core.errors import DatasetError
 
 MAX_BYTES = 2**26

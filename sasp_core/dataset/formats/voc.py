@@ -6,9 +6,8 @@ from xml.etree import ElementTree
 from sasp_core.dataset.draft import Draft
 from sasp_core.dataset.formats.label_text import MAX_BYTES
 from sasp_core.dataset.listing import Listing, folder_of, stem_of
-from sasp_core.dataset.names import folded
 from sasp_core.dataset.split_names import split_in_path
-from sasp_core.dataset.text import number, read_text
+from sasp_core.dataset.text import folded, number, read_text
 from sasp_core.errors import DatasetError
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
