@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.dataset.model import Dataset, Problem
+from sasp_core.dataset.probe import Header, probe
 from sasp_core.errors import DatasetError, SaspError
 from sasp_core.features import keypoints
 from sasp_core.features.cluster import run_on_ray
@@ -20,6 +21,8 @@ from sasp_core.progress import Progress, silent
 from sasp_core.settings import FeatureOptions
 from sasp_core.storage import cache
 from sasp_core.words import few
+
+_CHECKED = "bands-checked"
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,7 @@ def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = sile
     digests = hash_files(paths, progress)
     path_of_key = dict(zip(digests, paths, strict=True))
     keys = sorted(path_of_key.keys() - {""})
+    _forget_misread(keys, path_of_key)
     weights = locate(options.embedder) if own is None else None
     vectors = {key: one for key, one in cache.fetch(weights.key, keys) if _is_sound(one)} if weights else {}
     unsketched = set(keys) - cache.present(keypoints.KIND, keys) if options.overlap else set()
@@ -78,6 +82,15 @@ def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = sile
         return Features(dataset, sha256, own, None, "own", options)
     assert weights
     return Features(dataset, sha256, *_stack(vectors, digests, dataset.is_decodable), weights.key, options)
+
+
+def _forget_misread(keys: list[str], path_of_key: Mapping[str, str]) -> None:
+    """A cache from 0.1.0 holds features of pictures whose fourth band was painted grey. Each file is checked once."""
+    keys = [key for key in keys if not path_of_key[key].lower().endswith((".jpg", ".jpeg"))]
+    if unchecked := sorted(set(keys) - cache.present(_CHECKED, keys)):
+        headers = ((key, probe(path_of_key[key])) for key in unchecked)
+        cache.forget([key for key, header in headers if isinstance(header, Header) and not header.ordinary])
+        cache.store((_CHECKED, key, b"") for key in unchecked)
 
 
 def _is_sound(vector: bytes) -> bool:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ImageOps
 
-from sasp_core.dataset.probe import is_deep
+from sasp_core.dataset.bands import is_stack, read_bands
+from sasp_core.dataset.probe import is_deep, opened
 from sasp_core.features.decode import decode
 from sasp_core.links.edges import Keys
 from sasp_core.links.evidence import Evidence
@@ -72,15 +73,19 @@ def _digest(path: Path, sha256: str) -> str:
         data = path.read_bytes()
         if hashlib.sha256(data).hexdigest() != sha256:
             return ""
-        with Image.open(io.BytesIO(data)) as opened:
-            if getattr(opened, "n_frames", 1) > 1 and opened.format != "MPO":  # its other pages may differ
+        file = io.BytesIO(data)
+        if (image := opened(file)) is None:
+            if is_stack(file):
                 return ""
-            if not is_deep(opened):
-                pixels = np.asarray(ImageOps.exif_transpose(opened).convert("RGBA"))
-            elif opened.mode[0] in "IF":
-                pixels = np.asarray(ImageOps.exif_transpose(opened), np.float64)
-            else:  # Pillow keeps only the high byte of deep colour
-                pixels = np.asarray(decode(data))
+            pixels = read_bands(file)[0]
+        elif getattr(image, "n_frames", 1) > 1 and image.format != "MPO":  # its other pages may differ
+            return ""
+        elif not is_deep(image):
+            pixels = np.asarray(ImageOps.exif_transpose(image).convert("RGBA"))
+        elif image.mode[0] in "IF":
+            pixels = np.asarray(ImageOps.exif_transpose(image), np.float64)
+        else:  # Pillow keeps only the high byte of deep colour
+            pixels = np.asarray(decode(data))
     except Exception:  # Pillow's plugins raise many types on damaged files
         return ""
     digest = hashlib.sha256(f"{pixels.shape}{pixels.dtype}".encode())
