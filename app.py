@@ -17,7 +17,7 @@ with frame("Dataset"):
     opening.choose_dataset()
     if not path:
         ui.text(
-            "YOLO, COCO, Pascal VOC, VisDrone, a CSV of boxes, class folders, or just images. Your files are only "
+            "Boxes from YOLO, COCO, VOC or a labelling tool, masks, classes, or just images. Your files are only "
             "read, and they stay on this machine. The demo is a synthetic aerial survey of 240 images.",
             quiet=True,
         )

@@ -51,7 +51,7 @@ def labelled(count: int, classes: int, root: Path = Path("synthetic")) -> Datase
     shares = 1 / np.arange(1, classes + 1)
     labels = rng.choice(classes, len(rows), p=shares / shares.sum()).astype(np.int32)
     corner = rng.uniform(0, 0.6, (len(rows), 2))
-    boxes = Boxes(rows, labels, np.hstack([corner, corner + 0.3]).astype(np.float32), np.full(len(rows), "", object))
+    boxes = Boxes.plain(rows, labels, np.hstack([corner, corner + 0.3]).astype(np.float32))
     images = tuple(f"./images/{row:07d}x.jpg" for row in range(count))
     sizes, shots = np.full((count, 2), 32, np.int32), np.full((count, 4), np.nan)
     return Dataset(root, "yolo", images, sizes, shots, tuple(f"class {at}" for at in range(classes)), boxes)

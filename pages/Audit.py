@@ -93,7 +93,7 @@ with open_page("Audit", "Does this split leak?") as workspace:
             rows = [row for pair in ui.paged(audit.disagreements, 4, "labels") for row in pair]
             ui.gallery(
                 [
-                    (pictures.with_boxes(dataset, row), f"{dataset.counts[[row]].sum()} labels: {dataset.images[row]}")
+                    (pictures.with_labels(dataset, row), f"{dataset.counts[[row]].sum()} labels: {dataset.images[row]}")
                     for row in rows
                 ],
                 4,

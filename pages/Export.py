@@ -13,8 +13,6 @@ from sasp_core.export.formats import formats_for
 from sasp_core.export.writer import export_split
 from sasp_core.words import shell_command
 
-FORMAT_NAMES = {"yolo": "YOLO", "coco": "COCO", "folders": "Class folders"}
-
 with open_page("Export", "How do I take these folds with me?") as workspace:
     splitter_or_ways_out(workspace)
     split, name = workspace.split, workspace.dataset.root.name
@@ -55,10 +53,10 @@ with open_page("Export", "How do I take these folds with me?") as workspace:
             formats = formats_for(split.dataset)
             kind = st.segmented_control(
                 "Format",
-                formats,
-                default=formats[0],
+                list(formats),
+                default=next(iter(formats)),
                 required=True,
-                format_func=FORMAT_NAMES.__getitem__,
+                format_func=formats.__getitem__,
                 label_visibility="collapsed",
             )
             copy = st.toggle("Copy images, not link them")

@@ -13,6 +13,7 @@ from sasp_core.training.curriculum import notices_about
 from sasp_core.training.models import cpu_seconds
 from sasp_core.training.planning import create_run
 from sasp_core.training.runs import launch
+from sasp_core.training.tasks import why_untrainable
 
 
 def find_gpu(progress: Progress) -> bool:
@@ -25,8 +26,8 @@ with open_page(
     "What does a model learn on these folds?",
     "CDRO draws the groups that the model finds hard more often, then settles on all images alike.",
 ) as workspace:
-    if workspace.dataset.task == "unlabelled":
-        ui.note("This dataset has no labels to train on. You can still export its folds.")
+    if reason := why_untrainable(workspace.dataset):
+        ui.note(reason)
         lead_to("Export", "Export the folds")
         st.stop()
     splitter_or_ways_out(workspace)

@@ -22,6 +22,20 @@ class DatasetError(SaspError):
     """A dataset, or a table that describes one, cannot be read."""
 
 
+class ClassColumnError(DatasetError):
+    """Several of a table's columns could be the class."""
+
+    def __init__(self, file: str, columns: list[str]) -> None:
+        super().__init__(file, columns)
+        self.file, self.columns = file, columns
+
+    def __str__(self) -> str:
+        return (
+            f"Which column of {self.file} is the class: {', '.join(map(repr, self.columns))}? Name it with "
+            "--class-column; --format unlabelled ignores them all."
+        )
+
+
 class SplitError(SaspError):
     """The folds that were asked for cannot be made."""
 

@@ -127,6 +127,8 @@ class Code(Enum):
     IMAGES_LINKED = "Images are links to the originals."
     IMAGES_CONVERTED = "{count:,} images were written as upright 8-bit RGB, as trainers need them."
     SHAPES_LOST = "Polygons, rotated boxes and keypoints are kept only in a {format} export."
+    BANDS_LOST = "{count:,} images have further bands, which YOLO cannot read. An export in another format keeps them."
+    DIFFICULT_LISTED = "YOLO cannot mark the {count:,} difficult boxes, so export.json lists them."
     FILES_KEPT = "SASP did not write these, so they are still there: {names:few5}."
     NO_SECOND_PHASE = "There is no second phase in which new weights could apply, so CDRO equals plain training here."
 

@@ -72,6 +72,8 @@ class ReadOptions:
     format: str | None = None
     images: str | None = None
     labels: str | None = None
+    class_column: str | None = None
+    masks: bool = True
 
 
 @dataclass(frozen=True)
@@ -103,10 +105,14 @@ class Settings(Schema):
     """Everything that decides a split. Each field is the `sasp split` option of the same name, and accepts text."""
 
     format: Annotated[
-        str | None, Option("Reading", "yolo, coco, voc, csv, visdrone, folders or unlabelled. Default: recognise it.")
+        str | None, Option("Reading", "Such as yolo, coco, voc, labelme, folders or unlabelled. Default: recognise it.")
     ] = None
     images: Annotated[_Text | None, Option("Reading", "Read only the images in this subfolder.")] = None
     labels: Annotated[_Text | None, Option("Reading", "Read only the labels in this file or subfolder.")] = None
+    class_column: Annotated[
+        str | None, Option("Reading", "The table's column of classes, or its columns of 0 and 1 with commas between.")
+    ] = None
+    masks: Annotated[Switch, Option("Reading", "Tell masks and previews from pictures.")] = True
     embedder: Annotated[
         _Text, AfterValidator(_name_or_folder), Option("Evidence", "A DINOv2 model's name or folder.")
     ] = DEFAULT_EMBEDDER
@@ -205,7 +211,7 @@ class Settings(Schema):
 
     @property
     def read_options(self) -> ReadOptions:
-        return ReadOptions(self.format, self.images, self.labels)
+        return ReadOptions(self.format, self.images, self.labels, self.class_column, self.masks)
 
     @property
     def feature_options(self) -> FeatureOptions:

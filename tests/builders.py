@@ -113,3 +113,46 @@ def sasp(*arguments, **options):
     done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def mask(values, seed=0, size=(160, 120), dtype=np.uint8):
+    """One rectangle for each value or colour, on 0."""
+    pixels = np.zeros((size[1], size[0], *np.shape(values[0] if values else 0)), dtype)
+    for at, value in enumerate(values):
+        left = 8 + at * (size[0] - 16) // len(values)
+        pixels[10 + seed : size[1] // 2 + 2 * seed, left : left + (size[0] - 16) // len(values) - 4] = value
+    return Image.fromarray(pixels)
+
+
+def reasons(dataset):
+    return "\n".join(f"{problem.file}: {problem.reason}" for problem in dataset.problems)
+
+
+def classes_of(dataset):
+    """Each image's class names, by its name."""
+    return {
+        image[2:]: [dataset.class_names[one] for one in dataset.labels.of_image(row).class_id]
+        for row, image in enumerate(dataset.images)
+    }
+
+
+def mutated(content, rng):
+    if isinstance(content, dict | list) and content and rng.random() < 0.85:
+        content = json.loads(json.dumps(content))
+        at = rng.choice(list(content) if isinstance(content, dict) else range(len(content)))
+        junk = rng.choice([None, "", "x", "\ud800", -1, 1e308, 10**400, [], {}, [[]], [1], True, float("nan")])
+        content[at] = (
+            mutated(content[at], rng)
+            if isinstance(content[at], dict | list) and content[at] and rng.random() < 0.8
+            else junk
+        )
+        return content
+    if not isinstance(content, str | bytes):
+        return [None]
+    data = bytearray(content if isinstance(content, bytes) else content.encode())
+    for _ in range(rng.randint(1, 3)):
+        at = rng.randrange(len(data) + 1)
+        data[at : at + rng.choice([0, 1, 4, 99])] = rng.choice(
+            [b"", b"\0", b'"', b",", b"\n", b"nan", b"inf", b"-", b"\xff", b"9" * 30, b"<", b": ", b"[", b"\xc2\xb2"]
+        )
+    return bytes(data)

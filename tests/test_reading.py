@@ -8,16 +8,12 @@ import pytest
 from PIL import Image
 
 from sasp_core import SaspError, read_dataset
-from sasp_core.dataset import draft, listing, text
+from sasp_core.dataset import classes, listing, text
 from sasp_core.features.decode import decode
-from tests.builders import coco, photo, voc, write
+from tests.builders import coco, mutated, photo, reasons, voc, write
 
 BOX = "0 0.5 0.5 0.5 0.5"
 MIDDLE = [0.25, 0.25, 0.75, 0.75]
-
-
-def reasons(dataset):
-    return "\n".join(f"{problem.file}: {problem.reason}" for problem in dataset.problems)
 
 
 @pytest.mark.parametrize(
@@ -38,6 +34,7 @@ def test_yaml_paths_load_and_download_is_never_run(tmp_path, settings):
         "format": "yolo",
         "images": 2,
         "classes": {"no": 2},
+        "masks": 0,
         "splits": {"train": 1, "val": 1},
         "problems": [],
     }
@@ -269,7 +266,7 @@ def test_limits_are_refused(tmp_path):
         read_dataset(write(tmp_path / "deep", {"d/" * listing.MAX_DEPTH + "a.jpg": 0}))
     with pytest.raises(SaspError, match="nested too deeply"):
         read_dataset(write(tmp_path / "nested", {"a.jpg": 0, "labels.json": "[" * 100_000}))
-    with pytest.raises(SaspError, match=f"0 to {draft.MAX_CLASSES - 1}"):
+    with pytest.raises(SaspError, match=f"0 to {classes.MAX_CLASSES - 1}"):
         read_dataset(write(tmp_path / "classes", {"a.jpg": 0, "a.txt": "999999999 0.5 0.5 0.5 0.5"}))
     with (write(tmp_path / "large", {"a.jpg": 0}) / "labels.json").open("wb") as file:
         file.truncate(text.MAX_BYTES + 1)
@@ -283,28 +280,6 @@ def test_a_link_to_a_parent_folder_is_not_followed_for_ever(tmp_path):
     write(tmp_path, {"images/a.jpg": 0})
     (tmp_path / "images" / "loop").symlink_to(tmp_path)
     assert len(read_dataset(tmp_path)) == 1
-
-
-def mutated(content, rng):
-    if isinstance(content, dict | list) and content and rng.random() < 0.85:
-        content = json.loads(json.dumps(content))
-        at = rng.choice(list(content) if isinstance(content, dict) else range(len(content)))
-        junk = rng.choice([None, "", "x", "\ud800", -1, 1e308, 10**400, [], {}, [[]], [1], True, float("nan")])
-        content[at] = (
-            mutated(content[at], rng)
-            if isinstance(content[at], dict | list) and content[at] and rng.random() < 0.8
-            else junk
-        )
-        return content
-    if not isinstance(content, str | bytes):
-        return [None]
-    data = bytearray(content if isinstance(content, bytes) else content.encode())
-    for _ in range(rng.randint(1, 3)):
-        at = rng.randrange(len(data) + 1)
-        data[at : at + rng.choice([0, 1, 4, 99])] = rng.choice(
-            [b"", b"\0", b'"', b",", b"\n", b"nan", b"inf", b"-", b"\xff", b"9" * 30, b"<", b": ", b"[", b"\xc2\xb2"]
-        )
-    return bytes(data)
 
 
 @pytest.mark.parametrize("layout", [*LAYOUTS, "yaml"])

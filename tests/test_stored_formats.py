@@ -31,7 +31,7 @@ def test_a_split_opens_whole(tmp_path):
 def test_a_split_of_version_1_keeps_its_record_and_its_rules():
     stored = json.loads((V1 / "split" / "split.json").read_bytes())
     written = json.loads(read_split(V1 / "split", V1 / "dataset").files()["split.json"])
-    settings = stored["settings"] | {"hints": False, "links_only": True}
+    settings = stored["settings"] | {"hints": False, "links_only": True, "class_column": None, "masks": True}
     assert written | {"dataset": "dataset"} == stored | {
         "format_version": 2,
         "scenes": None,
@@ -63,9 +63,9 @@ def test_a_split_of_version_2_opens_whole():
     assert split.record.scenes and split.record.cut.divides_groups and split.settings.hints
     files = split.files()
     assert files["folds.csv"] == (V2 / "split" / "folds.csv").read_bytes()
-    assert json.loads(files["split.json"]) | {"dataset": "dataset"} == json.loads(
-        (V2 / "split" / "split.json").read_bytes()
-    )
+    stored = json.loads((V2 / "split" / "split.json").read_bytes())
+    stored["settings"] |= {"class_column": None, "masks": True}
+    assert json.loads(files["split.json"]) | {"dataset": "dataset"} == stored
     assert not len(audit(V1 / "dataset", V2 / "split").leaks)
 
 

@@ -47,7 +47,7 @@ def inspect(
         print(json.dumps(summary, indent=2))
         return
     output.say(
-        f"{len(found):,} images, format {found.format}.",
+        f"{len(found):,} images{f', {len(found.masks):,} with masks' * bool(found.masks)}, format {found.format}.",
         f"Classes: {output.counts(summary['classes'])}.",
         f"Splits: {output.counts(summary['splits'])}.",
     )

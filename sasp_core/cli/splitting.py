@@ -26,7 +26,7 @@ def split(dataset: DatasetArgument, out: Out, overwrite: Overwrite = False, **op
 def export(
     split: SplitArgument,
     out: Out,
-    format: Annotated[str, typer.Option(help="yolo, coco or folders.")] = "yolo",
+    format: Annotated[str, typer.Option(help="yolo, coco, voc or folders.")] = "yolo",
     copy: Annotated[bool, typer.Option("--copy", help="Copy the images instead of linking to them.")] = False,
     dataset: Moved = None,
     overwrite: Overwrite = False,

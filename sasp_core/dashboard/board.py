@@ -230,7 +230,7 @@ def show_images(split: Split, rows: NDArray[np.intp], key: str, columns: int) ->
     folds, dataset = split.partition.name_of_image, split.dataset
     shown = ui.paged(rows.tolist(), 12, key)
     captions = (f"{folds[row]}, cluster {split.cluster_of_image[row]}: {name_of(dataset.images[row])}" for row in shown)
-    ui.gallery(zip((pictures.with_boxes(dataset, row) for row in shown), captions, strict=True), columns)
+    ui.gallery(zip((pictures.with_labels(dataset, row) for row in shown), captions, strict=True), columns)
 
 
 def await_exact(workspace: Workspace) -> None:

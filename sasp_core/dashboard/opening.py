@@ -1,5 +1,6 @@
 """The Dataset page's forms: choosing a folder, saying how to read it, and choosing groups."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -86,14 +87,32 @@ def _browse(start: Path) -> None:
 
 
 def reading_options(workspace: "Workspace", *, expanded: bool) -> None:
-    from sasp_core.dataset.reader import FORMATS
+    from sasp_core.dataset.formats.registry import TITLES
 
     settings = workspace.settings
-    with st.expander("Name the format, images or labels yourself", expanded), st.container(horizontal=True):
-        at = FORMATS.index(settings.format) if settings.format in FORMATS else None
-        bound(st.selectbox, "Format", "format", FORMATS, index=at, placeholder="Recognise it")
+    with (
+        st.expander("Name the format, images or labels yourself", expanded),
+        st.container(horizontal=True, vertical_alignment="bottom"),
+    ):
+        formats = list(TITLES)
+        at = formats.index(settings.format) if settings.format in formats else None
+        bound(st.selectbox, "Format", "format", formats, index=at, format_func=TITLES.get, placeholder="Recognise it")
         bound(st.text_input, "Images", "images", settings.images or "", placeholder="A subfolder")
         bound(st.text_input, "Labels", "labels", settings.labels or "", placeholder="A file or subfolder")
+        bound(st.toggle, "Tell masks and previews from pictures", "masks", settings.masks)
+
+
+def choose_class_column(columns: Sequence[str], in_use: str = "") -> None:
+    """A column's name reaches only the list's options, which are never read as Markdown."""
+    bound(
+        st.selectbox,
+        "Column that holds the class",
+        "class_column",
+        columns,
+        index=columns.index(in_use) if in_use else None,
+        placeholder="Choose a column",
+        width=420,
+    )
 
 
 def feature_options(workspace: "Workspace", *, expanded: bool) -> None:

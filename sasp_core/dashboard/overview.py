@@ -1,36 +1,38 @@
 """The Dataset page once a dataset is open."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import streamlit as st
 
 from sasp_core.dashboard import jobs, opening, ui
-from sasp_core.dashboard.page import bound, lead_to
+from sasp_core.dashboard.page import bound, change, lead_to
 from sasp_core.dashboard.workspace import Workspace
 from sasp_core.dataset.fold_table import has_own_split
+from sasp_core.dataset.formats.registry import TITLES
 from sasp_core.dataset.listing import name_of
 from sasp_core.dataset.model import Dataset
+from sasp_core.errors import ClassColumnError
 from sasp_core.notices import Code
 from sasp_core.reports.charts import pictures
 from sasp_core.settings import ReadOptions
 
 _SAMPLES = 12
 _CLASSES_IN_LEGEND = 20
-_FORMAT_NAMES = {
-    "yolo": "YOLO",
-    "coco": "COCO",
-    "voc": "Pascal VOC",
-    "csv": "CSV of boxes",
-    "visdrone": "VisDrone",
-    "folders": "Class folders",
-    "unlabelled": "Unlabelled",
-}
+_LABEL_NAMES = {"detect": "Boxes", "segment": "Masks"}
 
 
 def overview(workspace: Workspace) -> None:
+    workspace.dataset_job.thread.join(0.3)
+    if isinstance(error := workspace.dataset_job.error, ClassColumnError):
+        ui.note(f"Several columns of {error.file} could be the class. Folds are balanced by the one that you choose.")
+        opening.choose_class_column(error.columns)
+        opening.reading_options(workspace, expanded=False)
+        return
     if not jobs.finished(workspace.dataset_job):
         if workspace.dataset_job.error and workspace.path.exists():
+            if workspace.settings.class_column:
+                st.button("Forget the class column", on_click=change, kwargs={"class_column": None})
             opening.reading_options(workspace, expanded=True)
         return
     job = workspace.evidence_job
@@ -48,6 +50,8 @@ def overview(workspace: Workspace) -> None:
                     lead_to("Audit", "Next: does its split leak?")
                 else:
                     lead_to("Tune", "Next: make folds")
+    if len(dataset.class_columns) > 1:
+        opening.choose_class_column([name for name in dataset.class_columns if name], dataset.class_columns[0])
     _samples(dataset)
 
     ui.heading("Groups", "Images that must stay in one fold: a video, a patient, a plot.")
@@ -69,7 +73,12 @@ def overview(workspace: Workspace) -> None:
     with left:
         ui.heading("Classes")
         if classes := dataset.summary()["classes"]:
-            ui.table([{"Class": name, "Labels": count} for name, count in classes.items()])
+            ui.table(
+                [
+                    {"Class": name, "Boxes" if dataset.task == "detect" else "Images": count}
+                    for name, count in classes.items()
+                ]
+            )
         else:
             ui.text("There are no labels, so folds will balance their image counts.", quiet=True)
     with right:
@@ -78,7 +87,7 @@ def overview(workspace: Workspace) -> None:
             ui.table([{key.title(): value for key, value in asdict(problem).items()} for problem in dataset.problems])
         else:
             ui.text("Every file was read.", quiet=True)
-    opening.reading_options(workspace, expanded=dataset.options != ReadOptions())
+    opening.reading_options(workspace, expanded=replace(dataset.options, class_column=None) != ReadOptions())
     opening.feature_options(workspace, expanded=bool(job.error))
 
 
@@ -86,10 +95,10 @@ def _counts(dataset: Dataset) -> None:
     splits = {name: len(rows) for name, rows in dataset.splits.items()}
     ui.stats(
         [
-            ("Images", f"{len(dataset):,}", _FORMAT_NAMES[dataset.format]),
+            ("Images", f"{len(dataset):,}", _kind(dataset)),
             (
-                "Boxes" if dataset.task == "detect" else "Labels",
-                f"{dataset.counts.sum():,}",
+                _LABEL_NAMES.get(dataset.task, "Labels"),
+                f"{len(dataset.masks) if dataset.task == 'segment' else dataset.counts.sum():,}",
                 f"in {len(dataset.class_names):,} class{'es' * (len(dataset.class_names) != 1)}",
             ),
             (
@@ -102,12 +111,20 @@ def _counts(dataset: Dataset) -> None:
     )
 
 
+def _kind(dataset: Dataset) -> str:
+    if dataset.task == "segment":
+        return "with masks"
+    is_several = dataset.task == "classify" and not dataset.has_one_class_each
+    title = "Several classes to an image" if is_several else TITLES[dataset.format]
+    return f"{title}; {len(dataset.masks):,} with masks" if dataset.masks else title
+
+
 def _samples(dataset: Dataset) -> None:
     rows = np.unique(np.linspace(0, len(dataset) - 1, _SAMPLES).round().astype(int))
     captions = [name_of(dataset.images[row]) for row in rows]
     if dataset.task == "classify":
         classes = [", ".join(dataset.class_names[one] for one in dataset.labels.of_image(row).class_id) for row in rows]
         captions = [f"{names}: {file}" if names else file for names, file in zip(classes, captions, strict=True)]
-    ui.gallery(zip((pictures.with_boxes(dataset, row) for row in rows), captions, strict=True), 6)
-    if dataset.task == "detect" and len(dataset.class_names) <= _CLASSES_IN_LEGEND:
+    ui.gallery(zip((pictures.with_labels(dataset, row) for row in rows), captions, strict=True), 6)
+    if dataset.task in _LABEL_NAMES and len(dataset.class_names) <= _CLASSES_IN_LEGEND:
         ui.legend({name: pictures.class_colour(at) for at, name in enumerate(dataset.class_names)})

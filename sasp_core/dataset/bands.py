@@ -61,7 +61,7 @@ def shape_of(file: IO[bytes]) -> tuple[int, int, int]:
 def is_stack(file: IO[bytes]) -> bool:
     """Has it pages that are neither the picture's bands nor its overviews?"""
     with _picture(file) as (picture, _, page):
-        return picture is page and any(not other.keyframe.is_reduced for other in page.parent.pages[1:2])
+        return picture is page and any(not getattr(one, "is_reduced", False) for one in page.parent.pages[1:2])
 
 
 def read_bands(file: IO[bytes]) -> tuple[NDArray[Any], NDArray[np.bool_]]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-Task = Literal["detect", "classify", "unlabelled"]
+Task = Literal["detect", "classify", "segment", "unlabelled"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +44,6 @@ class Labels:
         ones = np.ones(len(self), np.int64)
         return sparse.csr_array((ones, (self.image_row, self.class_id)), shape=(images, classes))
 
-    def is_known(self, images: int) -> NDArray[np.bool_]:
-        """Per image: can its labels be taken as they stand? An image without boxes is background."""
-        return np.ones(images, bool)
-
     def checksums(self, images: int, class_names: Sequence[str]) -> NDArray[np.uint32]:
         """Per image, a number that changes with its labels but not with their order. Splits store it."""
         of_class = np.array([zlib.crc32(name.encode()) for name in class_names], np.uint32)
@@ -65,8 +61,17 @@ class Classes(Labels):
 
     task: ClassVar[Task] = "classify"
 
-    def is_known(self, images: int) -> NDArray[np.bool_]:
-        return np.bincount(self.image_row, minlength=images) > 0
+
+@dataclass(frozen=True, eq=False)
+class Regions(Labels):
+    """What masks show: one row for each class in each image."""
+
+    task: ClassVar[Task] = "segment"
+
+    share: NDArray[np.float32]  # of the image's pixels
+
+    def _with_shapes(self, checksums: NDArray[np.uint32]) -> NDArray[np.uint32]:
+        return _mixed(checksums, np.round(self.share.astype(float) * 1e7).astype(np.uint32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,14 +79,25 @@ class Boxes(Labels):
     task: ClassVar[Task] = "detect"
 
     xyxy: NDArray[np.float32]  # fractions of the upright image
-    native: NDArray[np.object_]  # a polygon, rotated box or pose as its own format wrote it, or ""
+    outline: NDArray[np.object_]  # of a polygon or a rotated box, as "x y x y …" in the same fractions, or ""
+    native: NDArray[np.object_]  # what only an export to the same format can keep, such as a pose, or ""
+    is_difficult: NDArray[np.bool_]
+
+    @classmethod
+    def plain(cls, image_row: NDArray[np.int32], class_id: NDArray[np.int32], xyxy: NDArray[np.float32]) -> Self:
+        nothing = np.full(len(xyxy), "", object)
+        return cls(image_row, class_id, xyxy, nothing, nothing, np.zeros(len(xyxy), bool))
 
     def _with_shapes(self, checksums: NDArray[np.uint32]) -> NDArray[np.uint32]:
         for corner in np.round(self.xyxy.astype(float) * 10_000).astype(np.uint32).T:
-            checksums = (checksums ^ corner) * np.uint32(2654435761)
-            checksums ^= checksums >> 15
+            checksums = _mixed(checksums, corner)
         return checksums
 
 
+def _mixed(checksums: NDArray[np.uint32], values: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    checksums = (checksums ^ values) * np.uint32(2654435761)
+    return checksums ^ checksums >> np.uint32(15)
+
+
 def no_boxes() -> Boxes:
-    return Boxes(np.empty(0, np.int32), np.empty(0, np.int32), np.empty((0, 4), np.float32), np.empty(0, object))
+    return Boxes.plain(np.empty(0, np.int32), np.empty(0, np.int32), np.empty((0, 4), np.float32))

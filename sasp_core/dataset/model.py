@@ -1,10 +1,10 @@
 """The Dataset type: columns joined by row number."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,15 @@ from scipy import sparse
 
 from sasp_core.dataset.labels import Boxes, Labels, Task, no_boxes
 from sasp_core.settings import ReadOptions
+
+REVISED = {"is_revised": True}
+"""Among a dataset's `native` facts if 0.1.0 read other labels from the same files."""
+
+
+class Mask(NamedTuple):
+    file: str  # spelt as `Dataset.images` are
+    layer: str  # tells a picture's masks apart, as "color" or "hair" does; "" if there is one kind
+    turn: int = 1  # its picture's EXIF orientation, if it fits the picture only as that is stored
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,8 @@ class Dataset:
     shots: NDArray[np.float64]  # a `Shot` per image
     class_names: tuple[str, ...] = ()
     labels: Labels = field(default_factory=no_boxes)
+    masks: Mapping[str, Sequence[Mask]] = field(default_factory=dict)  # by image, whatever the labels are
+    class_columns: tuple[str, ...] = ()  # the columns that could be the class; first the one that is, or ""
     splits: Mapping[str, NDArray[np.intp]] = field(default_factory=dict)  # name → rows; a row may be in two
     metadata: Mapping[str, NDArray[np.str_]] = field(default_factory=dict)  # column → value per image, or ""
     problems: tuple[Problem, ...] = ()
@@ -63,6 +74,11 @@ class Dataset:
         starts = self.counts.indptr
         return np.where(np.diff(starts) == 1, np.append(self.counts.indices, -1)[starts[:-1]], -1).astype(np.int32)
 
+    @property
+    def has_one_class_each(self) -> bool:
+        """Has every image whose labels are known exactly one class?"""
+        return self.task in ("classify", "detect") and bool((self.class_of_image[self.usable] >= 0).all())
+
     @cached_property
     def label_checksums(self) -> NDArray[np.uint32]:
         return self.labels.checksums(len(self), self.class_names)
@@ -80,6 +96,8 @@ class Dataset:
     def unlabelled_splits(self) -> tuple[str, ...]:
         """Splits without one label in a dataset that has labels. Their images are unknown, not background."""
         labels = self.counts.sum(axis=1)
+        if self.task == "segment":  # a blank mask says that there is nothing to find
+            labels = labels + np.array([image in self.masks for image in self.images])
         return tuple(name for name, rows in self.splits.items() if labels.any() and not labels[rows].any())
 
     @property
@@ -102,7 +120,7 @@ class Dataset:
     @cached_property
     def usable(self) -> NDArray[np.bool_]:
         """The images that a split may place: all but those whose labels or pixels are unknown."""
-        usable = self.labels.is_known(len(self)) & self.is_decodable
+        usable = self.is_decodable.copy()
         usable[self.unknown] = False
         for name in self.unlabelled_splits:
             usable[self.splits[name]] = False
@@ -114,6 +132,7 @@ class Dataset:
             "format": self.format,
             "images": len(self),
             "classes": dict(zip(self.class_names, self.counts.sum(axis=0).tolist(), strict=True)),
+            "masks": len(self.masks),
             "splits": {name: len(rows) for name, rows in self.splits.items()},
             "problems": [asdict(problem) for problem in self.problems],
         }

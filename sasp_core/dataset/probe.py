@@ -29,11 +29,12 @@ class Header(NamedTuple):
     ordinary: bool  # upright, 8 bits, grey or RGB: what every trainer reads alike
     has_trailer: bool  # bytes follow the end of the picture
     shot: Shot
-    bands: int = 3  # with any that is called alpha
 
 
 def is_deep(image: ImageFile.ImageFile) -> bool:
     """More than 8 bits a channel? Only meaningful before the pixels are loaded."""
+    if image.format == "JPEG":
+        return False
     return image.mode[0] in "IF" or any(";16" in str(tile.args) for tile in image.tile[:1] if image.format != "BMP")
 
 
@@ -58,7 +59,7 @@ def probe(path: Path | str) -> Header | str:
             if (image := opened(file)) is None:
                 height, width, count = bands.shape_of(file)
                 is_too_large = width * height * max(count, 4) > 4 * MAX_PIXELS
-                return _TOO_LARGE if is_too_large else Header(width, height, 1, False, False, UNKNOWN, count)
+                return _TOO_LARGE if is_too_large else Header(width, height, 1, False, False, UNKNOWN)
             width, height = image.size
             if width * height > MAX_PIXELS:
                 return _TOO_LARGE
@@ -68,7 +69,6 @@ def probe(path: Path | str) -> Header | str:
             orientation = image.getexif().get(ExifTags.Base.Orientation, 1) if has_exif else 1
             shot = shot_of(image.getexif()) if has_exif or image.format == "TIFF" else UNKNOWN
             file.seek(-8, os.SEEK_END)
-            count = 3 if image.mode == "CMYK" else len(image.getbands())
             has_trailer = image.format in ("JPEG", "MPO", "PNG") and not file.read().endswith(
                 (b"\xff\xd9", b"IEND\xaeB`\x82")
             )
@@ -84,4 +84,4 @@ def probe(path: Path | str) -> Header | str:
     orientation = orientation if orientation in range(1, 9) else 1
     if orientation >= 5:
         width, height = height, width
-    return Header(width, height, int(orientation), ordinary and orientation == 1, has_trailer, shot, count)
+    return Header(width, height, int(orientation), ordinary and orientation == 1, has_trailer, shot)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sasp_core.dataset.labels import Labels
-from sasp_core.dataset.model import Dataset, Problem
+from sasp_core.dataset.model import Dataset, Mask, Problem
 from sasp_core.settings import ReadOptions
 from sasp_core.storage import cache
 
@@ -24,6 +24,8 @@ def to_arrays(dataset: Dataset) -> cache.Arrays:
         "images": dataset.images,
         "class_names": dataset.class_names,
         "task": dataset.labels.task,
+        "masks": dataset.masks,
+        "class_columns": dataset.class_columns,
         "splits": {name: rows.tolist() for name, rows in dataset.splits.items()},
         "metadata": {name: values.tolist() for name, values in dataset.metadata.items()},
         "problems": [astuple(problem) for problem in dataset.problems],
@@ -52,6 +54,8 @@ def from_arrays(arrays: cache.Arrays, root: Path, options: ReadOptions, stamp: s
         shots=arrays["shots"],
         class_names=tuple(text["class_names"]),
         labels=kind(**columns),
+        masks={image: [Mask(*mask) for mask in masks] for image, masks in text["masks"].items()},
+        class_columns=tuple(text["class_columns"]),
         splits={name: np.array(rows, np.intp) for name, rows in text["splits"].items()},
         metadata={name: np.array(values) for name, values in text["metadata"].items()},
         problems=tuple(Problem(*problem) for problem in text["problems"]),

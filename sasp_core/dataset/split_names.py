@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
-from sasp_core.dataset.listing import folder_of
+from sasp_core.dataset.listing import folder_of, name_of
 from sasp_core.dataset.text import folded
 
 _WORDS = {
@@ -13,6 +13,7 @@ _WORDS = {
     **dict.fromkeys(("val", "valid", "validation", "validate", "valset"), "val"),
     **dict.fromkeys(("test", "testing", "testset"), "test"),
 }
+_FOLD = re.compile(r"([^/]+/)*?[^/]*(fold|split|cv|round)[^/]*\d[^/]*/", re.IGNORECASE)
 
 
 def exact_split(word: str) -> str | None:
@@ -53,6 +54,21 @@ def split_folders(images: Sequence[str]) -> dict[str, str]:
         if are_most or len(exact) > 1 or len(exact) == len(names):
             found |= {parent + name: split for name, split in splits.items()}
     return found
+
+
+def repeated_for_folds(images: Sequence[str]) -> list[str]:
+    """Folders such as `fold1` and `fold2` that each hold the same file names, dealt into splits in another way."""
+    folders = split_folders(images)
+    tops = {match[0] for folder in folders if (match := _FOLD.match(folder))}
+    if len(tops) < 2:
+        return []
+    dealt: dict[str, set[tuple[str, str | None]]] = {top: set() for top in sorted(tops)}
+    for image in images:
+        if (match := _FOLD.match(image)) and match[0] in dealt:
+            dealt[match[0]].add((name_of(image), place(image, folders)[0]))
+    first, *others = dealt.values()
+    is_same = all(dict(first).keys() == dict(other).keys() and first != other for other in others)
+    return [top.rstrip("/") for top in dealt] if is_same else []
 
 
 def place(image: str, folders: dict[str, str]) -> tuple[str | None, list[str]]:

@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
@@ -18,6 +18,8 @@ IMAGE_COLUMNS = (
     *("img", "imgname", "imgpath", "images", "photo", "name", "id"),
 )
 SPLIT_COLUMNS = ("fold", "split", "subset", "set", "partition", "kfold", "foldid")
+MAX_VALUE = 200
+"""A column with longer values holds captions or masks, not something to group by."""
 _SEPARATORS = ",;\t|"
 _SAMPLE = 60
 
@@ -29,6 +31,10 @@ def key(header: str) -> str:
     return re.sub(r"[\W_]+", "", folded(header))
 
 
+def numbered_headers(count: int) -> list[str]:
+    return [f"column {at + 1}" for at in range(count)]
+
+
 @dataclass(frozen=True)
 class Table:
     name: str
@@ -37,6 +43,11 @@ class Table:
     rows: list[list[str]]  # as wide as the headers
     lines: list[int]
     too_wide: list[int]  # lines left out because they have more cells than there are headers
+    faults: list[str] = field(default_factory=list)  # why other lines were left out
+
+    @property
+    def has_header(self) -> bool:
+        return self.headers != numbered_headers(len(self.headers))
 
     def column(self, *names: str) -> int | None:
         """The first of these names that the table has."""
@@ -58,6 +69,15 @@ class Table:
         if self.too_wide:
             raise DatasetError(f"{self.name}, line {self.too_wide[0]}: {TOO_WIDE}.")
         return ((line, row[self.image_column], row[column]) for line, row in zip(self.lines, self.rows, strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class SideTable:
+    """A table in a dataset's folder."""
+
+    file: str
+    table: Table
+    matched: list[tuple[int, list[str]]]  # an image's row, and cells
 
 
 TOO_WIDE = "the row has more cells than the header; put quotes around values that contain the separator"
@@ -83,7 +103,8 @@ def read_table(path: Path, index: ImageIndex) -> Table:
             if len(cells) > len(headers):
                 table.too_wide.append(line)
             else:
-                table.rows.append(cells + [""] * (len(headers) - len(cells)))
+                cells += [""] * (len(headers) - len(cells))
+                table.rows.append(cells)
                 table.lines.append(line)
     except csv.Error as error:
         raise DatasetError(f"{path.name} is not a readable table: {error}") from error
@@ -122,5 +143,5 @@ def _layout(text: str, separator: str, index: ImageIndex) -> tuple[tuple[int, in
         any(index.find(cell) is not None for _, cells in wide[:1] for cell in cells)
         or index.find(first[column]) is not None
     ):
-        return (count, 0), separator, 0, [f"column {at + 1}" for at in range(width)], column
+        return (count, 0), separator, 0, numbered_headers(width), column
     return (count, 0), separator, line, first, column

@@ -5,6 +5,7 @@ import logging
 import math
 import re
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -38,10 +39,11 @@ def folded(text: str) -> str:
 
 def number(value: object) -> float:
     """A number as people write it, with a decimal point or comma. Anything else is NaN."""
-    text = str(value)
     try:
-        return float((text if text.isascii() else plain(text)).replace(",", "."))
+        return float(str(value))
     except ValueError:
+        with suppress(ValueError):
+            return float(plain(str(value)).replace(",", "."))
         return math.nan
 
 
@@ -87,10 +89,11 @@ def read_xml(path: Path, limit: int = MAX_BYTES) -> ElementTree.Element:
         root = ElementTree.fromstring(text.strip())
     except (ElementTree.ParseError, ValueError) as error:
         raise DatasetError(f"{path.name} is not valid XML: {error}") from error
+    for element in root.iter():
+        if not element.tag.islower() or element.tag[0] == "{":
+            element.tag = element.tag.rpartition("}")[2].lower()
     level = [root]
     for _ in range(MAX_XML_DEPTH):
-        for element in level:
-            element.tag = element.tag.rpartition("}")[2].lower()
-        if not (level := [child for element in level for child in element]):
+        if not (level := [child for element in level for child in element if len(child)]):
             return root
     raise DatasetError(f"{path.name} is nested too deeply")

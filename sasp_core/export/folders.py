@@ -1,4 +1,4 @@
-"""Class folders: part/class/image, as torchvision and YOLO classifiers read them."""
+"""Plain folders: one for each class, or with a table of classes, or beside folders of masks."""
 
 from collections import Counter
 from pathlib import Path
@@ -10,17 +10,19 @@ from sasp_core.errors import SaspError
 from sasp_core.export.images import ImagePlacer
 from sasp_core.export.yolo import Parts
 from sasp_core.storage.folders import portable
+from sasp_core.storage.tables import as_csv
 
 
 def folder_names(dataset: Dataset) -> list[str]:
     """Class names as folders that every system allows, and that stay apart where case is ignored."""
     names = [portable(name) for name in dataset.class_names]
-    uses = Counter(name.casefold() for name in names)
-    return [name if uses[name.casefold()] == 1 else f"{name}-{at}" for at, name in enumerate(names)]
+    while clashes := {name for name, uses in Counter(map(str.casefold, names)).items() if uses > 1}:
+        names = [f"{name}-{at}" if name.casefold() in clashes else name for at, name in enumerate(names)]
+    return names
 
 
 def write_folders(placer: ImagePlacer, parts: Parts, folder: Path) -> None:
-    """An unlabelled dataset gets one plain folder per part."""
+    """`part/class/image`, as torchvision and YOLO classifiers read it. An unlabelled dataset has no such class."""
     dataset = placer.dataset
     names = folder_names(dataset)
     used = np.concatenate(list(parts.values()))
@@ -33,5 +35,19 @@ def write_folders(placer: ImagePlacer, parts: Parts, folder: Path) -> None:
         for name in names:  # every part has every class, so that class numbers agree
             (folder / part / name).mkdir(parents=True)
         for row in rows:
-            name = "" if dataset.task == "unlabelled" else names[dataset.class_of_image[row]]
-            placer.place(row, folder / part / name)
+            below = f"{part}/{'' if dataset.task == 'unlabelled' else names[dataset.class_of_image[row]]}"
+            placer.place(row, folder / below)
+            placer.place_masks(row, folder, below)
+
+
+def write_class_table(placer: ImagePlacer, parts: Parts, folder: Path) -> None:
+    """`part/image`, and `part/_classes.csv` with a column of 0 and 1 for each class."""
+    dataset = placer.dataset
+    for part, rows in parts.items():
+        lines = []
+        for row in rows:
+            lines.append([placer.place(row, folder / part), *dataset.counts[[row]].toarray()[0].tolist()])
+            placer.place_masks(row, folder, part)
+        (folder / part).mkdir(parents=True, exist_ok=True)
+        table = as_csv(["filename", *dataset.class_names], lines)
+        (folder / part / "_classes.csv").write_text(table, encoding="utf-8", newline="")

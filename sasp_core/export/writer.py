@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from sasp_core.export.formats import writer_for
 from sasp_core.export.images import ImagePlacer
 from sasp_core.export.ownership import ExportKind
@@ -40,26 +42,42 @@ def export_split(
     """
     dataset, format = split.dataset, format.lower()
     write, kind = writer_for(dataset, format), ExportKind(dataset)
-    placer, rounds = ImagePlacer(dataset, copy=switch("copy", copy)), split.partition.rounds()
+    placer = ImagePlacer(dataset, copy=switch("copy", copy), keeps_bands=format != "yolo")
+    rounds = split.partition.rounds()
     names = [folder_name(one.name, kind.files) if len(rounds) > 1 else "" for one in rounds]
     with writing(out, kind, dataset=dataset.root, overwrite=overwrite) as output:
         for done, (name, one) in enumerate(zip(names, rounds, strict=True)):
             progress("Writing folds", done, len(rounds))
             write(placer, one.parts, output.draft / name)
-        document = {
+        document: dict[str, object] = {
             "format": format,
             "classes": list(dataset.class_names),
             "category_ids": [category["id"] for category in dataset.native.get("categories", ())],
             "source_of_file": {path.name: dataset.images[row] for row, path in sorted(placer.placed.items())},
         }
+        if format == "yolo" and dataset.boxes.is_difficult.any():
+            document["difficult_lines"] = _difficult_lines(placer)
         output.add({kind.marker: json.dumps(document, indent=1, ensure_ascii=False)})
     notices = [] if len(rounds[0].val) else [Notice(Code.NO_VALIDATION)]
     if not placer.copy:
         notices.append(Notice(Code.IMAGES_LINKED, remedies=(Remedy(Fix.COPY_IMAGES),)))
     if placer.converted:
         notices.append(Notice(Code.IMAGES_CONVERTED, {"count": placer.converted}))
+    if placer.flattened:
+        notices.append(Notice(Code.BANDS_LOST, {"count": placer.flattened}))
     if format != dataset.format and any(dataset.boxes.native):
         notices.append(Notice(Code.SHAPES_LOST, {"format": dataset.format}))
+    elif format in ("voc", "folders") and any(dataset.boxes.outline):
+        notices.append(Notice(Code.SHAPES_LOST, {"format": "yolo or coco"}))
+    if format == "yolo" and dataset.boxes.is_difficult.any():
+        notices.append(Notice(Code.DIFFICULT_LISTED, {"count": int(dataset.boxes.is_difficult.sum())}))
     if output.kept:
         notices.append(Notice(Code.FILES_KEPT, {"names": output.kept}))
     return Export([output.folder / name for name in names], notices)
+
+
+def _difficult_lines(placer: ImagePlacer) -> dict[str, list[int]]:
+    """By label file, counting from 1."""
+    boxes = placer.dataset.boxes
+    rows = sorted(placer.placed.keys() & set(boxes.image_row[boxes.is_difficult].tolist()))
+    return {f"{placer.stems[row]}.txt": (np.flatnonzero(boxes.of_image(row).is_difficult) + 1).tolist() for row in rows}

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from sasp_core.dataset.bands import read_bands
+from sasp_core.dataset.bands import read_bands, shape_of
 from sasp_core.dataset.probe import is_deep, opened
 
 _GDAL_NO_DATA = 42113
@@ -35,6 +35,13 @@ def decode(data: bytes, *, at_least: int | None = None) -> Image.Image:
     if image.has_transparency_data and not _has_a_band_for_alpha(image):
         image = Image.alpha_composite(Image.new("RGBA", image.size, _BACKDROP), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def has_further_bands(data: bytes) -> bool:
+    """Does the file hold bands that `decode` does not show?"""
+    file = io.BytesIO(data)
+    image = opened(file)
+    return shape_of(file)[2] not in (1, 3) if image is None else _has_a_band_for_alpha(image)
 
 
 def _has_gaps(image: Image.Image) -> bool:

@@ -1,6 +1,7 @@
 """Opening a split, and laying it over its dataset as that is now."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -16,6 +17,7 @@ from sasp_core.features.hashing import hash_files
 from sasp_core.links.analysis import Source, as_dataset
 from sasp_core.paths import user_path
 from sasp_core.settings import Settings
+from sasp_core.splits.earlier import as_first_read, is_revised
 from sasp_core.splits.manifest import COLUMNS, SPLIT, Split
 from sasp_core.splits.partition import DROPPED, Partition
 from sasp_core.splits.record import Caveat, SplitRecord
@@ -126,13 +128,22 @@ def open_split(source: Split | str | Path, dataset: Source | None = None) -> tup
     stored = read_stored(folder / SPLIT.marker, _Document, newest=SPLIT_VERSION)
     if dataset is None and not Path(stored.dataset).is_dir():
         raise SaspError(f"The dataset is no longer at {stored.dataset}. Say where it is now with --dataset.")
-    dataset = as_dataset(stored.dataset if dataset is None else dataset, stored.settings)
-    entries = _read_entries(folder / "folds.csv", dataset, tuple(stored.folds))
+    dataset, settings = stored.dataset if dataset is None else dataset, stored.settings
     checksums = np.frombuffer(bytes.fromhex(stored.label_checksums), ">u4").tolist()
+    is_earlier = "masks" not in settings.given
+    if is_earlier and not isinstance(dataset, Dataset):
+        listed = _read_entries(folder / "folds.csv", (), tuple(stored.folds))
+        placed = {one.image: checksum for one, checksum in zip(listed, checksums, strict=False) if one.fold != DROPPED}
+        settings = as_first_read(dataset, settings, placed)
+    dataset = as_dataset(dataset, settings)
+    entries = _read_entries(folder / "folds.csv", dataset.images, tuple(stored.folds))
     if len(entries) != len(checksums):
         cause = f"it has {len(entries):,} images, but split.json was made for {len(checksums):,}"
         raise DamagedError(folder / "folds.csv", cause)
-    return _laid_over(dataset, entries, checksums, tuple(stored.folds), stored.settings, SplitRecord(**dict(stored)))
+    split, changes = _laid_over(dataset, entries, checksums, tuple(stored.folds), settings, SplitRecord(**dict(stored)))
+    if is_earlier and is_revised(dataset):
+        changes.relabelled.clear()
+    return split, changes
 
 
 def _laid_over(
@@ -165,9 +176,9 @@ def _laid_over(
     return Split(dataset, np.array(digests, "S64"), partition, cluster_of_image, settings, record), changes
 
 
-def _read_entries(path: Path, dataset: Dataset, fold_names: tuple[str, ...]) -> list[_Entry]:
+def _read_entries(path: Path, images: Sequence[str], fold_names: tuple[str, ...]) -> list[_Entry]:
     """In the order in which they were written, even if a spreadsheet has sorted them."""
-    index = ImageIndex(dataset.images)
+    index, known = ImageIndex(images), set(images)
     table = read_table(path, index)
     fold_at, cluster_at, sha256_at = map(table.column, COLUMNS[1:])
     if fold_at is None or cluster_at is None or sha256_at is None:
@@ -178,13 +189,13 @@ def _read_entries(path: Path, dataset: Dataset, fold_names: tuple[str, ...]) -> 
     for (line, image, fold), cells in zip(table.pairs(fold_at), table.rows, strict=True):
         if fold.casefold() not in number_of_fold or not re.fullmatch(r"-?\d{1,9}", cells[cluster_at]):
             raise DamagedError(path, f"line {line} needs one of {', '.join(number_of_fold)}, and a cluster number")
-        name = image if image in dataset.row_of_image else _as_listed(image, dataset, index)
+        name = image if image in known else _as_listed(image, images, index)
         entries.append(_Entry(name, number_of_fold[fold.casefold()], int(cells[cluster_at]), cells[sha256_at].lower()))
     return sorted(entries, key=lambda entry: entry.image)
 
 
-def _as_listed(image: str, dataset: Dataset, index: ImageIndex) -> str:
+def _as_listed(image: str, images: Sequence[str], index: ImageIndex) -> str:
     """The dataset's spelling of the same path. A namesake in another folder is not the same image."""
     row = index.find(image)
     bare = image.replace("\\", "/").removeprefix("./").casefold()
-    return dataset.images[row] if row is not None and dataset.images[row].casefold()[2:] == bare else image
+    return images[row] if row is not None and images[row].casefold()[2:] == bare else image

@@ -25,6 +25,7 @@ from sasp_core.training.comparison import ARMS, Comparison
 from sasp_core.training.models import model_file
 from sasp_core.training.ownership import COMPARISON
 from sasp_core.training.planning import draft_run, relocated
+from sasp_core.training.tasks import why_untrainable
 from sasp_core.words import few
 
 _DEFAULT_TEST = 0.2
@@ -72,6 +73,8 @@ def create_comparison(
     if not options.eta or seeds < 1:
         raise SaspError("A comparison needs at least one seed, and an η above 0 for its CDRO arm.")
     dataset = source if isinstance(source, Dataset) else source.dataset
+    if reason := why_untrainable(dataset):
+        raise SaspError(reason)
     settings = settings.but(**asdict(dataset.options))
     request = {"settings": settings.as_text(), "options": options.model_dump(), "test_groups": list(test_groups)}
     numbers = list(range(settings.seed, settings.seed + seeds))

@@ -21,6 +21,7 @@ from sasp_core.training.groups import TrainingGroups, make_groups, one_group
 from sasp_core.training.models import model_file
 from sasp_core.training.ownership import RUN, fold_folder
 from sasp_core.training.runs import Run, RunSpec
+from sasp_core.training.tasks import why_untrainable
 
 
 def runs_folder() -> Path:
@@ -70,8 +71,8 @@ def draft_run(
 def _spec(split: Split, options: TrainOptions, folds: Sequence[str]) -> RunSpec:
     """What run.json holds. Refuses folds that cannot be trained."""
     dataset = split.dataset
-    if dataset.task == "unlabelled":
-        raise SaspError("This dataset has no labels to train on.")
+    if reason := why_untrainable(dataset):
+        raise SaspError(reason)
     options = options.but(model=model_file(options.model, dataset.task))
     rounds = [split.partition.round(name) for name in dict.fromkeys(folds)] or split.partition.rounds()
     for one in rounds:

@@ -21,6 +21,7 @@ from sasp_core.storage.files import write_json
 from sasp_core.training.measures.detection import Predictions, judge
 from sasp_core.training.measures.intervals import LeakEffect, leak_effect
 from sasp_core.training.results import describe_effect, score_name
+from sasp_core.training.tasks import why_untrainable
 from sasp_core.words import few
 
 
@@ -48,6 +49,8 @@ def score_model(
     held_out = [name for name in listed.fold_names if name != "train"]
     if not path.exists():
         raise SaspError(f"{path} does not exist.")
+    if dataset.task != "unlabelled" and (reason := why_untrainable(dataset)):
+        raise SaspError(reason)
     if dataset.task == "unlabelled" or (dataset.task == "classify" and path.suffix != ".pt"):
         raise SaspError("Scoring needs a dataset with boxes, or class folders and a checkpoint.")
     if fold not in held_out and (fold or "train" not in listed.fold_names):
@@ -67,7 +70,7 @@ def score_model(
             rows = np.setdiff1d(rows, np.concatenate([listed.rows(name) for name in unanswered]))
             notes.append(f"There are no predictions for {', '.join(unanswered)}, which is not scored.")
     row, label, confidence = table[:, 0].astype(np.int32), table[:, 1].astype(np.int32), table[:, 2].astype(np.float32)
-    said = Boxes(row, label, table[:, 3:].astype(np.float32), np.full(len(row), "", object))
+    said = Boxes.plain(row, label, table[:, 3:].astype(np.float32))
     if dataset.task == "detect":
         predictions = judge(rows, said, confidence, dataset.boxes)
     else:

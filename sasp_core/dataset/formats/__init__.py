@@ -1,1 +1,1 @@
-"""One module per label format. Each has `find(listing)` for its files and `read(draft, files)`."""
+"""One module per label format. Each is a `Reader`, and `registry` lists them."""

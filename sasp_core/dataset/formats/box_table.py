@@ -4,115 +4,112 @@ import math
 import re
 from collections.abc import Callable
 
+from sasp_core.dataset.class_columns import USUAL
 from sasp_core.dataset.draft import Draft
-from sasp_core.dataset.formats.side_tables import CLASS_COLUMNS, note_columns, table_files
-from sasp_core.dataset.listing import Listing, folder_of, stem_of
+from sasp_core.dataset.formats import open_images
+from sasp_core.dataset.formats.sidecars import doubt_unlabelled_folders
+from sasp_core.dataset.listing import stem_of
+from sasp_core.dataset.pictures import Pictures
+from sasp_core.dataset.side_tables import matched_rows, note_columns
 from sasp_core.dataset.split_names import split_in_path
-from sasp_core.dataset.tables import TOO_WIDE, Table, read_table
-from sasp_core.dataset.text import number, read_text
+from sasp_core.dataset.tables import Table, key, read_table
+from sasp_core.dataset.text import number
 from sasp_core.errors import DatasetError
 from sasp_core.words import few
+
+TITLE = "CSV of boxes"
 
 _Corners = tuple[float, float, float, float]
 _Parser = Callable[[list[str]], list[_Corners]]
 
-_BOX_HEADER = re.compile(r"(?<![a-z])(b?box|boxes|x[ _-]?(min|1|center)|bounding[ _]?box)", re.IGNORECASE)
-_XY_HEADER = re.compile(r"""(^|[,;\t|])["' ]*(x|left)["' ]*[,;\t|]["' ]*(y|top)["' ]*[,;\t|]["' ]*w""", re.I | re.M)
+_RETINANET = [
+    re.compile(rf"[^,;\t]+([,;\t] ?-?[\d.]*){{4}}[,;\t]{label}") for label in (r"([^,;\t]*[^\W\d][^,;\t]*)?", r" ?\d+")
+]
+_VALUE = re.compile(r"[^\s,;\[\]()]+")
 _CORNER_COLUMNS = (("xmin", "ymin", "xmax", "ymax"), ("x1", "y1", "x2", "y2"), ("left", "top", "right", "bottom"))
 _SIZE_COLUMNS = (
     *(("x", "y", "w", "h"), ("x", "y", "width", "height"), ("left", "top", "width", "height")),
     *(("xmin", "ymin", "w", "h"), ("xmin", "ymin", "width", "height"), ("bboxx", "bboxy", "bboxwidth", "bboxheight")),
 )
+_HEADERS = (*_CORNER_COLUMNS, *_SIZE_COLUMNS, ("bbox",), ("boxesstring",))
 
 
-def find(listing: Listing) -> list[str]:
-    return [file for file in table_files(listing) if _has_boxes(listing, file)]
-
-
-def _has_boxes(listing: Listing, file: str) -> bool:
-    try:
-        start = "\n".join(read_text(listing.root / file)[:4000].splitlines()[:12])
-    except DatasetError:
-        return True  # so that reading it reports why not
-    is_named_so = any(word in stem_of(file).lower() for word in ("annot", "boxes"))
-    return bool(is_named_so or _BOX_HEADER.search(re.sub(r"\S+\.\w{3,4}\b", "", start)) or _XY_HEADER.search(start))
+def find(pictures: Pictures) -> list[str]:
+    """GTSRB's `Roi.X1` and the like mark the one subject of a picture that has a class."""
+    listing, found = pictures.listing, []
+    for file in listing.with_suffix("csv", "tsv"):
+        lines = listing.start(file).splitlines()[:12]
+        cells = [{key(cell) for cell in re.split(r"[,;\t|]", line)} for line in lines]
+        has_header = any(set(names) <= one for one in cells for names in _HEADERS)
+        is_named_so = any(word in stem_of(file).lower() for word in ("annot", "boxes"))
+        is_headless = any(row.fullmatch(line) for line in lines[:1] for row in _RETINANET[: 1 + is_named_so])
+        if (has_header or is_headless) and "submission" not in file.lower():
+            found.append(file)
+    return [file for file in found if file not in open_images.find(pictures)]
 
 
 def read(draft: Draft, files: list[str]) -> None:
-    found: list[tuple[int, str, _Corners, str, str]] = []
     has_failed = False
     for file in files:
         try:
-            table = read_table(draft.listing.root / file, draft.index)
-            found += _read_table(draft, file, table)
+            _read_table(draft, file, read_table(draft.listing.root / file, draft.index))
         except DatasetError as error:
             draft.report(file, error)
             has_failed = True
-    folders = {folder_of(draft.listing.images[row]) for row in draft.described}
-    for row, image in enumerate(draft.listing.images):
-        if row not in draft.described and (has_failed or folder_of(image) not in folders):
-            draft.unknown.add(row)
-    if draft.unknown and draft.described:
-        names = few(draft.listing.images[row] for row in sorted(draft.unknown))
-        draft.report(files[0], f"no usable table covers {len(draft.unknown):,} images, so they get no fold: {names}")
-    draft.add_named_boxes(found)
+    doubt_unlabelled_folders(draft)
+    if has_failed:
+        draft.unknown |= set(range(len(draft.listing.images))) - draft.described
 
 
-def _read_table(draft: Draft, file: str, table: Table) -> list[tuple[int, str, _Corners, str, str]]:
+def _read_table(draft: Draft, file: str, table: Table) -> None:
     used, parse = _layout(table)
-    class_column = _class_column(table, used)
+    class_column = _class_column(table, used, draft.options.class_column)
     size_columns = [table.column(f"image{side}", side) for side in ("width", "height")]
     size_columns = [None, None] if set(size_columns) & set(used) else size_columns
-    for line in table.too_wide:
-        draft.report(file, f"line {line}: {TOO_WIDE}")
-    labelled_elsewhere, split = set(draft.described), split_in_path(file)
-    frames, found, matched = {}, [], []
-    row_of_name: dict[str, int | None] = {}
-    for line, cells in zip(table.lines, table.rows, strict=True):
-        name = cells[table.image_column]
-        if name not in row_of_name:
-            row = row_of_name[name] = draft.index.find(name, file)
-            if row is None:
-                draft.report(file, f"line {line}: {draft.index.why_not(name, file)}")
-            elif row in labelled_elsewhere:
-                draft.report(file, f"line {line}: another table labels {name} too; that one's boxes are used")
-        if (row := row_of_name[name]) is None:
-            continue
-        matched.append((row, cells))
+    turn_column = table.column("rotation", "angle")
+    matched, frames, found, widest = matched_rows(draft, file, table), {}, [], 0.0
+    new = {row for _, row, _ in matched} - draft.described
+    for line, row, cells in matched:
         if row not in frames:
-            width, height = (math.nan if at is None else number(cells[at]) for at in size_columns)
-            frames[row] = draft.frame(row, width, height, file)
-        label = "object" if class_column is None else cells[class_column]
+            frames[row] = draft.frame(row, file, [math.nan if at is None else number(cells[at]) for at in size_columns])
         try:
-            boxes = [] if row in labelled_elsewhere else parse([cells[at] for at in used])
+            label = "object" if class_column is None else cells[class_column]
+            for box in parse([cells[at] for at in used]) if row in new else ():
+                found.append((row, label, frames[row].box(*box), file, f"line {line}"))
+                widest = max(widest, box[2])
         except ValueError:
-            draft.report(file, f"line {line}: expected boxes of four numbers, found {cells[used[0]][:60]!r}")
-            continue
-        if boxes and not label:
-            draft.report(file, f"line {line}: the box has no class, and is left out")
-        else:
-            found += [(row, label, box, file, line) for box in boxes]
-    if found and max(box[2] for _, _, box, *_ in found) <= 1.5:
+            draft.reject(row, file, f"line {line}: expected boxes of four numbers, found {cells[used[0]][:60]!r}")
+    if found and widest <= 1.5:
         raise DatasetError(f"the boxes in {table.name} look like fractions of the image; give them in pixels")
-    draft.described |= frames.keys()
-    if not note_columns(draft, table, matched, skip={*used, *size_columns, class_column}) and split:
-        draft.splits[split] |= frames.keys()
-    return [(row, label, frames[row].box(*box), file, f"line {line}") for row, label, box, file, line in found]
+    if turn_column is not None:
+        draft.report(file, f"tools disagree on what {table.headers[turn_column]!r} means, so boxes are not turned")
+    for row in frames:
+        draft.describe(row, file)
+    for one in found:
+        draft.add(*one)
+    cells_of_rows = [(row, cells) for _, row, cells in matched]
+    has_split = note_columns(draft, file, table, cells_of_rows, skip={*used, *size_columns, class_column})
+    if not has_split and (split := split_in_path(file)):
+        draft.splits_of_file[file][split] |= frames.keys()
 
 
-def _class_column(table: Table, used: list[int]) -> int | None:
+def _class_column(table: Table, used: list[int], asked: str | None) -> int | None:
     """By its name, or else the one column of words that differs between the boxes of an image."""
-    if (named := table.column(*CLASS_COLUMNS, "name", "column 6")) not in (None, table.image_column):
+    if asked and table.column(asked) is None:
+        raise DatasetError(f"{table.name} has no column {asked!r}. It has: {', '.join(table.headers)}")
+    if (named := table.column(*[asked] if asked else USUAL, "name", "column 6")) not in (None, table.image_column):
         return named
     images = len({cells[table.image_column] for cells in table.rows})
     varying = [
         at
         for at in set(range(len(table.headers))) - set(used)
-        if len({(cells[table.image_column], cells[at]) for cells in table.rows}) > images
+        if at != table.image_column
         and all(math.isnan(number(cells[at])) for cells in table.rows[:100])
+        and len({(cells[table.image_column], cells[at]) for cells in table.rows}) > images
     ]
     if len(varying) > 1:
-        raise DatasetError(f"{table.name}: is the class in {few(table.headers[at] for at in varying)}? Call it 'class'")
+        names = few(table.headers[at] for at in sorted(varying))
+        raise DatasetError(f"{table.name}: which of {names} is the class? Name it with --class-column")
     return varying[0] if varying else None
 
 
@@ -121,7 +118,7 @@ def _layout(table: Table) -> tuple[list[int], _Parser]:
     layouts: list[tuple[tuple[str, ...], _Parser]] = [(("BoxesString",), _boxes_string)]
     layouts += [(names, _corners) for names in _CORNER_COLUMNS]
     layouts += [(names, _corner_and_size) for names in _SIZE_COLUMNS]
-    layouts += [(("bbox",), lambda cells: _corner_and_size(re.findall(r"[^\s,;\[\]()]+", cells[0])))]
+    layouts += [(("bbox",), lambda cells: _corner_and_size(_VALUE.findall(cells[0])))]
     if len(table.headers) == 6:  # RetinaNet's layout has no header
         layouts += [(("column 2", "column 3", "column 4", "column 5"), _corners)]
     for names, parse in layouts:
@@ -141,7 +138,10 @@ def _corners(cells: list[str]) -> list[_Corners]:
 
 
 def _corner_and_size(cells: list[str]) -> list[_Corners]:
-    return [(x, y, x + max(width, 0), y + max(height, 0)) for x, y, width, height in _corners(cells)]
+    if not any(cells):
+        return []
+    x, y, width, height = map(number, cells)
+    return [(x, y, x + max(width, 0), y + max(height, 0))]
 
 
 def _boxes_string(cells: list[str]) -> list[_Corners]:

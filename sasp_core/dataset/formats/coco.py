@@ -2,42 +2,43 @@
 
 import json
 import math
+import re
+from collections import Counter
 from typing import Any
 
-from sasp_core.dataset.draft import Draft, Frame
-from sasp_core.dataset.formats.side_tables import MAX_VALUE
-from sasp_core.dataset.listing import Listing, folder_of, name_of, stem_of
+from sasp_core.dataset.classes import usual_spellings
+from sasp_core.dataset.draft import Draft
+from sasp_core.dataset.geometry import Frame, Shape
+from sasp_core.dataset.listing import folder_of, name_of
+from sasp_core.dataset.model import REVISED
+from sasp_core.dataset.pictures import Pictures
+from sasp_core.dataset.rle import box_of
 from sasp_core.dataset.split_names import split_in_path
-from sasp_core.dataset.text import folded, number, read_json
+from sasp_core.dataset.tables import MAX_VALUE
+from sasp_core.dataset.text import number, plain, read_json
 from sasp_core.errors import DatasetError
 
+TITLE = "COCO"
+
 _STANDARD_IMAGE_KEYS = {"id", "file_name", "width", "height", "license", "flickr_url", "coco_url", "date_captured"}
-_OWN_KEYS = {"id", "image_id", "category_id", "bbox"}
+_OWN_KEYS = {"id", "image_id", "category_id"}
 _GEOMETRY = ("segmentation", "keypoints", "attributes", "rotation", "iscrowd")
-_SIGNS = (b'"annotations"', b'"categories"', b'"file_name"', b'"bbox"', b'"shapes"', b'"category_id"')
+_IMAGES = re.compile(r'\A\s*\{.*"(images|annotations|categories)"\s*:\s*\[', re.DOTALL)
+_ENTRY = re.compile(r'"(file_name|image_id|category_id|supercategory)"\s*:')
 
 
-def find(listing: Listing) -> list[str]:
-    """JSON files that are named like labels or mention them, less COCO's captions and second copies of people."""
-    stems = {folded(stem_of(image)) for image in listing.images}
-    files = [file for file in listing.with_suffix("json") if name_of(file) != "notes.json"]  # Label Studio's YOLO names
+def find(pictures: Pictures) -> list[str]:
+    """Less COCO's captions, its second copies of people, and its panoptic files, whose labels are masks."""
+    listing = pictures.listing
+    files = [file for file in listing.starting(_IMAGES, "json") if _is_coco(listing.start(file))]
     if any(name_of(file).startswith("instances_") for file in files):
-        files = [file for file in files if not name_of(file).startswith(("captions_", "person_keypoints_"))]
-    return [file for file in files if _looks_like_labels(listing, file, folded(stem_of(file)) in stems)]
+        return [file for file in files if not name_of(file).startswith(("captions_", "person_keypoints_", "panoptic_"))]
+    return files
 
 
-def _looks_like_labels(listing: Listing, file: str, is_sidecar: bool) -> bool:
-    try:
-        with (listing.root / file).open("rb") as stream:
-            start = stream.read(2**20).replace(b"\0", b"").lower()
-    except OSError:
-        return True  # so that reading it reports why not
-    if any(sign in start for sign in _SIGNS):
-        return True
-    is_named_so = not is_sidecar and any(word in file.lower() for word in ("annot", "instances", "coco", "label"))
-    is_small_and_whole = len(start) < 2**20 and start.rstrip().endswith((b"}", b"]"))  # as a map of class names is
-    names_images = any(f"{stem_of(image).lower()}.".encode() in start for image in listing.images[:50])
-    return is_named_so and (names_images or not is_small_and_whole)
+def _is_coco(start: str) -> bool:
+    """A long list of categories may fill all of a file's start."""
+    return bool(_ENTRY.search(start) or '"images"' in start or len(start) > 50_000) and '"shapes"' not in start
 
 
 def read(draft: Draft, files: list[str]) -> None:
@@ -49,20 +50,24 @@ def read(draft: Draft, files: list[str]) -> None:
             draft.report(file, error)
     class_of_category = _read_categories(draft, documents)
     for file, document in documents.items():
-        frames = _read_images(draft, file, document["images"])
+        frames = _read_images(draft, file, document)
         listed = {_id(image.get("id")) for image in document["images"]}
         for at, annotation in enumerate(document["annotations"], 1):
             where = f"annotation {annotation.get('id', at)}"
             image_id, category = _id(annotation.get("image_id")), _id(annotation.get("category_id"))
             if image_id not in listed:
                 draft.report(file, f"{where}: image id {image_id} is not among the images")
+            elif image_id not in frames:
+                continue
             elif (file, category) not in class_of_category:
-                draft.report(file, f"{where}: category {category} is not among the categories")
-            elif image_id in frames:
+                draft.reject(frames[image_id][0], file, f"{where}: category {category} is not among the categories")
+            else:
                 try:
                     _add(draft, *frames[image_id], class_of_category[file, category], annotation, file, where)
-                except (ValueError, TypeError, IndexError, KeyError):
-                    draft.report(file, f"{where}: expected a bbox of four numbers, or a polygon")
+                except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError):
+                    draft.reject(frames[image_id][0], file, f"{where}: expected a bbox of four numbers, or a polygon")
+        if any(isinstance(one.get("bbox"), list) and len(one["bbox"]) == 5 for one in document["annotations"]):
+            draft.report(file, "tools disagree on a bbox's fifth number, so it is not applied; a COCO export keeps it")
         if crowds := sum(number(annotation.get("iscrowd")) == 1 for annotation in document["annotations"]):
             draft.report(file, f"{crowds} crowd regions are not counted as boxes; a COCO export keeps them")
     labelled_splits = {split_in_path(folder_of(draft.listing.images[row])) for row in draft.described} | {None}
@@ -99,11 +104,13 @@ def _read_categories(draft: Draft, documents: dict[str, Any]) -> dict[tuple[str,
             )
             if own_id in used or not is_parent:
                 entries.append((number(own_id) if own_id.isdecimal() else math.inf, name, file, own_id, category))
+    spelling = usual_spellings(Counter(entry[1] for entry in entries), plain)
     class_of_category, categories = {}, draft.native.setdefault("categories", [])
     for _, name, file, own_id, category in sorted(entries, key=lambda entry: entry[:2]):
-        class_of_category[file, own_id] = draft.class_id(name)
-        if len(categories) < len(draft.class_names):
-            categories.append(category | {"id": int(own_id) if own_id.isdecimal() else own_id, "name": name})
+        class_of_category[file, own_id] = draft.classes.id_of(spelling[name])
+        draft.native |= REVISED if spelling[name] != name else {}
+        if len(categories) < len(draft.classes):
+            categories.append(category | {"id": int(own_id) if own_id.isdecimal() else own_id, "name": spelling[name]})
     if len({category["id"] for category in categories}) < len(categories):
         draft.report(
             next(iter(documents)), "the files give one category id to different classes; exports renumber them"
@@ -112,26 +119,28 @@ def _read_categories(draft: Draft, documents: dict[str, Any]) -> dict[tuple[str,
     return class_of_category
 
 
-def _read_images(draft: Draft, file: str, images: list[dict[str, Any]]) -> dict[str, tuple[int, Frame]]:
+def _read_images(draft: Draft, file: str, document: dict[str, list[dict[str, Any]]]) -> dict[str, tuple[int, Frame]]:
     """Image id → row and frame, for the ids whose annotations count: a file's first mention."""
     frames: dict[str, tuple[int, Frame]] = {}
     split = split_in_path(file)
-    for image in images:
+    masks = ((one.get("image_id"), one.get("segmentation")) for one in document["annotations"])
+    mask_sizes = {_id(image): mask.get("size") for image, mask in masks if isinstance(mask, dict)}
+    for image in document["images"]:
         name, own_id = str(image.get("file_name") or image.get("path") or ""), _id(image.get("id"))
-        if (row := draft.index.find(name, file)) is None:
-            draft.report(file, f"image {own_id}: {draft.index.why_not(name, file)}")
+        if (row := draft.image_for(name, file, f"image {own_id}")) is None:
             continue
         if own_id in frames and frames[own_id][0] != row:
             draft.report(file, f"image id {own_id} is given to two files, so its annotations fit neither")
             draft.left_out |= dict.fromkeys((row, frames[own_id][0]), "its image id is not its own")
         if split:
-            draft.splits[split].add(row)
-        if row in draft.described:
-            draft.report(file, f"image {own_id}: {name} is listed twice; the boxes of its first listing are used")
+            draft.splits_of_file[file][split].add(row)
+        if not draft.describe(row, file):
             continue
-        draft.described.add(row)
         draft.native.setdefault("image_ids", {})[f"./{draft.listing.images[row]}"] = own_id
-        frames[own_id] = row, draft.frame(row, number(image.get("width")), number(image.get("height")), file)
+        size = [image.get("width"), image.get("height")]
+        if not all(size) and isinstance(mask_size := mask_sizes.get(own_id), list) and len(mask_size) == 2:
+            size = mask_size[::-1]
+        frames[own_id] = row, draft.frame(row, file, [number(side) for side in size])
         for column in image.keys() - _STANDARD_IMAGE_KEYS:
             if isinstance(image[column], str | int) and len(str(image[column])) <= MAX_VALUE:
                 draft.metadata[column][row] = str(image[column])
@@ -141,23 +150,31 @@ def _read_images(draft: Draft, file: str, images: list[dict[str, Any]]) -> dict[
 def _add(
     draft: Draft, row: int, frame: Frame, class_id: int, annotation: dict[str, Any], file: str, where: str
 ) -> None:
-    if annotation.get("bbox"):
-        x, y, width, height = map(
-            number, annotation["bbox"][:5] if len(annotation["bbox"]) != 5 else annotation["bbox"][:4]
-        )
-        xyxy = frame.box(x, y, x + max(width, 0), y + max(height, 0))
-    else:
-        values = [float(value) for polygon in annotation["segmentation"] for value in polygon]
-        xyxy = frame.box(min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2]))
-    native = {}
+    attributes = annotation["attributes"] if isinstance(annotation.get("attributes"), dict) else {}
+    shape = _shape(annotation, number(attributes.get("rotation") or annotation.get("rotation") or 0), frame)
+    draft.native |= REVISED if shape.outline else {}
+    if annotation.get("difficult") or attributes.get("difficult"):
+        shape = shape._replace(is_difficult=True)
     if any(annotation.get(key) for key in _GEOMETRY) or len(annotation.get("bbox") or ()) == 5:
-        native = {key: value for key, value in annotation.items() if key not in _OWN_KEYS}
-        # Kept whole, with the grid that it refers to, since a rotated box or a mask cannot be rescaled.
-        native["bbox"] = annotation.get("bbox") or None
-        if not frame.is_upright_size:
-            native["frame"] = [frame.width, frame.height, frame.flips]
+        # Kept whole, with the grid that it refers to.
+        native = {key: value for key, value in annotation.items() if key not in _OWN_KEYS} | {"frame": frame}
+        shape = shape._replace(native=json.dumps(native))
     if number(annotation.get("iscrowd")) == 1:
         crowds = draft.native.setdefault("crowds", {}).setdefault(f"./{draft.listing.images[row]}", [])
-        crowds.append([class_id, list(xyxy), json.dumps(native)])
+        crowds.append([class_id, *shape])
     else:
-        draft.add_box(row, class_id, xyxy, file, where, json.dumps(native) if native else "")
+        draft.add(row, class_id, shape, file, where)
+
+
+def _shape(annotation: dict[str, Any], degrees: float, frame: Frame) -> Shape:
+    """CVAT gives a rotated box as it was before the turn."""
+    bbox, segmentation = annotation.get("bbox"), annotation.get("segmentation")
+    if not bbox and isinstance(segmentation, dict):
+        return frame.sized_box(*box_of(segmentation))
+    if not bbox:
+        values = [float(value) for polygon in annotation["segmentation"] for value in polygon]
+        return frame.box(min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2]))
+    x, y, width, height = map(number, bbox[:4] if len(bbox) == 5 else bbox)
+    if degrees and not segmentation and min(width, height) > 0:
+        return frame.turned_box((x, y, x + width, y + height), degrees)
+    return frame.sized_box(x, y, width, height)

@@ -1,41 +1,110 @@
-"""Classification: a folder per class, or a table with a column of labels."""
+"""Classes of whole images: from a folder per class, or from a table."""
 
 import posixpath
+import re
 from collections import Counter, defaultdict
 
 import numpy as np
 
+from sasp_core.dataset.class_columns import Candidate, Sureness
+from sasp_core.dataset.class_tables import NAMED_AS_LABELS, ClassTables, only_renames
+from sasp_core.dataset.classes import usual_spellings
 from sasp_core.dataset.draft import Draft
-from sasp_core.dataset.formats.side_tables import CLASS_COLUMNS
 from sasp_core.dataset.labels import Classes
+from sasp_core.dataset.listing import stem_of
+from sasp_core.dataset.model import REVISED
+from sasp_core.dataset.pictures import Pictures
+from sasp_core.dataset.side_tables import table_files
 from sasp_core.dataset.split_names import place, split_folders, split_in
 from sasp_core.dataset.tables import key
+from sasp_core.dataset.text import plain
+from sasp_core.errors import ClassColumnError
+from sasp_core.words import few
+
+TITLE = "Classes"
 
 _MAX_STRAYS = 3  # so few images beside a tree of classes are cover pictures, not a class
+_PARTS = re.compile(r"part|batch|chunk|shard|archive|volume|folder|subset|^(images?|imgs?|data)\W*_*$", re.IGNORECASE)
 
 
-def read(draft: Draft) -> bool:
-    """Returns whether there are classes. A table's labels win, unless they only rename the folders."""
-    images = draft.listing.images
+def find(pictures: Pictures) -> list[str]:
+    return table_files(pictures.listing)
+
+
+def read(draft: Draft, files: list[str]) -> None:
+    """A table's classes win, unless they only rename the folders. If there are none, the draft gets no labels."""
+    tables = ClassTables(draft, [side for side in draft.side_tables if side.file in files])
+    by_folder, chosen = _by_folder(draft), tables.choice()
+    by_table = tables.classes(chosen) if chosen else {}
+    if chosen and not _prefers_table(draft, chosen, by_table, by_folder):
+        chosen = None
+    if chosen:
+        draft.tags = _joined(tables.classes(chosen, in_earnest=True), by_folder)
+        draft.tag_source = tables.file_of[chosen]
+        for column in [column for column in draft.metadata if key(column) in map(key, chosen.headers)]:
+            del draft.metadata[column]
+    elif by_folder:
+        draft.classes.add(sorted(set(by_folder.values())))
+        draft.labels = Classes(
+            *np.array([(row, draft.classes.id_of(name)) for row, name in by_folder.items()], np.int32).T.copy()
+        )
+    draft.described |= (draft.tags or by_folder).keys()
+    _offer_others(draft, tables, chosen, by_folder)
+
+
+def _prefers_table(draft: Draft, chosen: Candidate, by_table: dict[int, list[str]], by_folder: dict[int, str]) -> bool:
+    count, names = len(draft.listing.images), {name for names in by_table.values() for name in names}
+    if chosen.sureness == Sureness.ASKED or (by_folder and names <= set(by_folder.values())):
+        return True
+    if not by_folder:
+        return len(names) > 1 and (2 * len(by_table) > count or not draft.pictures.masks)
+    may_win = chosen.sureness == Sureness.USUAL or draft.options.format is None
+    are_flags = len(chosen.headers) > 1 and sum(map(len, by_table.values())) < len(by_table)  # "blurred", "night"
+    return may_win and not are_flags and len(names) > 1 and 2 * len(by_table) > count
+
+
+def _joined(by_table: dict[int, list[str]], by_folder: dict[int, str]) -> dict[int, list[str]]:
+    """Folders that agree with the table lend it their names, and the classes of the images that it leaves out."""
+    as_lists = {row: [name] for row, name in by_folder.items()}
+    if only_renames(by_table, as_lists) and all(len(names) == 1 for names in by_table.values()):
+        folder_of_name = {by_table[row][0]: by_folder[row] for row in by_table.keys() & by_folder.keys()}
+        by_table = {row: [folder_of_name.get(name, name) for name in names] for row, names in by_table.items()}
+    elif not {name for names in by_table.values() for name in names} <= set(by_folder.values()):
+        return by_table
+    return as_lists | by_table
+
+
+def _offer_others(draft: Draft, tables: ClassTables, chosen: Candidate | None, by_folder: dict[int, str]) -> None:
+    others = [one for one in tables.candidates if not chosen or one.headers != chosen.headers]
+    draft.class_columns = [chosen.name if chosen else "", *(one.name for one in others)]
+    if chosen:  # only a rival with a plain name is worth a word
+        others = [one for one in others if one.sureness > Sureness.POSSIBLE and chosen.sureness < Sureness.ASKED]
+    in_use = draft.tags or {row: [name] for row, name in by_folder.items()}
+    others = [one for one in others if not (in_use and only_renames(in_use, tables.classes(one)))]
+    if not others:
+        return
+    file, names = tables.file_of[others[0]], few((repr(one.name) for one in others), 12)
+    draft.used |= {tables.file_of[one] for one in others}
+    is_meant = others[0].sureness > Sureness.POSSIBLE or NAMED_AS_LABELS.search(stem_of(file))
+    if is_meant and len(others) > 1 and not in_use and not draft.pictures.masks:
+        raise ClassColumnError(file, [one.name for one in others])
+    now = f"from {chosen.name!r}" if chosen else "from the folders" if by_folder else "from no column"
+    draft.report(file, f"classes are taken {now}. To take them from {names}, name it with --class-column")
+
+
+def _by_folder(draft: Draft) -> dict[int, str]:
+    """Nothing if there are fewer than two classes, or the folders are the numbered parts of one download."""
+    rows = [row for row in range(len(draft.listing.images)) if row not in draft.pictures.previews]
+    images = [draft.listing.images[row] for row in rows]
     folders = split_folders(images)
-    places = [place(image, folders) for image in images]
-    labels = _from_folders(places)
-    column = next((name for name in draft.metadata if key(name) in CLASS_COLUMNS), draft.label_column)
-    if column and (len(set(labels) - {""}) < 2 or 2 * len(draft.metadata[column]) > len(images)):
-        values = draft.metadata.pop(column)
-        pairs = {(labels[row], value) for row, value in values.items()}
-        if not len(pairs) == len(dict(pairs)) == len(set(values.values())) > 1:
-            labels = [values.get(row, "") for row in range(len(images))]
-    if len(set(labels) - {""}) < 2:
-        return False
-    draft.add_classes(sorted(set(labels) - {""}))
-    rows = np.flatnonzero([bool(label) for label in labels]).astype(np.int32)
-    draft.classes = Classes(rows, np.array([draft.class_id(labels[row]) for row in rows], np.int32))
-    labelled_splits = {split for (split, _), label in zip(places, labels, strict=True) if label}
-    for row, (split, _) in enumerate(places):
-        if not labels[row] and split in {None, *labelled_splits}:
-            draft.left_out[row] = "it has no class"
-    return True
+    names = dict(zip(rows, _from_folders([place(image, folders) for image in images]), strict=True))
+    uses = Counter(filter(None, names.values()))
+    bare = {re.sub(r"\d+", "", name) for name in uses}
+    if len(uses) < 2 or (len(bare) == 1 and _PARTS.search(min(bare)) and draft.options.format is None):
+        return {}
+    spelling = usual_spellings(uses, plain)
+    draft.native |= REVISED if len(set(spelling.values())) < len(uses) else {}
+    return {row: spelling[name] for row, name in names.items() if name}
 
 
 def _from_folders(places: list[tuple[str | None, list[str]]]) -> list[str]:

@@ -1,77 +1,70 @@
 """Pascal VOC: one XML file per image."""
 
+import math
 import re
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 from sasp_core.dataset.draft import Draft
-from sasp_core.dataset.formats.label_text import MAX_BYTES
-from sasp_core.dataset.listing import Listing, folder_of, stem_of
+from sasp_core.dataset.geometry import Frame, Shape, paired
+from sasp_core.dataset.listing import folder_of, stem_of
+from sasp_core.dataset.model import REVISED
+from sasp_core.dataset.pictures import Pictures
 from sasp_core.dataset.split_names import split_in_path
-from sasp_core.dataset.text import folded, number, read_text
+from sasp_core.dataset.text import MAX_SIDECAR_BYTES, number, read_xml
 from sasp_core.errors import DatasetError
 
-_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+TITLE = "Pascal VOC"
+
+_ROOT = re.compile(r"<(\w+:)?annotation[\s>/]")
 
 
-def find(listing: Listing) -> list[str]:
-    """XML files, but for the sidecars that GIS and microscope software leave beside images."""
-    stems = {folded(stem_of(image)) for image in listing.images}
-    files = [file for file in listing.with_suffix("xml") if not file.lower().endswith(".aux.xml")]
-    folders = {folder_of(file) for file in files if folded(stem_of(file)) in stems or "annot" in file.lower()}
-    first_of_folder = {folder_of(file): file for file in reversed(files) if folder_of(file) not in folders}
-    folders |= {folder for folder, file in first_of_folder.items() if _mentions_boxes(listing, file)}
-    return [file for file in files if folder_of(file) in folders]
-
-
-def _mentions_boxes(listing: Listing, file: str) -> bool:
-    try:
-        return "<annotation" in read_text(listing.root / file, MAX_BYTES).lower()
-    except DatasetError:
-        return False
+def find(pictures: Pictures) -> list[str]:
+    return pictures.listing.starting(_ROOT, "xml")
 
 
 def read(draft: Draft, files: list[str]) -> None:
-    found = []
-    file_of_row: dict[int, str] = {}
     for file in files:
-        # The XML file's own name comes first: the <filename> inside goes stale when images are renamed.
-        row = draft.index.find(stem_of(file), file)
         try:
-            root = _parse(read_text(draft.listing.root / file, MAX_BYTES))
-        except (ElementTree.ParseError, ValueError) as error:
-            draft.report(file, f"not a Pascal VOC annotation: {error}")
-            if row is not None:
+            root = read_xml(draft.listing.root / file, MAX_SIDECAR_BYTES)
+            if root.tag != "annotation":
+                raise DatasetError(f"not a Pascal VOC annotation: it starts with <{root.tag}>, not <annotation>")
+        except DatasetError as error:
+            draft.report(file, error)
+            if (row := draft.index.find(stem_of(file), file)) is not None:
                 draft.left_out[row] = "its labels cannot be read"
             continue
-        if row is None and (row := draft.index.find(root.findtext("filename") or "", file)) is None:
-            draft.report(file, f"a label file without an image: {draft.index.why_not(stem_of(file), file)}")
+        # The XML file's own name comes first: the <filename> inside goes stale when images are renamed.
+        row = draft.image_for(stem_of(file), file, "a label file without an image", root.findtext("filename") or "")
+        if row is None or not draft.describe(row, file):
             continue
-        if file_of_row.setdefault(row, file) != file:
-            draft.report(file, f"not used, since {file_of_row[row]} labels the same image")
-            continue
-        draft.described.add(row)
-        frame = draft.frame(row, number(root.findtext("size/width")), number(root.findtext("size/height")), file)
-        for at, element in enumerate(root.findall("object"), 1):
-            name, box = (element.findtext("name") or "").strip(), element.find("bndbox")
-            if not name or box is None:
-                draft.report(file, f"object {at} has no {'<bndbox>' if name else '<name>'}, and is left out")
-            else:
-                found.append(
-                    (row, name, frame.box(*(number(box.findtext(tag)) for tag in _CORNERS)), file, f"object {at}")
-                )
-    draft.add_named_boxes(found)
+        frame = draft.frame(row, file, [number(root.findtext(f"size/{side}")) for side in ("width", "height")])
+        for at, element in enumerate(root.iter("object"), 1):
+            name, shape = (element.findtext("name") or "").strip(), _shape(element, frame)
+            if shape is None:
+                draft.reject(row, file, f"object {at} has no <bndbox>, and is left out")
+                continue
+            if (element.findtext("difficult") or "").strip().lower() in ("1", "true"):
+                shape = shape._replace(is_difficult=True)
+            draft.add(row, name, shape, file, f"object {at}")
+            draft.native |= REVISED if shape.outline else {}
     folders = {folder_of(draft.listing.images[row]) for row in draft.described}
     for row, image in enumerate(draft.listing.images):
         if folder_of(image) not in folders and not split_in_path(folder_of(image)):
             draft.left_out.setdefault(row, "no image in its folder has an annotation")
 
 
-def _parse(text: str) -> ElementTree.Element:
-    if "<!ENTITY" in text:
-        raise ValueError("it defines entities")
-    root = ElementTree.fromstring(re.sub(r'\sxmlns="[^"]*"', "", text.strip(), count=1))
-    for element in root.iter():
-        element.tag = element.tag.lower()
-    if root.tag != "annotation":
-        raise ValueError(f"it starts with <{root.tag}>, not <annotation>")
-    return root
+def _shape(element: Element, frame: Frame) -> Shape | None:
+    """Besides the plain box: roLabelImg's rotated one, CVAT's rotation, and corners or points."""
+    if (turned := element.find("robndbox")) is not None and turned.find("cx") is not None:
+        x, y, width, height, radians = (number(turned.findtext(tag)) for tag in ("cx", "cy", "w", "h", "angle"))
+        return frame.turned_box((x - width / 2, y - height / 2, x + width / 2, y + height / 2), math.degrees(radians))
+    box = element.find("bndbox")
+    if box is not None and box.find("xmin") is not None:
+        x1, y1, x2, y2 = map(number, map(box.findtext, ("xmin", "ymin", "xmax", "ymax")))
+        turns = [one.findtext("value") for one in element.iter("attribute") if one.findtext("name") == "rotation"]
+        return frame.turned_box((x1, y1, x2, y2), number(turns[0]) if turns else 0)
+    for holder in (box, turned, element.find("polygon")):
+        values = [number(one.text) for one in (holder.iter() if holder is not None else ()) if one.tag[0] in "xy"]
+        if len(values) >= 6 and len(values) % 2 == 0:
+            return frame.polygon(paired(values))
+    return None

@@ -3,39 +3,45 @@
 import re
 from collections import Counter
 
-from sasp_core.dataset.draft import MAX_CLASSES, Draft
-from sasp_core.dataset.formats.label_text import label_files, labelled_images
+from sasp_core.dataset.classes import MAX_CLASSES
+from sasp_core.dataset.draft import Draft
+from sasp_core.dataset.formats.sidecars import labelled_images, text_files
 from sasp_core.dataset.formats.yolo_config import Config, read_config
-from sasp_core.dataset.listing import Listing, folder_of
+from sasp_core.dataset.geometry import Shape
+from sasp_core.dataset.listing import folder_of
+from sasp_core.dataset.model import REVISED
+from sasp_core.dataset.pictures import Pictures
 from sasp_core.dataset.split_names import split_in_path
+from sasp_core.dataset.text import plain
+
+TITLE = "YOLO"
 
 _MANY = 5
 _MAX_FRACTION = 2  # a box may reach past the edge, but a larger value is in pixels
 
 
-def find(listing: Listing) -> list[str]:
-    return label_files(listing, visdrone=False)
+def find(pictures: Pictures) -> list[str]:
+    return text_files(pictures.listing, "yolo")
 
 
 def read(draft: Draft, files: list[str]) -> None:
     config = read_config(draft)
-    draft.add_classes(config.names)
+    draft.classes.add(config.names)
+    for at, first in (twins := _twins(config.names)).items():
+        draft.report(config.file, f"class {at} is read as class {first}, since both are called {config.names[first]!r}")
+        draft.native |= REVISED
     for row, file, lines in labelled_images(draft, files):
-        problems, is_empty = len(draft.problems), True
         for number, line in enumerate(lines, 1):
             if not (line := line.partition("#")[0].strip(" \t,;")):
                 continue
             try:
-                class_id, xyxy, native = _parse(line, config)
+                class_id, shape = _parse(line, config)
             except ValueError as error:
-                draft.report(file, f"line {number}: {error}")
+                draft.reject(row, file, f"line {number}: {error}")
                 continue
-            if class_id >= len(draft.class_names):
-                draft.add_classes(map(str, range(len(draft.class_names), class_id + 1)))
-            draft.add_box(row, class_id, xyxy, file, f"line {number}", native)
-            is_empty = False
-        if is_empty and len(draft.problems) > problems:  # it has objects, so it must not pass for background
-            draft.unknown.add(row)
+            if class_id >= len(draft.classes):
+                draft.classes.add(map(str, range(len(draft.classes), class_id + 1)))
+            draft.add(row, twins.get(class_id, class_id), shape, file, f"line {number}")
     if config.keypoints:
         draft.native["kpt_shape"] = list(config.keypoints)
     images, listed = draft.listing.images, set().union(*draft.splits.values())
@@ -50,7 +56,13 @@ def read(draft: Draft, files: list[str]) -> None:
             draft.report(folder, f"none of its {count:,} images has a label file, so all count as background")
 
 
-def _parse(line: str, config: Config) -> tuple[int, tuple[float, float, float, float], str]:
+def _twins(names: list[str]) -> dict[int, int]:
+    """Ids whose names only look like an earlier one → that id. The very same name twice is two classes, as listed."""
+    first = {plain(name): at for at, name in reversed(list(enumerate(names)))}
+    return {at: first[plain(name)] for at, name in enumerate(names) if name != names[first[plain(name)]]}
+
+
+def _parse(line: str, config: Config) -> tuple[int, Shape]:
     cells = line.split()
     if "," in line or ";" in line:
         cells = re.split(r"[\s;]+", line)
@@ -73,7 +85,8 @@ def _parse(line: str, config: Config) -> tuple[int, tuple[float, float, float, f
         raise ValueError(f"{len(values)} values after the class make neither a box, a polygon nor a pose")
     if max(geometry) > _MAX_FRACTION:
         raise ValueError(f"{max(geometry):g} is not a fraction of the image; YOLO coordinates run from 0 to 1")
-    return int(label), xyxy, " ".join(cells[1:]) if len(values) > 5 else ""
+    written = " ".join(cells[1:]) if len(values) > 5 else ""
+    return int(label), Shape(xyxy, native=written) if is_pose else Shape(xyxy, written)
 
 
 def _is_pose(values: list[float], config: Config) -> bool:

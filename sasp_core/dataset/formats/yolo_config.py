@@ -6,7 +6,8 @@ from typing import Any
 
 import yaml
 
-from sasp_core.dataset.draft import MAX_CLASSES, Draft
+from sasp_core.dataset.classes import MAX_CLASSES
+from sasp_core.dataset.draft import Draft
 from sasp_core.dataset.listing import folder_of, name_of
 from sasp_core.dataset.split_lists import rows_in_list
 from sasp_core.dataset.split_names import exact_split, split_in_path
@@ -30,6 +31,7 @@ def read_config(draft: Draft) -> Config:
     config = Config()
     if found := _find_yaml(draft):
         config.file, settings = found
+        draft.used.add(config.file)
         config.names = _names(config.file, settings.get("names"))
         for name in ("kpt_shape", "flip_idx"):
             values = settings.get(name)
@@ -44,6 +46,7 @@ def read_config(draft: Draft) -> Config:
         config.file = min(lists, key=lambda file: file.count("/"))
         config.names = [line.strip() for line in read_text(draft.listing.root / config.file).splitlines()]
         config.names = [name for name in config.names if name]
+    draft.used |= {config.file, *lists}
     return config
 
 

@@ -1,4 +1,4 @@
-"""Images as they are shown: with their boxes, and in pairs with the shared region outlined."""
+"""Images as they are shown: with their boxes and masks, and in pairs with the shared region outlined."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+from sasp_core.dataset.geometry import points_of
 from sasp_core.dataset.model import Dataset
+from sasp_core.dataset.regions import ANY_CLASS, regions_of
 from sasp_core.features.decode import thumbnail
 from sasp_core.features.extract import Features
 from sasp_core.reports.charts.theme import PALETTE
@@ -45,9 +47,28 @@ def draw_boxes(
     return image
 
 
-def with_boxes(dataset: Dataset, row: int, side: int = 320) -> Image.Image:
+def with_labels(dataset: Dataset, row: int, side: int = 320) -> Image.Image:
     boxes = dataset.boxes.of_image(row)
-    return draw_boxes(picture(dataset, row, side), boxes.xyxy, [class_colour(one) for one in boxes.class_id])
+    image = _with_masks(dataset, row, picture(dataset, row, side))
+    for class_id, outline in zip(boxes.class_id, boxes.outline, strict=True):
+        if outline:
+            points = [(x * image.width, y * image.height) for x, y in points_of(outline)]
+            for colour, width in (("#1B2733", 4), (class_colour(class_id), 2)):
+                ImageDraw.Draw(image).line([*points, points[0]], colour, width, joint="curve")
+    boxes = boxes.take(boxes.outline == "")
+    return draw_boxes(image, boxes.xyxy, [class_colour(one) for one in boxes.class_id])
+
+
+def _with_masks(dataset: Dataset, row: int, image: Image.Image) -> Image.Image:
+    try:
+        regions = regions_of(dataset, row, image.size)
+    except Exception:  # as for the picture itself
+        return image
+    for class_id, region in regions.items():
+        is_inner = cv2.erode(region.astype(np.uint8), np.ones((3, 3), np.uint8), iterations=2) > 0
+        opacity = Image.fromarray(np.where(is_inner, 90, region * 255).astype(np.uint8))
+        image.paste("white" if class_id == ANY_CLASS else class_colour(class_id), mask=opacity)
+    return image
 
 
 @dataclass(frozen=True)

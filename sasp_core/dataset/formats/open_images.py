@@ -1,0 +1,54 @@
+"""Open Images' tables of boxes, whose sides are fractions of the image."""
+
+import csv
+import re
+
+from sasp_core.dataset.draft import Draft
+from sasp_core.dataset.geometry import Frame
+from sasp_core.dataset.listing import name_of
+from sasp_core.dataset.pictures import Pictures
+from sasp_core.dataset.side_tables import matched_rows
+from sasp_core.dataset.split_names import split_in_path
+from sasp_core.dataset.tables import read_table
+from sasp_core.dataset.text import number, read_text
+
+TITLE = "Open Images"
+
+_HEADER = re.compile(r"imageid\W.*\blabelname\W.*\bxmin\W+xmax\W+ymin\W+ymax\b")
+_FRACTIONS = Frame(1, 1)
+
+
+def find(pictures: Pictures) -> list[str]:
+    return pictures.listing.starting(_HEADER, "csv", "tsv")
+
+
+def read(draft: Draft, files: list[str]) -> None:
+    names = _class_names(draft)
+    for file in files:
+        with draft.rejecting(None, file, "not an Open Images table"):
+            table = read_table(draft.listing.root / file, draft.index)
+            label, *sides = (table.column(name) or 0 for name in ("LabelName", "XMin", "YMin", "XMax", "YMax"))
+            labelled_elsewhere, split = set(draft.described), split_in_path(file)
+            for line, row, cells in matched_rows(draft, file, table):
+                if split:
+                    draft.splits_of_file[file][split].add(row)
+                if row not in labelled_elsewhere:
+                    draft.described.add(row)
+                    shape = _FRACTIONS.box(*(number(cells[at]) for at in sides))
+                    draft.add(row, names.get(cells[label], cells[label]), shape, file, f"line {line}")
+    draft.unknown |= set(range(len(draft.listing.images))) - draft.described
+
+
+def _class_names(draft: Draft) -> dict[str, str]:
+    """Machine ids such as /m/0k4j → names. Two ids with one name keep their ids beside it."""
+    names: dict[str, str] = {}
+    for file in draft.listing.with_suffix("csv"):
+        if "class" in name_of(file).lower():
+            with draft.rejecting(None, file, "not a table of class names"):
+                lines = read_text(draft.listing.root / file).splitlines()
+                rows = csv.reader(lines, delimiter=";" if lines and ";" in lines[0] else ",")
+                found = {cells[0].strip(): cells[1].strip() for cells in rows if len(cells) > 1 and cells[1].strip()}
+                draft.used.add(file)
+                names |= found
+    first = {name.casefold(): key for key, name in reversed(names.items())}
+    return {key: name if first[name.casefold()] == key else f"{name} ({key})" for key, name in names.items()}

@@ -1,0 +1,90 @@
+"""Files that look like labels, and that no reader used."""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from sasp_core.dataset.draft import Draft
+from sasp_core.dataset.listing import Listing, folder_of, name_of, sample, stem_of
+from sasp_core.dataset.lists import read_any_table
+from sasp_core.dataset.tables import Table
+from sasp_core.dataset.text import read_json, read_xml
+from sasp_core.errors import DatasetError
+
+_TEXT = ("txt", "csv", "tsv", "json", "jsonl", "xml", "geojson")
+_BINARY = ("yaml", "yml", "mat", "npy", "npz", "pkl", "pts", "xlsx", "xls", "ods", "parquet", "tfrecord", "h5", "shp")
+_NAMED = re.compile(r"label|annot|bbox|boxes|instances|ground.?truth|polygon|(?<![a-z])(gt|coco)(?![a-z])|^data\.ya?ml")
+_WORDS = re.compile(r"label|annotat|bbox|bndbox|boxes|polygon|shapes|objects?\W|regions|points|categor|encodedpixels")
+_NOT_LABELS = re.compile(r"readme|licen[cs]e|submission|\.aux\.xml$|^notes\.json$|^export\.json$")
+
+
+class Unused(NamedTuple):
+    files: list[str]  # of one folder and suffix
+    cause: str
+    are_sidecars: bool
+
+    @property
+    def is_side_note(self) -> bool:
+        """A lone table beside class folders, such as a list of boxes, does not put the folders in doubt."""
+        return not self.are_sidecars and self.files[0].lower().endswith((".txt", ".csv", ".tsv"))
+
+    def __str__(self) -> str:
+        more = f", nor are {len(self.files) - 1:,} more like it" if self.files[1:] else ""
+        return f"it looks like labels, but is not used{more}: {self.cause}"
+
+
+def is_only_metadata(table: Table) -> bool:
+    return table.has_header and not _WORDS.search(" ".join(table.headers).lower())
+
+
+def unused_labels(draft: Draft, used: set[str]) -> list[Unused]:
+    listing, batches = draft.listing, defaultdict(list)
+    for file in listing.with_suffix(*_TEXT, *_BINARY):
+        if file not in used and not _NOT_LABELS.search(name_of(file).lower()):
+            batches[folder_of(file), file.rpartition(".")[2], listing.is_sidecar(file)].append(file)
+    kinds: dict[tuple[str, str, bool], list[str]] = defaultdict(list)  # so each sequence's `calib` is reported once
+    for (folder, suffix, are_sidecars), files in batches.items():
+        if are_sidecars or len(files) > 20:
+            files = files * any(_looks_like_labels(listing, file) for file in sample(files, 20))
+        else:
+            files = [file for file in files if _looks_like_labels(listing, file)]
+        if files:
+            kinds[name_of(folder) if are_sidecars else "", suffix, are_sidecars] += files
+    return [Unused(files, _cause(draft, files[0]), key[2]) for key, files in kinds.items()]
+
+
+def _looks_like_labels(listing: Listing, file: str) -> bool:
+    suffix, is_sidecar = file.rpartition(".")[2].lower(), listing.is_sidecar(file)
+    is_named_so = bool(_NAMED.search(name_of(file).lower()) or _NAMED.search(name_of(folder_of(file)).lower()))
+    if suffix in _BINARY:
+        return is_sidecar or is_named_so
+    start = listing.start(file).strip()
+    is_broken = suffix == "json" and len(start) < 60_000 and not start.endswith(("}", "]"))
+    is_odd = is_broken or start.startswith(("[" * 20, "\0")) or re.match(r'(\{\s*"[^"]*"\s*:\s*){20}', start)
+    if is_sidecar:
+        return suffix in ("txt", "csv") or is_named_so or bool(is_odd or _WORDS.search(start))
+    if suffix in ("txt", "csv", "tsv"):
+        has_labels = is_named_so or _WORDS.search(" ".join(start.splitlines()[:3]))
+        is_numbers = is_named_so and re.match(r"\S+([\s,;]+-?[\d.]+){4}", start)
+        return bool(is_numbers or (has_labels and (listing.names_images(file) or re.match(r"\W*(image|file)", start))))
+    has_labels = is_named_so or _WORDS.search(start)
+    has_shapes = re.search(r'"(bbox|polygon|points|shapes|box2d)"|<(bndbox|box|polygon)\b', start)
+    return bool(has_shapes or (is_named_so and is_odd) or (has_labels and listing.names_images(file)))
+
+
+def _cause(draft: Draft, file: str) -> str:
+    path, suffix = draft.listing.root / file, file.rpartition(".")[2].lower()
+    try:
+        if suffix in ("json", "xml"):
+            (read_json if suffix == "json" else read_xml)(path)
+        elif suffix in ("csv", "tsv", "jsonl", "xlsx", "xls", "ods") and not draft.listing.is_sidecar(file):
+            table = read_any_table(path, draft.index)
+            if not any(draft.index.find(cells[table.image_column], file) is not None for cells in table.rows[:1000]):
+                return "none of its rows names one of the images"
+            return f"no boxes or classes are taken from its columns, {', '.join(table.headers[:12])}"
+    except DatasetError as error:
+        return str(error).rstrip(".")
+    if suffix in ("yaml", "yml") and stem_of(file).lower() == "data":
+        return "there are no YOLO label files for it"
+    first = next(iter(draft.listing.start(file).strip().splitlines()), "")[:50] if suffix == "txt" else ""
+    return "it is in none of the formats that SASP reads" + (f", starting {first!r}" if first else "")
