@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from sasp_core.audits.findings import Audit
 from sasp_core.audits.inquiry import audit_existing
+from sasp_core.audits.ladder import Ladder, climb, ladder_settings, with_field
 from sasp_core.dataset.model import Dataset
+from sasp_core.dataset.reader import read_dataset
 from sasp_core.features.extract import extract
 from sasp_core.links.analysis import Source, analyse, as_dataset
 from sasp_core.progress import Progress, silent
@@ -121,6 +123,51 @@ def _saving(out: str | Path | None, dataset: Dataset, overwrite: bool) -> Iterat
             return made
 
         yield save
+
+
+def ladder(
+    dataset: Source,
+    *,
+    field: str | Path | None = None,
+    folds: int | None = None,
+    ratios: Sequence[float] | str | None = None,
+    test: float | None = None,
+    method: Method = "sasp",
+    resplit: bool = False,
+    tau: float | Literal["auto"] = "auto",
+    links_only: bool = False,
+    whole_domains: bool = False,
+    cut: CutKind | None = None,
+    allow_uneven: bool = False,
+    seed: int = 0,
+    groups: str | Path | None = None,
+    group_column: str | None = None,
+    group_pattern: str | None = None,
+    overlap: bool = True,
+    hints: bool = True,
+    verdicts: str | Path | None = None,
+    embedder: str | Path = DEFAULT_EMBEDDER,
+    embeddings: str | Path | None = None,
+    search: SearchKind = "auto",
+    format: str | None = None,
+    images: str | None = None,
+    labels: str | None = None,
+    class_column: str | None = None,
+    masks: bool = True,
+    device: str = "auto",
+    ray: str | None = None,
+    progress: Progress = silent,
+) -> Ladder:
+    """A stand-in model's score under ever stricter splits. It shows a range, and forecasts no mAP.
+
+    The options are those of `split`, but every rung has its own `method` and strictness. With `field`, a folder of
+    images from where the model will run, it also names the rung that fits them.
+    """
+    settings = ladder_settings(Settings.among(locals()))
+    if field is not None:
+        read_dataset(field, format="unlabelled")  # so that a mistake shows before the slow work
+    found = climb(Splitter(analyse(dataset, settings, progress), settings, progress), progress)
+    return found if field is None else with_field(found, field, settings, progress)
 
 
 def audit(

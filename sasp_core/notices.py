@@ -122,6 +122,11 @@ class Code(Enum):
         "Exact check of the approximate search: {count:,} images have a cosine above τ = {tau:g} to another fold."
     )
 
+    # The ladder
+    LADDER_SAMPLED = "Each rung is scored on a sample of {count:,} held-out images, against all of its training data."
+    RUNGS_LEFT_OUT = "These have no rung, as there is room for only the finest few: {names:few9}."
+    NO_LADDER = "There is no ladder. {cause}"
+
     # Exports and training
     NO_VALIDATION = "This split has no validation images, which Ultralytics needs."
     IMAGES_LINKED = "Images are links to the originals."

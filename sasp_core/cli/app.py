@@ -15,7 +15,7 @@ app = typer.Typer(
 
 _COMMANDS = {
     "Start here": (datasets.app, datasets.demo, datasets.inspect),
-    "Splits": (auditing.audit, splitting.split, splitting.export, auditing.repair, auditing.extend),
+    "Splits": (auditing.audit, auditing.ladder, splitting.split, splitting.export, auditing.repair, auditing.extend),
     "Models": (training.train, training.stop, training.resume, training.report, training.score, training.compare),
     "Upkeep": (datasets.cache,),
 }

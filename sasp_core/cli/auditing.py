@@ -7,7 +7,7 @@ import typer
 
 import sasp_core
 from sasp_core.cli import LeaksFound, output
-from sasp_core.cli.options import AnySplit, DatasetArgument, Moved, Out, Overwrite, SplitArgument, uses
+from sasp_core.cli.options import AnySplit, DatasetArgument, Json, Moved, Out, Overwrite, SplitArgument, uses
 from sasp_core.paths import user_path
 
 if TYPE_CHECKING:
@@ -33,6 +33,23 @@ def audit(
     output.say(*found.verdict, *found.notes, f"The evidence is in {out / 'report.html'}")
     if len(found.leaks):
         raise LeaksFound
+
+
+@uses("Folds", "Clusters", "Evidence", "Reading", "Machine")
+def ladder(
+    dataset: DatasetArgument,
+    field: Annotated[Path | None, typer.Option(help="Unlabelled images from where the model will run.")] = None,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Show how a stand-in model's score falls as the split gets stricter. Needs no training."""
+    with output.progress_bar() as progress:
+        found = sasp_core.ladder(dataset, field=field, progress=progress, **options)
+    if as_json:
+        output.as_json(found.summary())
+        return
+    output.problems(found.analysis.dataset)
+    output.ladder(found)
 
 
 @uses("Evidence", "Reading", "Machine")

@@ -1,13 +1,12 @@
 """Commands for getting started, and for upkeep."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from sasp_core.cli import output
-from sasp_core.cli.options import DatasetArgument, uses
+from sasp_core.cli.options import DatasetArgument, Json, uses
 
 
 def app(
@@ -33,7 +32,7 @@ def demo(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or em
 @uses("Reading")
 def inspect(
     dataset: DatasetArgument,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: Json = False,
     **options: Any,
 ) -> None:
     """Show what is read from a dataset. Loads no model."""
@@ -44,7 +43,7 @@ def inspect(
         found = read_dataset(dataset, progress=progress, **options)
     summary = found.summary()
     if as_json:
-        print(json.dumps(summary, indent=2))
+        output.as_json(summary)
         return
     output.say(
         f"{len(found):,} images{f', {len(found.masks):,} with masks' * bool(found.masks)}, format {found.format}.",

@@ -17,6 +17,7 @@ SplitArgument = Annotated[Path, typer.Argument(metavar="SPLIT", help="A folder w
 RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A folder written by sasp train.")]
 Out = Annotated[Path, typer.Option(help="The folder to write.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result in that folder.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 Moved = Annotated[Path | None, typer.Option("--dataset", help="Where the dataset is now, if it has moved.")]
 AnySplit = Annotated[
     Path | None, typer.Option("--split", help="A SASP split, or a CSV of image and fold. Default: the dataset's own.")

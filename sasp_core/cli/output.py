@@ -1,5 +1,6 @@
 """What commands print. Results go to standard output, progress to standard error."""
 
+import json
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +12,7 @@ from sasp_core.settings import Settings
 from sasp_core.words import printable
 
 if TYPE_CHECKING:
+    from sasp_core.audits.ladder import Ladder
     from sasp_core.dataset.model import Dataset
     from sasp_core.dataset.proposals import Proposal
     from sasp_core.splits.manifest import Split
@@ -56,6 +58,26 @@ def table(rows: Sequence[Mapping[str, Any]]) -> None:
     import pandas as pd
 
     say(pd.DataFrame(rows).to_string(index=False, float_format="{:.3f}".format, na_rep=""))
+
+
+def as_json(document: Mapping[str, Any]) -> None:
+    print(json.dumps(document, indent=2))
+
+
+def ladder(found: "Ladder") -> None:
+    rungs = found.rungs
+    scores = [{f"Stand-in's {found.metric}": f"{one.score:.1%} ± {100 * one.spread:.1f}"} for one in rungs]
+    rows = [
+        {"Rung": one.name, **(score if found.has_labels else {}), "Distance to training": one.distance}
+        for one, score in zip(rungs, scores, strict=True)
+    ]
+    table(rows)
+    say("", found.conclusion, *found.notes)
+    if found.field:
+        summary = found.field.summary()
+        problems(found.field.dataset)
+        say("", found.field.conclusion, f"Their median distance is {summary['distance']:.3f}. The farthest:")
+        say(*(f"  {one['distance']:.3f}  {one['image']}" for one in summary["farthest"]))
 
 
 def counts(values: Mapping[str, int]) -> str:

@@ -63,7 +63,7 @@ def into_domains(analysis: Analysis) -> Gather:
         least = min(MIN_FILL, clusters.fill.min())
         most = max(MAX_DOMAINS, 2 * folds)
         for parts in range(analysis.spectrum(most).natural_parts(folds), most + 1):
-            plans.append(planner.plan(_by_majority(clusters.cluster_of_image, analysis.domains(parts, most))))
+            plans.append(planner.plan(by_majority(clusters.cluster_of_image, analysis.domains(parts, most))))
             loses_a_class = (planner.untrained(plans[-1]) & ~planner.untrained(clusters)).any()
             if plans[-1].fill.min() >= least and not loses_a_class:
                 return plans[-1]
@@ -74,7 +74,7 @@ def into_domains(analysis: Analysis) -> Gather:
     return gather
 
 
-def _by_majority(cluster_of_image: NDArray[np.int32], domain_of_image: NDArray[np.int32]) -> NDArray[np.int32]:
+def by_majority(cluster_of_image: NDArray[np.int32], domain_of_image: NDArray[np.int32]) -> NDArray[np.int32]:
     rows = np.flatnonzero(cluster_of_image >= 0)
     votes = sparse.csr_array((np.ones(len(rows)), (cluster_of_image[rows], domain_of_image[rows])))
-    return np.append(in_order(votes.toarray().argmax(axis=1)), np.int32(-1))[cluster_of_image]
+    return np.append(in_order(votes.argmax(axis=1)), np.int32(-1))[cluster_of_image]

@@ -1,7 +1,7 @@
 """From fixed evidence to folds at any τ. Fast and pure: the slider calls it at every step."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -90,6 +90,12 @@ class Planner:
         totals = totals_by(clusters, self.columns, count)
         folds = at_random(count, shares, self.seed) if method == "random" else as_in_paper(totals, shares, self.seed)
         return Plan(clusters, folds, totals, shares)
+
+    def gathering(self, gather: Gather | None, *, at_one: bool) -> "Planner":
+        """The same evidence, gathered in another way. τ does not depend on that, so it is not chosen again."""
+        other = replace(self, gather=gather, gathers_at_one=at_one)
+        vars(other).update({name: getattr(self, name) for name in ("balanced", "proven", "choice", "_group_tau")})
+        return other
 
     def plan(self, cluster_of_image: NDArray[np.int32]) -> Plan:
         """A fresh assignment of these clusters."""

@@ -1,5 +1,6 @@
 """From an analysis to a split. The dashboard and the command line both go through `Splitter`."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
@@ -50,6 +51,16 @@ class Splitter:
         )
         self.plan_at = lru_cache(4)(self._plan_at)
         advice.check_possible(self.planner, analysis, settings)
+
+    def with_strictness(self, *, links_only: bool, whole_domains: bool) -> "Splitter":
+        """The same folds as a new Splitter with these settings would give, for far less work."""
+        if (links_only, whole_domains) == (self.settings.links_only, self.settings.whole_domains):
+            return self
+        other = copy(self)
+        other.settings = self.settings.but(links_only=links_only, whole_domains=whole_domains)
+        other.planner = self.planner.gathering(other._gather(), at_one=whole_domains)
+        other.plan_at = lru_cache(4)(other._plan_at)
+        return other
 
     def _links(self, progress: Progress) -> tuple[NDArray[np.integer], Forest, Forest]:
         """The indivisible units, the forest between images, and the forest between group means."""

@@ -1,0 +1,144 @@
+"""A stand-in for the user's model that needs no training: it gives each image the labels of its nearest in training.
+
+DINOv2 itself generalises better than the model that it stands in for, and would hide the illusion. So the stand-in
+sees each image through only a few random directions, which keep near copies near and blur the rest.
+"""
+
+import math
+from functools import cached_property, partial
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sasp_core.dataset.labels import Regions
+from sasp_core.dataset.model import Dataset
+from sasp_core.links.analysis import Analysis
+from sasp_core.search.neighbours import Rows, nearest
+from sasp_core.splits.partition import Partition, held_out_folds, training_folds
+from sasp_core.splits.rungs import SEEDS
+
+MOST_QUERIES = 2000
+"""Only held-out images are sampled. Thinning the training data would remove the very copies that inflate a score."""
+
+_DIRECTIONS_PER_BIT = 1.2  # more images need more directions to be told apart
+_SIZES = 3
+_RESAMPLES = 40
+_LISTED = 48
+_METRICS = {"classify": "F1", "detect": "F1 of box counts", "segment": "F1 of mask areas"}
+DISTANCES = "cosine to training data"
+
+
+def _targets(dataset: Dataset) -> tuple[sparse.csr_array, int]:
+    """Per image, what a prediction should match; and the columns of each class. Boxes count by class and size."""
+    labels, shape = dataset.labels, (len(dataset), len(dataset.class_names))
+    if dataset.task != "detect":
+        amounts = labels.share if isinstance(labels, Regions) else np.ones(len(labels))
+        return sparse.csr_array((amounts.astype(float), (labels.image_row, labels.class_id)), shape), 1
+    areas = np.prod(dataset.boxes.xyxy[:, 2:] - dataset.boxes.xyxy[:, :2], axis=1).round(5)
+    columns = labels.class_id * _SIZES + np.searchsorted(np.quantile(areas, np.arange(1, _SIZES) / _SIZES), areas)
+    return sparse.csr_array((np.ones(len(labels)), (labels.image_row, columns)), (shape[0], shape[1] * _SIZES)), _SIZES
+
+
+class StandIn:
+    """Each seed has its own directions. Where labels tell no image from another, the score is a cosine instead."""
+
+    def __init__(self, analysis: Analysis, seed: int = 0) -> None:
+        self.analysis, self.seed, dataset = analysis, seed, analysis.dataset
+        self.targets, self._width = _targets(dataset)
+        known = self.targets[np.flatnonzero(dataset.usable)]
+        self.has_labels = bool(known.nnz) and bool((known[1:] != known[:-1]).nnz)
+        self.metric = _METRICS[dataset.task] if self.has_labels else DISTANCES
+        by_content = np.argsort(analysis.features.rank_of_image)
+        self._shuffled = np.random.default_rng(seed).permutation(by_content[dataset.usable[by_content]])
+
+    @cached_property
+    def views(self) -> list[NDArray[np.float32]]:
+        embeddings = self.analysis.features.embeddings
+        if not self.has_labels:
+            return [embeddings]
+        count, mean = round(_DIRECTIONS_PER_BIT * math.log2(max(len(embeddings), 256))), embeddings.mean(axis=0)
+        views = []
+        for seed in range(self.seed, self.seed + SEEDS):
+            directions = np.random.default_rng(seed).standard_normal((embeddings.shape[1], count), np.float32)
+            view = embeddings @ directions - mean @ directions
+            views.append(view / np.linalg.norm(view, axis=1, keepdims=True).clip(1e-12))
+        return views
+
+    def queries(self, partition: Partition) -> Rows:
+        """The images that are scored: those that validate, or the test set if none does; a sample if there are many."""
+        names = partition.fold_names
+        validates = held_out_folds(names) & (np.array(names) != "test")
+        is_scored = partition.images_in(validates if validates.any() else held_out_folds(names))
+        return np.sort(self._shuffled[is_scored[self._shuffled]][:MOST_QUERIES])
+
+    def _nearest(self, view: NDArray[np.float32], partition: Partition) -> tuple[Rows, Rows, NDArray[np.float32]]:
+        queries = self.queries(partition)
+        is_training = partition.images_in(training_folds(partition.fold_names)) & self.analysis.dataset.usable
+        found = nearest(view, 1, labels=partition.fold_of_image, blocks=[np.flatnonzero(is_training)], queries=queries)
+        queries = queries[found.index[queries, 0] >= 0]
+        return queries, found.index[queries, 0].astype(np.intp), found.cosine[queries, 0]
+
+    def distances(self, partition: Partition) -> NDArray[np.float32]:
+        """One less the highest cosine to training data, in all of DINOv2's directions."""
+        return 1 - self._nearest(self.analysis.features.embeddings, partition)[2]
+
+    def score(self, partitions: list[Partition]) -> tuple[float, float]:
+        """The mean over seeds, and its spread: the standard deviation over seeds and over resampled images."""
+        scores, resampled, rng = [], [], np.random.default_rng(self.seed)
+        for at in range(SEEDS if self.has_labels else len(partitions)):
+            view, partition = self.views[at % len(self.views)], partitions[at % len(partitions)]
+            queries, partners, cosines = self._nearest(view, partition)
+            weights = np.vstack([np.ones(len(queries)), rng.exponential(size=(_RESAMPLES, len(queries)))])
+            whole, *others = self.agreement(queries, partners, cosines, weights)
+            scores.append(whole)
+            resampled += others
+        return float(np.mean(scores)), float(np.std(resampled))
+
+    def agreement(
+        self, queries: Rows, partners: Rows, cosines: NDArray[np.float32], weights: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        """For each row of weights: twice what prediction and truth share, over their sum, averaged by class."""
+        if not len(queries):
+            return np.zeros(len(weights))
+        if not self.has_labels:
+            return weights @ cosines / weights.sum(axis=1)
+        truth, said = self.targets[queries], self.targets[partners]
+        shared, true, predicted = (
+            (weights @ one).reshape(len(weights), -1, self._width).sum(axis=2)
+            for one in (truth.minimum(said), truth, said)
+        )
+        occurs = true[0] > 0
+        return (2 * shared[:, occurs] / (true + predicted)[:, occurs]).mean(axis=1) if occurs.any() else shared[:, 0]
+
+
+class QuickStandIn:
+    """Scores any split of the same images at once, from lists of neighbours.
+
+    An image whose whole list lies in its own fold takes the best of its partners under the split `near`.
+    """
+
+    def __init__(self, stand_in: StandIn, near: Partition) -> None:
+        self.stand_in, self.queries, self._lists = stand_in, stand_in.queries(near), []
+        if "train" in near.fold_names:  # any of them may come to validate
+            self.queries = stand_in.queries(Partition(("a", "b"), near.fold_of_image.clip(max=0)))
+        search = partial(nearest, queries=self.queries, blocks=[np.flatnonzero(near.fold_of_image >= 0)])
+        for view in stand_in.views:
+            found = search(view, _LISTED), search(view, len(near.fold_names), labels=near.fold_of_image)
+            index = np.hstack([one.index[self.queries] for one in found])
+            cosine = np.hstack([one.cosine[self.queries] for one in found])
+            order = np.argsort(-cosine, axis=1, kind="stable")
+            self._lists.append((np.take_along_axis(index, order, 1), np.take_along_axis(cosine, order, 1)))
+
+    def score(self, partition: Partition) -> float:
+        names, fold = partition.fold_names, partition.fold_of_image
+        is_scored = np.isin(self.queries, self.stand_in.queries(partition))
+        source = np.append(np.where(partition.images_in(training_folds(names)), fold, -1), -1)
+        scores = []
+        for index, cosine in self._lists:
+            trains = (source[index] >= 0) & (source[index] != fold[self.queries, None])
+            rows = np.flatnonzero(is_scored & trains.any(axis=1))
+            first = trains[rows].argmax(axis=1)
+            weights = np.ones((1, len(rows)))
+            scores.append(self.stand_in.agreement(self.queries[rows], index[rows, first], cosine[rows, first], weights))
+        return float(np.mean(scores))

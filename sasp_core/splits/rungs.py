@@ -1,0 +1,95 @@
+"""The same images split with rising strictness, several times each."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sasp_core.dataset.fold_table import has_own_split, own_split
+from sasp_core.dataset.proposals import Basis, Proposal
+from sasp_core.progress import Progress, silent
+from sasp_core.search.components import in_order
+from sasp_core.splits.baselines import at_random
+from sasp_core.splits.existing import partition_of
+from sasp_core.splits.gathering import by_majority
+from sasp_core.splits.partition import DROPPED, Partition
+from sasp_core.splits.plan import balanced
+from sasp_core.splits.splitter import Splitter
+
+SEEDS = 5
+MOST_PROPOSALS = 6
+STRICTNESS = {
+    "links": {"links_only": True, "whole_domains": False},
+    "scenes": {"links_only": False, "whole_domains": False},
+    "domains": {"links_only": False, "whole_domains": True},
+}
+TITLES = {
+    "random": "Random",
+    "own": "Its own split",
+    "links": "Links",
+    "scenes": "Scenes",
+    "domains": "Whole domains",
+    "audited": "This split",
+}
+_NAMES = {Basis.SEQUENCE: "videos", Basis.FOLDER: "folders"}
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """One rung's splits, a seed each. A kept test set is the same on every rung, so it is in none of them."""
+
+    name: str
+    title: str
+    partitions: list[Partition]
+    settings: Mapping[str, object] | None  # the changes that adopt it; None if no settings do
+
+
+def draw_rungs(splitter: Splitter, progress: Progress = silent) -> Iterator[Draws]:
+    """`splitter` must use the method "sasp". The first draw of each of its strictnesses is the split itself."""
+    analysis, pool, planner = splitter.analysis, splitter.pool, splitter.planner
+    names, shares, dataset = pool.layout.names, pool.layout.shares, analysis.dataset
+    seeds = range(splitter.settings.seed, splitter.settings.seed + SEEDS)
+
+    def dealt(unit_of_image: NDArray[np.int32], first: int = 0) -> list[Partition]:
+        folds = min(len(names), int(unit_of_image.max()) + 1)  # two groups make two folds
+        own_names = names if folds == len(names) else tuple(f"fold{at + 1}" for at in range(folds))
+        own_shares = shares if folds == len(names) else np.full(folds, 1 / folds)
+        plans = (balanced(unit_of_image, planner.columns, own_shares, seed) for seed in seeds[first:])
+        return [Partition(own_names, plan.fold_of_image) for plan in plans]
+
+    by_content = np.argsort(analysis.features.rank_of_image)
+    free, randoms = by_content[pool.is_free[by_content]], np.full((SEEDS, len(dataset)), DROPPED, np.int32)
+    randoms[:, free] = [at_random(len(free), shares, seed) for seed in seeds]
+    yield Draws("random", TITLES["random"], [Partition(names, folds) for folds in randoms], {"method": "random"})
+    if has_own_split(dataset):
+        own = partition_of(own_split(dataset).among(dataset.is_decodable), len(dataset))
+        yield Draws("own", TITLES["own"], [own], None)
+    for done, (name, strictness) in enumerate(STRICTNESS.items()):
+        progress("Splitting at each rung", done, len(STRICTNESS))
+        plan = splitter.with_strictness(**strictness).plan_at(None)
+        units = plan.cluster_of_image if plan.scene_of_image is None else plan.scene_of_image
+        partitions = [Partition(names, plan.fold_of_image), *dealt(units, 1)]
+        yield Draws(name, TITLES[name], partitions, {"method": "sasp", **strictness})
+    clusters = splitter.planner.unit_of_image
+    for proposal in proposed(splitter)[:MOST_PROPOSALS]:
+        group = proposal.groups.group_of_image
+        units = by_majority(clusters, np.where(group >= 0, group, group.max() + 1 + clusters.clip(0)))
+        if units.max() > 0:
+            name = _NAMES.get(proposal.basis) or str(proposal.source.column)
+            name = f"column {name}" if proposal.basis is Basis.COLUMN and name in (*TITLES, *_NAMES.values()) else name
+            settings = {"method": "sasp", **STRICTNESS["scenes"], **proposal.source.settings}
+            yield Draws(name, f"By {name}", dealt(in_order(units, analysis.features.rank_of_image)), settings)
+
+
+def proposed(splitter: Splitter) -> list[Proposal]:
+    """Columns, videos and folders that are not the groups already, the finest first."""
+    in_use = splitter.analysis.groups.group_of_image
+    proposals = [
+        one
+        for one in splitter.analysis.proposals
+        if one.basis is not Basis.ROBOFLOW
+        and len(one.groups.names) > 1
+        and not np.array_equal(one.groups.group_of_image, in_use)
+    ]
+    return sorted(proposals, key=lambda one: -len(one.groups.names))
