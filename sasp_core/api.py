@@ -261,7 +261,8 @@ def extend(
     """Place a dataset's new and changed images, by the split's own rules, without moving any old one.
 
     A new image goes to the fold that it is linked to. One that is linked to two is dropped. The rest go where the
-    balance needs them, but a kept test set takes only what was added to it. A renamed image keeps its fold.
+    balance needs them, but never into the test set, unless they were added to the dataset's own.
+    A renamed image keeps its fold.
     Only `out` saves the result.
     """
     old, changes = open_split(split, dataset)

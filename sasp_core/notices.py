@@ -99,9 +99,7 @@ class Code(Enum):
     )
     MENDED = "Mended from an earlier split: {count:,} images moved or dropped."
     EXTENDED = "Extended from an earlier split. Images: {changes}."
-    BRIDGES_DROPPED = (
-        "{images:count} new images are dropped, as they link two folds or a kept test set: {images:few20}."
-    )
+    BRIDGES_DROPPED = "{images:count} new images are dropped, as they link two folds or the test set: {images:few20}."
 
     # What did not match
     STRAY_ROWS = "{rows:count} rows of {table} match no image: {rows:few3}."

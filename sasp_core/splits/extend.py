@@ -69,15 +69,13 @@ def _what_stays(old: Split, changes: Changes, analysis: Analysis) -> tuple[Mask,
 
 
 def _targets(old: Split, sizes: NDArray[np.intp]) -> NDArray[np.float64]:
-    """The shares that were asked for, or where that is not known those that the folds had; 0 for a kept test set."""
+    """The shares that were asked for, or else those that the folds had; 0 for a test set, which is frozen."""
     names, shares = old.partition.fold_names, sizes / sizes.sum()
     if layout := layout_if_named(old.settings, names):
-        was_sized_by_dataset = old.dataset.has_test_set and not old.settings.resplit
-        if "test" in names and (was_sized_by_dataset or "test" not in layout.names):
+        if "test" in names:
             layout = layout.with_test(shares[names.index("test")])
         shares = layout.shares[[layout.names.index(name) for name in names]]
-    is_kept = (np.array(names) == "test") & (Caveat.KEPT_TEST in old.record.exceptions)
-    return np.where(is_kept, 0.0, shares)
+    return np.where(np.array(names) == "test", 0.0, shares)
 
 
 def _old_leaks(existing: Existing, fold_of_image: NDArray[np.int32]) -> list[Notice]:

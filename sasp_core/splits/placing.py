@@ -30,9 +30,10 @@ class Placer:
         self.analysis, self.old, self.folds, self.is_waiting, self.progress = analysis, old, folds, is_waiting, progress
         names = old.partition.fold_names
         self.count = len(names)
-        self.kept_test = names.index("test") if Caveat.KEPT_TEST in old.record.exceptions else None
-        self.is_for_test = np.zeros_like(is_waiting)
-        if self.kept_test is not None:
+        self.kept_test = names.index("test") if "test" in names else None
+        # A test image that was edited is new, but must not pass into training.
+        self.is_for_test = old.partition.name_of_image == "test"
+        if Caveat.KEPT_TEST in old.record.exceptions:
             self.is_for_test[analysis.dataset.splits.get("test", [])] = True
         self.is_for_test &= is_waiting
         self.blocks = blocks_of(analysis, old, self._open(folds), is_waiting & ~self.is_for_test, progress)
