@@ -110,6 +110,10 @@ class Code(Enum):
 
     # What an audit counted
     GROUPS_WERE_CUT = "This split was cut: its blocks replace the groups, so sharing a group is not counted as a leak."
+    TWO_DATASETS = (
+        "The first dataset is called test here, and the other train. Frame numbers and columns do not link one to the "
+        "other, as two datasets may share them by chance."
+    )
     OVERLAP_OFF = "Pixel overlap is switched off, so images that share only a part are not found."
     VERDICTS_APPLIED = (
         "Verdicts were applied: {same:,} “same” and {different:,} “different”. Pairs judged different that lie in "
@@ -123,13 +127,15 @@ class Code(Enum):
     # The ladder
     LADDER_SAMPLED = "Each rung is scored on a sample of {count:,} held-out images, against all of its training data."
     RUNGS_LEFT_OUT = "These have no rung, as there is room for only the finest few: {names:few9}."
-    NO_LADDER = "There is no ladder. {cause}"
 
     # Exports and training
     NO_VALIDATION = "This split has no validation images, which Ultralytics needs."
     IMAGES_LINKED = "Images are links to the originals."
     IMAGES_CONVERTED = "{count:,} images were written as upright 8-bit RGB, as trainers need them."
     SHAPES_LOST = "Polygons, rotated boxes and keypoints are kept only in a {format} export."
+    COPIES_LEFT_OUT = (
+        "{count:,} further copies of held-out images are left out of val and test; export.json lists them."
+    )
     BANDS_LOST = "{count:,} images have further bands, which YOLO cannot read. An export in another format keeps them."
     DIFFICULT_LISTED = "YOLO cannot mark the {count:,} difficult boxes, so export.json lists them."
     FILES_KEPT = "SASP did not write these, so they are still there: {names:few5}."
@@ -149,6 +155,8 @@ _WARNINGS = frozenset(
         Code.HINTS_PARTED,
         Code.CUT_STILL_LINKED,
         Code.OLD_LEAKS,
+        Code.DATASET_CHANGED,
+        Code.NO_FOLD,
     ]
 )
 
@@ -166,6 +174,8 @@ class Fix(Enum):
     RESPLIT = auto()
     REPAIR = auto()
     COPY_IMAGES = auto()
+    EXTEND = auto()
+    LIST_THEM = auto()
 
 
 @dataclass(frozen=True)
@@ -238,6 +248,8 @@ _OPTIONS = {
     Fix.USE_HINTS: "leave out --no-hints to keep neighbouring frames together",
     Fix.RESPLIT: "use --resplit to ignore the existing split",
     Fix.REPAIR: "run sasp repair on this split",
+    Fix.EXTEND: "bring it up to date with sasp extend",
+    Fix.LIST_THEM: "give each a fold there, or the fold 'dropped'",
     Fix.COPY_IMAGES: "export with --copy to move the result to another machine",
 }
 

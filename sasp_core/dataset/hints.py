@@ -52,10 +52,15 @@ def no_hints(count: int) -> Hints:
     return Hints(nothing, nothing, nothing, nothing, {})
 
 
+def roboflow_sources(images: Sequence[str]) -> list[str]:
+    """The name of the image that each is a copy of, if its own name says."""
+    matches = (_ROBOFLOW.fullmatch(stem_of(image)) if ".rf." in image else None for image in images)
+    return [match[1] if match else "" for match in matches]
+
+
 def read_hints(dataset: Dataset) -> Hints:
     stems = [stem_of(name_of(image)) for image in dataset.images]
-    copies = [_ROBOFLOW.fullmatch(stem) if ".rf." in stem else None for stem in stems]
-    sources = [match[1] if match else "" for match in copies]
+    sources = roboflow_sources(dataset.images)
     parents = _parents([source or stem for source, stem in zip(sources, stems, strict=True)], dataset.images)
     found = (
         from_values(sources).group_of_image,

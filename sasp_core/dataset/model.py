@@ -31,7 +31,7 @@ class Problem:
     reason: str
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """What was read from a folder. An image's row is its place in `images`."""
 
@@ -51,13 +51,30 @@ class Dataset:
     undecodable: tuple[Problem, ...] = ()  # known only once pixels are read; they keep their rows
     options: ReadOptions = field(default_factory=ReadOptions)
     native: Mapping[str, Any] = field(default_factory=dict)  # what an export to the same format needs, as JSON
+    roots: Mapping[str, Path] = field(default_factory=dict)  # if it joins datasets: by its paths' first folder
     stamp: str = ""  # changes whenever a file in the folder does
+
+    def __repr__(self) -> str:
+        counts = f"{len(self):,} images, {len(self.class_names):,} classes, {len(self.problems):,} problems"
+        return f"<Dataset {self.root.name[:60]!r}, {self.format}: {counts}>"
 
     def __len__(self) -> int:
         return len(self.images)
 
     def path(self, row: int) -> Path:
-        return self.root / self.images[row]
+        return Path(self.paths[row]) if self.roots else self.root / self.images[row]
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """As text, which takes a fraction of the time."""
+        if not self.roots:
+            return [f"{self.root}{image[1:]}" for image in self.images]
+        parts = (image[2:].partition("/") for image in self.images)
+        return [f"{self.roots[first]}/{rest}" for first, _, rest in parts]
+
+    def own_name(self, row: int) -> str:
+        """The image's path within its own dataset, if this one joins two."""
+        return f"./{self.images[row][2:].partition('/')[2]}" if self.roots else self.images[row]
 
     @property
     def task(self) -> Task:

@@ -1,11 +1,12 @@
 """Exporting a whole split: one ready-to-train dataset per round."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from sasp_core.export.copies import spare_copies
 from sasp_core.export.formats import writer_for
 from sasp_core.export.images import ImagePlacer
 from sasp_core.export.ownership import ExportKind
@@ -17,10 +18,13 @@ from sasp_core.storage.folders import folder_name
 from sasp_core.storage.results import writing
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Export:
     folders: list[Path]
     notices: list[Notice]
+
+    def __repr__(self) -> str:
+        return f"<Export of {len(self.folders)} datasets, the first in {self.folders[0]}>"
 
     @property
     def notes(self) -> list[str]:
@@ -33,17 +37,22 @@ def export_split(
     out: str | Path,
     *,
     copy: bool = False,
+    one_per_source: bool = False,
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Export:
     """K folds give `out/fold1` and so on, each validating on its own fold; a ratio split gives `out` itself.
 
-    Images are linked unless `copy` is set. The export appears whole or not at all.
+    Images are linked unless `copy` is set. With `one_per_source`, val and test keep one of an image's copies, so that
+    it counts once in a score. The export appears whole or not at all.
     """
     dataset, format = split.dataset, format.lower()
     write, kind = writer_for(dataset, format), ExportKind(dataset)
     placer = ImagePlacer(dataset, copy=switch("copy", copy), keeps_bands=format != "yolo")
     rounds = split.partition.rounds()
+    is_spare = spare_copies(split) if switch("one_per_source", one_per_source) else np.zeros(len(dataset), bool)
+    spared = sorted({int(row) for one in rounds for rows in (one.val, one.test) for row in rows[is_spare[rows]]})
+    rounds = [replace(one, val=one.val[~is_spare[one.val]], test=one.test[~is_spare[one.test]]) for one in rounds]
     names = [folder_name(one.name, kind.files) if len(rounds) > 1 else "" for one in rounds]
     with writing(out, kind, dataset=dataset.root, overwrite=overwrite) as output:
         for done, (name, one) in enumerate(zip(names, rounds, strict=True)):
@@ -57,10 +66,14 @@ def export_split(
         }
         if format == "yolo" and dataset.boxes.is_difficult.any():
             document["difficult_lines"] = _difficult_lines(placer)
+        if spared:
+            document["copies_not_scored"] = [dataset.images[row] for row in spared]
         output.add({kind.marker: json.dumps(document, indent=1, ensure_ascii=False)})
     notices = [] if len(rounds[0].val) else [Notice(Code.NO_VALIDATION)]
     if not placer.copy:
         notices.append(Notice(Code.IMAGES_LINKED, remedies=(Remedy(Fix.COPY_IMAGES),)))
+    if one_per_source:
+        notices.append(Notice(Code.COPIES_LEFT_OUT, {"count": len(spared)}))
     if placer.converted:
         notices.append(Notice(Code.IMAGES_CONVERTED, {"count": placer.converted}))
     if placer.flattened:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +18,16 @@ from sasp_core.storage.files import SPLIT_VERSION
 from sasp_core.storage.ledger import ResultKind
 from sasp_core.storage.results import writing
 from sasp_core.storage.tables import as_csv
-from sasp_core.words import shell_command
+from sasp_core.words import few, shell_command
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SPLIT = ResultKind("split", "split.json", "folds.csv", signs=("format_version", "label_checksums"))
 COLUMNS = ("image", "fold", "cluster", "sha256")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Split:
     dataset: Dataset
     sha256: NDArray[np.bytes_]
@@ -32,6 +36,10 @@ class Split:
     settings: Settings
     record: SplitRecord
     notices: tuple[Notice, ...] = ()  # of a split just made; a stored one has their words in its record
+
+    def __repr__(self) -> str:
+        sizes = few((f"{name} {size:,}" for name, size in self.partition.size_of_fold.items()), 6)
+        return f"<Split at τ = {self.tau:g}: {sizes}; imbalance {self.imbalance:.1%}>"
 
     @property
     def tau(self) -> float:
@@ -49,6 +57,17 @@ class Split:
     def folds(self) -> dict[str, str]:
         """Image → fold."""
         return dict(zip(self.dataset.images, self.partition.name_of_image.tolist(), strict=True))
+
+    def indices(self) -> list[tuple[Rows, Rows]]:
+        """A (train, validation) pair for each round, as rows of `dataset.images`. No pair holds a test image."""
+        return [(one.train, one.val) for one in self.partition.rounds()]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """`image`, `fold` and `cluster`, with a row for each of `dataset.images`, in order."""
+        import pandas as pd
+
+        folds = self.partition.name_of_image
+        return pd.DataFrame({"image": list(self.dataset.images), "fold": folds, "cluster": self.cluster_of_image})
 
     @property
     def listed_rows(self) -> Rows:
@@ -69,16 +88,20 @@ class Split:
         images = [self.dataset.images[row] for row in rows]
         columns = (self.partition.name_of_image, self.cluster_of_image, self.sha256.astype(str))
         table = as_csv(COLUMNS, zip(images, *(column[rows].tolist() for column in columns), strict=True))
-        document = {
+        text = json.dumps(self.document, indent=2, ensure_ascii=False) + "\n"
+        return {"folds.csv": table.encode(), "split.json": text.encode()}
+
+    @property
+    def document(self) -> dict[str, Any]:
+        """The content of split.json."""
+        return {
             "format_version": SPLIT_VERSION,
             **self.record.model_dump(mode="json"),
             "folds": self.partition.size_of_fold,
             "dataset": str(self.dataset.root),
             "settings": self.settings.to_json(),
-            "label_checksums": self.dataset.label_checksums[rows].astype(">u4").tobytes().hex(),
+            "label_checksums": self.dataset.label_checksums[self.listed_rows].astype(">u4").tobytes().hex(),
         }
-        text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
-        return {"folds.csv": table.encode(), "split.json": text.encode()}
 
     def write(self, out: str | Path, *, overwrite: bool = False) -> Path:
         with writing(out, SPLIT, dataset=self.dataset.root, overwrite=overwrite) as output:

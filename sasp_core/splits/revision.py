@@ -16,10 +16,13 @@ from sasp_core.splits.plan import Plan
 from sasp_core.splits.recording import Account, record_split
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Revision:
     split: Split
     changes: list[tuple[str, str, str]]  # image, from, to
+
+    def __repr__(self) -> str:
+        return f"<Revision of {len(self.changes):,} images, giving {self.split!r}>"
 
     @property
     def cost(self) -> list[tuple[str, str, int]]:
