@@ -13,8 +13,10 @@ from sasp_core.audits.inquiry import audit_existing
 from sasp_core.audits.ladder import Ladder, climb, ladder_settings, with_field
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.reader import read_dataset
+from sasp_core.errors import SaspError
 from sasp_core.features.extract import extract
 from sasp_core.links.analysis import Source, analyse, as_dataset
+from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.schema import switch
 from sasp_core.settings import (
@@ -30,13 +32,14 @@ from sasp_core.settings import (
     Settings,
     TrainOptions,
 )
-from sasp_core.splits.existing import find_existing
+from sasp_core.splits.existing import find_against, find_existing
 from sasp_core.splits.extend import extend_split
 from sasp_core.splits.manifest import SPLIT, Split
 from sasp_core.splits.repair import repair_existing
 from sasp_core.splits.revision import Revision
 from sasp_core.splits.splitter import Splitter
 from sasp_core.splits.stored import open_split, read_split
+from sasp_core.storage.guard import check_apart
 from sasp_core.storage.results import add_to_result, writing
 from sasp_core.training.arms import create_comparison
 from sasp_core.training.comparison import Comparison
@@ -174,6 +177,7 @@ def audit(
     dataset: Source,
     split: Split | str | Path | None = None,
     *,
+    against: Source | None = None,
     out: str | Path | None = None,
     cutoff: float = CUTOFF,
     groups: str | Path | None = None,
@@ -197,17 +201,25 @@ def audit(
 ) -> Audit:
     """Find the leaks in the dataset's own split, or in `split`: one of ours, or a table of image and fold.
 
-    For an option that is None, a split of ours brings its own. With `out`, the audit's files are written there.
+    With `against`, all of the dataset is held out, and that other one is the training data. For an option that is
+    None, a split of ours brings its own. With `out`, the audit's files are written there.
     """
     settings, options = Settings.among(locals()), AuditOptions.among(locals())
-    found = find_existing(dataset, split, settings, progress)
+    if against is None:
+        found = find_existing(dataset, split, settings, progress)
+    elif split is None:
+        found = find_against(dataset, against, settings, progress)
+    else:
+        raise SaspError("Give a split, or another dataset to check against, but not both.")
     if out is None:
         return audit_existing(found.analysed(progress), options.cutoff, progress)
     from sasp_core.reports.audit_report import AUDIT, audit_files  # Plotly takes a second to load
 
+    for root in found.dataset.roots.values():
+        check_apart(user_path(out), root)
     with writing(out, AUDIT, dataset=found.dataset.root, overwrite=overwrite) as output:
         result = audit_existing(found.analysed(progress), options.cutoff, progress)
-        output.add(audit_files(result))
+        output.add(audit_files(result, progress))
     return result
 
 

@@ -3,13 +3,26 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def few(names: Iterable[object], limit: int = 5) -> str:
     """The first few names, and how many more there are."""
     texts = [str(name) for name in names]
     return ", ".join(texts[:limit]) + (f" and {len(texts) - limit:,} more" if len(texts) > limit else "")
+
+
+def short_names(paths: Sequence[str], limit: int = 34) -> list[str]:
+    """File names that fit a caption, each keeping the part in which they differ, such as a frame number."""
+    names = [re.sub(r"_[a-z]+\.rf\.\w+(?=\.\w+$)", "", path.rpartition("/")[2], flags=re.IGNORECASE) for path in paths]
+    if len(set(names)) < len(set(paths)):  # namesakes: their folders differ, or else Roboflow's checksums
+        names = [path.removeprefix("./") for path in paths]
+    shared = len(os.path.commonprefix(names)) if len(set(names)) > 1 else max(map(len, names), default=0)
+    shortened = []
+    for name in names:
+        start = max(0, min(shared - limit // 2, len(name) - limit))
+        shortened.append("…" * (start > 0) + name[start : start + limit] + "…" * (start + limit < len(name)))
+    return shortened
 
 
 def printable(text: str) -> str:

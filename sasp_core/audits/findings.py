@@ -12,7 +12,7 @@ from sasp_core.audits.lookalikes import Closest, cutoff_says_nothing
 from sasp_core.dataset.fold_table import Listed
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Edges, Kind, Strength
-from sasp_core.notices import Notice, texts
+from sasp_core.notices import Code, Notice, texts
 from sasp_core.search.neighbours import Mask, Rows
 from sasp_core.splits.balance import balance_columns, imbalance, totals_by
 from sasp_core.splits.existing import Existing
@@ -31,7 +31,7 @@ class Missing:
     missing_from: list[str]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Audit:
     """An image that two held-out folds list is counted in each."""
 
@@ -41,6 +41,9 @@ class Audit:
     closest: Closest
     cutoff: float
     notices: tuple[Notice, ...]
+
+    def __repr__(self) -> str:
+        return f"<Audit: {self.verdict[0]}>"
 
     @property
     def analysis(self) -> Analysis:
@@ -53,6 +56,11 @@ class Audit:
     @property
     def notes(self) -> list[str]:
         return texts(self.notices)
+
+    @property
+    def stale(self) -> list[Notice]:
+        """Why the split does not describe the dataset as it is now. Images that it does not cover were not audited."""
+        return [notice for notice in self.notices if notice.code in (Code.DATASET_CHANGED, Code.NO_FOLD)]
 
     @cached_property
     def into_training(self) -> Mask:
@@ -142,7 +150,6 @@ class Audit:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        """The content of audit.json."""
         analysis, names, loads = self.analysis, self.listed.fold_names, self.loads[0]
         images = analysis.dataset.images
 
@@ -165,8 +172,15 @@ class Audit:
             "imbalance": imbalance(loads, loads[:, 0] / loads[:, 0].sum()),
             "missing": [asdict(one) for one in self.missing],
             "label_disagreements": [[images[a], images[b]] for a, b in self.disagreements],
+            "stale": bool(self.stale),
+            "uncovered": [images[row] for row in self.listed.uncovered],
             "notes": self.notes,
         }
+
+    @property
+    def document(self) -> dict[str, Any]:
+        """The content of audit.json."""
+        return {**self.summary, "verdict": " ".join(self.verdict)}
 
     @property
     def verdict(self) -> list[str]:
@@ -174,7 +188,11 @@ class Audit:
         lines, leaked = self._about_leaks(), len(self._leaked)
         if others := self.summary["leaks"] - leaked:
             opening = "Another" if leaked else "But"
-            lines.append(f"{opening} {others:,} are linked only to other held-out images, as val to test.")
+            lines.append(
+                f"{opening} {others:,} {'is' if others == 1 else 'are'} linked only to other held-out images, as val to test."
+            )
+        if self.stale:
+            lines.insert(1 if leaked else 0, "The split is stale: it does not describe the dataset as it is now.")
         return [*lines, *self._about_suspicions(), self._about_lookalikes()]
 
     def _about_suspicions(self) -> list[str]:
@@ -218,10 +236,10 @@ class Audit:
 
     def leak_rows(self, *, likely: bool = False) -> list[tuple[str, str, str, str, str, float]]:
         """The rows of leaks.csv, or of likely.csv."""
-        images, folds, kinds = self.analysis.dataset.images, self.listed.fold_names, self.analysis.graph.kinds
+        name, folds, kinds = self.analysis.dataset.own_name, self.listed.fold_names, self.analysis.graph.kinds
         leaks = self.likely if likely else self.leaks
         rows = zip(leaks.a, leaks.side_a, leaks.b, leaks.side_b, leaks.kind, leaks.cosine.tolist(), strict=True)
         return [
-            (images[a], folds[fold_a], images[b], folds[fold_b], kinds[kind].name, round(cosine, 4))
+            (name(a), folds[fold_a], name(b), folds[fold_b], kinds[kind].name, round(cosine, 4))
             for a, fold_a, b, fold_b, kind, cosine in rows
         ]

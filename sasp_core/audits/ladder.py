@@ -18,7 +18,7 @@ from sasp_core.splits.partition import Partition
 from sasp_core.splits.rungs import MOST_PROPOSALS, STRICTNESS, TITLES, Draws, draw_rungs, proposed
 from sasp_core.splits.splitter import Splitter
 
-_UNDER = {"random": "under a random split", "own": "under the dataset's own split", "audited": "under this split"}
+_UNDER = {"audited": "under this split", "own": "under the dataset's own split", "random": "under a random split"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,17 +68,24 @@ class Ladder:
         return f"{rung.score:.0%}" if self.has_labels else f"{1 - rung.score:.3f}"
 
     @property
+    def start(self) -> Rung:
+        """The split that was audited, or else the dataset's own, or else a random one."""
+        return next(rung for name in _UNDER for rung in self.rungs if rung.name == name)
+
+    @property
+    def has_illusion(self) -> bool:
+        return self.start.lies_above(self["scenes"])
+
+    @property
     def conclusion(self) -> str:
-        """About the split that was audited, or else the dataset's own, or else a random one."""
-        start = next(rung for name in ("audited", "own", "random") for rung in self.rungs if rung.name == name)
-        scenes, domains = self["scenes"], self["domains"]
+        start, scenes, domains = self.start, self["scenes"], self["domains"]
         if not self.has_labels:
             opening = f"With no labels for a stand-in model, held-out images lie {self.shown(start)} from training data"
             finding = "that split makes them look more familiar than they are"
         else:
             opening = f"A stand-in model scores {self.shown(start)}"
             finding = f"{round(100 * start.score) - round(100 * scenes.score)} points of that are illusion"
-        if not start.lies_above(scenes):
+        if not self.has_illusion:
             finding = "that is no illusion" if scenes.lies_above(start) else "no difference, within the spread"
         beyond = f"; on whole new domains it is {self.shown(domains)}" if scenes.lies_above(domains) else ""
         return f"{opening} {_UNDER[start.name]} and {self.shown(scenes)} with scenes kept whole: {finding}{beyond}."

@@ -1,5 +1,7 @@
 """The commands. They import their work when they run, so that help is instant."""
 
+from typing import Annotated
+
 import typer
 
 from sasp_core.cli import auditing, datasets, splitting, training
@@ -12,6 +14,22 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"sasp {version('sasp-audit')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
 
 _COMMANDS = {
     "Start here": (datasets.app, datasets.demo, datasets.inspect),

@@ -7,7 +7,8 @@ import typer
 
 import sasp_core
 from sasp_core.cli import LeaksFound, output
-from sasp_core.cli.options import AnySplit, DatasetArgument, Json, Moved, Out, Overwrite, SplitArgument, uses
+from sasp_core.cli.options import AnySplit, DatasetArgument, Json, Moved, Overwrite, SplitArgument, uses
+from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
 
 if TYPE_CHECKING:
@@ -19,20 +20,30 @@ OptionalOut = Annotated[Path | None, typer.Option(help="The folder to write. Wit
 @uses("Audit", "Evidence", "Reading", "Machine")
 def audit(
     dataset: DatasetArgument,
-    out: Out,
+    out: Annotated[Path | None, typer.Option(help="The folder for report.html, audit.json and leaks.csv.")] = None,
     split: AnySplit = None,
+    against: Annotated[
+        Path | None, typer.Option(help="Hold out all of DATASET, and take this other folder for the training data.")
+    ] = None,
+    as_json: Json = False,
     overwrite: Overwrite = False,
     **options: Any,
 ) -> None:
-    """Find and prove a split's leaks: report.html, audit.json and leaks.csv. Exits with 1 if there are any."""
+    """Find and prove a split's leaks. Exits with 1 if there are any, and with 2 if the split is stale."""
     with output.progress_bar() as progress:
-        found = sasp_core.audit(dataset, split, out=out, overwrite=overwrite, progress=progress, **options)
-    output.problems(found.analysis.dataset)
-    if not found.analysis.groups.names:
-        output.proposals(found.analysis.proposals)
-    output.say(*found.verdict, *found.notes, f"The evidence is in {out / 'report.html'}")
+        found = sasp_core.audit(
+            dataset, split, against=against, out=out, overwrite=overwrite, progress=progress, **options
+        )
+    if as_json:
+        output.as_json(found.document)
+    else:
+        output.problems(found.analysis.dataset)
+        output.proposals([] if found.analysis.groups.names or against else found.analysis.proposals)
+        output.say(*found.verdict, *found.notes, *[f"The evidence is in {out / 'report.html'}"] if out else [])
     if len(found.leaks):
         raise LeaksFound
+    if found.stale:
+        raise SaspError(" ".join(["The split is stale.", *map(str, found.stale)]))
 
 
 @uses("Folds", "Clusters", "Evidence", "Reading", "Machine")

@@ -6,16 +6,22 @@ import typer
 
 import sasp_core
 from sasp_core.cli import output
-from sasp_core.cli.options import DatasetArgument, Moved, Out, Overwrite, SplitArgument, uses
+from sasp_core.cli.options import DatasetArgument, Json, Moved, Out, Overwrite, SplitArgument, uses
 
 
 @uses("Folds", "Clusters", "Evidence", "Reading", "Machine")
-def split(dataset: DatasetArgument, out: Out, overwrite: Overwrite = False, **options: Any) -> None:
+def split(
+    dataset: DatasetArgument, out: Out, as_json: Json = False, overwrite: Overwrite = False, **options: Any
+) -> None:
     """Make leak-free, class-balanced folds: folds.csv and split.json."""
     from sasp_core.dataset.proposals import propose_groups
 
     with output.progress_bar() as progress:
         result = sasp_core.split(dataset, out, overwrite=overwrite, progress=progress, **options)
+    if as_json:
+        document = {key: value for key, value in result.document.items() if key != "label_checksums"}
+        output.as_json(document | {"problems": result.dataset.summary()["problems"]})
+        return
     output.problems(result.dataset)
     if not result.settings.group_source:
         output.proposals(propose_groups(result.dataset, besides_hints=result.settings.hints))
@@ -28,12 +34,22 @@ def export(
     out: Out,
     format: Annotated[str, typer.Option(help="yolo, coco, voc or folders.")] = "yolo",
     copy: Annotated[bool, typer.Option("--copy", help="Copy the images instead of linking to them.")] = False,
+    one_per_source: Annotated[
+        bool,
+        typer.Option("--one-per-source", help="Score on one copy of each source image, not on its augmented copies."),
+    ] = False,
     dataset: Moved = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write a split as datasets that are ready to train on."""
     with output.progress_bar() as progress:
         done = sasp_core.export_split(
-            sasp_core.read_split(split, dataset), format, out, copy=copy, overwrite=overwrite, progress=progress
+            sasp_core.read_split(split, dataset),
+            format,
+            out,
+            copy=copy,
+            one_per_source=one_per_source,
+            overwrite=overwrite,
+            progress=progress,
         )
     output.say(*(f"Wrote {folder}" for folder in done.folders), *done.notes)

@@ -23,6 +23,8 @@ _SENTENCES = {
     Fix.NO_HINTS: "You can turn this off on the Dataset page.",
     Fix.RAISE_TAU: "A higher τ would help.",
     Fix.REPAIR: "Once it is saved, you can mend it on the Audit page.",
+    Fix.EXTEND: "You can add the new images to it on the Export page.",
+    Fix.LIST_THEM: "Give each a fold in the table, or the fold “dropped”.",
     Fix.COPY_IMAGES: "Copy the images if the result is to move to another machine.",
 }
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from sasp_core.dataset.split_names import exact_split
 from sasp_core.dataset.tables import SPLIT_COLUMNS, read_table
 from sasp_core.dataset.text import folded
 from sasp_core.errors import DatasetError
-from sasp_core.notices import Code, Notice
+from sasp_core.notices import Code, Fix, Notice, Remedy
 from sasp_core.settings import MAX_FOLDS
 from sasp_core.storage.tables import unescaped
 from sasp_core.words import few
@@ -28,6 +28,7 @@ class Listed:
     row: NDArray[np.intp]
     fold: NDArray[np.int32]
     notices: tuple[Notice, ...] = ()
+    uncovered: tuple[int, ...] = ()  # rows that the split should speak of, and does not
 
     @property
     def sizes(self) -> NDArray[np.intp]:
@@ -44,7 +45,8 @@ class Listed:
         if keep.all():
             return self
         rows_of_fold = {name: self.rows(name) for name in self.fold_names}
-        return from_rows({name: rows[keep[rows]] for name, rows in rows_of_fold.items()}, self.notices)
+        kept = from_rows({name: rows[keep[rows]] for name, rows in rows_of_fold.items()}, self.notices)
+        return replace(kept, uncovered=self.uncovered)
 
 
 def from_rows(rows_of_fold: dict[str, NDArray[np.intp]], notices: Sequence[Notice] = ()) -> Listed:
@@ -82,7 +84,7 @@ def read_fold_table(path: Path, dataset: Dataset) -> Listed:
             strays.append(f"line {line}: {index.why_not(name)}")
         elif value:
             rows.setdefault(_fold_name(unescaped(value)), set()).add(row)
-    unlisted = sorted(set(range(len(dataset))).difference(*rows.values()))
+    unlisted = sorted(set(np.flatnonzero(dataset.usable).tolist()).difference(*rows.values()))
     rows.pop("dropped", None)
     if not 2 <= len(rows) <= MAX_FOLDS:
         raise DatasetError(
@@ -91,9 +93,16 @@ def read_fold_table(path: Path, dataset: Dataset) -> Listed:
         )
     notices = [Notice(Code.STRAY_ROWS, {"rows": strays, "table": path.name})] if strays else []
     if unlisted:
-        notices.append(Notice(Code.NO_FOLD, {"images": [dataset.images[row] for row in unlisted], "table": path.name}))
+        notices.append(
+            Notice(
+                Code.NO_FOLD,
+                {"images": [dataset.images[row] for row in unlisted], "table": path.name},
+                (Remedy(Fix.LIST_THEM),),
+            )
+        )
     order = sorted(rows, key=lambda name: ({"train": 0, "val": 1, "test": 3}.get(name, 2), len(name), name))
-    return from_rows({name: np.array(sorted(rows[name]), np.intp) for name in order}, notices)
+    listed = from_rows({name: np.array(sorted(rows[name]), np.intp) for name in order}, notices)
+    return replace(listed, uncovered=tuple(unlisted))
 
 
 def _fold_name(value: str) -> str:

@@ -80,6 +80,7 @@ def read_frames(dataset: Dataset) -> Frames:
         match = _FRAME.match(name_of(image))
         # Bare numbers start again in each class folder; a named video runs through them all.
         above = [part for part in place(image, folders)[1] if not (match and match[1] and part in classes)]
+        above += image.split("/")[:1] if dataset.roots else []  # two datasets may each have their frame_001
         keys.append("/".join([".", *above, match[1]]) if match else "")
         numbers.append(int(match[2]) if match else -1)
     sequence = from_values(_apart_where_restarted(keys, numbers, images)).group_of_image

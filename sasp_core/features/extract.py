@@ -59,8 +59,7 @@ class Features:
 def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = silent) -> Features:
     """Each distinct image is decoded at most once, and saved as soon as its batch is done."""
     own = read_embeddings(options.embeddings, dataset) if options.embeddings else None
-    root = str(dataset.root)
-    paths = [root + image[1:] for image in dataset.images]
+    paths = dataset.paths
     digests = hash_files(paths, progress)
     path_of_key = dict(zip(digests, paths, strict=True))
     keys = sorted(path_of_key.keys() - {""})

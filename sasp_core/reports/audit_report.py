@@ -1,21 +1,31 @@
-"""An audit's files, and the charts that its page and its report share."""
+"""An audit's files, and the charts on its page."""
 
 import json
 
+import numpy as np
 import plotly.graph_objects as go
 
+from sasp_core.audits.advice import ladder_of, next_steps, not_checked
 from sasp_core.audits.findings import Audit
+from sasp_core.audits.ladder import Ladder
 from sasp_core.audits.pairs import leak_pairs
+from sasp_core.links.edges import Link
+from sasp_core.links.sources.overlap import OVERLAP
+from sasp_core.progress import Progress, silent
 from sasp_core.reports.charts import pictures, splits
 from sasp_core.reports.charts.inline import data_url
 from sasp_core.reports.html import render
+from sasp_core.reports.ladder_chart import caption, ladder_html
 from sasp_core.splits.partition import held_out_folds
 from sasp_core.storage.ledger import ResultKind
 from sasp_core.storage.tables import as_csv
+from sasp_core.words import short_names
 
 AUDIT = ResultKind("audit", "audit.json", "leaks.csv", "report.html", signs=("format_version", "leaks_into_training"))
 LEAK_COLUMNS = ("image", "fold", "partner", "partner_fold", "evidence", "cosine")
 _PAIRS_IN_REPORT = 60
+_PICTURE_BYTES = 2_200_000  # so that the report can be mailed
+_ROWS = 100
 
 
 def charts(audit: Audit) -> dict[str, go.Figure]:
@@ -45,33 +55,90 @@ def likely_csv(audit: Audit) -> str:
 
 
 def audit_json(audit: Audit) -> str:
-    return json.dumps({**audit.summary, "verdict": " ".join(audit.verdict)}, indent=2, ensure_ascii=False) + "\n"
+    return json.dumps(audit.document, indent=2, ensure_ascii=False) + "\n"
 
 
-def report_html(audit: Audit) -> str:
-    dataset, pairs, gallery = audit.analysis.dataset, leak_pairs(audit), []
+def report_html(audit: Audit, progress: Progress = silent) -> str:
+    """One page to print and send on, and then the evidence. It has no script, and its pictures have a budget."""
+    dataset, found = audit.analysis.dataset, ladder_of(audit, progress)
+    ladder = found if isinstance(found, Ladder) else None
+    pairs, gallery, size = _varied_first(leak_pairs(audit)), [], 0
     for one in pairs[:_PAIRS_IN_REPORT]:
         shown = pictures.pair(audit.analysis.features, one.a, one.b, 340)
-        captions = [f"{fold}: {dataset.images[row]}" for fold, row in zip(one.folds, (one.a, one.b), strict=True)]
+        names = short_names([dataset.own_name(one.a), dataset.own_name(one.b)])
+        captions = [f"{fold}: {name}" for fold, name in zip(one.folds, names, strict=True)]
         images = zip(
             (shown.first, shown.second, shown.overlay), [*captions, "Aligned, in alternating squares"], strict=True
         )
-        gallery.append((one, [(data_url(image), caption) for image, caption in images if image]))
+        figures = [(data_url(image), words) for image, words in images if image]
+        if (size := size + sum(len(url) for url, _ in figures)) > _PICTURE_BYTES:
+            break
+        gallery.append((one, figures))
+    disagreements = audit.summary["label_disagreements"]
     return render(
         "audit.html",
-        title=f"Audit of {dataset.root.name}",
+        title=f"Audit of {' against '.join(root.name for root in dataset.roots.values()) or dataset.root.name}",
         audit=audit,
-        charts=charts(audit),
-        missing=missing_rows(audit),
-        disagreements=[{"Image": a, "Copy": b} for a, b in audit.summary["label_disagreements"]],
+        ladder=ladder,
+        ladder_chart=ladder and ladder_html(ladder, current=ladder.start.name),
+        ladder_caption=caption(ladder) if ladder else found,
+        steps=next_steps(audit, ladder),
+        gaps=not_checked(audit),
+        histogram=_histogram(audit),
+        matrix=_matrix(audit),
+        balance=_balance(audit),
+        missing=missing_rows(audit)[:_ROWS],
+        disagreements=[{"Image": a, "Copy": b} for a, b in disagreements[:_ROWS]],
         gallery=gallery,
         pairs=len(pairs),
     )
 
 
-def audit_files(audit: Audit) -> dict[str, str]:
+def _varied_first(pairs: list[Link]) -> list[Link]:
+    """The first page shows overlaps where it can, as one sees at a glance what they share, and no image twice."""
+    first: list[Link] = []
+    for pair in sorted(pairs[:_PAIRS_IN_REPORT], key=lambda pair: pair.kind is not OVERLAP):
+        if len(first) < 3 and all({pair.a, pair.b}.isdisjoint((other.a, other.b)) for other in first):
+            first.append(pair)
+    return first + [pair for pair in pairs if pair not in first]
+
+
+def _histogram(audit: Audit) -> list[dict[str, object]]:
+    start = splits.axis_start([audit.closest], audit.cutoff)
+    step = max(0.005, round((1 - start) / 20, 2))
+    edges = audit.cutoff + step * np.arange(np.floor((start - audit.cutoff) / step), (1 - audit.cutoff) / step + 0.999)
+    counts = np.histogram(audit.closest.cosine.clip(edges[0], edges[-1]), edges)[0]
+    return [
+        {
+            "from": f"{edge:.3g}",
+            "count": count,
+            "height": round(100 * count / max(1, counts.max())),
+            "is_past": edge > audit.cutoff - 1e-9,
+        }
+        for edge, count in zip(edges.tolist(), counts.tolist(), strict=False)
+    ]
+
+
+def _matrix(audit: Audit) -> list[dict[str, object]]:
+    names = audit.listed.fold_names
+    rows = zip(names, audit.matrix.tolist(), held_out_folds(names), strict=True)
+    return [
+        {"Images of": name, **{f"into {other}": count for other, count in zip(names, counts, strict=True)}}
+        for name, counts, is_held_out in rows
+        if is_held_out
+    ]
+
+
+def _balance(audit: Audit) -> list[dict[str, object]]:
+    """The images, and then the commonest classes."""
+    (loads, columns), names = audit.loads, audit.listed.fold_names
+    order = [0, *(1 + np.argsort(-loads[:, 1:].sum(axis=0), kind="stable"))][: _ROWS + 1]
+    return [{"": columns[at], **dict(zip(names, loads[:, at].astype(int).tolist(), strict=True))} for at in order]
+
+
+def audit_files(audit: Audit, progress: Progress = silent) -> dict[str, str]:
     return {
-        "report.html": report_html(audit),
+        "report.html": report_html(audit, progress),
         "leaks.csv": leaks_csv(audit),
         "likely.csv": likely_csv(audit),
         "audit.json": audit_json(audit),

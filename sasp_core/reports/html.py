@@ -1,5 +1,6 @@
 """Self-contained HTML pages."""
 
+from functools import cache
 from typing import Any
 
 import jinja2
@@ -7,12 +8,17 @@ from markupsafe import Markup
 
 
 def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("sasp_core.reports"), autoescape=True, trim_blocks=True
     )
     environment.filters["chart"] = _chart
     environment.globals["plotly_js"] = _plotly_js
-    return environment.get_template(template).render(**values)
+    return environment
 
 
 def _chart(figure: Any) -> Markup:

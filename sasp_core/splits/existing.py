@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from sasp_core.dataset.fold_table import Listed, from_rows, own_split, read_fold_table
+from sasp_core.dataset.joining import joined
 from sasp_core.dataset.model import Dataset
 from sasp_core.links.analysis import Analysis, Source, analyse, as_dataset
 from sasp_core.links.graph import LinkGraph
 from sasp_core.links.verdicts import Verdicts, from_stored, read_verdicts, still_standing
-from sasp_core.notices import Code, Notice
+from sasp_core.notices import Code, Fix, Notice, Remedy
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.settings import GroupSource, ReadOptions, Settings
@@ -72,14 +73,24 @@ def find_existing(
     return Found(dataset, listed, options, read_verdicts(options.verdicts))
 
 
+def find_against(source: Source, other: Source, options: Settings, progress: Progress = silent) -> Found:
+    """All of one dataset against all of another. Labels are not read, as they could only leave images out."""
+    held_out = as_dataset(source, options.but(format="unlabelled", labels=None, class_column=None), progress)
+    training = as_dataset(other, Settings(format="unlabelled", masks=options.masks), progress)
+    dataset = joined(held_out, training, columns=bool(options.group_column))
+    listed = replace(own_split(dataset), notices=(Notice(Code.TWO_DATASETS),))
+    return Found(dataset, listed, options, read_verdicts(options.verdicts))
+
+
 def _find_ours(source: Source, split: Split | str | Path, options: Settings, progress: Progress) -> Found:
     if options.read_options != ReadOptions():
         source = as_dataset(source, options, progress)
     ours, changes = open_split(split, source)
     verdicts, notices = (read_verdicts(options.verdicts), []) if options.verdicts else verdicts_for(ours)
     if description := changes.describe():
-        notices.append(Notice(Code.DATASET_CHANGED, {"changes": description}))
-    listed = replace(listed_of(ours), notices=tuple(notices))
+        notices.append(Notice(Code.DATASET_CHANGED, {"changes": description}, (Remedy(Fix.EXTEND),)))
+    uncovered = sorted(ours.dataset.row_of_image[image] for image in (*changes.added, *changes.changed))
+    listed = replace(listed_of(ours), notices=tuple(notices), uncovered=tuple(uncovered))
     return Found(ours.dataset, listed, _inherited(ours.settings, options), verdicts, ours)
 
 

@@ -154,7 +154,7 @@ def _laid_over(
     settings: Settings,
     record: SplitRecord,
 ) -> tuple[Split, Changes]:
-    digests = hash_files([f"{dataset.root}{image[1:]}" for image in dataset.images])
+    digests = hash_files(dataset.paths)
     fold_of_image, cluster_of_image = np.full((2, len(dataset)), DROPPED, np.int32)
     changes = Changes()
     for entry, checksum in zip(entries, label_checksums, strict=True):
