@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 
 def few(names: Iterable[object], limit: int = 5) -> str:
@@ -17,7 +18,7 @@ def short_names(paths: Sequence[str], limit: int = 34) -> list[str]:
     names = [re.sub(r"_[a-z]+\.rf\.\w+(?=\.\w+$)", "", path.rpartition("/")[2], flags=re.IGNORECASE) for path in paths]
     if len(set(names)) < len(set(paths)):  # namesakes: their folders differ, or else Roboflow's checksums
         names = [path.removeprefix("./") for path in paths]
-    shared = len(os.path.commonprefix(names)) if len(set(names)) > 1 else max(map(len, names), default=0)
+    shared = len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))))
     shortened = []
     for name in names:
         start = max(0, min(shared - limit // 2, len(name) - limit))

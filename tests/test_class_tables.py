@@ -217,3 +217,28 @@ def test_a_dataset_that_is_there_once_for_each_fold_is_read_once(tmp_path):
     dataset = read_dataset(tmp_path / "out")
     assert (len(dataset), dataset.class_names) == (8, ("cat", "dog")) and "--images" in reasons(dataset)
     assert read_dataset(tmp_path / "out", images="fold2").images[0].startswith("./fold2/")
+
+
+@pytest.mark.parametrize("classes", [["field", "label", "person"], ["C", "C++", "box"]])
+def test_any_name_can_be_one_of_several_classes(tmp_path, classes):
+    truth = [[classes[CLASSES.index(one)] for one in some] for some in SEVERAL]
+    root = with_images(
+        tmp_path / "set", {"x.csv": lines("image,labels", lambda name, some: f"{name},{'|'.join(some)}", truth)}
+    )
+    made = sasp_core.split(root, ratios=(50, 50), overlap=False, **own_vectors(root))
+    assert (
+        read_dataset(export_split(made, "folders", tmp_path / "out").folders[0]).summary()["classes"]
+        == made.dataset.summary()["classes"]
+    )
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"predictions.csv": lines("image,predicted_label", "{},{}".format, ONE)},
+        {"sources.txt": lines("", "{}.jpg from {}".format, NAMES)},
+        {"train.csv": lines("image,rle_mask", lambda name, at: f"{name},{at} 3 40 {at}", range(8))},
+    ],
+)
+def test_other_tables_leave_class_folders_alone(tmp_path, files):
+    assert read_dataset(with_images(tmp_path, files, lambda at: ("cat", "dog")[at % 2])).class_names == ("cat", "dog")

@@ -286,3 +286,29 @@ def test_a_split_from_before_masks_were_read_opens_whole(tmp_path, earlier):
     write(tmp_path / "old", {"split.json": stored})
     shutil.copy(tmp_path / "split/folds.csv", tmp_path / "old")
     assert sasp_core.read_split(tmp_path / "old").folds == made.folds
+
+
+def test_pictures_that_share_a_mask_stay_together(tmp_path):
+    files = pairs("before/{}.png", "label/{}.png") | {f"after/{at}.png": 20 + at for at in range(COUNT)}
+    root = write(tmp_path / "set", files)
+    made = sasp_core.split(root, folds=2, overlap=False, **own_vectors(root))
+    assert made.dataset.summary()["classes"] == {"255": 2 * COUNT}
+    assert all(made.folds[f"./before/{at}.png"] == made.folds[f"./after/{at}.png"] for at in range(COUNT))
+    assert len(read_dataset(root, images="after").masks) == COUNT
+
+
+def test_masks_that_fit_no_name_stop_the_run(tmp_path):
+    with pytest.raises(SaspError, match="look like masks, but are named after no image"):
+        read_dataset(write(tmp_path, pairs("images/a{}x.jpg", "masks/b9{}9.png")))
+
+
+def test_lossy_masks_keep_their_values(tmp_path):
+    files = pairs("images/{}.jpg", "masks/{}.jpg", lambda at: mask([38, 113][: len(values_of(at))], at))
+    assert read_dataset(write(tmp_path, files)).summary()["classes"] == {"38": COUNT, "113": 2}
+
+
+def test_another_band_or_a_painted_class_is_no_preview(tmp_path):
+    files = pairs("rgb/{}.png", "masks/{}.png") | {f"nir/{at}.png": photo(at).convert("L") for at in range(COUNT)}
+    assert len(read_dataset(write(tmp_path / "a", files))) == 2 * COUNT
+    files = pairs("bare/{}.jpg", "marked/{}.jpg", boxed) | {"README.txt": "Two classes."}
+    assert read_dataset(write(tmp_path / "b", files)).class_names == ("bare", "marked")

@@ -188,9 +188,8 @@ class Audit:
         lines, leaked = self._about_leaks(), len(self._leaked)
         if others := self.summary["leaks"] - leaked:
             opening = "Another" if leaked else "But"
-            lines.append(
-                f"{opening} {others:,} {'is' if others == 1 else 'are'} linked only to other held-out images, as val to test."
-            )
+            verb = "is" if others == 1 else "are"
+            lines.append(f"{opening} {others:,} {verb} linked only to other held-out images, as val to test.")
         if self.stale:
             lines.insert(1 if leaked else 0, "The split is stale: it does not describe the dataset as it is now.")
         return [*lines, *self._about_suspicions(), self._about_lookalikes()]

@@ -10,7 +10,7 @@ from sasp_core.dataset.finishing import finish, settle
 from sasp_core.dataset.formats.registry import READERS, SHAPE_READERS
 from sasp_core.dataset.listing import folder_of, is_under, stem_of
 from sasp_core.dataset.model import Dataset, Problem
-from sasp_core.dataset.pictures import MASK_WORDS, Pictures
+from sasp_core.dataset.pictures import Pictures
 from sasp_core.dataset.side_tables import note_columns, read_side_tables, table_files
 from sasp_core.dataset.split_names import split_in
 from sasp_core.dataset.split_sets import named_by
@@ -125,7 +125,7 @@ def _with_tables(draft: Draft, tables: Sequence[SideTable]) -> Draft:
 
 
 def _classes_or_masks(pictures: Pictures, tables: Sequence[SideTable]) -> tuple[str, Draft]:
-    """A table's classes come first. Folders come before masks only if those show nothing but where the subject is."""
+    """A column with a usual name comes first. Other classes come before masks only if those have just one class."""
     options, files = pictures.options, READERS["masks"].find(pictures)
     wants_masks = options.format == "masks" or (
         options.labels and any(is_under(file, options.labels) for file in files)
@@ -135,15 +135,20 @@ def _classes_or_masks(pictures: Pictures, tables: Sequence[SideTable]) -> tuple[
         READERS["folders"].read(classes, [side.file for side in tables])
     if options.format == "masks" and not files:
         return "unlabelled", classes
-    if classes.tags or not files or options.format == "folders":
+    if classes.is_sure_of_tags or not files or options.format == "folders":
         return "folders" if classes.described else "unlabelled", classes
     masks = _with_tables(_read(pictures, "masks", files), tables)
     names = classes.classes.names
-    are_words = len(names) <= _MOST_CLASS_FOLDERS and not any(re.search(r"\d", name) for name in names)
-    if names and are_words and len(masks.classes) < 2 and classes.described >= pictures.masks.keys():
+    are_words = len(names) <= _MOST_CLASS_FOLDERS and not any(re.search(r"\D\d|^\d+$", name) for name in names)
+    has_classes = classes.tags or (names and are_words and not pictures.sharing)
+    if has_classes and len(masks.classes) < 2 and classes.described >= pictures.masks.keys():
         return "folders", classes
-    masks.class_columns, masks.used = classes.class_columns, masks.used | classes.used
-    masks.problems += [problem for problem in classes.problems if not names]
+    masks.class_columns, masks.used = ["", *filter(None, classes.class_columns)], masks.used | classes.used
+    if classes.tags:
+        reason = f"classes are taken from the masks. To take them from {classes.class_columns[0]!r}, use --class-column"
+        masks.report(classes.tag_source, reason)
+    elif not names:
+        masks.problems += classes.problems
     return "masks", masks
 
 
@@ -159,6 +164,8 @@ def _account_for_the_rest(draft: Draft, format: str, claimed: set[str], read: li
     from_folders = format == "folders" and not draft.tags and not options.format and not draft.pictures.masks
     signs = [f"{one.files[0]}: {one}." for one in unused if not has_labels or (from_folders and not one.is_side_note)]
     signs += _unlike_masks(draft) if from_folders else []
+    if (strays := draft.pictures.stray_masks) and (from_folders or not has_labels):
+        signs.insert(0, f"{few(strays, 2)} look like masks, but are named after no image (--no-masks if they are not).")
     if signs:
         raise DatasetError(
             f"Found {len(listing.images)} images, and no labels that can be read. {signs[0]} {_WAYS_OUT}"
@@ -182,8 +189,8 @@ def _is_said(draft: Draft, file: str) -> bool:
 def _unlike_masks(draft: Draft) -> list[str]:
     """A class that is called masks, and whose files are all namesakes, in another format, of other classes'."""
     images = draft.listing.images
-    for name in filter(MASK_WORDS.fullmatch, (name.lower().rstrip("s") for name in draft.classes.names)):
-        own = {image for image in images if name in folder_of(image).lower().rstrip("s").split("/")}
+    for name in {"masks", "labels", "annotations"} & set(map(str.lower, draft.classes.names)):
+        own = {image for image in images if name in folder_of(image).lower().split("/")}
         suffix_of_stem = {stem_of(image): image[-3:].lower() for image in images if image not in own}
         if own and draft.options.masks and all(suffix_of_stem.get(stem_of(one), one[-3:]) != one[-3:] for one in own):
             return [f"{min(own)} is no flat mask; --format masks --labels {folder_of(min(own))} reads it as one."]

@@ -7,9 +7,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from sasp_core.dataset.listing import IMAGE_SUFFIXES
+from sasp_core.dataset.listing import IMAGE_SUFFIXES, stem_of
 from sasp_core.dataset.split_names import exact_split
-from sasp_core.dataset.tables import MAX_VALUE, SPLIT_COLUMNS, SideTable, key
+from sasp_core.dataset.tables import SPLIT_COLUMNS, SideTable, key
 from sasp_core.dataset.text import folded, number, parse_json, plain
 from sasp_core.errors import DatasetError
 from sasp_core.storage.tables import unescaped
@@ -25,8 +25,14 @@ _METADATA = re.compile(
     r"|region|plot|field|camera|device|scanner|sensor|group|batch|session|visit|scene|frame|cluster|user|author)"
     r"(id|ids|no|nr|num|number|name|uid|code)?"
     r"|(patient|subject)?age(approx|years)?|.*(sex|gender|date|time|timestamp|year|width|height|licen[cs]e|confidence|caption|text|url|path)"
-    r"|(roi)?[xy][12]?|is(val(id)?|train(ing)?|test)|(k?fold|split|cv)\w*|sha256|encodedpixels|rle|segmentation|predictionstring|polygons?|b?box(es)?|unnamed\d*|index|id"
+    r"|(roi)?[xy][12]?|is(val(id)?|train(ing)?|test)|(k?fold|split)\w*|cv\d*|sha256|unnamed\d*|index"
 )
+_SHAPES = re.compile(r"^(encodedpixels|rle\w*|\w*rle|segmentation|polygons?|b?box(es)?)$|^pred")  # and predictions
+_NO_CLASS_FLAG = re.compile(
+    r".*(sex|gender)|is(val(id)?|train(ing)?|test)|(k?fold|split)\w*|cv\d*|(patient|site|source|camera)?id|index"
+)
+_SPLIT_LIST = re.compile(r"partition|train_test|folds", re.IGNORECASE)
+_FEW_ROWS = 10  # in which every class may well occur once
 _YES, _NO = {"1", "true", "yes"}, {"0", "-1", "false", "no", ""}  # CheXpert's -1 is "uncertain", CelebA's "no"
 _BLANKS = ("", "nan", "n/a", "#n/a", "null", "[]")
 
@@ -69,36 +75,50 @@ def candidates_in(side: SideTable, *, is_named_so: bool) -> list[Candidate]:
     table = side.table
     others = [at for at, header in enumerate(table.headers) if header and at != table.image_column]
     cells = {at: [_tidy(row[at]) for _, row in side.matched] for at in others}
-    others = [at for at in others if key(table.headers[at]) in USUAL or _may_be_class(table.headers[at], cells[at])]
     flags = [at for at in others if {value.lower() for value in cells[at]} <= _YES | _NO]
+    if stem_of(side.file) == "_classes" and flags == others:  # Roboflow's and SASP's own: any name is a class
+        return [Candidate(tuple(table.headers[at] for at in flags), Sureness.USUAL)] if flags else []
+    flags = [at for at in flags if any(cells[at]) and not _NO_CLASS_FLAG.fullmatch(key(table.headers[at]))]
+    others = [at for at in others if at in flags or _may_be_class(table.headers[at], cells[at])]
+    others = [at for at in others if (at in flags and len(flags) > 1) or not is_metadata(table.headers[at])]
     found = []
     if len(flags) > 1:
         is_one_hot = all(sum(cells[at][line].lower() in _YES for at in flags) == 1 for line in range(len(side.matched)))
-        is_plain = is_one_hot or (2 * len(flags) > len(others) and (is_named_so or len(flags) > 2))
-        found.append(Candidate(tuple(table.headers[at] for at in flags), Sureness(is_plain)))
+        are_most = 2 * len(flags) > len(others) and (is_named_so or len(flags) > 2)
+        found.append(Candidate(tuple(table.headers[at] for at in flags), Sureness(is_one_hot or are_most)))
         others = [at for at in others if at not in flags or key(table.headers[at]) in USUAL]
     if not table.has_header:  # Tiny ImageNet has a class and then a box; a list of boxes alone has no class
-        is_class = len(table.headers) == 2 or (others and others[0] == 1 and math.isnan(number(cells[1][0])))
-        return found + [Candidate((table.headers[at],), Sureness.PLAIN) for at in others[:1] if is_class]
+        is_class = len(table.headers) == 2 or (others and math.isnan(number(cells[others[0]][0])))
+        others = others[:1] if is_class and not _SPLIT_LIST.search(stem_of(side.file)) else []
     for at in others:
         name, values = key(table.headers[at]), [value for value in cells[at] if value]
-        if name in USUAL:
+        repeats = len({name for names in _split(values, name).values() for name in names}) / len(values)
+        if name in USUAL and (repeats < 1 or len(values) < _FEW_ROWS):
             found.append(Candidate((table.headers[at],), Sureness.USUAL))
-        elif _PLAIN.fullmatch(name) or (is_named_so and len(others) == 1 and not found):
+        elif repeats > 0.9 and len(values) >= _FEW_ROWS:
+            continue  # captions, counts or transcripts
+        elif _PLAIN.fullmatch(name) or not table.has_header or (is_named_so and len(others) == 1 and not found):
             found.append(Candidate((table.headers[at],), Sureness.PLAIN))
-        elif 1 < len({name for names in _split(values, name).values() for name in names}) <= 0.75 * len(values):
+        elif 1 / len(values) < repeats <= 0.75:
             found.append(Candidate((table.headers[at],), Sureness.POSSIBLE))
     return found
 
 
+def is_metadata(header: str) -> bool:
+    return key(header) in SPLIT_COLUMNS or bool(_METADATA.fullmatch(key(header)))
+
+
 def _may_be_class(header: str, cells: list[str]) -> bool:
-    """Not metadata by its name, nor a measure, a split, a path or a caption by its values."""
+    """Not a measure, a split, a path or a shape."""
     values = {cell for cell in cells if cell}
-    is_metadata = key(header) in SPLIT_COLUMNS or _METADATA.fullmatch(key(header))
-    if is_metadata or not values or all(map(exact_split, values)):
+    if not values or _SHAPES.search(key(header)):
         return False
-    return not any(
-        number(value) % 1 > 0 or len(value) > 5 * MAX_VALUE or value.rpartition(".")[2].lower() in IMAGE_SUFFIXES
+    if key(header) in USUAL:
+        return not any("{" in value for value in values)
+    return not all(map(exact_split, values)) and not any(
+        (number(value) % 1 > 0 and "," not in value)
+        or "{" in value
+        or value.rpartition(".")[2].lower() in IMAGE_SUFFIXES
         for value in values
     )
 
@@ -135,6 +155,10 @@ def _split(cells: Collection[str], column: str) -> dict[str, list[str]]:
     values = set(cells)
     if all(re.fullmatch(r"-?\d+,0+|-?\d+", value) for value in values) and not column.endswith("s"):
         return {value: [value.partition(",")[0]] for value in values}
+    vectors = {value: re.findall(r"[^\s,;\[\]()]+", value) for value in values}
+    lengths = {len(vector) for vector in vectors.values()}
+    if len(lengths) == 1 and min(lengths) > 2 and all({*map(_tidy, one)} <= {"0", "1"} for one in vectors.values()):
+        return {value: [str(at) for at, flag in enumerate(one) if flag[0] == "1"] for value, one in vectors.items()}
     if all(value[0] + value[-1] in ("[]", "()") for value in values):
         return {value: _listed(value) for value in values}
     for separator in ("|", ";", ",", " "):
@@ -157,10 +181,12 @@ def _are_tags(parts: dict[str, list[str]], separator: str, column: str) -> bool:
     several = [[folded(part) for part in some] for some in parts.values() if len(some) > 1]
     alone = {folded(some[0]) for some in parts.values() if len(some) == 1}
     uses = Counter(folded(part) for some in parts.values() for part in set(some))
-    if all(part.isdecimal() for part in uses) or 2 * sum(set(some) <= alone for some in several) >= len(several):
+    is_plural = column.endswith("s") and not column.endswith(("ss", "is", "species", "us"))
+    combinations = sum(set(some) <= alone for some in several)  # one alone may be "red orange"
+    if all(part.isdecimal() for part in uses) or 2 * combinations >= max(len(several), 1 if is_plural else 3):
         return True
     recurring = sum(count > 1 for count in uses.values())
-    if column.endswith("s") and not column.endswith(("ss", "is", "species", "us")):
-        is_list = separator == "," or column.endswith("tags") or any("_" in part for part in uses)
+    if is_plural:
+        is_list = (separator == "," and recurring > 0) or column.endswith("tags") or any("_" in part for part in uses)
         return is_list or (len(parts) > len(uses) and len({len(some) for some in parts.values()}) > 2)
     return separator == "," and 2 * recurring > len(uses) and bool(alone)

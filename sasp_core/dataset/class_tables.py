@@ -14,7 +14,7 @@ from sasp_core.dataset.text import folded
 from sasp_core.words import few
 
 NAMED_AS_LABELS = re.compile(r"label|class|annot|truth|target|(?<![a-z])(train|gt)(?![a-z])", re.IGNORECASE)
-_RUN_LENGTHS = ("EncodedPixels", "rle", "segmentation")
+_RUN_LENGTHS = ("EncodedPixels", "rle", "rle_mask", "segmentation")
 
 
 def only_renames(one: dict[int, list[str]], other: dict[int, list[str]]) -> bool:
@@ -67,7 +67,7 @@ class ClassTables:
         for side in tables:
             own: dict[int, list[str]] = defaultdict(list)
             # Open Images, and Kaggle's tables of masks, also have rows for the classes that are absent.
-            proof = side.table.column("Confidence", *_RUN_LENGTHS)
+            proof = side.table.column(*_RUN_LENGTHS, *["Confidence"] * (candidate.headers == ("LabelName",)))
             for (row, line), names in zip(side.matched, classes_in(candidate, side, cells), strict=True):
                 if names is not None:
                     own[row] += names if proof is None or line[proof] not in ("0", "0.0", "", "-1") else []

@@ -28,6 +28,7 @@ class Draft:
         self.shapes: list[tuple[int, int | str, Shape, str, str]] = []  # row, class id or name, shape, file, place
         self.tags: dict[int, list[str]] = {}  # classes of whole images
         self.tag_source = ""  # a file that gave some
+        self.is_sure_of_tags = False  # their column was asked for, or has one of the usual names
         self.class_columns: list[str] = []
         self.side_tables: list[SideTable] = []
         self.labels: Labels | None = None  # in place of both

@@ -14,6 +14,7 @@ from sasp_core.dataset.split_names import split_in_path
 from sasp_core.dataset.text import folded
 
 _COMMON_WORDS = 32
+_MOST_TIES = 16  # bands, dates or cameras may share one mask
 _HASH = re.compile(r"[0-9a-f]{8,}")
 _NUMBER = re.compile(r"0*(\d+)")
 _WORD = re.compile(r"[^\W\d_]+")
@@ -87,6 +88,10 @@ def _keys(file: str, level: int, *, is_picture: bool) -> list[Key]:
     if level == SAME_STEM or (level == LONGER_STEM and is_picture):
         return [tokens]
     keys = list(_shortened(tokens, at_start=level != OTHER_ENDING))
+    if level == LONGER_STEM:
+        return keys + [tokens[:end] for end in range(len(tokens) - 1, 0, -1)]
+    if is_picture and len(tokens) > 2 and all(token.isdecimal() for token in tokens[-2:]):  # nnU-Net's channel
+        keys.append(tokens[:-1])
     if level != OTHER_WORDS:
         return keys
     numbered = (key for key in keys if any(character.isdecimal() for token in key for character in token))
@@ -118,12 +123,12 @@ class Partners:
                     index[key][folder_of(picture)].append(picture)
         return self._indexes[level]
 
-    def of(self, files: Sequence[str], loosest: int, own: Iterable[str] = ()) -> dict[str, str]:
-        """File → picture, by the strictest rule that pairs most of these files, which are of one folder.
+    def of(self, files: Sequence[str], loosest: int, own: Iterable[str] = ()) -> dict[str, list[str]]:
+        """File → its picture, or those that tie, by the strictest rule that pairs most of one folder's files.
 
         Files of the family itself, `own`, are never partners.
         """
-        best: dict[str, str] = {}
+        best: dict[str, list[str]] = {}
         for level in LEVELS[: loosest + 1]:
             found = self._at(level, files, set(own))
             best = found if len(found) > len(best) else best
@@ -131,11 +136,11 @@ class Partners:
                 break
         return best
 
-    def _at(self, level: int, files: Sequence[str], own: set[str]) -> dict[str, str]:
+    def _at(self, level: int, files: Sequence[str], own: set[str]) -> dict[str, list[str]]:
         index, here = self._index(level), folder_of(files[0])
         split, parts = split_in_path(here), set(here.split("/"))
         nearness: dict[str, tuple[int, int]] = {}
-        found: dict[str, str] = {}
+        found: dict[str, list[str]] = {}
         home = "/"  # the folder that once won against others, which spares comparing thousands again
         for file in files:
             for key in _keys(file, level, is_picture=False):
@@ -147,19 +152,20 @@ class Partners:
                     continue
                 for folder in set(map(folder_of, rivals)) - nearness.keys():
                     nearness[folder] = len(parts & set(folder.split("/"))), len(words_in(here) & words_in(folder))
-                if picture := _nearest(file, rivals, nearness, level):
-                    found[file] = picture
-                    if len(by_folder) > 1 and nearness[folder_of(picture)][0]:
-                        home = folder_of(picture)
+                if pictures := _nearest(file, rivals, nearness, level):
+                    found[file] = pictures
+                    if len(by_folder) > 1 and len(pictures) == 1 and nearness[folder_of(pictures[0])][0]:
+                        home = folder_of(pictures[0])
                 break
         # A mask whose picture is missing must not pass to a namesake in a folder farther off.
-        most = max((nearness[folder_of(picture)][0] for picture in found.values()), default=0)
-        return {file: picture for file, picture in found.items() if nearness[folder_of(picture)][0] == most}
+        most = max((nearness[folder_of(some[0])][0] for some in found.values()), default=0)
+        return {file: some for file, some in found.items() if nearness[folder_of(some[0])][0] == most}
 
 
-def _nearest(file: str, rivals: list[str], nearness: dict[str, tuple[int, int]], level: int) -> str | None:
+def _nearest(file: str, rivals: list[str], nearness: dict[str, tuple[int, int]], level: int) -> list[str]:
     if len(rivals) == 1 or level == SAME_FOLDER:
-        return None if rivals[1:] else rivals[0]
+        return [] if rivals[1:] else rivals
     tokens = set(tokens_of(file))
     fits = [(nearness[folder_of(one)], len(tokens.intersection(tokens_of(one)))) for one in rivals]
-    return rivals[fits.index(max(fits))] if fits.count(max(fits)) == 1 else None
+    best = max(fits)
+    return [one for one, fit in zip(rivals, fits, strict=True) if fit == best] * (fits.count(best) <= _MOST_TIES)

@@ -36,6 +36,8 @@ def settle(draft: Draft) -> Labels:
 def finish(draft: Draft, format: str) -> Dataset:
     listing, headers, labels = draft.listing, draft.pictures.headers, settle(draft)
     masks, mask_problems = layers_of(draft.pictures)
+    if draft.pictures.sharing:
+        draft.metadata["shared mask"] = draft.pictures.sharing
     complete_splits(draft)
     _report_repeats(draft)
     _report_half_turns(draft)

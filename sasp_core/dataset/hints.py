@@ -27,7 +27,9 @@ _DATE = re.compile(r"(19|20)\d\d[_-]\d\d[_-]\d\d$")
 _NO_PARENT = re.compile(r"tiles?|patch|crop|chip|img|image", re.IGNORECASE)
 _ID = "(id|ids|no|nr|num|number|name|uid|code|instanceuid)"
 _BEING = re.compile(rf"(patient|subject|participant|individual|lesion|study){_ID}?|(person|animal|case){_ID}")
-_RECORDING = re.compile(rf"(video|sequence|track){_ID}?|(series|slide|specimen|clip|seq|flight|recording){_ID}")
+_RECORDING = re.compile(
+    rf"(video|sequence|track|sharedmask){_ID}?|(series|slide|specimen|clip|seq|flight|recording){_ID}"
+)
 _MAY_BE_A_CATEGORY = ("subject", "lesion", "study", "track")  # unless there are at least this many:
 _MANY_INDIVIDUALS = 5
 _UNNAMED = ("", "nan", "n/a", "#n/a", "na", "null", "none", "unknown", "-", "?")

@@ -1,7 +1,7 @@
 """The masks that fit their pictures, each in a layer: one kind among several, such as `color` or `hair`."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from sasp_core.dataset.listing import folder_of, stem_of
 from sasp_core.dataset.model import Mask, Problem
@@ -9,6 +9,7 @@ from sasp_core.dataset.pictures import Pictures
 from sasp_core.dataset.probe import Header, probe
 from sasp_core.dataset.split_names import exact_split
 from sasp_core.dataset.text import folded
+from sasp_core.words import few
 
 _ASPECT_SLACK = 0.03
 _GENERIC = {"mask", "masks"}
@@ -17,6 +18,13 @@ _GENERIC = {"mask", "masks"}
 def layers_of(pictures: Pictures) -> tuple[dict[int, list[Mask]], list[Problem]]:
     """Masks by row, and the problems of those that are left out."""
     problems = [Problem(f"./{file}", "a mask that is named after no one image") for file in pictures.stray_masks]
+    uses = Counter(file for files in pictures.masks.values() for file in files)
+    if shared_files := [file for file, count in uses.items() if count > 1]:
+        images = few(
+            (pictures.listing.images[row] for row, files in pictures.masks.items() if shared_files[0] in files), 3
+        )
+        reason = f"it is taken for the mask of each of {images}, which stay together. --images reads one folder alone"
+        problems.append(Problem(f"./{shared_files[0]}", reason))
     fitting = []
     for row, files in pictures.masks.items():
         image, header = pictures.listing.images[row], pictures.headers[row]

@@ -26,7 +26,9 @@ def find_legend(listing: Listing, values: Collection[int]) -> tuple[list[str], d
         if _NAMED.search(name_of(file)) and not listing.is_sidecar(file):
             with suppress(DatasetError, RecursionError, yaml.YAMLError):
                 names = _names(read_text(listing.root / file, _MAX_BYTES), file)
-                lists_images = any(listing.is_sidecar(f"{name}.") for name in names.values() if not name.isdecimal())
+                lists_images = any(
+                    listing.is_sidecar(f"{name.partition(' ')[0]}.") for name in names.values() if not name.isdecimal()
+                )
                 if names and 2 * len(names.keys() & values) >= min(len(values), len(names)) and not lists_images:
                     found[file] = names
     return list(found), max(found.values(), key=lambda names: len(names.keys() & values), default={})
@@ -63,6 +65,8 @@ def _cells(line: str) -> list[str]:
 
 
 def _rows_of_json(document: Any) -> Iterator[list[str]]:
+    if isinstance(document, dict) and isinstance(inner := document.get("labels", document.get("id2label")), dict):
+        document = inner
     if isinstance(document, dict) and len(document) == 1:
         (inner,) = document.values()
         document = inner if isinstance(inner, dict) or (isinstance(inner, list) and len(inner) != 3) else document

@@ -11,11 +11,12 @@ from PIL import ImageOps
 from sasp_core.dataset.families import LONGER_STEM, SAME_FOLDER, Family, Partners
 from sasp_core.dataset.listing import folder_of, sample, stem_of
 from sasp_core.dataset.names import words_in
-from sasp_core.dataset.probe import opened
+from sasp_core.dataset.probe import opened, probe
 from sasp_core.dataset.split_names import split_in_path
 
 _NAMED = re.compile(
-    r"visuali[sz]|preview|overlay|thumb|annotated|(?<![a-z])(vi[sz]|drawn?|plot\w*|render\w*|pred\w*)\b"
+    r"visuali[sz]|preview|overlay|thumb(?!s? ?(up|down))|annotated"
+    r"|(?<![a-z])(vi[sz]|drawn?|plots|pred(icted|ictions?|s)?)\b"
 )
 _SAMPLE = 5
 _SIDE = 256
@@ -26,19 +27,23 @@ def find_previews(root: Path, families: Sequence[Family], *, has_labels: bool) -
 
     Paint alone counts only where there are labels to paint, as a recoloured copy in a class folder is an image.
     """
-    partners = Partners(file for family in families for file in family.files)
+    fewest = min((_signs(family.title) for family in families), default=0)
+    partners = Partners(file for family in families if _signs(family.title) == fewest for file in family.files)
     previews: dict[str, bool] = {}
     for family in families:
-        names_it = is_named_as_preview(family)
+        names_it = _signs(family.title) > fewest
         some = sample(family.files, _SAMPLE)
         if not (names_it or (has_labels and any(map(partners.may_have_one, some)))):
             continue
         loosest = SAME_FOLDER if names_it else LONGER_STEM
-        pairs = [pair for pair in partners.of(some, loosest, family.files).items() if _may_preview(*pair)]
+        found = partners.of(some, loosest, family.files).items()
+        pairs = [(file, pictures[0]) for file, pictures in found if all(_may_preview(file, one) for one in pictures)]
         if 2 * len(pairs) <= len(some) or any(picture in previews for _, picture in pairs):
             continue
         is_named = _signs(pairs[0][0]) > _signs(pairs[0][1])
-        if _are_previews(root, pairs, is_named=is_named):
+        # A figure has margins or panels, and so does not line up with its picture.
+        is_a_figure = is_named and has_labels and _area(root / pairs[0][0]) != _area(root / pairs[0][1])
+        if is_a_figure or _are_previews(root, pairs, is_named=is_named):
             previews |= dict.fromkeys(partners.of(family.files, loosest, family.files), is_named)
     return previews
 
@@ -58,6 +63,11 @@ def _may_preview(file: str, picture: str) -> bool:
     return len(splits) < 2 and not all(word.isdecimal() for word in differences) and _signs(file) >= _signs(picture)
 
 
+def _area(path: Path) -> int:
+    header = probe(path)
+    return 0 if isinstance(header, str) else header.width * header.height
+
+
 def _are_previews(root: Path, pairs: list[tuple[str, str]], *, is_named: bool) -> bool:
     votes = 0
     for file, picture in pairs:
@@ -69,7 +79,7 @@ def _are_previews(root: Path, pairs: list[tuple[str, str]], *, is_named: bool) -
             votes -= 1
             if not is_named:
                 return False
-        elif is_named:
+        elif is_named or _area(root / file) < _area(root / picture) / 2:
             votes += 1
         else:
             votes += _paint(other, original, is_longer=len(stem_of(file)) > len(stem_of(picture)))
@@ -102,9 +112,11 @@ def _shows_the_same(one: NDArray[np.float32], other: NDArray[np.float32]) -> boo
 
 def _paint(one: NDArray[np.float32], other: NDArray[np.float32], *, is_longer: bool) -> int:
     """1 if the first is the second painted over, -1 if the reverse. Paint is smoother or brighter than a scene."""
-    differs = (abs(one - other).max(axis=2) > 40)[:-1, :-1]
-    if differs.mean() < 0.002:
-        return 0
+    change = abs(one - other).max(axis=2)[:-1, :-1]
+    differs = change > 40
+    is_coloured = [np.median(np.ptp(pixels, axis=2)) > 2 for pixels in (one, other)]
+    if differs.mean() < 0.002 or np.quantile(change, 0.3) > 8 or is_coloured[0] != is_coloured[1]:
+        return 0  # the same picture, or another band of it
     if is_longer:
         return 1
 

@@ -27,7 +27,10 @@ def rows_in_list(draft: Draft, file: str) -> set[int]:
         names = dict.fromkeys([name_and_rest(line)[0] if _NAME_AND_PATH.search(name) else name])
         names |= dict.fromkeys([re.sub(r"[\s,]+-?\d+$", "", name), name_and_rest(line)[0], re.split("[,;]", name)[0]])
         found = (draft.index.find(one, file) for one in names)
-        if (row := next((row for row in found if row is not None), None)) is None:
+        row = next((row for row in found if row is not None), None)
+        if row is None and len(labelled := draft.described.intersection(draft.index.candidates(name, file))) == 1:
+            (row,) = labelled  # KITTI's val.txt means training/000008, not testing/000008
+        if row is None:
             draft.report(file, f"line {at}: {draft.index.why_not(name, file)}")
         else:
             rows.add(row)

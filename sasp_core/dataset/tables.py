@@ -51,6 +51,8 @@ class Table:
 
     def column(self, *names: str) -> int | None:
         """The first of these names that the table has."""
+        if len(names) == 1 and names[0] in self.headers:  # "C" and "C++" have one key
+            return self.headers.index(names[0])
         keys = [key(header) for header in self.headers]
         return next((keys.index(key(name)) for name in names if key(name) in keys), None)
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
+from sasp_core.dataset.class_columns import is_metadata
 from sasp_core.dataset.draft import Draft
 from sasp_core.dataset.listing import Listing, folder_of, name_of, sample, stem_of
 from sasp_core.dataset.lists import read_any_table
@@ -11,10 +12,11 @@ from sasp_core.dataset.tables import Table
 from sasp_core.dataset.text import read_json, read_xml
 from sasp_core.errors import DatasetError
 
-_TEXT = ("txt", "csv", "tsv", "json", "jsonl", "xml", "geojson")
+_TEXT = ("txt", "csv", "tsv", "json", "jsonl", "xml", "geojson", "lst")
 _BINARY = ("yaml", "yml", "mat", "npy", "npz", "pkl", "pts", "xlsx", "xls", "ods", "parquet", "tfrecord", "h5", "shp")
 _NAMED = re.compile(r"label|annot|bbox|boxes|instances|ground.?truth|polygon|(?<![a-z])(gt|coco)(?![a-z])|^data\.ya?ml")
-_WORDS = re.compile(r"label|annotat|bbox|bndbox|boxes|polygon|shapes|objects?\W|regions|points|categor|encodedpixels")
+_WORDS = re.compile(r"label|annotat|bbox|bndbox|boxes|polygon|shapes|objects?\b|regions|points|categor|encodedpixels")
+_FOR_TRAINING = re.compile(r"train|solution|target")
 _NOT_LABELS = re.compile(r"readme|licen[cs]e|submission|\.aux\.xml$|^notes\.json$|^export\.json$")
 
 
@@ -22,11 +24,17 @@ class Unused(NamedTuple):
     files: list[str]  # of one folder and suffix
     cause: str
     are_sidecars: bool
+    has_no_shapes: bool  # whole JSON sidecars with a word such as "category", and no shapes
 
     @property
     def is_side_note(self) -> bool:
         """A lone table beside class folders, such as a list of boxes, does not put the folders in doubt."""
-        return not self.are_sidecars and self.files[0].lower().endswith((".txt", ".csv", ".tsv"))
+        is_in_label_folder = self.files[1:] and _NAMED.search(folder_of(self.files[0]).lower())
+        is_table = self.files[0].lower().endswith((".txt", ".csv", ".tsv"))
+        is_array = self.files[0].lower().endswith((".mat", ".npy", ".npz", ".pkl"))
+        if is_table or is_array:
+            return not (self.are_sidecars or (is_table and is_in_label_folder))
+        return self.has_no_shapes
 
     def __str__(self) -> str:
         more = f", nor are {len(self.files) - 1:,} more like it" if self.files[1:] else ""
@@ -39,6 +47,8 @@ def is_only_metadata(table: Table) -> bool:
 
 def unused_labels(draft: Draft, used: set[str]) -> list[Unused]:
     listing, batches = draft.listing, defaultdict(list)
+    names = [name.lower() for name in draft.classes.names]  # a data.yaml that only lists the classes adds nothing
+    used = used | {one for one in listing.with_suffix("yaml") if names and _lists(listing.start(one), names)}
     for file in listing.with_suffix(*_TEXT, *_BINARY):
         if file not in used and not _NOT_LABELS.search(name_of(file).lower()):
             batches[folder_of(file), file.rpartition(".")[2], listing.is_sidecar(file)].append(file)
@@ -50,7 +60,19 @@ def unused_labels(draft: Draft, used: set[str]) -> list[Unused]:
             files = [file for file in files if _looks_like_labels(listing, file)]
         if files:
             kinds[name_of(folder) if are_sidecars else "", suffix, are_sidecars] += files
-    return [Unused(files, _cause(draft, files[0]), key[2]) for key, files in kinds.items()]
+    return [
+        Unused(files, _cause(draft, files[0]), are_sidecars, are_sidecars and _has_no_shapes(listing, files[0]))
+        for (_, _, are_sidecars), files in kinds.items()
+    ]
+
+
+def _lists(text: str, names: list[str]) -> bool:
+    return all(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) for name in names[:100])
+
+
+def _has_no_shapes(listing: Listing, file: str) -> bool:
+    start = listing.start(file).strip()
+    return start.endswith("}") and not re.search(r"box|polygon|points|shapes|objects|regions|annotat", start)
 
 
 def _looks_like_labels(listing: Listing, file: str) -> bool:
@@ -63,10 +85,12 @@ def _looks_like_labels(listing: Listing, file: str) -> bool:
     is_odd = is_broken or start.startswith(("[" * 20, "\0")) or re.match(r'(\{\s*"[^"]*"\s*:\s*){20}', start)
     if is_sidecar:
         return suffix in ("txt", "csv") or is_named_so or bool(is_odd or _WORDS.search(start))
-    if suffix in ("txt", "csv", "tsv"):
-        has_labels = is_named_so or _WORDS.search(" ".join(start.splitlines()[:3]))
-        is_numbers = is_named_so and re.match(r"\S+([\s,;]+-?[\d.]+){4}", start)
-        return bool(is_numbers or (has_labels and (listing.names_images(file) or re.match(r"\W*(image|file)", start))))
+    if suffix in ("txt", "csv", "tsv", "lst"):
+        header = start.partition("\n")[0]
+        says_more = any(cell.strip() and not is_metadata(cell) for cell in re.split(r"[,;\t|]", header)[1:])
+        has_labels = is_named_so or _WORDS.search(header) or (says_more and _FOR_TRAINING.search(name_of(file).lower()))
+        is_numbers = is_named_so and re.search(r"([\s,;]+-?[\d.]+){4}", header)
+        return bool(is_numbers or (has_labels and (listing.names_images(file) or re.match(r"\W*(im|file|id)", start))))
     has_labels = is_named_so or _WORDS.search(start)
     has_shapes = re.search(r'"(bbox|polygon|points|shapes|box2d)"|<(bndbox|box|polygon)\b', start)
     return bool(has_shapes or (is_named_so and is_odd) or (has_labels and listing.names_images(file)))

@@ -33,7 +33,7 @@ class ImagePlacer:
         ]
         self.placed: dict[int, Path] = {}
         self.converted = self.flattened = 0
-        self._masks: dict[str, Path] = {}
+        self._masks: dict[tuple[int, str], Path] = {}
 
     def place(self, row: int, folder: Path) -> str:
         """Link, copy or convert the image into `folder`, and return its name there."""
@@ -51,15 +51,15 @@ class ImagePlacer:
             folder = root / folder_name(f"masks-{mask.layer}".rstrip("-")) / below
             folder.mkdir(parents=True, exist_ok=True)
             uses[mask.layer] += 1
-            if earlier := self._masks.get(mask.file):
+            if earlier := self._masks.get((row, mask.file)):
                 _again(earlier, folder)
                 continue
             source, more = self.dataset.root / mask.file, f".mask-{uses[mask.layer]}" * (uses[mask.layer] > 1)
             target = folder / (self.stems[row] + more + source.suffix.lower())
             if mask.turn == 1:
-                self._masks[mask.file] = self._as_it_is(source, target)
+                self._masks[row, mask.file] = self._as_it_is(source, target)
             else:
-                self._masks[mask.file] = target = target.with_suffix(".tif" if "tif" in target.suffix else ".png")
+                self._masks[row, mask.file] = target = target.with_suffix(".tif" if "tif" in target.suffix else ".png")
                 with Image.open(source) as pixels:
                     pixels.transpose(UPRIGHT[mask.turn]).save(target)
 

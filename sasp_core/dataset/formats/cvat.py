@@ -54,6 +54,8 @@ def _read_tracks(draft: Draft, file: str, root: Element, row_of_frame: dict[floa
         near = [row for row, image in enumerate(draft.listing.images) if is_under(image, folder_of(file) or None)]
         numbered = [(re.findall(r"\d+", stem_of(draft.listing.images[row])), row) for row in near]
         row_of_frame = {number(digits[-1]): row for digits, row in numbered if digits}
+        if min(row_of_frame, default=0) == 1 and root.find("track/*[@frame='0']") is not None:  # as ffmpeg counts
+            row_of_frame = {frame - 1: row for frame, row in row_of_frame.items()}
         if len(row_of_frame) < sum(bool(digits) for digits, _ in numbered) or not row_of_frame:
             raise DatasetError("it labels a video: keep it in a folder of its own, with the frames as frame_000000.png")
         draft.described.update(row_of_frame.values())

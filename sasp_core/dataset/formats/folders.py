@@ -36,11 +36,11 @@ def read(draft: Draft, files: list[str]) -> None:
     tables = ClassTables(draft, [side for side in draft.side_tables if side.file in files])
     by_folder, chosen = _by_folder(draft), tables.choice()
     by_table = tables.classes(chosen) if chosen else {}
-    if chosen and not _prefers_table(draft, chosen, by_table, by_folder):
+    if chosen and not _prefers_table(draft, chosen, by_table, by_folder, tables.file_of[chosen]):
         chosen = None
     if chosen:
         draft.tags = _joined(tables.classes(chosen, in_earnest=True), by_folder)
-        draft.tag_source = tables.file_of[chosen]
+        draft.tag_source, draft.is_sure_of_tags = tables.file_of[chosen], chosen.sureness >= Sureness.USUAL
         for column in [column for column in draft.metadata if key(column) in map(key, chosen.headers)]:
             del draft.metadata[column]
     elif by_folder:
@@ -52,13 +52,16 @@ def read(draft: Draft, files: list[str]) -> None:
     _offer_others(draft, tables, chosen, by_folder)
 
 
-def _prefers_table(draft: Draft, chosen: Candidate, by_table: dict[int, list[str]], by_folder: dict[int, str]) -> bool:
+def _prefers_table(
+    draft: Draft, chosen: Candidate, by_table: dict[int, list[str]], by_folder: dict[int, str], file: str
+) -> bool:
     count, names = len(draft.listing.images), {name for names in by_table.values() for name in names}
     if chosen.sureness == Sureness.ASKED or (by_folder and names <= set(by_folder.values())):
         return True
     if not by_folder:
         return len(names) > 1 and (2 * len(by_table) > count or not draft.pictures.masks)
-    may_win = chosen.sureness == Sureness.USUAL or draft.options.format is None
+    is_aside = re.fullmatch(r"tags?|column\d+", key(chosen.name)) and not NAMED_AS_LABELS.search(stem_of(file))
+    may_win = chosen.sureness == Sureness.USUAL or (draft.options.format is None and not is_aside)
     are_flags = len(chosen.headers) > 1 and sum(map(len, by_table.values())) < len(by_table)  # "blurred", "night"
     return may_win and not are_flags and len(names) > 1 and 2 * len(by_table) > count
 
@@ -100,7 +103,8 @@ def _by_folder(draft: Draft) -> dict[int, str]:
     names = dict(zip(rows, _from_folders([place(image, folders) for image in images]), strict=True))
     uses = Counter(filter(None, names.values()))
     bare = {re.sub(r"\d+", "", name) for name in uses}
-    if len(uses) < 2 or (len(bare) == 1 and _PARTS.search(min(bare)) and draft.options.format is None):
+    counts_from_one = any(re.search(r"(?<!\d)0*[01](?!\d)", name) for name in uses)
+    if len(uses) < 2 or (len(bare) == 1 and _PARTS.search(min(bare)) and counts_from_one and not draft.options.format):
         return {}
     spelling = usual_spellings(uses, plain)
     draft.native |= REVISED if len(set(spelling.values())) < len(uses) else {}

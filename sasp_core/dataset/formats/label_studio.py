@@ -18,6 +18,8 @@ TITLE = "Label Studio"
 _SIGN = re.compile(r'"(from_name|was_cancelled|file_upload|rectanglelabels|polygonlabels|annotation_id)"\s*:')
 _UPLOAD = re.compile(r"^[0-9a-f]{8}-")  # put before the name of a file that was uploaded
 _NO_SHAPES = ("textarea", "rating", "number", "relation", "datetime")
+_CHOICES = ("choice", "choices", "class", "label")
+_BOOKKEEPING = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time", "state")
 _Region = dict[str, Any]
 
 
@@ -37,6 +39,8 @@ def read(draft: Draft, files: list[str]) -> None:
 
 
 def _read_task(draft: Draft, task: dict[str, Any], file: str, where: str) -> None:
+    if "result" in task and isinstance(task.get("task"), dict):  # as cloud storage gets it: one annotation
+        task = task["task"] | {"annotations": [task]}
     data = task.get("data", task)
     paths = (re.sub(r"^.*\?d=|\?.*$", "", value) for value in data.values() if isinstance(value, str))
     path = [path for path in paths if path.rpartition(".")[2].lower() in IMAGE_SUFFIXES][:1][0]
@@ -50,11 +54,12 @@ def _read_task(draft: Draft, task: dict[str, Any], file: str, where: str) -> Non
         return
     for region in regions:
         with draft.rejecting(row, file, f"{where}: a region has no valid coordinates"):
-            if "choices" in region:
-                draft.tag(row, (str(name).strip() for name in region["choices"]), file)
+            choices = region.get("choices") or [path[-1] for path in region.get("taxonomy", ())]
+            if choices and region.keys().isdisjoint(("x", "points", "rle")):
+                draft.tag(row, (str(name).strip() for name in choices), file)
                 continue
             frame = draft.frame(row, file, [number(region.get(f"original_{side}")) for side in ("width", "height")])
-            names = next((value for key, value in region.items() if key.endswith("labels") and value), [""])
+            names = next((value for key, value in region.items() if key.endswith("labels") and value), choices or [""])
             for name in names:
                 draft.add(row, str(name).strip(), _shape(region, frame, where), file, where)
 
@@ -70,15 +75,20 @@ def _regions(draft: Draft, task: dict[str, Any], file: str, where: str) -> list[
     for at, result in enumerate(max(reversed(done), key=lambda one: bool(one.get("ground_truth")))["result"]):
         if result.get("type") not in _NO_SHAPES:
             regions[result.get("id", at)] |= result | result["value"]
-    return [
-        {key: value for key, value in one.items() if key != "choices" or "x" not in one} for one in regions.values()
-    ]
+    return list(regions.values())
 
 
 def _minimal_regions(task: dict[str, Any]) -> list[_Region] | None:
-    choices = [task[key] for key in ("choice", "choices", "class", "label") if isinstance(task.get(key), str | dict)]
-    regions = [one if isinstance(one, dict) else {"choices": [one]} for one in choices]
-    regions += [one for value in task.values() if isinstance(value, list) for one in value if isinstance(one, dict)]
+    """JSON-MIN puts choices beside the task's own data, under any name. They come last before its bookkeeping."""
+    lists = (value for value in task.values() if isinstance(value, list))
+    regions = [one for value in lists for one in value if isinstance(one, dict)]
+    keys = list(task)
+    results = keys[keys.index("id") + 1 :] if "id" in keys else [key for key in keys if key in _CHOICES]
+    for value in (task[key] for key in results if key not in _BOOKKEEPING and not regions):
+        if isinstance(value, dict) or (
+            isinstance(value, str) and value.rpartition(".")[2].lower() not in IMAGE_SUFFIXES
+        ):
+            regions.append(value if isinstance(value, dict) else {"choices": [value]})
     return regions if regions or task.get("annotation_id") else None
 
 

@@ -1,7 +1,7 @@
 """Masks as labels: a class for each value or colour, or for each of several black-and-white layers."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from sasp_core.dataset.labels import Regions
 from sasp_core.dataset.layers import layers_of
 from sasp_core.dataset.legends import find_legend
 from sasp_core.dataset.listing import is_under, sample
-from sasp_core.dataset.mask_pixels import COLOUR, read_mask
+from sasp_core.dataset.mask_pixels import COLOUR, are_near, read_mask
 from sasp_core.dataset.pictures import Pictures
 from sasp_core.dataset.text import folded
 from sasp_core.words import few
@@ -22,7 +22,8 @@ TITLE = "Masks"
 
 _SAMPLE = 24
 _VOID = 255
-_INSTANCES = re.compile(r"inst|object|panoptic")
+_INSTANCES = re.compile(r"inst|object|panoptic|superpix")
+_OTHER_VIEWS = re.compile(r"\b(colou?r(ed)?|rgb|vi[sz]|pred\w*|output|result\w*)\b")
 _NO_CLASS = re.compile(r"_*(background|void|unlabell?ed|ignore[ds]?|no ?data|unknown)_*")
 _MANY_INSTANCES = 8
 
@@ -30,6 +31,7 @@ _MANY_INSTANCES = 8
 class _Held(NamedTuple):
     shares: dict[int, float]  # by value
     colours: dict[int, int]  # by value, if the file has a palette
+    is_lossy: bool
 
 
 def find(pictures: Pictures) -> list[str]:
@@ -67,7 +69,7 @@ def read(draft: Draft, files: list[str]) -> None:
     draft.labels = Regions(rows[:, 0].astype(np.int32), rows[:, 1].astype(np.int32), rows[:, 2].astype(np.float32))
     draft.native["mask_classes"] = {
         "by_colour": by_colour,
-        "of_value": [[value, id_of[name]] for value, name in names.items()],
+        "of_value": [[value, id_of[name]] for value, name in names.items() if name in id_of],
         "of_layer": {layer: id_of.get(layer or "mask", -1) if len(layers) > 1 else None for layer in layers},
     }
 
@@ -78,7 +80,9 @@ def _held(path: Path) -> _Held | str:
     except Exception as error:  # Pillow's plugins raise many types on damaged files
         return str(error)
     shares = pixels.shares()
-    return _Held(shares, {value: pixels.palette[value] for value in shares if value < len(pixels.palette)})
+    return _Held(
+        shares, {value: pixels.palette[value] for value in shares if value < len(pixels.palette)}, pixels.is_blurred
+    )
 
 
 def _comparable(held: list[_Held]) -> tuple[list[_Held], bool]:
@@ -87,7 +91,9 @@ def _comparable(held: list[_Held]) -> tuple[list[_Held], bool]:
     is_mixed = pairs and any(not one.colours and max(one.shares, default=0) >= _VOID for one in held)
     if len(pairs) == len(dict(pairs)) and not is_mixed:
         return held, False
-    return [_Held({one.colours.get(at, at): share for at, share in one.shares.items()}, {}) for one in held], True
+    return [
+        _Held({one.colours.get(at, at): share for at, share in one.shares.items()}, {}, one.is_lossy) for one in held
+    ], True
 
 
 def _layers_of_classes(draft: Draft, by_layer: dict[str, list[Path]]) -> list[str]:
@@ -98,12 +104,15 @@ def _layers_of_classes(draft: Draft, by_layer: dict[str, list[Path]]) -> list[st
     }
     values = {layer: {value for one in some for value in one.shares} - {0} for layer, some in held.items()}
     if all(len(some) <= 1 for some in values.values()):
-        return sorted(by_layer)
+        return sorted(layer for layer in by_layer if not _OTHER_VIEWS.search(layer)) or sorted(by_layer)
 
     def unfitness(layer: str) -> tuple[object, ...]:
         highest = max(values[layer], default=0)
-        are_instances = bool(_INSTANCES.search(layer)) or _count_from_one(held[layer]) > _MANY_INSTANCES
-        return are_instances, len(values[layer]) <= 1, highest > _VOID, -len(by_layer[layer]), len(layer), layer
+        are_instances = (
+            bool(_INSTANCES.search(layer) and "semantic" not in layer) or _count_from_one(held[layer]) > _MANY_INSTANCES
+        )
+        is_binary, is_a_view = len(values[layer]) <= 1, bool(_OTHER_VIEWS.search(layer)) and "semantic" not in layer
+        return are_instances, is_binary, is_a_view, highest > _VOID, -len(by_layer[layer]), len(values[layer]), layer
 
     chosen = min(by_layer, key=unfitness)
     first = by_layer[chosen][0].relative_to(draft.listing.root).as_posix()
@@ -126,6 +135,8 @@ def _names(draft: Draft, held: list[_Held], layer: str) -> dict[int, str]:
     files, legend = find_legend(draft.listing, {*values, *colour_of.values()})
     if max(legend, default=0) >= COLOUR and 1 not in legend:  # it names colours, which palette numbers stand for
         legend = {value: legend[colour] for value in values if (colour := colour_of.get(value, value)) in legend}
+    if 0 in legend and not _NO_CLASS.fullmatch(folded(legend[0])) and max(values, default=0) == len(legend):
+        legend = {value + 1: name for value, name in legend.items()}  # a list that leaves the background out
     if legend:
         draft.used.update(files)
         draft.native["mask_legend"] = [[value, legend[value]] for value in values if value in legend]
@@ -135,4 +146,11 @@ def _names(draft: Draft, held: list[_Held], layer: str) -> dict[int, str]:
     is_void = 2 * sum(with_void) > len(with_void) and all(value < 64 or colour_of for value in values[:-1])
     names = {value: f"#{value - COLOUR:06x}" if value >= COLOUR else str(value) for value in values if value}
     names = {value: name for value, name in names.items() if not (value == _VOID and is_void)} | legend
+    if (
+        any(one.is_lossy for one in held) and max(values, default=0) > 64
+    ):  # each takes the name of the commonest value near it, or of a named one
+        uses = Counter(value for one in held for value in one.shares)
+        usual = sorted({*values, *legend}, key=lambda value: (value not in legend, value != 0, -uses[value]))
+        nearest = {value: next(other for other in usual if are_near(value, other)) for value in values}
+        names = {value: names[other] for value, other in nearest.items() if other in names}
     return {value: names[value] for value in values if value in names and not _NO_CLASS.fullmatch(folded(names[value]))}

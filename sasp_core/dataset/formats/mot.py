@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 
 from sasp_core.dataset.draft import Draft
-from sasp_core.dataset.listing import folder_of, name_of, stem_of
+from sasp_core.dataset.listing import folder_of, stem_of
 from sasp_core.dataset.pictures import Pictures
 from sasp_core.dataset.text import number, plain, read_text
 
@@ -32,7 +32,7 @@ def read(draft: Draft, files: list[str]) -> None:
             sequence = folder_of(image) if folder_of(image) in sequences else folder_of(folder_of(image))
             frames_of_sequence[sequence].setdefault(int(digits[-1]), row)
             # MOT17 ships each video three times, with the detections of three detectors.
-            draft.metadata["sequence"][row] = re.sub(r"-(DPM|FRCNN|SDP)$", "", name_of(sequence))
+            draft.metadata["sequence"][row] = re.sub(r"-(DPM|FRCNN|SDP)$", "", sequence)
     for file in files:
         with draft.rejecting(None, file, "not a MOT file"):
             _read_sequence(draft, file, frames_of_sequence[folder_of(folder_of(file))])

@@ -48,6 +48,8 @@ def _kinds(listing: Listing) -> list[tuple[str | None, list[str]]]:
         lines = [line for file in sample(sidecars or files, 20) for line in _first_lines(listing, file)]
         votes = Counter(next((kind for kind, row in _ROWS.items() if row.fullmatch(line)), "") for line in lines)
         kind = next((kind for kind, count in votes.most_common() if kind and 4 * count >= len(lines)), None)
+        if not sidecars and not (kind == "yolo" and all("0." in line for line in lines)):
+            continue  # whole numbers in a file that is named after no image are a sequence's, or anything
         if kind or (not lines and sidecars):
             kinds.append((kind, [file for file in files if listing.is_sidecar(file) or _is_of(listing, file, kind)]))
     return kinds
@@ -73,7 +75,8 @@ def labelled_images(draft: Draft, files: list[str]) -> Iterator[tuple[int, str, 
         beside = image.rpartition(".")[0] + ".txt"
         above, found, below = f"/{beside}".rpartition("/images/")
         places = [f"{above}/{folder}/{below}"[1:] for folder in ("labels", "annotations") if found]
-        if row not in previews and (file := next((place for place in (*places, beside) if place in known), None)):
+        places += [] if row in previews else [beside]
+        if file := next((place for place in places if place in known), None):
             file_of_row[row] = file
             unused.pop(file, None)
     for file in unused:
