@@ -4,8 +4,9 @@ import streamlit as st
 
 from sasp_core.audits.tuning import Tuner
 from sasp_core.dashboard import jobs, ui
-from sasp_core.dashboard.board import await_exact, board, positions, show_images
+from sasp_core.dashboard.board import await_exact, board, map_of, show_images
 from sasp_core.dashboard.components import load_plotly
+from sasp_core.dashboard.ladder import rung_of, show_ladder
 from sasp_core.dashboard.page import change, lead_to, open_page
 from sasp_core.dashboard.pairs import show_pairs
 from sasp_core.dashboard.split_settings import about_strictness, settings_menu, splitter_or_ways_out, strictness
@@ -28,8 +29,9 @@ with open_page("Tune", "How alike must two images be to stay in one fold?") as w
         about_tau = f"The automatic τ is {splitter.choice.tau:.3f}. {splitter.choice.reason}"
         ui.text(f"{about_strictness(workspace.settings)} {about_tau}")
     load_plotly()
-    board(workspace, tuner, *positions(workspace, tuner))
+    board(workspace, tuner, *map_of(workspace, tuner))
     await_exact(workspace)
+    show_ladder(workspace, workspace.ladder_job, rung_of(workspace.settings))
 
     try:
         split, analysis = workspace.split, workspace.analysis

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.audits.lookalikes import Closest, closest_from_lists, cutoff_says_nothing, made_exact
+from sasp_core.audits.stand_in import QuickStandIn, StandIn
 from sasp_core.dataset.fold_table import has_own_split, own_split
 from sasp_core.dataset.groups import Groups
 from sasp_core.links.edges import Kind, Link
@@ -19,7 +20,7 @@ from sasp_core.search.maps import map_rows
 from sasp_core.search.neighbours import Rows
 from sasp_core.splits.existing import partition_of
 from sasp_core.splits.manifest import Split
-from sasp_core.splits.partition import Partition
+from sasp_core.splits.partition import DROPPED, Partition
 from sasp_core.splits.plan import Plan
 from sasp_core.splits.planner import taus_down_to
 from sasp_core.splits.splitter import Splitter
@@ -56,9 +57,21 @@ class Tuner:
         automatic = splitter.at(splitter.choice.tau)
         self.has_warnings = bool(automatic.warnings)
         self.at_auto = self._exact_if_quick(automatic.partition, progress)
+        self.stand_in = StandIn(self.analysis, splitter.settings.seed)
+        self._quick = QuickStandIn(self.stand_in, self._without_test(automatic.partition))
+        self.random_score = self._quick.score(splitter.random)
+        self._score_at: dict[float, float] = {}
         self.taus = taus_down_to(splitter.lowest_tau)
         self.curve_taus = self.taus[:: math.ceil(len(self.taus) * len(dataset) / _CURVE_STEPS)]
         self.curves = self._curves(progress)
+
+    def _without_test(self, partition: Partition) -> Partition:
+        return Partition(partition.fold_names, np.where(self.splitter.pool.is_test, DROPPED, partition.fold_of_image))
+
+    def score(self, view: View) -> float:
+        """The stand-in's, under the split in view."""
+        known = self._score_at.get(view.split.tau) if view.split.settings.method != "paper" else None
+        return self._quick.score(view.split.partition) if known is None or view.split.tau == 1 else known
 
     def _closest(self, partition: Partition) -> Closest:
         return closest_from_lists(self.analysis.similarity, partition)
@@ -95,15 +108,17 @@ class Tuner:
             clusters = planner.clusters_at(tau)
             sizes = sizes_of(clusters)
             if len(sizes) < len(planner.layout):
-                points.append([sizes.max() / sizes.sum(), None, None])
+                points.append([sizes.max() / sizes.sum(), None, None, None])
                 continue
             plan = planner.at(tau, "random" if planner.method == "random" else "sasp")
-            closest = self._bounded(self.splitter.partition(plan.fold_of_image), tau)
-            points.append([sizes.max() / sizes.sum(), plan.imbalance, closest.lookalikes() / len(closest.rows)])
-        names = ("Largest cluster", "Imbalance", "Lookalikes")
+            partition = self.splitter.partition(plan.fold_of_image)
+            closest, self._score_at[tau] = self._bounded(partition, tau), self._quick.score(partition)
+            lookalikes = closest.lookalikes() / len(closest.rows)
+            points.append([sizes.max() / sizes.sum(), plan.imbalance, lookalikes, self._score_at[tau]])
+        names = ("Largest cluster", "Imbalance", "Lookalikes", "Stand-in's score")[: 3 + self.stand_in.has_labels]
         return {
             name: [value and round(float(value), 4) for value in values]
-            for name, values in zip(names, zip(*points, strict=True), strict=True)
+            for name, values in zip(names, zip(*points, strict=True), strict=False)
         }
 
     @cached_property

@@ -1,74 +1,35 @@
 """The part of the Tune page that follows the slider."""
 
-import subprocess
-import sys
-import tempfile
-from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
-from typing import cast
 
 import numpy as np
-import psutil
 import streamlit as st
 from numpy.typing import NDArray
 
 from sasp_core.audits.tuning import QUICK_PAIRS, Tuner, View
 from sasp_core.dashboard import components, jobs, remedies, ui
 from sasp_core.dashboard.page import change, choice
+from sasp_core.dashboard.projections import PROJECTIONS, positions
 from sasp_core.dashboard.workspace import Workspace
 from sasp_core.dataset.listing import name_of
 from sasp_core.notices import RefusedError
 from sasp_core.reports.charts import pictures, splits
 from sasp_core.reports.charts.theme import fold_colours
-from sasp_core.search import maps
+from sasp_core.search.maps import MAX_POINTS
 from sasp_core.settings import CUTOFF
 from sasp_core.splits.manifest import Split
-from sasp_core.storage import cache
 
 _CHART, _MAP, _MAP_ABOVE_WARNINGS = 218, 394, 250  # heights at which a 900 px window shows them all
-_PROJECTIONS = ["UMAP", "t-SNE", "PCA"]
 _METHOD_NAMES = {"sasp": "SASP", "paper": "Paper", "random": "Random"}
 
 
-def _in_own_process(points: NDArray[np.float32], projection: maps.Projection) -> NDArray[np.float32]:
-    """UMAP's first run compiles for a minute, and in this process it would freeze the slider."""
-    if projection != "PCA" and cache.recall("map", maps.map_key(points, projection)) is None:
-        with tempfile.TemporaryDirectory() as folder:
-            np.save(path := Path(folder) / "points.npy", points)
-            process = subprocess.Popen([sys.executable, "-P", "-m", maps.__name__, str(path), projection])
-            with suppress(psutil.Error):
-                psutil.Process(process.pid).nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 15))
-            process.wait()
-    return maps.project(points, projection)
-
-
-def positions(workspace: Workspace, tuner: Tuner) -> tuple[NDArray[np.float32], str]:
-    """The map's coordinates and a remark on them: PCA until the chosen projection is ready."""
-    wanted = st.query_params.get("map", "UMAP")
-    wanted = wanted if wanted in _PROJECTIONS else "UMAP"
+def map_of(workspace: Workspace, tuner: Tuner) -> tuple[NDArray[np.float32], str]:
+    """The map's coordinates, and a remark on them."""
     st.session_state["drawn with"] = st.query_params.to_dict()
     embeddings, rows = tuner.analysis.features.embeddings, tuner.map_rows
-
-    def start(name: str) -> jobs.Job[NDArray[np.float32]]:
-        job = jobs.start(
-            name, workspace.evidence_job.key, lambda _: _in_own_process(embeddings[rows], cast(maps.Projection, name))
-        )
-        job.thread.join(None if name == "PCA" else 0.1)
-        return job
-
-    job, waiting = start(wanted), st.container()
-    if job.is_running:
-        with waiting:
-            jobs.rerun_after(job)
-        xy, remark = start("PCA").result, f"PCA, while {wanted} is computed."
-    elif job.error:
-        xy, remark = start("PCA").result, f"PCA, as {wanted} failed."
-    else:
-        xy, remark = job.result, "Click or lasso to see images."
-    if len(rows) == maps.MAX_POINTS < len(embeddings):
-        remark = f"A sample of {len(rows):,} of {len(embeddings):,} images. {remark}"
-    return xy, remark
+    xy, remark = positions(embeddings[rows], workspace.evidence_job.key)
+    sampled = f"A sample of {len(rows):,} of {len(embeddings):,} images." * (len(rows) == MAX_POINTS < len(embeddings))
+    return xy, " ".join(filter(None, (sampled, remark, "Click or lasso to see images.")))
 
 
 @st.fragment
@@ -172,12 +133,16 @@ def _headlines(tuner: Tuner, view: View) -> list[ui.Stat]:
     baseline = f"{tuner.baselines['Random'].lookalikes():,} in a random split"
     if tuner.cutoff_says_nothing:
         baseline = "the cut-off says nothing here"
+    score = tuner.score(view)
     return [
         ("Clusters", f"{record.clusters:,}", of_images),
         ("Largest cluster", f"{record.largest_cluster:,}", f"{record.largest_cluster / sizes.sum():.1%} of them"),
         ("Fold sizes", f"{sizes.min():,.0f} to {sizes.max():,.0f}", in_folds),
         ("Imbalance", f"{record.imbalance:.1%}", at_best),
         (f"Lookalikes, above {CUTOFF}", lookalikes, baseline),
+        ("Stand-in's score", f"{score:.0%}", f"{tuner.random_score:.0%} in a random split")
+        if tuner.stand_in.has_labels
+        else ("Distance to training", f"{1 - score:.3f}", f"{1 - tuner.random_score:.3f} in a random split"),
     ]
 
 
@@ -192,7 +157,7 @@ def _map(tuner: Tuner, view: View, xy: NDArray[np.float32], remark: str) -> None
                 ["fold", "scene", "cluster", "domain", "group", "class"],
                 format_func=str.capitalize,
             )
-            choice("Projection", "map", _PROJECTIONS)
+            choice("Projection", "map", PROJECTIONS)
         if by == "fold":
             ours = components.panel(
                 f"{method} folds", split.partition.fold_of_image[rows], names, fold_colours(names), "dropped"

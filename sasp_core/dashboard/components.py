@@ -13,13 +13,15 @@ from numpy.typing import NDArray
 
 from sasp_core.dashboard import ui
 from sasp_core.reports.charts.theme import MUTED, PALETTE, figure
+from sasp_core.reports.html import render
 
 _MAX_LEGEND = 20
 
 
 @cache
 def _sources(name: str) -> list[str]:
-    return [ui.asset(f"{name}.{kind}") for kind in ("html", "css", "js")]
+    style = render("ladder.css") if name == "ladder" else ui.asset(f"{name}.css")  # which reports share
+    return [ui.asset(f"{name}.html"), style, ui.asset(f"{name}.js")]
 
 
 def _component(name: str, *, isolated: bool = True) -> Any:
@@ -75,7 +77,12 @@ def panel(
     }
 
 
-def island_map(xy: NDArray[np.float32], panels: Sequence[dict[str, Any]], height: int) -> list[int]:
+def rungs(markup: str, key: str) -> int | None:
+    """Returns the rung that was just clicked."""
+    return _component("ladder")(key=key, data=str(markup), on_rung_change=lambda: None).rung
+
+
+def island_map(xy: NDArray[np.float32], panels: Sequence[dict[str, Any]], height: int, key: str = "map") -> list[int]:
     """Returns the points that were just clicked or lassoed."""
     data = {"xy": _encoded((xy * 65535).astype("<u2")), "panels": list(panels), "height": height}
-    return _component("map")(key="map", data=data, on_picked_change=lambda: None).picked or []
+    return _component("map")(key=key, data=data, on_picked_change=lambda: None).picked or []

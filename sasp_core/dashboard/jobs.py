@@ -119,5 +119,7 @@ def _watch(job: Job[Any]) -> None:
 
 @st.fragment(run_every=1)
 def rerun_after(job: Job[Any]) -> None:
-    if not job.is_running:
+    """Not during a drag of the slider, whose release draws the page again anyway."""
+    move = (st.session_state.get("tau-slider") or {}).get("move")
+    if not job.is_running and (not move or move["isReleased"]):
         st.rerun()

@@ -4,7 +4,7 @@ All settings live in the URL. So they survive page changes and reloads, and each
 """
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from html import escape
 from pathlib import Path
@@ -48,7 +48,7 @@ def bound(widget: Callable[..., Any], label: str, name: str, *args: Any, **optio
     return widget(label, *args, key=key, on_change=lambda: change(**{name: st.session_state[key]}), **options)
 
 
-def choice(label: str, name: str, options: list[str], **style: Any) -> str:
+def choice(label: str, name: str, options: Sequence[str], **style: Any) -> str:
     """One of a few words of our own, kept in the URL. The first is the default."""
     current = st.query_params[name] if st.query_params.get(name) in options else options[0]
     bound(

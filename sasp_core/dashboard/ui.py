@@ -16,6 +16,16 @@ ASSETS = Path(__file__).parent / "assets"
 
 Stat = tuple[str, str, str]
 """A label, a value and a remark."""
+_MEANINGS = {
+    "τ": "<b>τ</b> is how alike two images must be, from 0 to 1, to be kept in one fold.",
+    "cluster": "A <b>cluster</b> is a chain of such images.",
+    "scene": "A <b>scene</b> is the views of one object, place or moment.",
+    "domain": "A <b>domain</b> is a broad family of scenes, such as a site or a season.",
+    "imbalance": "<b>Imbalance</b> is how far the folds stray from their share of images and classes.",
+    "lookalike": "A <b>lookalike</b> is a held-out image very like one in training, with no proof of a leak.",
+    "ERM": "<b>ERM</b> is plain training, which draws every image alike.",
+    "CDRO": "<b>CDRO</b> draws the groups that the model finds hard more often, and then settles on all alike.",
+}
 
 
 def asset(name: str) -> str:
@@ -34,6 +44,15 @@ def heading(words: str, remark: str = "") -> None:
 
 def text(words: str, *, quiet: bool = False) -> None:
     st.html(f'<p class="{"sasp-quiet" if quiet else "sasp-text"}">{escape(words)}</p>')
+
+
+def lead(words: str) -> None:
+    st.html(f'<p class="sasp-lead">{escape(words)}</p>')
+
+
+def terms(*words: str) -> None:
+    """What these words mean, where a page first uses them."""
+    st.html(f'<p class="sasp-quiet">{" ".join(_MEANINGS[word] for word in words)}</p>')
 
 
 def note(words: str, kind: Literal["info", "good", "warning", "error"] = "info", *, headline: str = "") -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import streamlit as st
 
+from sasp_core.audits.ladder import Ladder, climb, ladder_settings
 from sasp_core.dashboard import jobs, ui
 from sasp_core.dashboard.jobs import Job
 from sasp_core.dataset.groups import Groups, read_groups
@@ -29,8 +30,10 @@ _QUICK_LISTING = 0.25
 _listings: dict[Path, tuple[str, float, float]] = {}  # a stamp, when it was taken, and the seconds that took
 
 
-def _folder_stamp(root: Path) -> str:
+def folder_stamp(root: Path) -> str:
     """Changes with any file in the folder. A large folder is listed in the background, now and then."""
+    if not root.is_dir():
+        return ""
 
     def refresh() -> None:
         start = time.monotonic()
@@ -80,7 +83,7 @@ class Workspace:
             jobs.result(painting)
             painting.forget()
         folder = self.path.parent if self.path.is_file() else self.path
-        key = (self.path, self.settings.read_options, _folder_stamp(folder) if folder.is_dir() else None)
+        key = (self.path, self.settings.read_options, folder_stamp(folder))
         return jobs.start("dataset", key, lambda progress: as_dataset(self.path, self.settings, progress))
 
     @cached_property
@@ -142,6 +145,18 @@ class Workspace:
             return splitter
 
         return jobs.start("splitter", (self.analysis_key, settings), prepare)
+
+    @cached_property
+    def ladder_job(self) -> Job[Ladder | str]:
+        """At the automatic τ, so that the slider leaves it alone."""
+        analysis, splitter = self.analysis, jobs.result(self.splitter_job)
+        settings = ladder_settings(self.settings.but(tau="auto"))
+
+        def work(progress: Progress) -> Ladder | str:
+            scenes = splitter.with_strictness(links_only=False, whole_domains=False)
+            return climb(scenes if scenes.settings == settings else Splitter(analysis, settings, progress), progress)
+
+        return jobs.start("ladder", (self.analysis_key, settings), work)
 
     @property
     def tau(self) -> float | None:

@@ -16,9 +16,9 @@ MAX_POINTS = 10_000
 _NEIGHBOURS = 15
 
 
-def map_rows(among: Mask) -> Rows:
+def map_rows(among: Mask, most: int = MAX_POINTS) -> Rows:
     """The images that a map shows: all, or a fixed sample."""
-    return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(among))[:MAX_POINTS])
+    return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(among))[:most])
 
 
 def map_key(points: NDArray[np.float32], projection: Projection) -> str:

@@ -64,7 +64,7 @@ def draw_rungs(splitter: Splitter, progress: Progress = silent) -> Iterator[Draw
     yield Draws("random", TITLES["random"], [Partition(names, folds) for folds in randoms], {"method": "random"})
     if has_own_split(dataset):
         own = partition_of(own_split(dataset).among(dataset.is_decodable), len(dataset))
-        yield Draws("own", TITLES["own"], [own], None)
+        yield Draws("own", TITLES["own"], [own], {})
     for done, (name, strictness) in enumerate(STRICTNESS.items()):
         progress("Splitting at each rung", done, len(STRICTNESS))
         plan = splitter.with_strictness(**strictness).plan_at(None)

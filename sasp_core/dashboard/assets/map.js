@@ -86,6 +86,8 @@ export default function ({ parentElement: root, data, setTriggerValue }) {
   root.querySelector(".panels").style.setProperty("--height", `${data.height}px`);
   const xy = new Uint16Array(bytes(data.xy).buffer);
   root.querySelectorAll("section").forEach((panel, at) => {
+    panel.hidden = !data.panels[at];
+    if (panel.hidden) return;
     const content = data.xy + JSON.stringify(data.panels[at]);
     if (panel.content !== content) mount(panel, xy, data.panels[at], (picked) => setTriggerValue("picked", picked));
     panel.content = content;

@@ -132,7 +132,7 @@ def over_tau(
             "y": list(values),
             "line": {"color": colour},
         }
-        for (name, values), colour in zip(curves.items(), (PALETTE[9], PALETTE[1], ALERT), strict=False)
+        for (name, values), colour in zip(curves.items(), (PALETTE[9], PALETTE[1], ALERT, ACCENT), strict=False)
     ]
     return figure(
         traces,

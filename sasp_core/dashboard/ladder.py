@@ -1,0 +1,96 @@
+"""The ladder and the field check, which the Audit and Tune pages share."""
+
+import numpy as np
+import streamlit as st
+
+from sasp_core.audits.ladder import Ladder, with_field
+from sasp_core.dashboard import components, jobs, ui
+from sasp_core.dashboard.page import bound, change
+from sasp_core.dashboard.projections import positions
+from sasp_core.dashboard.workspace import Workspace, folder_stamp
+from sasp_core.paths import user_path
+from sasp_core.reports import ladder_chart
+from sasp_core.reports.charts import pictures
+from sasp_core.reports.charts.theme import MUTED, PALETTE
+from sasp_core.search.maps import MAX_POINTS, map_rows
+from sasp_core.settings import Settings
+from sasp_core.words import short_names
+
+_DEFAULTS = Settings()
+
+
+def rung_of(settings: Settings) -> str:
+    """The rung that these settings stand on, if τ is the automatic one."""
+    if settings.tau != "auto" or settings.method == "paper":
+        return ""
+    strictness = "domains" if settings.whole_domains else "links" if settings.links_only else "scenes"
+    return "random" if settings.method == "random" else strictness
+
+
+def show_ladder(workspace: Workspace, job: jobs.Job[Ladder | str], current: str) -> None:
+    """It never holds up the page. A click on a rung makes that split the current one."""
+    with ui.card("ladder", "How much of the score is illusion?", "Click a rung to use that split."):
+        job.thread.join(0.2)
+        if job.is_running:
+            ui.text("Scoring a stand-in model under each kind of split…", quiet=True)
+            jobs.rerun_after(job)
+            return
+        if not jobs.finished(job):
+            return
+        if isinstance(ladder := job.result, str):
+            ui.text(ladder, quiet=True)
+            return
+        ui.lead(ladder.conclusion)
+        clicked = components.rungs(ladder_chart.ladder_html(ladder, current=current, is_live=True), "rungs")
+        ui.text(" ".join([ladder_chart.caption(ladder), *ladder.notes]), quiet=True)
+        ui.terms("scene", "domain")
+        _field_check(workspace, job, ladder)
+    if clicked is not None:
+        rung = ladder.rungs[clicked]
+        changes = {
+            name: None if getattr(_DEFAULTS, name) == one else one for name, one in (rung.settings or {}).items()
+        }
+        change(**changes, tau=None, use="own" if rung.name == "own" else "tuned", mend=None, extend=None)
+        st.rerun()
+
+
+def _field_check(workspace: Workspace, job: jobs.Job[Ladder | str], ladder: Ladder) -> None:
+    typed = st.query_params.get("field", "")
+    bound(
+        st.text_input,
+        "Which rung fits where the model will run?",
+        "field",
+        typed,
+        placeholder="A folder of unlabelled images from there, then Enter",
+    )
+    if not typed.strip():
+        return
+    folder = user_path(typed.strip("\"' "))
+    key = (job.key, folder, folder_stamp(folder))
+    checking = jobs.start("field", key, lambda progress: with_field(ladder, folder, workspace.settings, progress))
+    if not jobs.finished(checking) or not (field := checking.result.field):
+        return
+    ui.lead(field.conclusion)
+    features = ladder.analysis.features
+    theirs = map_rows(np.ones(len(field.rows), bool), MAX_POINTS // 2)
+    ours = map_rows(features.dataset.is_decodable, MAX_POINTS - len(theirs))
+    left, right = st.columns([4, 3])
+    with left:
+        components.rungs(ladder_chart.field_html(checking.result), "field-rungs")
+        ui.text("Distance to the nearest training image: the bar is the median, and the line spans 80%.", quiet=True)
+    with right:
+        xy, remark = positions(
+            np.vstack([features.embeddings[ours], field.embeddings[theirs]]), (workspace.evidence_job.key, *key[1:])
+        )
+        sides = np.repeat([0, 1], [len(ours), len(theirs)])
+        panel = components.panel("The field on the map", sides, ["Dataset", "Field"], [f"{MUTED}90", PALETTE[1]])
+        components.island_map(xy, [panel], 220, "field-map")
+        ui.text(remark + " A sample of the images." * (len(xy) == MAX_POINTS), quiet=True)
+    rows = field.rows[field.farthest[:6]]
+    names = short_names([field.dataset.images[row] for row in rows], 24)
+    captions = [
+        f"{distance:.2f}: {name}" for distance, name in zip(field.distances[field.farthest], names, strict=False)
+    ]
+    ui.text("The field images that lie farthest, with their distances.", quiet=True)
+    ui.gallery(zip((pictures.picture(field.dataset, row) for row in rows), captions, strict=True), 6)
+    ui.notes([f"{one.file}: {one.reason}" for one in field.dataset.problems[:3]])

@@ -1,0 +1,72 @@
+"""Where points go on a map: the best projection that is ready, while a better one is computed."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Hashable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import streamlit as st
+from numpy.typing import NDArray
+
+from sasp_core.dashboard import jobs
+from sasp_core.search import maps
+from sasp_core.storage import cache
+
+PROJECTIONS: list[maps.Projection] = ["UMAP", "t-SNE", "PCA"]
+_MOST_FOR_QUICK_TSNE = 4000
+
+Points = NDArray[np.float32]
+
+
+def _is_cached(points: Points, projection: maps.Projection) -> bool:
+    return cache.result_path("map", maps.map_key(points, projection)).exists()
+
+
+def _in_own_process(points: Points, projection: maps.Projection, after: jobs.Job[Points] | None) -> Points:
+    """UMAP's first run compiles for a minute, and in this process it would freeze the slider."""
+    if after:
+        after.thread.join()
+    if projection != "PCA" and not _is_cached(points, projection):
+        with tempfile.TemporaryDirectory() as folder:
+            np.save(path := Path(folder) / "points.npy", points)
+            process = subprocess.Popen([sys.executable, "-P", "-m", maps.__name__, str(path), projection])
+            if projection == "UMAP":
+                with suppress(psutil.Error):
+                    psutil.Process(process.pid).nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 15))
+            process.wait()
+    return maps.project(points, projection)
+
+
+def _wanted() -> maps.Projection:
+    return next((name for name in PROJECTIONS if name == st.query_params.get("map")), PROJECTIONS[0])
+
+
+def start_projecting(points: Points, key: Hashable) -> dict[maps.Projection, jobs.Job[Points]]:
+    """The wanted projection, and then what stands in for it. t-SNE needs no compiling, so it goes first."""
+
+    def start(name: maps.Projection, after: jobs.Job[Points] | None = None) -> jobs.Job[Points]:
+        return jobs.start(name, key, lambda _: _in_own_process(points, name, after))
+
+    wanted, stand_ins = _wanted(), {}
+    if wanted == "UMAP" and len(points) <= _MOST_FOR_QUICK_TSNE and not _is_cached(points, wanted):
+        stand_ins[PROJECTIONS[1]] = start("t-SNE")
+    return {wanted: start(wanted, stand_ins.get("t-SNE")), **stand_ins, "PCA": start("PCA")}
+
+
+def positions(points: Points, key: Hashable) -> tuple[Points, str]:
+    """The coordinates, and a remark if they only stand in. The page is drawn again when better ones arrive."""
+    started, wanted = start_projecting(points, key), _wanted()
+    started["PCA"].thread.join()
+    started[wanted].thread.join(0.1)
+    running = [job for job in started.values() if job.is_running]
+    name = next(name for name, job in started.items() if job not in running and not job.error)
+    with st.container():
+        if running:
+            jobs.rerun_after(running[-1])
+    if name == wanted:
+        return started[name].result, ""
+    return started[name].result, f"{name}, " + (f"while {wanted} is computed." if running else f"as {wanted} failed.")
