@@ -62,7 +62,7 @@ def run(folder: Path) -> None:
     with chromium() as browser, dashboard() as address:
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         start = time.perf_counter()
-        page.goto(address)
+        page.goto(url(address))
         page.get_by_role("button", name="Try the demo").wait_for()
         timed_row("First paint, on a fresh server", time.perf_counter() - start, 3)
         _drag(page, address, folder, 10_000, 0.2)

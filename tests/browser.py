@@ -14,6 +14,7 @@ from playwright.sync_api import sync_playwright
 CHROMIUM = os.environ.get("SASP_CHROMIUM") or next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
 )
+TOKEN = "for tests only"
 _QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -35,7 +36,9 @@ def dashboard(command=(sys.executable, "-m", "sasp_core", "app", "--no-browser",
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    server = subprocess.Popen([*command, str(port)], stdout=subprocess.DEVNULL, **options)
+    server = subprocess.Popen(
+        [*command, str(port)], **{"stdout": subprocess.DEVNULL, "env": os.environ | {"SASP_TOKEN": TOKEN}} | options
+    )
     try:
         for _ in range(600):
             assert server.poll() is None, "the server did not start"
@@ -50,4 +53,4 @@ def dashboard(command=(sys.executable, "-m", "sasp_core", "app", "--no-browser",
 
 
 def url(address, page="", **query):
-    return f"{address}/{page}?{urlencode(query)}"
+    return f"{address}/{page}?{urlencode({'token': TOKEN} | query)}"

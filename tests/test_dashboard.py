@@ -48,7 +48,7 @@ def stat(page, label):
 
 
 def test_from_the_demo_through_a_drag_to_the_command_lines_manifest(page, address, tmp_path):
-    page.goto(address)
+    page.goto(url(address))
     page.get_by_role("button", name="Try the demo").click()
     expect(page.get_by_text("This is synthetic data")).to_be_visible()
     page.reload()
@@ -142,7 +142,7 @@ def test_names_stay_text_verdicts_are_kept_and_changes_are_noticed(page, address
 
 
 def test_dead_ends_say_what_to_do(page, address, tmp_path):
-    page.goto(f"{address}/Tune")
+    page.goto(url(address, "Tune"))
     page.get_by_role("link", name="Choose a dataset").click()
     page.get_by_label("Dataset folder").fill(str(tmp_path / "nowhere"))
     page.keyboard.press("Enter")

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import streamlit as st
 
 from sasp_core.dashboard import ui
+from sasp_core.dashboard.gate import require_owner
 from sasp_core.dashboard.launcher import DATASET_VARIABLE
 from sasp_core.errors import SaspError, explain
 
@@ -86,6 +87,7 @@ def errors_shown() -> Iterator[None]:
 def frame(name: str) -> Iterator[None]:
     st.set_page_config(f"{name} · SASP", str(ui.ASSETS / "icon.png"), layout="wide")
     st.html(f"<style>{ui.asset('style.css')}</style>")
+    require_owner()
     with st.container(horizontal=True, vertical_alignment="center", key="steps"):
         st.html('<span class="sasp-brand">SASP</span>', width="content")
         for page in PAGES:
