@@ -31,6 +31,11 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
+def without_escapes(text: str) -> str:
+    """Without the codes that colour a terminal."""
+    return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)
+
+
 def shell_command(words: Iterable[object]) -> str:
     """Quoted for this system's shell, so that a name is never more than a name."""
     texts = [str(word) for word in words]

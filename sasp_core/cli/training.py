@@ -57,7 +57,7 @@ def resume(run: RunArgument, detach: Detach = False, dataset: Moved = None) -> N
 
 def _watch(run: "Run", detach: bool) -> None:
     from sasp_core.training.curriculum import notices_about
-    from sasp_core.training.results import fold_rows
+    from sasp_core.training.results import fold_rows, in_percent
     from sasp_core.training.runs import follow
 
     output.say(*map(str, notices_about(run.options)))
@@ -66,7 +66,7 @@ def _watch(run: "Run", detach: bool) -> None:
         return
     with output.progress_bar() as progress:
         follow([run], progress)
-    output.table(fold_rows(run))
+    output.table(in_percent(fold_rows(run)))
     output.say(f"Wrote result.json, and each fold's weights.pt, to {run.folder}")
 
 
@@ -143,5 +143,6 @@ def compare(
         found = sasp_core.compare(
             dataset, out, seeds=seeds, test_groups=test_group or (), overwrite=overwrite, progress=progress, **options
         )
+    output.say(found.conclusion)
     output.table(found.table_by_measure())
     output.say(found.caption, f"Wrote table.csv and report.html to {found.folder}")

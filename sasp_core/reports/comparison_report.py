@@ -9,5 +9,12 @@ _TITLE = "Does a leak-free split, or CDRO, change the result?"
 
 def comparison_files(comparison: Comparison) -> dict[str, str]:
     table = comparison.table()
-    page = render("compare.html", title=_TITLE, table=table, caption=comparison.caption, spec=comparison.spec)
+    page = render(
+        "compare.html",
+        title=_TITLE,
+        conclusion=comparison.conclusion,
+        table=table,
+        caption=comparison.caption,
+        spec=comparison.spec,
+    )
     return {"table.csv": records_as_csv(table), "report.html": page}

@@ -21,7 +21,7 @@ from sasp_core.splits.record import Drop
 from sasp_core.splits.splitter import Splitter
 from sasp_core.storage.files import FORMAT_VERSION, write_json
 from sasp_core.storage.results import recover, writing
-from sasp_core.training.comparison import ARMS, Comparison
+from sasp_core.training.comparison import ARMS, MIN_SLICE, Comparison
 from sasp_core.training.models import model_file
 from sasp_core.training.ownership import COMPARISON
 from sasp_core.training.planning import draft_run, relocated
@@ -29,7 +29,6 @@ from sasp_core.training.tasks import why_untrainable
 from sasp_core.words import few
 
 _DEFAULT_TEST = 0.2
-_MIN_SLICE = 5
 
 
 def choose_test(analysis: Analysis, settings: Settings, test_groups: Sequence[str], progress: Progress) -> GivenTest:
@@ -122,7 +121,14 @@ def _draft_arms(
         for arm in ARMS:
             method, training = arm.split("-")
             arm_options = options.but(seed=seed, eta=options.eta if training == "cdro" else 0.0)
-            draft_run(folder / f"seed{seed}-{arm}", splits[method], arm_options, (), analysis)
+            draft_run(
+                folder / f"seed{seed}-{arm}",
+                splits[method],
+                arm_options,
+                (),
+                analysis,
+                f"{ARMS[arm].split()[0]}, 80 to 20",
+            )
     dropped = pools["sasp"].dropped.get(Drop.LINKED_TO_TEST, 0)
     description = (
         f"The test set is {given.description}: {len(test):,} images. The {dropped:,} images with a proven link to it "
@@ -134,8 +140,11 @@ def _draft_arms(
 def _test_slices(analysis: Analysis, test: Rows) -> dict[str, Any]:
     """Groups if the test set has several that are large enough to score, else domains."""
     for kind, labels in (("group", analysis.groups.group_of_image[test]), ("domain", analysis.domain_of_image[test])):
-        labels = np.where(np.bincount(labels + 1)[labels + 1] >= _MIN_SLICE, labels, -1)
-        found = {"slice_kind": kind, "test_slices": labels.tolist()}
+        sizes = np.bincount(labels + 1)[1:]
+        names = analysis.groups.names if kind == "group" else [f"domain {at + 1}" for at in range(len(sizes))]
+        small = [f"{names[at]} ({sizes[at]})" for at in np.flatnonzero((sizes > 0) & (sizes < MIN_SLICE))]
+        labels = np.where(np.append(sizes, 0)[labels] >= MIN_SLICE, labels, -1)
+        found = {"slice_kind": kind, "test_slices": labels.tolist(), "small_slices": small}
         if len(set(labels.tolist()) - {-1}) > 1:
             break
     return found

@@ -1,6 +1,6 @@
 """The paper's table 1 on any dataset: Random + ERM, SASP + ERM and SASP + CDRO against one untouched test set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,14 @@ import numpy as np
 
 from sasp_core.storage.files import FORMAT_VERSION, read_stored
 from sasp_core.training.measures.calibration import calibration
-from sasp_core.training.measures.intervals import paired_difference
+from sasp_core.training.measures.intervals import Difference, paired_difference
 from sasp_core.training.ownership import COMPARISON
 from sasp_core.training.results import predictions_of, slices_by
 from sasp_core.training.runs import Run
+from sasp_core.words import few
 
 ARMS = {"random-erm": "Random + ERM", "sasp-erm": "SASP + ERM", "sasp-cdro": "SASP + CDRO"}
+MIN_SLICE = 5
 _CONTRASTS = (("sasp-erm", "random-erm"), ("sasp-cdro", "sasp-erm"))
 
 
@@ -28,6 +30,7 @@ class ComparisonSpec:
     test_set: str
     slice_kind: str
     test_slices: list[int]  # per test image, its slice or -1
+    small_slices: list[str] = field(default_factory=list)  # those that are too small to score
 
 
 @dataclass(frozen=True)
@@ -67,12 +70,34 @@ class Comparison:
         measures["Calibration error"] = np.nan if (error := calibration(test).error) is None else error
         return measures
 
+    def _series(self) -> dict[str, dict[str, list[float]]]:
+        """By arm and measure, a value for each finished seed."""
+        found = {arm: [self._measures(self.run(arm, seed)) for seed in self.finished_seeds] for arm in ARMS}
+        return {arm: {name: [one[name] for one in some] for name in some[0]} for arm, some in found.items()}
+
+    @property
+    def conclusion(self) -> str:
+        if not self.finished_seeds:
+            return "No seed has finished all three arms yet."
+        series = self._series()
+        score = next(name for name in series["sasp-erm"] if name.startswith("Test"))
+        gaps = [series[arm]["Val − test"] for arm in ("random-erm", "sasp-erm")]
+        gain = paired_difference(series["sasp-cdro"][score], series["sasp-erm"][score])
+
+        def told(difference: Difference, change: str) -> str:
+            return change if difference.is_conclusive else f"{change}, which these seeds cannot tell from chance"
+
+        by_split = (
+            f"{100 * np.mean(gaps[0]):+.1f} points under a random split and {100 * np.mean(gaps[1]):+.1f} under SASP's"
+        )
+        by_cdro = f"changes the test {score.removeprefix('Test ')} by {100 * gain.mean:+.1f} points"
+        return f"Validation is off from the test score by {told(paired_difference(*gaps), by_split)}; CDRO {told(gain, by_cdro)}."
+
     def table(self) -> list[dict[str, str]]:
-        """In points: each arm's mean over the finished seeds, then paired differences with 95% intervals."""
-        if not (seeds := self.finished_seeds):
+        """In percent: each arm's mean over the finished seeds, then paired differences with 95% intervals."""
+        if not self.finished_seeds:
             return []
-        found = {arm: [self._measures(self.run(arm, seed)) for seed in seeds] for arm in ARMS}
-        series = {arm: {name: [one[name] for one in some] for name in some[0]} for arm, some in found.items()}
+        series = self._series()
         rows = [
             {"Arm": ARMS[arm], **{name: _mean(values) for name, values in one.items()}} for arm, one in series.items()
         ]
@@ -84,12 +109,15 @@ class Comparison:
 
     @property
     def caption(self) -> str:
-        seeds = len(self.finished_seeds)
-        return (
-            f"{self.spec.test_set} Means ± standard deviations over {seeds} seed{'s' * (seeds != 1)}, in points; "
-            "differences are paired by seed, with 95% intervals. "
-            "Calibration is of test predictions at confidence 0.1 and above."
+        seeds, spec = len(self.finished_seeds), self.spec
+        skipped = (
+            f" The worst {spec.slice_kind} skips those with under {MIN_SLICE} test images: {few(spec.small_slices, 8)}."
         )
+        return (
+            f"{self.spec.test_set} Means ± standard deviations over {seeds} seed{'s' * (seeds != 1)}, in percent; "
+            "differences are in points, paired by seed, with 95% intervals. "
+            "Calibration is of test predictions at confidence 0.1 and above."
+        ) + skipped * bool(spec.small_slices)
 
     def table_by_measure(self) -> list[dict[str, str]]:
         """`table`, turned so that it fits a narrow screen."""

@@ -36,6 +36,7 @@ def create_run(
     folds: Sequence[str] = (),
     *,
     analysis: Analysis | None = None,
+    split_name: str = "",
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Run:
@@ -52,14 +53,19 @@ def create_run(
     with writing(out, RUN, dataset=split.dataset.root, inputs=[checkpoint], overwrite=overwrite) as output:
         if options.eta and analysis is None:
             analysis = analyse(split.dataset, split.settings.but(overlap=False, device=options.device), progress, {})
-        draft_run(output.draft, split, options, folds, analysis)
+        draft_run(output.draft, split, options, folds, analysis, split_name)
     return Run(output.folder)
 
 
 def draft_run(
-    folder: Path, split: Split, options: TrainOptions, folds: Sequence[str], analysis: Analysis | None
+    folder: Path,
+    split: Split,
+    options: TrainOptions,
+    folds: Sequence[str],
+    analysis: Analysis | None,
+    split_name: str = "",
 ) -> None:
-    spec = _spec(split, options, folds)
+    spec = replace(_spec(split, options, folds), split_name=split_name)
     for name, content in split.files().items():
         write_whole(folder / "split" / name, content)
     for one in map(split.partition.round, spec.folds):
@@ -80,6 +86,13 @@ def _spec(split: Split, options: TrainOptions, folds: Sequence[str]) -> RunSpec:
             if not dataset.counts[rows].sum():
                 raise SaspError(f"Validating on {one.name} leaves no labels to {purpose} on.")
     return RunSpec(str(dataset.root), dataset.task, [one.name for one in rounds], options)
+
+
+def from_scratch(run: Run, out: str | Path) -> Run:
+    """The same run with no pretrained weights."""
+    split = read_split(run.folder / "split", run.spec.dataset)
+    options = run.options.but(model=str(Path(run.options.model).with_suffix(".yaml")))
+    return create_run(split, out, options, run.folds, split_name=run.spec.split_name)
 
 
 def _is_same_run(run: Run, spec: RunSpec, split: Split) -> bool:

@@ -1,5 +1,6 @@
 """What a finished run's model knows: its predictions, sliced by class, domain, group and leak."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,13 @@ from sasp_core.progress import Progress, silent
 from sasp_core.search.neighbours import rows_by_label
 from sasp_core.splits.existing import Existing, verdicts_for
 from sasp_core.splits.manifest import Split
-from sasp_core.splits.stored import read_split
+from sasp_core.splits.stored import open_split
 from sasp_core.training.measures.calibration import best_threshold, calibration
 from sasp_core.training.measures.detection import Predictions, headline, pooled
 from sasp_core.training.measures.intervals import MIN_CLUSTERS, LeakEffect, leak_effect
 from sasp_core.training.runs import Run
+
+_THRESHOLD = "Suggested threshold"
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +50,11 @@ def summary_row(run: Run, part: str) -> dict[str, Any]:
     found, threshold = calibration(predictions), best_threshold(validation)
     return {
         "Run": run.name,
-        "Method": run.options.method,
+        **run.about,
         score_name(predictions): headline(predictions),
         "Share above 0.7": found.confident_share,
         "Calibration error": found.error,
-        "Suggested threshold": threshold and threshold[0],
+        _THRESHOLD: threshold and threshold[0],
     }
 
 
@@ -64,6 +67,21 @@ def fold_rows(run: Run) -> list[dict[str, Any]]:
         rows |= {"mean": result, "spread (s.d.)": result["spread"]}
     labels = {key: key.replace("map50_95", "mAP50-95").replace("map", "mAP").replace("_", " ") for key in keys}
     return [{"Fold": name, **{labels[key]: row.get(key) for key in keys}} for name, row in rows.items()]
+
+
+def in_percent(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """For people to read. A threshold is a confidence, and no score."""
+
+    def shown(name: str, value: Any) -> Any:
+        if not isinstance(value, float):
+            return value
+        return f"{value:.2f}" if name == _THRESHOLD else f"{value:.1%}"
+
+    return [{name: shown(name, value) for name, value in row.items()} for row in rows]
+
+
+def scored_on_other_images(runs: Mapping[str, Predictions]) -> bool:
+    return len({np.sort(one.images).tobytes() for one in runs.values()}) > 1
 
 
 def slices_by(predictions: Predictions, label_of_image: NDArray[np.integer], names: list[str]) -> list[Slice]:
@@ -106,6 +124,16 @@ class Results:
     split: Split
     analysis: Analysis
     leaked: NDArray[np.intp]  # the held-out images that leak into training
+    changes: str = ""  # to the dataset, since the run
+
+    @property
+    def note(self) -> str:
+        if not self.changes:
+            return ""
+        return (
+            f"The dataset has changed since this run. Images: {self.changes}. The scores are those that the run "
+            "measured; pictures, true boxes and class names are today's."
+        )
 
     def slices(self, predictions: Predictions) -> dict[str, list[Slice]]:
         """By class, domain and group, each worst first. Slices without labels have no score, and are left out."""
@@ -128,7 +156,17 @@ class Results:
 def open_results(run: Run, dataset: str | Path | None = None, progress: Progress = silent) -> Results:
     if not run.spec or not run.result:
         raise SaspError(f"{run.folder} has not finished: it is {run.status.state}.")
-    split = read_split(run.folder / "split", dataset or run.spec.dataset)
+    split, changes = open_split(run.folder / "split", dataset or run.spec.dataset)
+    scored = predictions_of(run, "val")
+    if (
+        changes.added
+        or changes.missing
+        or (scored and scored.true_class.max(initial=0) >= len(split.dataset.class_names))
+    ):
+        raise SaspError(
+            f"{split.dataset.root} has other images or classes than this run knew, so its predictions cannot be laid "
+            f"over them. Images: {changes.describe()}. Put those back, or train again."
+        )
     analysis = analyse(split.dataset, split.settings.but(overlap=True, hints=True), progress, verdicts_for(split)[0])
     audit = audit_existing(Existing.of(analysis, split), progress=progress)
-    return Results(run, split, analysis, audit.leaked_rows)
+    return Results(run, split, analysis, audit.leaked_rows, changes.describe())

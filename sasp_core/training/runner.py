@@ -15,6 +15,7 @@ from sasp_core.errors import SaspError, StoppedError, explain
 from sasp_core.storage.files import FORMAT_VERSION, write_json
 from sasp_core.storage.folders import home_folder
 from sasp_core.training.runs import Run, identity, is_alive
+from sasp_core.words import without_escapes
 
 
 @contextmanager
@@ -76,7 +77,7 @@ def main(folders: list[str]) -> None:
         except StoppedError:
             run.set_state("stopped")
         except Exception as error:  # whatever it was, the run must show it
-            traceback.print_exc()
+            print(without_escapes(traceback.format_exc()), file=sys.stderr)
             run.set_state(
                 "failed",
                 explain(error) if isinstance(error, SaspError | OSError) else f"{type(error).__name__}: {error}",

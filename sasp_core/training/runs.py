@@ -20,6 +20,7 @@ from sasp_core.storage.files import FORMAT_VERSION, read_stored, write_json
 from sasp_core.storage.results import recover
 from sasp_core.training.curriculum import Schedule
 from sasp_core.training.ownership import RUN, fold_folder
+from sasp_core.words import few, without_escapes
 
 State = Literal["new", "queued", "running", "stopped", "failed", "done"]
 
@@ -76,11 +77,20 @@ class RunSpec:
     task: str
     folds: list[str]
     options: TrainOptions
+    split_name: str = ""  # as the dashboard called it
 
     def write(self, folder: Path) -> None:
         write_json(
             folder / RUN.marker, {"format_version": FORMAT_VERSION, **vars(self), "options": self.options.model_dump()}
         )
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """What is needed of split.json."""
+
+    folds: dict[str, int]
+    tau: float
 
 
 class _Result(BaseModel, extra="allow"):
@@ -114,6 +124,27 @@ class Run:
     def folds(self) -> list[str]:
         return self.spec.folds
 
+    @cached_property
+    def split_title(self) -> str:
+        stored = read_stored(self.folder / "split" / "split.json", _Shape)
+        sizes = few((f"{name} {size:,}" for name, size in stored.folds.items()), 3)
+        return (
+            self.spec.split_name
+            or (sizes if "train" in stored.folds else f"{len(stored.folds)} folds") + f" at τ = {stored.tau:g}"
+        )
+
+    @property
+    def about(self) -> dict[str, str]:
+        folds = few(self.folds)
+        model = Path(self.options.model).name
+        return {"Model": model, "Method": self.options.method, "Split": self.split_title, "Validated on": folds}
+
+    @property
+    def lacks_weights(self) -> bool:
+        """Did it fail before its first epoch, with a model that had to be downloaded?"""
+        model, has_begun = Path(self.options.model), any(map(self.history, self.folds))
+        return self.status.state == "failed" and model.suffix == ".pt" and not model.is_absolute() and not has_begun
+
     @property
     def result(self) -> dict[str, Any] | None:
         """Exists only once every fold is finished."""
@@ -139,7 +170,7 @@ class Run:
     def status(self) -> Status:
         path = self.folder / "status.json"
         saved = read_stored(path, _StoredStatus) if path.exists() else _StoredStatus("new", "", (0, 0))
-        status = Status(saved.state, saved.cause)
+        status = Status(saved.state, without_escapes(saved.cause))
         has_died = status.is_active and not is_alive(saved.process)
         if (self.folder / "result.json").exists():
             return Status("done")
@@ -154,7 +185,8 @@ class Run:
 
     def log_tail(self, lines: int = 6) -> str:
         log = self.folder / "log.txt"
-        return "\n".join(log.read_text("utf-8", "replace").splitlines()[-lines:]) if log.exists() else ""
+        text = without_escapes(log.read_text("utf-8", "replace")) if log.exists() else ""
+        return "\n".join(text.splitlines()[-lines:])
 
     def progress(self) -> tuple[int, int, float | None]:
         """Epochs done, epochs in all, and seconds left at the recent pace, if no fold stops early."""

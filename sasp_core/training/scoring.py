@@ -18,7 +18,7 @@ from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.storage.files import write_json
-from sasp_core.training.measures.detection import Predictions, judge
+from sasp_core.training.measures.detection import Predictions, headline, judge
 from sasp_core.training.measures.intervals import LeakEffect, leak_effect
 from sasp_core.training.results import describe_effect, score_name
 from sasp_core.training.tasks import why_untrainable
@@ -33,7 +33,11 @@ class Scored:
 
     @property
     def text(self) -> str:
-        return " ".join([describe_effect(self.effect, score_name(self.predictions)), *self.notes])
+        score, name = headline(self.predictions), score_name(self.predictions)
+        overall = (
+            [] if score is None else [f"Overall, {name} is {score:.1%} on {len(self.predictions.images):,} images."]
+        )
+        return " ".join([*overall, describe_effect(self.effect, name), *self.notes])
 
 
 def score_model(
