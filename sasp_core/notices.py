@@ -79,7 +79,7 @@ class Code(Enum):
         "The test set of {test:,} images is kept, so τ does not apply to it; {linked:,} images that are linked to it "
         "are dropped."
     )
-    TEST_SIZE_IGNORED = "The dataset's own test set decides the test size."
+    TEST_SIZE_IGNORED = "The test share that was asked for does not apply: it follows the dataset's own test set."
     NOTHING_CUT = "No cluster had to be cut."
     CUT_BY_FRAMES = (
         "{images:,} linked images are cut by frame number into {blocks} blocks, between which τ does not apply; "

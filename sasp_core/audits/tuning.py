@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse import csgraph
 
 from sasp_core.audits.lookalikes import Closest, closest_from_lists, cutoff_says_nothing, made_exact
 from sasp_core.audits.stand_in import QuickStandIn, StandIn
@@ -28,6 +30,7 @@ from sasp_core.splits.splitter import Splitter
 QUICK_PAIRS = 2e9
 """An exact search of this many pairs takes some ten seconds on two cores."""
 
+UNLINKED = Kind("none", "nothing", "Not linked", can_be_denied=True)
 _CURVE_STEPS = 5_000_000  # images × values of τ
 
 
@@ -166,6 +169,32 @@ class Tuner:
         trees = DisjointSet(np.flatnonzero(is_inside).tolist())
         needed = [link for link in links if trees.merge(link.a, link.b)]
         return sorted(needed, key=lambda link: (link.kind not in (SIMILAR, SIMILAR_GROUPS), link.cosine))
+
+    def why(self, view: View, a: int, b: int) -> tuple[str, list[Link]]:
+        """Why two images share a fold, or do not; and the links that a verdict could change, the weakest first."""
+        split, scenes = view.split, view.plan.scene_of_image
+        cosine = float(self.analysis.graph.similar.cosines(np.array([a]), np.array([b]))[0])
+        direct, (one, other) = Link(a, b, UNLINKED, cosine), split.partition.name_of_image[[a, b]]
+        if split.cluster_of_image[a] == split.cluster_of_image[b] and (path := self._path(split, a, b)):
+            if len(path) == 1:
+                return f"They are linked directly: {path[0].kind.phrase}.", path
+            return f"A chain of {len(path)} links joins them. Its weakest comes first.", path
+        if one != other:
+            return f"Nothing holds them together: one is in {one}, and the other in {other}.", [direct]
+        if scenes is not None and scenes[a] == scenes[b] >= 0:
+            unit = "domain" if split.settings.whole_domains else "scene"
+            return f"No link joins them, but they have near neighbours in common, so they lie in one {unit}.", [direct]
+        return f"Nothing holds them together. Both are in {one} only for the balance.", [direct]
+
+    def _path(self, split: Split, a: int, b: int) -> list[Link]:
+        links, count = self.chain(split, int(split.cluster_of_image[a])), len(split.dataset)
+        ends = np.array([(link.a, link.b) for link in links], int).reshape(-1, 2).T
+        tree = sparse.csr_array((np.ones(len(links)), tuple(ends)), (count, count))
+        before, steps = csgraph.breadth_first_order(tree, a, directed=False)[1], set()
+        while before[b] >= 0:
+            steps.add(frozenset((b, int(before[b]))))
+            b = int(before[b])
+        return [link for link in links if frozenset((link.a, link.b)) in steps]
 
     @cached_property
     def _main_class(self) -> NDArray[np.intp]:

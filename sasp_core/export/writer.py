@@ -60,6 +60,8 @@ def export_split(
             write(placer, one.parts, output.draft / name)
         document: dict[str, object] = {
             "format": format,
+            "split": split.digest,
+            "options": {"copy": copy, "one_per_source": one_per_source},
             "classes": list(dataset.class_names),
             "category_ids": [category["id"] for category in dataset.native.get("categories", ())],
             "source_of_file": {path.name: dataset.images[row] for row, path in sorted(placer.placed.items())},

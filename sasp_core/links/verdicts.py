@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sasp_core.errors import SaspError
 from sasp_core.features.extract import Features
 from sasp_core.search.neighbours import Rows, pair_codes
+from sasp_core.storage.cache import digest
 from sasp_core.storage.files import FORMAT_VERSION, SPLIT_VERSION, read_stored, write_json
 from sasp_core.storage.folders import home_folder
 
@@ -96,6 +97,15 @@ def set_verdict(a: str, b: str, verdict: Verdict | None) -> None:
             withdrawn.add(pair)
         stored = replace(stored, verdicts=to_stored(verdicts), withdrawn=sorted(withdrawn))
         write_json(path, {"format_version": FORMAT_VERSION, **asdict(stored)})
+
+
+def snapshot(verdicts: Verdicts) -> Path:
+    """A file that will always hold just these verdicts, for a command to name."""
+    stored = {"format_version": FORMAT_VERSION, **asdict(_Stored(to_stored(verdicts), lists_all_withdrawn=True))}
+    path = home_folder() / "verdicts" / f"{digest(stored)[:12]}.json"
+    if not path.exists():
+        write_json(path, stored)
+    return path
 
 
 class Judged:

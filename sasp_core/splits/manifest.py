@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from sasp_core.search.neighbours import Rows
 from sasp_core.settings import Settings
 from sasp_core.splits.partition import Partition
 from sasp_core.splits.record import SplitRecord
+from sasp_core.storage.cache import digest
 from sasp_core.storage.files import SPLIT_VERSION
 from sasp_core.storage.ledger import ResultKind
 from sasp_core.storage.results import writing
@@ -75,6 +77,18 @@ class Split:
         row_of_image = self.dataset.row_of_image if self.record.undecodable else {}
         undecodable = [row_of_image[one.file] for one in self.record.undecodable if one.file in row_of_image]
         return np.delete(np.arange(len(self.dataset)), undecodable)
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for splits that put the same images, with the same labels, in the same folds."""
+        names = self.partition.fold_names
+        return digest(
+            self.dataset.images,
+            self.sha256,
+            self.dataset.label_checksums,
+            names,
+            self.partition.fold_of_image.astype(np.int32),
+        )
 
     def rows_of_cluster(self, cluster: int) -> Rows:
         return np.flatnonzero(self.cluster_of_image == cluster)

@@ -19,6 +19,7 @@ class Caveat(StrEnum):
     APPROXIMATE_SEARCH = "approximate search"
     PAPER_METHOD = "paper method"
     RANDOM_METHOD = "random method"
+    GIVEN = "given folds"
 
 
 class Drop(StrEnum):
