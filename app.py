@@ -3,9 +3,10 @@
 import streamlit as st
 
 from sasp_core.dashboard import opening, ui
-from sasp_core.dashboard.page import dataset_path, frame
+from sasp_core.dashboard.address import dataset_path
+from sasp_core.dashboard.page import frame
 
-with frame("Dataset"):
+with frame("Dataset") as header:
     if path := dataset_path():
         ui.title("What is in this dataset?")
     else:
@@ -25,15 +26,20 @@ with frame("Dataset"):
         ui.stats(
             [
                 ("First", "Audit", "See which images leak, with the proof"),
-                ("Then", "Tune", "Drag τ while clusters and balance follow"),
+                ("Then", "Tune", "Choose how strict the folds are"),
                 ("Then", "Export", "Leave with folds that you can train on"),
-                ("Last", "Train", "Run CDRO, and see what the model knows"),
+                ("Last", "Train", "Train YOLO, and see what it knows"),
             ]
         )
         st.stop()
 
     # Imported here so that the first screen does not wait for the numerical libraries.
+    from sasp_core.dashboard.chooser import show_current
     from sasp_core.dashboard.overview import overview
     from sasp_core.dashboard.workspace import Workspace
 
-    overview(Workspace(path))
+    workspace = Workspace(path)
+    workspace.show_faults()
+    overview(workspace)
+    if "use" in st.query_params and not (workspace.dataset_job.is_running or workspace.dataset_job.error):
+        show_current(workspace, header)

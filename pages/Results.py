@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from sasp_core.dashboard import jobs, run_views, ui
-from sasp_core.dashboard.auditing import chosen_audit
-from sasp_core.dashboard.page import bound, choice, lead_to, open_page
+from sasp_core.dashboard import address, jobs, run_views, ui
+from sasp_core.dashboard.current import Current
+from sasp_core.dashboard.page import lead_to, open_page
 from sasp_core.dashboard.workspace import Workspace, file_stamp
 from sasp_core.reports import run_report
 from sasp_core.reports.charts import training
@@ -12,39 +12,43 @@ from sasp_core.storage.tables import records_as_csv
 from sasp_core.training.results import (
     describe_effect,
     fold_rows,
+    in_percent,
     open_results,
     predictions_of,
     score_name,
+    scored_on_other_images,
     summary_row,
 )
 from sasp_core.training.runs import Run
 from sasp_core.training.scoring import score_model
+from sasp_core.words import few
 
 PARTS = {"val": "Validation images", "test": "Test images"}
 
 
-def show_runs(workspace: Workspace) -> None:
+def show_runs(current: Current) -> None:
+    workspace = current.workspace
     runs = {name: run for name, run in run_views.runs_of(workspace.dataset.root).items() if run.result}
+    of_current = [name for name, run in runs.items() if run_views.is_of(run, current.split)]
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        first = st.query_params["run"] if st.query_params.get("run") in runs else next(iter(runs), None)
-        names = st.multiselect("Runs to overlay; the first is examined below", list(runs), first)
-        bound(
-            st.text_input,
-            "Also look for runs in",
-            "runs",
-            st.query_params.get("runs", ""),
-            placeholder="A folder from sasp train",
-            width=280,
-        )
+        first = [name for name in (st.query_params.get("run", ""), *of_current, *runs) if name in runs][:1]
+        names = address.several("Runs to overlay; the first is examined below", "overlay", list(runs), first)
+        address.text("Also look for runs in", "runs", placeholder="A run's folder", width=280)
         results = [runs[name].result or {} for name in names]
         has_test = bool(names) and all(result.keys() & {"test_accuracy", "test_map50"} for result in results)
-        part = choice("Images", "part", list(PARTS)[: 1 + has_test], format_func=PARTS.get)
+        part = address.choice("Images", "part", list(PARTS)[: 1 + has_test], format_func=PARTS.get)
     if not names:
         ui.note("Choose a run." if runs else "No run on this dataset has finished yet.")
         lead_to("Train", "Train a model")
         return
     chosen = {name: found for name in names if (found := predictions_of(runs[name], part))}
-    ui.table(rows := [summary_row(runs[name], part) for name in names])
+    ui.table(in_percent(rows := [summary_row(runs[name], part) for name in names]))
+    ui.terms("ERM", "CDRO")
+    other_images = (
+        "These runs were scored on different images, so a gap between them may be the images' and not the models'."
+    )
+    other_split = f"Not trained on the current split: {few(name for name in names if name not in of_current)}."
+    ui.notes([other_images] * scored_on_other_images(chosen), [other_split] * (not set(names) <= set(of_current)))
     if all(row["Calibration error"] is None for row in rows):
         ui.note("No detection is confident enough to chart. Train for more epochs, or on larger images.", "warning")
     ui.charts(run_report.confidence_charts(chosen), "confidence")
@@ -56,8 +60,12 @@ def examine(workspace: Workspace, run: Run, part: str) -> None:
     ui.heading("Does validation track the test set?", "Test scores are only recorded; they steer nothing.")
     left, right = st.columns(2)
     with right:
-        ui.table(fold_rows(run))
-        fold = st.selectbox("Curves and weights of", run.folds, width=200) if len(run.folds) > 1 else run.folds[0]
+        ui.table(in_percent(fold_rows(run)))
+        fold = (
+            address.select("Curves and weights of", "shown_fold", run.folds, width=200)
+            if len(run.folds) > 1
+            else run.folds[0]
+        )
         downloads = st.container(horizontal=True)
         with downloads:
             ui.download("Weights", f"{fold}.pt", (run.fold_folder(fold) / "weights.pt").read_bytes)
@@ -68,6 +76,7 @@ def examine(workspace: Workspace, run: Run, part: str) -> None:
     root, key = workspace.dataset.root, (file_stamp(run.folder / "result.json"), workspace.analysis_key)
     jobs.result(workspace.evidence_job)
     results = jobs.result(jobs.start("results", key, lambda progress: open_results(run, root, progress)))
+    ui.notes([results.note] * bool(results.note))
     predictions = predictions_of(run, part)
     assert predictions
     slices, effect = jobs.result(
@@ -79,16 +88,17 @@ def examine(workspace: Workspace, run: Run, part: str) -> None:
         ui.download("slices.csv", "slices.csv", lambda: records_as_csv(run_report.slice_rows(slices)))
 
     ui.heading("Where does it fail?", "An average can hide a class, domain or group that the model never learned.")
+    ui.terms("domain", "scene")
     if slices:
         left, right = st.columns([2, 3])
         with left:
-            kind = choice("Slice by", "slice", list(slices), format_func=str.capitalize)
+            kind = address.choice("Slice by", "slice", list(slices), format_func=str.capitalize)
             ui.chart(run_report.slice_chart(slices[kind], predictions), "slices")
         with right:
             options = {
-                f"{one.name}: {one.score:.0%} on {len(one.predictions.true_row):,} labels": one for one in slices[kind]
+                f"{one.name}: {one.score:.1%} on {len(one.predictions.true_row):,} labels": one for one in slices[kind]
             }
-            opened = options[st.selectbox("Open", list(options), label_visibility="collapsed")]
+            opened = options[address.select("Open", "opened", list(options), label_visibility="collapsed")]
             ui.gallery(
                 run_report.worst_images(
                     results.split.dataset, opened.predictions, run_report.operating_threshold(results), 6
@@ -102,20 +112,21 @@ def examine(workspace: Workspace, run: Run, part: str) -> None:
     ui.note(describe_effect(effect, score_name(predictions)))
 
 
-def show_own_model(workspace: Workspace) -> None:
+def show_own_model(current: Current) -> None:
     ui.text(
-        "Choose the split that your model trained on. It is scored apart on leaked and on clean images, with "
-        "no retraining.",
+        "Make the split that your model trained on the current one, in the header. The model is scored apart on "
+        "leaked and on clean images, with no retraining.",
         quiet=True,
     )
-    job = chosen_audit(workspace)
+    job = current.audit_job
     audit = jobs.result(job)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        model = st.text_input(
-            "Checkpoint or saved predictions", placeholder="best.pt, predictions.json, or a folder of YOLO text files"
-        ).strip("\"' ")
-        fold = st.selectbox("Fold to score", [name for name in audit.listed.fold_names if name != "train"], width=160)
-        first_class = st.selectbox("Classes count from", [0, 1], None, placeholder="As the file shows", width=180)
+        hint = "best.pt, predictions.json, or a folder of YOLO text files"
+        model = address.private_text("Checkpoint or saved predictions", "model", placeholder=hint)
+        held_out = [name for name in audit.listed.fold_names if name != "train"]
+        fold = address.select("Fold to score", "scored_fold", held_out, width=160)
+        first = address.select("Classes count from", "first_class", ["As the file shows", "0", "1"], width=180)
+        first_class = int(first) if first.isdecimal() else None
     if model:
         key = (job.key, model, file_stamp(model), fold, first_class)
         scored = jobs.result(
@@ -130,7 +141,7 @@ def show_own_model(workspace: Workspace) -> None:
         ui.text(run_report.CONFIDENCE_NOTE, quiet=True)
 
 
-with open_page("Results", "What does the model really know?") as opened_workspace:
-    ours, theirs = st.tabs(["Runs", "Your own model"], key="whose", on_change="rerun")
+with open_page("Results", "What does the model really know?") as opened:
+    ours, theirs = address.tabs("whose", ["Runs", "Your own model"])
     with ours if ours.open else theirs:
-        (show_runs if ours.open else show_own_model)(opened_workspace)
+        (show_runs if ours.open else show_own_model)(opened)

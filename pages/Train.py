@@ -2,10 +2,9 @@
 
 import streamlit as st
 
-from sasp_core.dashboard import jobs, remedies, run_views, ui
+from sasp_core.dashboard import address, exporting, jobs, remedies, run_views, ui
 from sasp_core.dashboard.components import load_plotly
-from sasp_core.dashboard.page import bound, change, errors_shown, lead_to, open_page
-from sasp_core.dashboard.split_settings import splitter_or_ways_out
+from sasp_core.dashboard.page import errors_shown, lead_to, open_page
 from sasp_core.features.devices import devices
 from sasp_core.progress import Progress
 from sasp_core.training.arms import create_comparison
@@ -21,17 +20,17 @@ def find_gpu(progress: Progress) -> bool:
     return devices()[0] != "cpu"
 
 
-with open_page(
-    "Train",
-    "What does a model learn on these folds?",
-    "CDRO draws the groups that the model finds hard more often, then settles on all images alike.",
-) as workspace:
+with open_page("Train", "What does a model learn on these folds?") as current:
+    workspace = current.workspace
     if reason := why_untrainable(workspace.dataset):
         ui.note(reason)
         lead_to("Export", "Export the folds")
         st.stop()
-    splitter_or_ways_out(workspace)
-    split, analysis, root = workspace.split, workspace.analysis, workspace.dataset.root
+    exporting.require_fresh(current)
+    split, root = current.split, workspace.dataset.root
+    analysis = workspace.analysis if current.is_tuned else current.made.existing.analysis
+    ui.terms("ERM", "CDRO")
+    leaks = exporting.warn_of_leaks(current)
     has_gpu = jobs.result(jobs.start("gpu", None, find_gpu))
     options = run_views.options_form(has_gpu).but(seed=workspace.settings.seed)
     remedies.show(notices_about(options))
@@ -43,33 +42,32 @@ with open_page(
         seconds = folds * cpu_seconds(options, len(rounds[0].train), len(rounds[0].val) + len(rounds[0].test))
         return f"No GPU was found. On this CPU, expect {ui.duration(0.7 * seconds)} to {ui.duration(1.6 * seconds)}."
 
-    single, comparing = st.tabs(
-        ["One run", "Compare random, SASP and CDRO"], key="kind", on_change="rerun", bind="query-params"
-    )
+    single, comparing = address.tabs("kind", ["One run", "Compare random, SASP and CDRO"])
     if single.open:
         with single:
             with st.container(horizontal=True, vertical_alignment="center"):
-                labels: dict[str, list[str]] = {f"Validate on {one.name}": [one.name] for one in rounds} | (
-                    {"Every fold in turn": []} if len(rounds) > 1 else {}
+                labels = {f"Validate on {one.name}": [one.name] for one in rounds}
+                labels |= {"Every fold in turn": []} if len(rounds) > 1 else {}
+                folds = labels[address.select("Fold", "fold", list(labels), width=220, label_visibility="collapsed")]
+                is_started = st.button(
+                    "Train despite the leaks" if leaks else "Start training",
+                    type="primary",
+                    icon=":material/play_arrow:",
                 )
-                folds = labels[st.selectbox("Fold", list(labels), width=220, label_visibility="collapsed")]
-                is_started = st.button("Start training", type="primary", icon=":material/play_arrow:")
                 ui.text(estimate(len(folds or rounds)), quiet=True)
             if is_started:
                 with errors_shown():
-                    new = create_run(split, run_views.new_folder(options.method), options, folds, analysis=analysis)
-                    launch([new])
-                    change(run=new.name)
-                    st.rerun()
+                    out, name = run_views.new_folder(options.method), current.title
+                    run_views.start(create_run(split, out, options, folds, analysis=analysis, split_name=name))
             if not (runs := run_views.runs_of(root)):
                 ui.note("No run yet. A run carries on if you close this tab, or even the server.")
                 st.stop()
-            current = st.query_params["run"] if st.query_params.get("run") in runs else next(iter(runs))
-            run, was_active = runs[current], runs[current].status.is_active
             with st.container(horizontal=True, vertical_alignment="bottom"):
-                bound(st.selectbox, "Run", "run", list(runs), list(runs).index(current))
+                run = runs[address.select("Run", "run", list(runs))]
+                was_active = run.status.is_active
                 if run.result:
-                    lead_to("Results", "Next: what does it know?")
+                    lead_to("Results", "Next: what does it know?", overlay=None)
+            run_views.about(run, split)
 
             @st.fragment(run_every=3 if was_active else None)
             def watch_run() -> None:
@@ -84,13 +82,16 @@ with open_page(
         with comparing:
             ui.text(
                 "The paper's table 1 on your data: three arms with one budget, one set of starting weights "
-                "and one untouched test set.",
+                "and one untouched test set. It makes its own splits, with the settings on Tune.",
                 quiet=True,
             )
             with st.container(horizontal=True, vertical_alignment="bottom"):
-                seeds = st.number_input("Seeds", 1, 20, 3, width=130)
-                test_groups = st.multiselect(
-                    "Test set", analysis.groups.names, placeholder="The dataset's own, or else a leak-free share"
+                seeds = address.number("Seeds", "seeds", 3, 1, 20, width=130)
+                test_groups = address.several(
+                    "Test set",
+                    "test_groups",
+                    analysis.groups.names,
+                    placeholder="The dataset's own if it is sound, or else a leak-free share",
                 )
                 is_started = st.button("Start the comparison", type="primary", icon=":material/play_arrow:")
             ui.text(estimate(3 * seeds), quiet=True)

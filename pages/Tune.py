@@ -3,43 +3,53 @@
 import streamlit as st
 
 from sasp_core.audits.tuning import Tuner
-from sasp_core.dashboard import jobs, ui
+from sasp_core.dashboard import jobs, ui, verdicts
+from sasp_core.dashboard.address import TUNED, change, tabs
 from sasp_core.dashboard.board import await_exact, board, map_of, show_images
 from sasp_core.dashboard.components import load_plotly
 from sasp_core.dashboard.ladder import rung_of, show_ladder
-from sasp_core.dashboard.page import change, lead_to, open_page
+from sasp_core.dashboard.page import lead_to, open_page
 from sasp_core.dashboard.pairs import show_pairs
+from sasp_core.dashboard.projections import start_map
 from sasp_core.dashboard.split_settings import about_strictness, settings_menu, splitter_or_ways_out, strictness
 from sasp_core.errors import SplitError
 from sasp_core.reports.charts import splits
 from sasp_core.splits.balance import purity
 
-with open_page("Tune", "How alike must two images be to stay in one fold?") as workspace:
+with open_page("Tune", "How alike must two images be to stay in one fold?") as current:
+    workspace = current.workspace
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if not current.is_tuned:
+            ui.note(
+                f"The current split is still “{current.name}”. Any change here makes these folds current.",
+                is_small=True,
+            )
+            st.button("Use these folds", on_click=change, kwargs=TUNED)
+    start_map(workspace)
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="right"):
         reason = st.container()
         if workspace.tau is not None:
             st.button("Back to auto", on_click=change, kwargs={"tau": None}, icon=":material/undo:", type="tertiary")
         strictness(workspace.settings)
         with st.container(width="content", key="menu"):
-            settings_menu(workspace.settings)
-        lead_to("Export", "Next: export")
+            settings_menu(workspace.settings, has_test_set=workspace.dataset.has_test_set)
+        lead_to("Export", "Next: export", **TUNED)
     splitter = splitter_or_ways_out(workspace)
     tuner = jobs.result(jobs.start("tuner", workspace.splitter_job.key, lambda progress: Tuner(splitter, progress)))
     with reason:
-        about_tau = f"The automatic τ is {splitter.choice.tau:.3f}. {splitter.choice.reason}"
-        ui.text(f"{about_strictness(workspace.settings)} {about_tau}")
+        ui.terms("τ", "cluster", *about_strictness(workspace.settings))
     load_plotly()
     board(workspace, tuner, *map_of(workspace, tuner))
     await_exact(workspace)
+    ui.text(f"The automatic τ is {splitter.choice.tau:.3f}. {splitter.choice.reason}", quiet=True)
     show_ladder(workspace, workspace.ladder_job, rung_of(workspace.settings))
 
     try:
         split, analysis = workspace.split, workspace.analysis
     except SplitError:  # the board explains it
         st.stop()
-    near, inside, domains = st.tabs(
-        ["Pairs near τ", "Inside a cluster", "Domains against metadata"], key="detail", on_change="rerun"
-    )
+    verdicts.say_what_changed({"Clusters": split.record.clusters, "Largest cluster": split.record.largest_cluster})
+    near, inside, domains = tabs("tune_tab", ["Pairs near τ", "Inside a cluster", "Domains against metadata"])
     if near.open:
         titles = (("Just above τ", "kept together"), ("Just below τ", "free to be parted"))
         for column, title, pairs in zip(near.columns(2), titles, tuner.pairs_around(split.tau, 3), strict=True):

@@ -36,6 +36,11 @@ def without_escapes(text: str) -> str:
     return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)
 
 
+def markdown_text(text: str) -> str:
+    """For the one place where a user's text must be in a label that is read as Markdown."""
+    return re.sub(r"[^\w ,.'…-]|_", lambda match: f"\\{match[0]}\u2060" if match[0].isascii() else match[0], text)
+
+
 def shell_command(words: Iterable[object]) -> str:
     """Quoted for this system's shell, so that a name is never more than a name."""
     texts = [str(word) for word in words]

@@ -1,57 +1,114 @@
-"""Choosing a split to audit, which the Audit and Results pages share."""
+"""The parts of the Audit page."""
+
+from typing import Literal
 
 import streamlit as st
 
 from sasp_core.audits.findings import Audit
 from sasp_core.audits.inquiry import audit_existing
-from sasp_core.dashboard import jobs, ui
-from sasp_core.dashboard.page import bound, choice
-from sasp_core.dashboard.workspace import Workspace, file_stamp
-from sasp_core.dataset.fold_table import has_own_split, own_split
+from sasp_core.audits.pairs import judged_pairs, leak_pairs, likely_pairs, lookalike_pairs
+from sasp_core.dashboard import address, jobs, remedies, ui
+from sasp_core.dashboard.address import change
+from sasp_core.dashboard.current import Current
+from sasp_core.dashboard.pairs import step_through
+from sasp_core.dashboard.workspace import folder_stamp
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress
-from sasp_core.settings import Settings
-from sasp_core.splits.existing import Existing, find_existing
+from sasp_core.reports import audit_report
+from sasp_core.reports.charts import pictures
+from sasp_core.splits.existing import find_against
+from sasp_core.words import short_names
 
-_OF_TUNE = ("folds", "ratios", "test", "tau", "method", "cut", "resplit", "links_only", "whole_domains", "seed")
-_SOURCES = {"own": "The dataset's own split", "tuned": "The folds on Tune", "file": "A saved split or table"}
+_KINDS = {
+    "leaks": ("Proven leaks", leak_pairs, "Yellow outlines what two images share. Your verdict is saved."),
+    "likely": ("Likely, or backdrops", likely_pairs, "Names, EXIF tags or a background put these together: no proof."),
+    "lookalikes": (
+        "Lookalikes",
+        lookalike_pairs,
+        "A lookalike is very like a training image, with no proof of a leak.",
+    ),
+    "verdicts": ("Your verdicts", judged_pairs, "Pairs that you marked. Press a verdict again to withdraw it."),
+}
 
 
-def chosen_audit(workspace: Workspace) -> jobs.Job[Audit]:
-    sources = [name for name in _SOURCES if name != "own" or has_own_split(workspace.dataset)]
-    with st.container(horizontal=True, vertical_alignment="center"):
-        source = choice("Split", "audit", sources, format_func=_SOURCES.get)
-        if source == "file":
-            hint = "A folder from sasp split, or a CSV of image and fold"
-            path = bound(
-                st.text_input,
-                hint,
-                "split",
-                st.query_params.get("split", ""),
-                placeholder=hint,
-                label_visibility="collapsed",
+def against_job(current: Current, typed: str) -> jobs.Job[Audit]:
+    """All of this dataset against another."""
+    evidence, other = current.evidence, user_path(typed)
+
+    def work(progress: Progress) -> Audit:
+        found = find_against(evidence.path, other, evidence.settings, progress)
+        return audit_existing(found.analysed(progress), progress=progress)
+
+    return jobs.start("audit", (evidence.analysis_key, other, folder_stamp(other)), work)
+
+
+def verdict(audit: Audit) -> None:
+    headline, *details = audit.verdict
+    tone: Literal["error", "warning", "good"] = "good"
+    if len(audit.leaks) or audit.stale:
+        tone = "error" if len(audit.leaked_rows) else "warning"
+    ui.note(" ".join(details), tone, headline=headline)
+
+
+def proofs(audit: Audit) -> None:
+    pairs = {kind: pairs_of(audit) for kind, (_, pairs_of, _) in _KINDS.items()}
+    with ui.card("proof", "", ""):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            kind = address.choice(
+                "Pairs",
+                "pairs",
+                list(_KINDS),
+                default=next((kind for kind in _KINDS if pairs[kind]), "leaks"),
+                format_func=lambda kind: _KINDS[kind][0],
             )
-        # An audit uses all the evidence, whatever the folds were made with, unless it is told otherwise here.
-        overlap = st.query_params.get("audit_overlap") != "False"
-        if not (workspace.settings.overlap and overlap):
-            bound(st.toggle, "Compare pixels in this audit", "audit_overlap", overlap)
-    evidence = workspace.but(overlap=overlap)
-    analysis, settings, key = evidence.analysis, evidence.settings, evidence.analysis_key
-    if source == "own":
-        own = Existing(analysis, own_split(analysis.dataset).among(analysis.dataset.is_decodable), settings)
-        return jobs.start("audit", key, lambda progress: audit_existing(own, progress=progress))
-    if source == "tuned":
-        tuned = Existing.of(analysis, workspace.split)
-        return jobs.start(
-            "audit", (key, workspace.split_key), lambda progress: audit_existing(tuned, progress=progress)
-        )
-    if not path:
-        ui.note("Type the path of the split, then press Enter.")
-        st.stop()
-    file, dataset = user_path(path.strip("\"' ")), workspace.dataset
-    options = Settings.among({name: value for name, value in settings.as_text().items() if name not in _OF_TUNE})
+            ui.text(_KINDS[kind][2] if pairs[kind] else "There are none.", quiet=True)
+        if pairs[kind]:
+            step_through(audit.analysis, pairs[kind], kind)
 
-    def audit_file(progress: Progress) -> Audit:
-        return audit_existing(find_existing(dataset, file, options, progress).analysed(progress), progress=progress)
 
-    return jobs.start("audit", (key, file, file_stamp(file)), audit_file)
+def downloads(audit: Audit) -> None:
+    ui.download("Report", "report.html", lambda: audit_report.report_html(audit))
+    ui.download("leaks.csv", "leaks.csv", lambda: audit_report.leaks_csv(audit))
+    ui.download("likely.csv", "likely.csv", lambda: audit_report.likely_csv(audit))
+    ui.download("audit.json", "audit.json", lambda: audit_report.audit_json(audit))
+
+
+def mending(current: Current, audit: Audit) -> None:
+    """Its cost, and the button that makes the mended split the current one."""
+    if current.mend:
+        st.button("Undo the mending", on_click=change, kwargs={"mend": None}, icon=":material/undo:")
+    if current.mend or not len(audit.leaks):
+        return
+    if not (menu := st.popover("Mend this split", icon=":material/healing:", key="mend", on_change="rerun")).open:
+        return
+    with menu, st.container(width=440):
+        ui.text("Removes every proven leak by moving as few images as possible. Nothing is written.", quiet=True)
+        moves_test = "test" in audit.listed.fold_names and address.toggle("Let test images move too", "move_test")
+        address.toggle("Accept a fold under half its size", "allow_uneven")
+        mend = "test" if moves_test else "1"
+        if jobs.finished(job := current.mending_job(mend)) and (revision := job.result.revision):
+            ui.table([{"From": old, "To": new, "Images": count} for old, new, count in revision.cost])
+            remedies.show([notice for notice in revision.split.notices if notice.is_warning])
+            st.button("Use the mended split", on_click=change, kwargs={"mend": mend}, type="primary")
+
+
+def missing(audit: Audit) -> None:
+    ui.text(
+        "A model is never scored on what its held-out folds lack, and never learns what training lacks.", quiet=True
+    )
+    if audit.missing:
+        ui.table(audit_report.missing_rows(audit))
+    else:
+        ui.note("Every fold has every class and domain.", "good")
+
+
+def disagreements(audit: Audit) -> None:
+    dataset = audit.analysis.dataset
+    ui.text(
+        "Copies of one view that are labelled differently." if audit.disagreements else "All copies agree.", quiet=True
+    )
+    images = []
+    for pair in ui.paged(audit.disagreements, 4, "labels"):
+        for row, name in zip(pair, short_names([dataset.images[row] for row in pair]), strict=True):
+            images.append((pictures.with_labels(dataset, row), f"{dataset.counts[[row]].sum()} labels: {name}"))
+    ui.gallery(images, 4)

@@ -8,18 +8,20 @@ from numpy.typing import NDArray
 
 from sasp_core.audits.tuning import QUICK_PAIRS, Tuner, View
 from sasp_core.dashboard import components, jobs, remedies, ui
-from sasp_core.dashboard.page import change, choice
+from sasp_core.dashboard.address import change, choice
+from sasp_core.dashboard.pairs import show_pairs
 from sasp_core.dashboard.projections import PROJECTIONS, positions
 from sasp_core.dashboard.workspace import Workspace
-from sasp_core.dataset.listing import name_of
 from sasp_core.notices import RefusedError
 from sasp_core.reports.charts import pictures, splits
 from sasp_core.reports.charts.theme import fold_colours
 from sasp_core.search.maps import MAX_POINTS
 from sasp_core.settings import CUTOFF
 from sasp_core.splits.manifest import Split
+from sasp_core.words import short_names
 
-_CHART, _MAP, _MAP_ABOVE_WARNINGS = 218, 394, 250  # heights at which a 900 px window shows them all
+_CHART, _MAP, _MAP_ABOVE_WARNINGS = 208, 374, 232  # heights at which a 900 px window shows them all
+_CHOICES = 500  # and those on the page, so that any image can be chosen
 _METHOD_NAMES = {"sasp": "SASP", "paper": "Paper", "random": "Random"}
 
 
@@ -87,10 +89,11 @@ def _charts(workspace: Workspace, tuner: Tuner, view: View, xy: NDArray[np.float
         components.live_chart(balance, "balance", "Does each fold get its share?")
         series = {_METHOD_NAMES[split.settings.method]: closest} | tuner.baselines
         components.live_chart(
-            splits.leakage(series, CUTOFF, start=_axis_start(tuner), height=_CHART),
+            splits.leakage(series, CUTOFF, tau=split.tau, start=_axis_start(tuner), height=_CHART),
             "leakage",
             "How close to training data?",
         )
+    ui.terms("imbalance", "lookalike")
     left, right = st.columns([4, 3])
     with left:
         components.live_chart(
@@ -115,18 +118,19 @@ def _axis_start(tuner: Tuner) -> float:
 
 def _headlines(tuner: Tuner, view: View) -> list[ui.Stat]:
     record, closest, sizes = view.split.record, view.closest, view.plan.loads[:, 0]
+    folds = view.split.partition.size_of_fold
     culprit, dropped = record.imbalance_floor_cluster, sum(record.dropped.values())
     of_images, in_folds, at_best = (
         f"of {sizes.sum():,.0f} images",
-        f"in {len(sizes)} folds",
+        f"in {len(folds)} folds",
         f"at best {record.imbalance_floor:.1%}",
     )
     if record.scenes:
         of_images = f"in {record.scenes:,} {'domains' if view.split.settings.whole_domains else 'scenes'}"
     if dropped:
         of_images += f", {dropped:,} images dropped"
-    if tuner.splitter.pool.is_test.any():
-        in_folds += ", and the kept test set"
+    if test := folds.pop("test", 0):
+        in_folds = f"in {len(folds)} folds, and {test:,} to test"
     if culprit is not None:
         at_best += f", due to cluster {culprit}"
     lookalikes = f"{closest.lookalikes():,}" if closest.is_count_exact() else f"≤ {closest.lookalikes():,}"
@@ -137,7 +141,7 @@ def _headlines(tuner: Tuner, view: View) -> list[ui.Stat]:
     return [
         ("Clusters", f"{record.clusters:,}", of_images),
         ("Largest cluster", f"{record.largest_cluster:,}", f"{record.largest_cluster / sizes.sum():.1%} of them"),
-        ("Fold sizes", f"{sizes.min():,.0f} to {sizes.max():,.0f}", in_folds),
+        ("Fold sizes", f"{min(folds.values()):,} to {max(folds.values()):,}", in_folds),
         ("Imbalance", f"{record.imbalance:.1%}", at_best),
         (f"Lookalikes, above {CUTOFF}", lookalikes, baseline),
         ("Stand-in's score", f"{score:.0%}", f"{tuner.random_score:.0%} in a random split")
@@ -179,23 +183,52 @@ def _map(tuner: Tuner, view: View, xy: NDArray[np.float32], remark: str) -> None
         picked = components.island_map(xy, [ours, random], _MAP_ABOVE_WARNINGS if tuner.has_warnings else _MAP)
         ui.text(remark, quiet=True)
     if picked:
-        _show_picked(split, rows[picked])
+        _show_picked(tuner, view, rows[picked])
 
 
-@st.dialog("Images on the map", width="large")
-def _show_picked(split: Split, rows: NDArray[np.intp]) -> None:
+def _dismissed() -> None:
+    st.session_state["has-dialog"] = False
+
+
+@st.dialog("Images on the map", width="large", on_dismiss=_dismissed)
+def _show_picked(tuner: Tuner, view: View, rows: NDArray[np.intp]) -> None:
+    if st.session_state.get("is-judged"):
+        st.rerun()  # the folds behind the dialog have changed
+    split, st.session_state["has-dialog"] = view.split, True
     if len(rows) == 1:
         cluster = split.cluster_of_image[rows[0]]
         rows = np.append(rows, np.setdiff1d(np.flatnonzero(split.cluster_of_image == cluster), rows))
         ui.text(f"{split.dataset.images[rows[0]]}, then the rest of cluster {cluster}.")
-    show_images(split, rows, "picked", 4)
+    shown = show_images(split, rows, "picked", 6)
+    if len(rows) < 2:
+        return
+    ui.heading("Why are two of them together?")
+    options = list(dict.fromkeys([*shown, *rows[:_CHOICES].tolist()]))
+    names = dict(zip(options, _names(split, options), strict=True))
+    with st.container(horizontal=True):
+        a, b = (
+            st.selectbox(label, options, at, format_func=names.__getitem__)
+            for at, label in enumerate(("This", "And this"))
+        )
+    if a != b:
+        reason, links = tuner.why(view, a, b)
+        ui.text(reason)
+        show_pairs(tuner.analysis, ui.paged(links, 2, "why"), "why")
 
 
-def show_images(split: Split, rows: NDArray[np.intp], key: str, columns: int) -> None:
-    folds, dataset = split.partition.name_of_image, split.dataset
-    shown = ui.paged(rows.tolist(), 12, key)
-    captions = (f"{folds[row]}, cluster {split.cluster_of_image[row]}: {name_of(dataset.images[row])}" for row in shown)
-    ui.gallery(zip((pictures.with_labels(dataset, row) for row in shown), captions, strict=True), columns)
+def _names(split: Split, rows: list[int]) -> list[str]:
+    return short_names([split.dataset.images[row] for row in rows], 26)
+
+
+def show_images(split: Split, rows: NDArray[np.intp], key: str, columns: int) -> list[int]:
+    """Returns those on the page."""
+    folds, shown = split.partition.name_of_image, list(ui.paged(rows.tolist(), 12, key))
+    captions = (
+        f"{name}: {folds[row]}, cluster {split.cluster_of_image[row]}"
+        for row, name in zip(shown, _names(split, shown), strict=True)
+    )
+    ui.gallery(zip((pictures.with_labels(split.dataset, row) for row in shown), captions, strict=True), columns)
+    return shown
 
 
 def await_exact(workspace: Workspace) -> None:

@@ -10,7 +10,8 @@ from typing import Any, Generic, TypeVar
 import streamlit as st
 
 from sasp_core.dashboard import ui
-from sasp_core.errors import SaspError, StoppedError, explain
+from sasp_core.dashboard.page import ways_back
+from sasp_core.errors import SaspError, StoppedError
 from sasp_core.progress import Progress
 
 T = TypeVar("T")
@@ -96,7 +97,7 @@ def finished(job: Job[T]) -> bool:
     if not ended(job):
         return False
     if job.error:
-        ui.note(explain(job.error), "error")
+        ui.error(job.error)
         st.button("Try again", key=f"again-{job.kind}", icon=":material/refresh:", on_click=job.forget)
     return job.error is None
 
@@ -104,6 +105,8 @@ def finished(job: Job[T]) -> bool:
 def result(job: Job[T]) -> T:
     """The job's result, or else the page ends here."""
     if not finished(job):
+        if job.error and not job.is_running:
+            ways_back()
         st.stop()
     return job.result
 
@@ -119,7 +122,7 @@ def _watch(job: Job[Any]) -> None:
 
 @st.fragment(run_every=1)
 def rerun_after(job: Job[Any]) -> None:
-    """Not during a drag of the slider, whose release draws the page again anyway."""
+    """Not during a drag of the slider, whose release draws the page again anyway, nor under an open dialog."""
     move = (st.session_state.get("tau-slider") or {}).get("move")
-    if not job.is_running and (not move or move["isReleased"]):
+    if not job.is_running and (not move or move["isReleased"]) and not st.session_state.get("has-dialog"):
         st.rerun()

@@ -4,8 +4,8 @@ import numpy as np
 import streamlit as st
 
 from sasp_core.audits.ladder import Ladder, with_field
-from sasp_core.dashboard import components, jobs, ui
-from sasp_core.dashboard.page import bound, change
+from sasp_core.dashboard import address, components, jobs, ui
+from sasp_core.dashboard.address import change
 from sasp_core.dashboard.projections import positions
 from sasp_core.dashboard.workspace import Workspace, folder_stamp
 from sasp_core.paths import user_path
@@ -27,8 +27,8 @@ def rung_of(settings: Settings) -> str:
     return "random" if settings.method == "random" else strictness
 
 
-def show_ladder(workspace: Workspace, job: jobs.Job[Ladder | str], current: str) -> None:
-    """It never holds up the page. A click on a rung makes that split the current one."""
+def show_ladder(workspace: Workspace, job: jobs.Job[Ladder | str], current: str | None = None) -> None:
+    """It never holds up the page, and marks the audited rung unless told another. A click makes a rung current."""
     with ui.card("ladder", "How much of the score is illusion?", "Click a rung to use that split."):
         job.thread.join(0.2)
         if job.is_running:
@@ -41,7 +41,10 @@ def show_ladder(workspace: Workspace, job: jobs.Job[Ladder | str], current: str)
             ui.text(ladder, quiet=True)
             return
         ui.lead(ladder.conclusion)
-        clicked = components.rungs(ladder_chart.ladder_html(ladder, current=current, is_live=True), "rungs")
+        markup = ladder_chart.ladder_html(
+            ladder, current=ladder.start.name if current is None else current, is_live=True
+        )
+        clicked = components.rungs(markup, "rungs")
         ui.text(" ".join([ladder_chart.caption(ladder), *ladder.notes]), quiet=True)
         ui.terms("scene", "domain")
         _field_check(workspace, job, ladder)
@@ -55,17 +58,14 @@ def show_ladder(workspace: Workspace, job: jobs.Job[Ladder | str], current: str)
 
 
 def _field_check(workspace: Workspace, job: jobs.Job[Ladder | str], ladder: Ladder) -> None:
-    typed = st.query_params.get("field", "")
-    bound(
-        st.text_input,
+    typed = address.text(
         "Which rung fits where the model will run?",
         "field",
-        typed,
         placeholder="A folder of unlabelled images from there, then Enter",
     )
-    if not typed.strip():
+    if not typed:
         return
-    folder = user_path(typed.strip("\"' "))
+    folder = user_path(typed)
     key = (job.key, folder, folder_stamp(folder))
     checking = jobs.start("field", key, lambda progress: with_field(ladder, folder, workspace.settings, progress))
     if not jobs.finished(checking) or not (field := checking.result.field):

@@ -26,6 +26,7 @@ _PRIVATE = (
     "--browser.gatherUsageStats=false",
     "--server.headless=true",  # Streamlit would open and print an address without the secret
     "--logger.hideWelcomeMessage=true",
+    "--logger.level=warning",
 )
 
 

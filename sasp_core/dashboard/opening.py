@@ -1,6 +1,7 @@
 """The Dataset page's forms: choosing a folder, saying how to read it, and choosing groups."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,9 +9,10 @@ import streamlit as st
 from PIL import Image
 
 from sasp_core.dashboard import ui
-from sasp_core.dashboard.page import bound, change, dataset_path
+from sasp_core.dashboard.address import bound, change, dataset_path
+from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
-from sasp_core.settings import GroupSource
+from sasp_core.settings import DEFAULT_FOLDS, GroupSource
 
 if TYPE_CHECKING:
     from sasp_core.dashboard.workspace import Workspace
@@ -50,7 +52,7 @@ def choose_dataset() -> None:
         )
         if (browser := st.popover("Browse", icon=":material/folder:", key=f"browse-{key}", on_change="rerun")).open:
             with browser:
-                _browse(user_path(typed or "."))
+                _browse(typed)
         st.button(
             "Try the demo",
             on_click=_open_demo,
@@ -59,8 +61,11 @@ def choose_dataset() -> None:
         )
 
 
-def _browse(start: Path) -> None:
-    here: Path = st.session_state.setdefault("browsing", start if start.is_dir() else Path.cwd())
+def _browse(typed: str) -> None:
+    start = Path.cwd()
+    with suppress(SaspError, OSError):
+        start = path if (path := user_path(typed or ".")).is_dir() else start
+    here: Path = st.session_state.setdefault("browsing", start)
 
     def go(path: Path) -> None:
         st.session_state["browsing"] = path
@@ -134,7 +139,8 @@ def use_groups(source: GroupSource | None) -> None:
 
 def choose_groups(workspace: "Workspace") -> None:
     from sasp_core.dashboard import jobs
-    from sasp_core.dataset.proposals import propose_groups
+    from sasp_core.dataset.name_parts import name_starts
+    from sasp_core.dataset.proposals import Basis, propose_groups
 
     settings, dataset = workspace.settings, workspace.dataset
     key = (workspace.dataset_job.key, settings.hints)
@@ -145,7 +151,11 @@ def choose_groups(workspace: "Workspace") -> None:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             with st.container(gap=None):
                 ui.text(f"By {proposal.title}: {proposal.counts}")
-                ui.text(f"Such as {', '.join(proposal.examples)}", quiet=True)
+                is_large = proposal.groups.sizes.max() > len(dataset) / (settings.folds or DEFAULT_FOLDS)
+                cut = " A sequence too long for a fold is still cut into blocks." * (
+                    is_large and proposal.basis is Basis.SEQUENCE
+                )
+                ui.text(f"Such as {', '.join(proposal.examples)}.{cut}", quiet=True)
             if proposal.source == settings.group_source:
                 st.button("In use: remove", key=f"groups-{at}", on_click=use_groups, args=(None,), type="primary")
             else:
@@ -156,7 +166,10 @@ def choose_groups(workspace: "Workspace") -> None:
             quiet=True,
         )
     is_own = bool(settings.group_source) and all(one.source != settings.group_source for one in proposals)
-    with st.expander("Give groups by a table, a column or a pattern", is_own), st.container(horizontal=True):
+    with (
+        st.expander("Give groups by a table, a column or the start of the name", is_own),
+        st.container(horizontal=True),
+    ):
         bound(st.text_input, "Table", "groups", settings.groups or "", placeholder="A CSV of image and group")
         bound(
             st.text_input,
@@ -165,6 +178,15 @@ def choose_groups(workspace: "Workspace") -> None:
             settings.group_column or "",
             placeholder="Of that table, or of the labels",
         )
+        starts = jobs.result(jobs.start("name-starts", workspace.dataset_job.key, lambda _: name_starts(dataset)))
+        place = list(starts).index(settings.group_pattern) if settings.group_pattern in starts else None
+        hint = "Names that start alike" if starts else "No two names start alike"
         bound(
-            st.text_input, "File-name pattern", "group_pattern", settings.group_pattern or "", placeholder=r"(.+)_\d+"
+            st.selectbox,
+            "Start of the name",
+            "group_pattern",
+            list(starts),
+            place,
+            format_func=starts.get,
+            placeholder=hint,
         )

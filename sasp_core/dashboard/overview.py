@@ -1,23 +1,27 @@
 """The Dataset page once a dataset is open."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import streamlit as st
 
 from sasp_core.dashboard import jobs, opening, ui
-from sasp_core.dashboard.page import bound, change, lead_to
+from sasp_core.dashboard.address import bound, change
+from sasp_core.dashboard.page import lead_to
+from sasp_core.dashboard.projections import start_map
+from sasp_core.dashboard.wording import for_pages
 from sasp_core.dashboard.workspace import Workspace
 from sasp_core.dataset.fold_table import has_own_split
 from sasp_core.dataset.formats.registry import TITLES
-from sasp_core.dataset.listing import name_of
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import ClassColumnError
 from sasp_core.notices import Code
 from sasp_core.reports.charts import pictures
 from sasp_core.settings import ReadOptions
+from sasp_core.words import short_names
 
 _SAMPLES = 12
+_PROBLEMS_SHOWN = 3
 _CLASSES_IN_LEGEND = 20
 _LABEL_NAMES = {"detect": "Boxes", "segment": "Masks"}
 
@@ -42,12 +46,18 @@ def overview(workspace: Workspace) -> None:
     if workspace.is_demo:
         ui.note("This is synthetic data: a generated aerial survey, split at random so that it leaks.")
     _counts(dataset)
+    _problems(dataset)
+    start_map(workspace)
     with st.container():
         if jobs.finished(job):
             with st.container(horizontal=True, vertical_alignment="center"):
-                ui.note(f"All {dataset.is_decodable.sum():,} images are embedded and compared.", "good")
+                count = dataset.is_decodable.sum()
+                if dataset.problems:
+                    ui.note(f"The {count:,} images that could be read are embedded and compared.")
+                else:
+                    ui.note(f"All {count:,} images are embedded and compared.", "good")
                 if has_own_split(dataset):
-                    lead_to("Audit", "Next: does its split leak?")
+                    lead_to("Audit", "Next: does its split leak?", use="own", mend=None)
                 else:
                     lead_to("Tune", "Next: make folds")
     if len(dataset.class_columns) > 1:
@@ -69,24 +79,13 @@ def overview(workspace: Workspace) -> None:
         in_use = f"{len(groups.names):,} groups are in use, the largest of {groups.sizes.max():,} images."
         ui.notes([notice.statement for notice in groups.notices], [in_use])
 
-    left, right = st.columns([1, 2])
-    with left:
-        ui.heading("Classes")
+    ui.heading("Classes")
+    with st.container(width=480):
         if classes := dataset.summary()["classes"]:
-            ui.table(
-                [
-                    {"Class": name, "Boxes" if dataset.task == "detect" else "Images": count}
-                    for name, count in classes.items()
-                ]
-            )
+            unit = "Boxes" if dataset.task == "detect" else "Images"
+            ui.table([{"Class": name, unit: count} for name, count in classes.items()])
         else:
             ui.text("There are no labels, so folds will balance their image counts.", quiet=True)
-    with right:
-        ui.heading("Problems")
-        if dataset.problems:
-            ui.table([{key.title(): value for key, value in asdict(problem).items()} for problem in dataset.problems])
-        else:
-            ui.text("Every file was read.", quiet=True)
     opening.reading_options(workspace, expanded=replace(dataset.options, class_column=None) != ReadOptions())
     opening.feature_options(workspace, expanded=bool(job.error))
 
@@ -106,9 +105,21 @@ def _counts(dataset: Dataset) -> None:
                 " / ".join(f"{count:,}" for count in splits.values()) or "None",
                 " / ".join(splits) or "SASP will make one",
             ),
-            ("Problems", f"{len(dataset.problems):,}", "listed below" if dataset.problems else "every file was read"),
+            ("Problems", f"{len(dataset.problems):,}", "see below" if dataset.problems else "every file was read"),
         ]
     )
+
+
+def _problems(dataset: Dataset) -> None:
+    """They lead the page."""
+    if not (problems := dataset.problems):
+        return
+    lines = [f"{one.file.removeprefix('./')}: {for_pages(one.reason)}" for one in problems[:_PROBLEMS_SHOWN]]
+    lines.append("The work goes on without the parts that are wrong. Mend a file, and this page reads it again.")
+    ui.note("\n".join(lines), "warning", headline=f"{len(problems):,} problem{'s' * (len(problems) > 1)}")
+    if len(problems) > _PROBLEMS_SHOWN:
+        with st.expander(f"All {len(problems):,} problems"):
+            ui.table([{"File": one.file, "Reason": for_pages(one.reason)} for one in problems])
 
 
 def _kind(dataset: Dataset) -> str:
@@ -121,7 +132,7 @@ def _kind(dataset: Dataset) -> str:
 
 def _samples(dataset: Dataset) -> None:
     rows = np.unique(np.linspace(0, len(dataset) - 1, _SAMPLES).round().astype(int))
-    captions = [name_of(dataset.images[row]) for row in rows]
+    captions = short_names([dataset.images[row] for row in rows], 26)
     if dataset.task == "classify":
         classes = [", ".join(dataset.class_names[one] for one in dataset.labels.of_image(row).class_id) for row in rows]
         captions = [f"{names}: {file}" if names else file for names, file in zip(classes, captions, strict=True)]

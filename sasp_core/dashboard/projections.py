@@ -13,6 +13,7 @@ import streamlit as st
 from numpy.typing import NDArray
 
 from sasp_core.dashboard import jobs
+from sasp_core.dashboard.workspace import Workspace
 from sasp_core.search import maps
 from sasp_core.storage import cache
 
@@ -55,6 +56,13 @@ def start_projecting(points: Points, key: Hashable) -> dict[maps.Projection, job
     if wanted == "UMAP" and len(points) <= _MOST_FOR_QUICK_TSNE and not _is_cached(points, wanted):
         stand_ins[PROJECTIONS[1]] = start("t-SNE")
     return {wanted: start(wanted, stand_ins.get("t-SNE")), **stand_ins, "PCA": start("PCA")}
+
+
+def start_map(workspace: Workspace) -> None:
+    """So that Tune's map is ready by the time that the user is."""
+    job = workspace.evidence_job
+    if not job.is_running and not job.error:
+        start_projecting(job.result.features.embeddings[maps.map_rows(job.result.dataset.is_decodable)], job.key)
 
 
 def positions(points: Points, key: Hashable) -> tuple[Points, str]:

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 import streamlit as st
 
 from sasp_core.dashboard import ui
-from sasp_core.dashboard.page import change
+from sasp_core.dashboard.address import TUNED, change
 from sasp_core.notices import Fix, Notice
 from sasp_core.settings import Settings
 
 _BUTTONS = {
-    Fix.USE_HINTS: "Keep neighbouring frames together",
+    Fix.USE_HINTS: "Use the frame numbers, and cut long sequences into blocks",
     Fix.CUT_FRAMES: "Cut into blocks by frame number",
     Fix.CUT_GRAPH: "Cut where links are thinnest",
     Fix.FEWER_FOLDS: "Use fewer folds",
@@ -22,8 +22,8 @@ _SENTENCES = {
     Fix.ADD_IMAGES: "Images of other scenes would help most.",
     Fix.NO_HINTS: "You can turn this off on the Dataset page.",
     Fix.RAISE_TAU: "A higher τ would help.",
-    Fix.REPAIR: "Once it is saved, you can mend it on the Audit page.",
-    Fix.EXTEND: "You can add the new images to it on the Export page.",
+    Fix.REPAIR: "You can mend it on the Audit page.",
+    Fix.EXTEND: "Bringing it up to date places the new images, and moves no old one.",
     Fix.LIST_THEM: "Give each a fold in the table, or the fold “dropped”.",
     Fix.COPY_IMAGES: "Copy the images if the result is to move to another machine.",
 }
@@ -54,5 +54,5 @@ def offer(notices: Iterable[Notice], settings: Settings) -> None:
         for remedy in useful:
             is_best = remedy.fix in (Fix.USE_HINTS, Fix.CUT_FRAMES)
             if st.button(_BUTTONS[remedy.fix], type="primary" if is_best else "secondary"):
-                change(**remedy.settings)
+                change(**remedy.settings, **TUNED)
                 st.rerun()

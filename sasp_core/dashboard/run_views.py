@@ -2,21 +2,24 @@
 
 import time
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
-from sasp_core.dashboard import ui
+from sasp_core.dashboard import address, ui
 from sasp_core.dashboard.components import live_chart
 from sasp_core.dashboard.page import errors_shown
+from sasp_core.dashboard.wording import for_pages
 from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
 from sasp_core.reports.charts import training
 from sasp_core.reports.comparison_report import comparison_files
 from sasp_core.settings import QUICK, TrainOptions
+from sasp_core.splits.manifest import Split
 from sasp_core.training.comparison import Comparison
-from sasp_core.training.planning import relocated, runs_folder
+from sasp_core.training.planning import from_scratch, relocated, runs_folder
 from sasp_core.training.runs import Run, launch
 
 _MODELS = ["yolov8n.pt", "yolov5xu.pt", "yolov10x.pt", "yolov8n.yaml"]
@@ -38,7 +41,8 @@ def _stored(marker: str, depth: int) -> list[Path]:
     """Newest first: the dashboard's own, and any in the folder that the URL names."""
     places = [runs_folder()]
     if extra := st.query_params.get("runs"):
-        places.append(user_path(extra))
+        with errors_shown():
+            places.append(user_path(extra))
     found = {path for place in places for level in range(depth + 1) for path in place.glob("*/" * level + marker)}
     finished = [path for path in found if not any(part.endswith(".partial") for part in path.parts)]
     return [path.parent for path in sorted(finished, reverse=True)]
@@ -63,58 +67,73 @@ def comparisons_of(root: Path) -> list[Comparison]:
 
 
 def options_form(has_gpu: bool) -> TrainOptions:
+    presets = ["Quick", "As in the paper"]
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        presets = ["Quick", "As in the paper"]
         is_quick = (
-            st.segmented_control(
-                "Preset", presets, default=presets[has_gpu], required=True, key="preset", bind="query-params"
-            )
-            == "Quick"
+            address.choice("Preset", "preset", presets, default=presets[has_gpu], label_visibility="visible") == "Quick"
         )
-        method = st.segmented_control(
-            "Method", ["CDRO", "Plain (ERM)"], default="CDRO", required=True, key="training", bind="query-params"
-        )
-        start = TrainOptions(**QUICK) if is_quick else TrainOptions()
+        method = address.choice("Method", "training", ["CDRO", "Plain (ERM)"], label_visibility="visible")
+        start, prefix = (TrainOptions(**QUICK), "quick_") if is_quick else (TrainOptions(), "full_")
 
-        def field(widget: Any, label: str, name: str, *args: Any, **style: Any) -> dict[str, Any]:
-            style |= {} if widget is st.selectbox else {"value": getattr(start, name)}
+        def number(label: str, name: str, lowest: float, highest: float, **style: Any) -> dict[str, Any]:
+            return {name: address.number(label, prefix + name, getattr(start, name), lowest, highest, **style)}
+
+        def select(label: str, name: str, options: list[str], **style: Any) -> dict[str, Any]:
             return {
-                name: widget(
-                    label, *args, key=f"{'quick' if is_quick else 'full'}_{name}", bind="query-params", **style
+                name: address.select(
+                    label, prefix + name, list(dict.fromkeys([getattr(start, name), *options])), **style
                 )
             }
 
-        hint = (
-            "NAME.pt is pretrained, and NAME.yaml trains from scratch. "
-            "Type any Ultralytics name, or a checkpoint's path."
-        )
-        values = field(
-            st.selectbox, "Model", "model", _MODELS, _MODELS.index(start.model), accept_new_options=True, help=hint
-        )
-        values |= field(st.number_input, "Epochs", "epochs", 1, 10_000, width=140)
-        values |= field(st.number_input, "Image size", "imgsz", 32, 4096, step=32, width=140)
-    with st.expander("Reweighting and other settings"), st.container(horizontal=True):
-        values |= field(
-            st.selectbox,
-            "Reweight",
-            "reweight",
-            ["auto", "groups", "domains", "folds"],
-            help="Auto: groups if there are any, else domains.",
-        )
-        values |= field(
-            st.selectbox,
-            "Difficulty",
-            "difficulty",
-            ["measured", "proxy"],
-            help="1 − mAP on training images, or distance between embeddings.",
-        )
-        values |= field(st.number_input, "Strength η", "eta", 0.1, 100.0, step=0.5)
-        values |= field(st.number_input, "Phases", "phases", 1, 1000)
-        values |= field(
-            st.number_input, "Patience", "patience", 0, 10_000, help="Epochs without gain before the last phase begins."
-        )
-        values |= field(st.number_input, "Batch", "batch", 2, 4096)
+        hint = "NAME.pt is pretrained, and NAME.yaml trains from scratch. Type any YOLO name, or a checkpoint's path."
+        values = select("Model", "model", _MODELS, accept_new_options=True, help=hint)
+        values |= number("Epochs", "epochs", 1, 10_000, width=140)
+        values |= number("Image size", "imgsz", 32, 4096, step=32, width=140)
+    with st.expander("Reweighting and other settings"):
+        with st.container(horizontal=True):
+            hint = "Auto: groups if there are any, else domains."
+            values |= select("Reweight", "reweight", ["groups", "domains", "folds"], help=hint)
+            hint = "1 − mAP on training images, or distance between embeddings."
+            values |= select("Difficulty", "difficulty", ["proxy"], help=hint)
+            values |= number("Strength η", "eta", 0.1, 100.0, step=0.5)
+            values |= number("Phases", "phases", 1, 1000)
+            values |= number(
+                "Patience", "patience", 0, 10_000, help="Epochs without gain before the last phase begins."
+            )
+            values |= number("Batch", "batch", 2, 4096)
+        ui.terms("domain", "scene")
     return start.but(**values | ({} if method == "CDRO" else {"eta": 0.0}))
+
+
+def is_of(run: Run, split: Split) -> bool:
+    """Was it trained on these very folds?"""
+    with suppress(OSError):
+        return (run.folder / "split" / "folds.csv").read_bytes() == _folds_csv(split)
+    return False
+
+
+@lru_cache(1)
+def _folds_csv(split: Split) -> bytes:
+    return split.files()["folds.csv"]
+
+
+def about(run: Run, split: Split) -> None:
+    facts, place = run.about, "the current split" if is_of(run, split) else "not the current split"
+    options = run.options
+    ui.stats(
+        [
+            ("Model", facts["Model"], f"{options.imgsz} px, at most {options.epochs} epochs"),
+            ("Method", facts["Method"], "hard groups drawn more often" if options.eta else "plain training"),
+            ("Split", facts["Split"], place),
+            ("Validated on", facts["Validated on"], f"seed {options.seed}"),
+        ]
+    )
+
+
+def start(run: Run) -> None:
+    launch([run])
+    address.change(run=run.name, overlay=None)
+    st.rerun()
 
 
 def controls(runs: list[Run], root: Path, key: str) -> None:
@@ -144,7 +163,10 @@ def controls(runs: list[Run], root: Path, key: str) -> None:
                 launch([relocated(run, root) for run in runs])
                 st.rerun()
     for cause in dict.fromkeys(one.cause for one in statuses if one.cause):
-        ui.note(cause, "error")
+        ui.note(for_pages(cause), "error")
+    if len(runs) == 1 and runs[0].lacks_weights and st.button("Train from scratch instead", type="primary"):
+        with errors_shown():
+            start(from_scratch(relocated(runs[0], root), new_folder(runs[0].options.method)))
 
 
 def curves(run: Run) -> None:
@@ -170,6 +192,7 @@ def curves(run: Run) -> None:
 
 def comparison_table(comparison: Comparison) -> None:
     if rows := comparison.table_by_measure():
+        ui.lead(comparison.conclusion)
         ui.table(rows)
         ui.text(comparison.caption, quiet=True)
         with st.container(horizontal=True):

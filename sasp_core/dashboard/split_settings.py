@@ -3,18 +3,14 @@
 import streamlit as st
 
 from sasp_core.dashboard import jobs, remedies, ui
-from sasp_core.dashboard.page import bound, change
+from sasp_core.dashboard.address import bound, change
 from sasp_core.dashboard.workspace import Workspace
 from sasp_core.notices import RefusedError
 from sasp_core.settings import MAX_FOLDS, Settings
 from sasp_core.splits.splitter import Splitter
 
 _METHODS = {"sasp": "SASP", "paper": "The paper's Algorithm 1", "random": "Random"}
-_RUNGS = {
-    "Links": "Only linked images stay together.",
-    "Scenes": "Views of one object or place stay together.",
-    "Whole domains": "Each site stays in one fold, to test on new sites.",
-}
+_RUNGS = {"Links": (), "Scenes": ("scene",), "Whole domains": ("domain",)}  # and the terms that each brings
 _CUTS = {"frames": "Blocks by frame number", "graph": "Where links are thinnest"}
 
 
@@ -38,8 +34,8 @@ def strictness(settings: Settings) -> None:
     )
 
 
-def about_strictness(settings: Settings) -> str:
-    return _RUNGS[_rung(settings)] if settings.method == "sasp" else ""
+def about_strictness(settings: Settings) -> tuple[str, ...]:
+    return _RUNGS[_rung(settings)]
 
 
 def _rung(settings: Settings) -> str:
@@ -48,7 +44,7 @@ def _rung(settings: Settings) -> str:
     return "Links" if settings.links_only else "Scenes"
 
 
-def settings_menu(settings: Settings) -> None:
+def settings_menu(settings: Settings, *, has_test_set: bool) -> None:
     shape = f"Ratios {settings.as_text()['ratios']}" if settings.ratios else f"{settings.folds or 5} folds"
     with st.popover(f"{shape}: change", icon=":material/settings:", key="split-settings"), st.container(width=400):
         by_ratio = settings.ratios is not None
@@ -66,7 +62,9 @@ def settings_menu(settings: Settings) -> None:
             else:
                 bound(st.number_input, "Folds", "folds", 2, MAX_FOLDS, settings.folds or 5)
                 bound(st.number_input, "Test share", "test", 0.0, 0.99, min(settings.test or 0.0, 0.99), 0.05)
-            bound(st.number_input, "Seed", "seed", 0, None, settings.seed)
+            bound(st.number_input, "Seed", "seed", 0, 2**31 - 2, min(settings.seed, 2**31 - 2))
+        if has_test_set and not settings.resplit:
+            ui.text("The dataset has a test set, which decides the test share unless you ignore it below.", quiet=True)
         bound(
             st.selectbox,
             "Method",

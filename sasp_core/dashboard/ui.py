@@ -8,6 +8,8 @@ from typing import Any, Literal, TypeVar
 import streamlit as st
 from PIL import Image
 
+from sasp_core.dashboard.wording import for_pages
+from sasp_core.errors import explain
 from sasp_core.reports.charts.inline import data_url
 
 T = TypeVar("T")
@@ -17,8 +19,8 @@ ASSETS = Path(__file__).parent / "assets"
 Stat = tuple[str, str, str]
 """A label, a value and a remark."""
 _MEANINGS = {
-    "τ": "<b>τ</b> is how alike two images must be, from 0 to 1, to be kept in one fold.",
-    "cluster": "A <b>cluster</b> is a chain of such images.",
+    "τ": "<b>τ</b> is the similarity above which two images share a fold.",
+    "cluster": "A <b>cluster</b> is a chain of such links.",
     "scene": "A <b>scene</b> is the views of one object, place or moment.",
     "domain": "A <b>domain</b> is a broad family of scenes, such as a site or a season.",
     "imbalance": "<b>Imbalance</b> is how far the folds stray from their share of images and classes.",
@@ -55,11 +57,20 @@ def terms(*words: str) -> None:
     st.html(f'<p class="sasp-quiet">{" ".join(_MEANINGS[word] for word in words)}</p>')
 
 
-def note(words: str, kind: Literal["info", "good", "warning", "error"] = "info", *, headline: str = "") -> None:
+def note(
+    words: str,
+    kind: Literal["info", "good", "warning", "error"] = "info",
+    *,
+    headline: str = "",
+    is_small: bool = False,
+) -> None:
     head = f"<strong>{escape(headline)}</strong>" if headline else ""
-    st.html(
-        f'<div class="sasp-note {kind}" role="{"alert" if kind == "error" else "note"}">{head}{escape(words)}</div>'
-    )
+    style, role = kind + " small" * is_small, "alert" if kind == "error" else "note"
+    st.html(f'<div class="sasp-note {style}" role="{role}">{head}{escape(words)}</div>')
+
+
+def error(cause: BaseException) -> None:
+    note(for_pages(explain(cause)), "error")
 
 
 def notes(warnings: Sequence[str], remarks: Sequence[str] = ()) -> None:
@@ -73,7 +84,10 @@ def notes(warnings: Sequence[str], remarks: Sequence[str] = ()) -> None:
 
 
 def stats(items: Iterable[Stat]) -> None:
-    cells = ("<div><span>{}</span><b>{}</b><span>{}</span></div>".format(*map(escape, item)) for item in items)
+    cells = (
+        '<div title="{0}: {1}, {2}"><span>{0}</span><b>{1}</b><span>{2}</span></div>'.format(*map(escape, item))
+        for item in items
+    )
     st.html(f'<div class="sasp-stats">{"".join(cells)}</div>')
 
 
@@ -84,13 +98,13 @@ def legend(colour_of_name: Mapping[str, str]) -> None:
     st.html(f'<div class="sasp-legend">{"".join(items)}</div>')
 
 
-def gallery(images: Iterable[tuple[Image.Image, str]], columns: int) -> None:
+def gallery(images: Iterable[tuple[Image.Image, str]], columns: int, *, is_large: bool = False) -> None:
     figures = (
         f'<figure><img src="{data_url(image)}" alt=""><figcaption title="{escape(caption)}">'
         f"{escape(caption)}</figcaption></figure>"
         for image, caption in images
     )
-    st.html(f'<div class="sasp-gallery" style="--columns:{columns}">{"".join(figures)}</div>')
+    st.html(f'<div class="sasp-gallery{" large" * is_large}" style="--columns:{columns}">{"".join(figures)}</div>')
 
 
 def card(key: str, heading_text: str, remark: str) -> Any:
@@ -133,13 +147,13 @@ def paged(items: Sequence[T], size: int, key: str) -> Sequence[T]:
     return items[(page - 1) * size : page * size]
 
 
-def download(label: str, name: str, make: Any, *, primary: bool = False) -> None:
+def download(label: str, name: str, make: Any, *, primary: bool = False, place: str = "") -> None:
     """`make` is called only when the button is pressed."""
     st.download_button(
         label,
         make,
         name,
-        key=f"download-{name}",
+        key=f"download-{place}{name}",
         on_click="ignore",
         icon=":material/download:",
         type="primary" if primary else "secondary",

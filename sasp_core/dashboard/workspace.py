@@ -11,18 +11,18 @@ import streamlit as st
 
 from sasp_core.audits.ladder import Ladder, climb, ladder_settings
 from sasp_core.dashboard import jobs, ui
+from sasp_core.dashboard.address import change, sound_settings
 from sasp_core.dashboard.jobs import Job
 from sasp_core.dataset.groups import Groups, read_groups
 from sasp_core.dataset.listing import list_files
 from sasp_core.dataset.model import Dataset
 from sasp_core.demo.survey import demo_folder, write_demo
-from sasp_core.errors import SaspError
 from sasp_core.links.analysis import Analysis, analyse, as_dataset
 from sasp_core.links.verdicts import read_verdicts, store_path
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress
 from sasp_core.search.similarity import LOWEST_TAU
-from sasp_core.settings import GroupSource, Settings
+from sasp_core.settings import GroupSource
 from sasp_core.splits.manifest import Split
 from sasp_core.splits.splitter import Splitter
 
@@ -57,14 +57,14 @@ def file_stamp(path: str | Path | None) -> tuple[Any, ...]:
 class Workspace:
     def __init__(self, path: str) -> None:
         self.path = user_path(path)
-        # A link must not be able to make the server contact another machine.
-        values = {name: value for name, value in st.query_params.to_dict().items() if name != "ray"}
-        try:
-            self.settings = Settings.among(values)
-        except SaspError as error:
-            ui.note(str(error), "error")
-            st.button("Reset the settings", on_click=st.query_params.from_dict, args=({"dataset": path},))
-            st.stop()
+        self.settings, self.faults = sound_settings(st.query_params.to_dict())
+
+    def show_faults(self) -> None:
+        """Of settings in the address. The others apply."""
+        for name, reason in self.faults.items():
+            with st.container(horizontal=True, vertical_alignment="center"):
+                ui.note(f"{reason} It is left out, and the other settings apply.", "error", is_small=True)
+                st.button("Remove it", key=f"fault-{name}", on_click=change, kwargs={name: None})
 
     def but(self, **changes: object) -> "Workspace":
         """The same dataset under other settings."""

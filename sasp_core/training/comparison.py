@@ -91,7 +91,8 @@ class Comparison:
             f"{100 * np.mean(gaps[0]):+.1f} points under a random split and {100 * np.mean(gaps[1]):+.1f} under SASP's"
         )
         by_cdro = f"changes the test {score.removeprefix('Test ')} by {100 * gain.mean:+.1f} points"
-        return f"Validation is off from the test score by {told(paired_difference(*gaps), by_split)}; CDRO {told(gain, by_cdro)}."
+        first, second = told(paired_difference(*gaps), by_split), told(gain, by_cdro)
+        return f"Validation is off from the test score by {first}; CDRO {second}."
 
     def table(self) -> list[dict[str, str]]:
         """In percent: each arm's mean over the finished seeds, then paired differences with 95% intervals."""

@@ -31,8 +31,14 @@ export default function ({ parentElement: root, data, setStateValue }) {
   input.onchange = () => report(true);
   // A drag that ends where it began fires no change event.
   input.onpointerup = () => setTimeout(() => state.isHeld && report(true));
-  root.querySelector(".auto").style.left = `${(100 * (data.auto - data.min)) / (1 - data.min)}%`;
-  root.querySelector(".auto").textContent = `auto ${data.auto.toFixed(3)}`;
+  const mark = (span, tau, text) => {
+    span.style.left = `${(100 * (tau - data.min)) / (1 - data.min)}%`;
+    return Object.assign(span, { textContent: text });
+  };
+  mark(root.querySelector(".auto"), data.auto, `auto ${data.auto.toFixed(3)}`);
+  const ticks = Array.from({ length: 11 }, (_, at) => 1 - (at * (1 - data.min)) / 10);
+  const clear = ticks.filter((tau) => Math.abs(tau - data.auto) > 0.08 * (1 - data.min));
+  root.querySelector(".scale").replaceChildren(...clear.map((tau) => mark(document.createElement("span"), tau, tau.toFixed(2))));
 
   if (state.waiting && data.answered === state.sent) requestAnimationFrame(flush);
   if (!state.isHeld && !state.next && data.answered >= state.sent * Boolean(state.waiting)) input.value = data.tau;

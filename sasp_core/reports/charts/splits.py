@@ -81,13 +81,18 @@ def class_balance(
 
 
 def leakage(
-    series: Mapping[str, Closest], cutoff: float, *, start: float | None = None, height: int = 300
+    series: Mapping[str, Closest],
+    cutoff: float,
+    *,
+    tau: float | None = None,
+    start: float | None = None,
+    height: int = 300,
 ) -> go.Figure:
     """Each held-out image's highest cosine to training data. The first bin also holds all that lies to its left."""
     start = axis_start(list(series.values()), cutoff) if start is None else start
     step = _BIN * max(1, round((1 - start) / _BIN / 40))
     edges = cutoff + step * np.arange(np.floor((start - cutoff) / step), np.ceil((1 - cutoff) / step - 1e-9) + 1)
-    traces = []
+    traces: list[dict[str, Any]] = []
     for at, (name, closest) in enumerate(series.items()):
         counts = np.histogram(closest.cosine.clip(edges[0], edges[-1]), edges)[0]
         colour = _SERIES.get(name, ACCENT if at == 0 else PALETTE[3])
@@ -101,6 +106,10 @@ def leakage(
         line = {"type": "scatter", "mode": "lines", "line": {"color": colour, "shape": "hvh", "width": 2}}
         traces.append(trace | ({"type": "bar", "marker": {"color": colour}} if at == 0 else line))
     is_clipped = any(np.mean(closest.cosine < edges[0]) > 0.02 for closest in series.values())
+    marks = [marker_line(cutoff, f"cut-off {cutoff:g}", ALERT, is_left=True)]
+    if tau is not None and edges[0] <= tau <= edges[-1]:
+        marks.append(marker_line(tau, f"τ {tau:.3f}", ACCENT, level=0.85, is_left=tau < cutoff or tau > 0.99))
+    top = max(max(trace["y"]) for trace in traces) * (1.04 + 0.22 * len(marks))  # room for their labels
     return figure(
         traces,
         height=height,
@@ -110,8 +119,8 @@ def leakage(
             "range": [edges[0], edges[-1]],
             "title": {"text": "Highest cosine to training data" + " (first bar: and lower)" * is_clipped},
         },
-        yaxis={"tickformat": ".0%", "rangemode": "tozero", "title": {"text": "Held-out images"}},
-        **marker_line(cutoff, f"cut-off {cutoff:g}", ALERT),
+        yaxis={"tickformat": ".0%", "range": [0, top], "title": {"text": "Held-out images"}},
+        **{key: [one for mark in marks for one in mark[key]] for key in marks[0]},
     )
 
 
@@ -139,7 +148,7 @@ def over_tau(
         height=height,
         hovermode="x unified",
         xaxis={"range": [min(taus), 1], "title": {"text": "τ"}, "hoverformat": ".3f"},
-        yaxis={"tickformat": ".0%", "range": [-0.02, 1.02], "hoverformat": ".1%"},
+        yaxis={"tickformat": ".0%", "range": [-0.02, 1.14], "hoverformat": ".1%"},
         **marker_line(tau, f"τ {tau:.3f}", ACCENT),
     )
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-# Okabe and Ito's colours, then Paul Tol's: all tell apart under the common kinds of colour blindness.
+# Okabe and Ito's colours and Paul Tol's, with one blue among the first: they tell apart under common colour blindness.
 PALETTE = (
-    "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999933", "#882255", "#44AA99", "#6F5BD0",
-    "#DDCC77", "#117733", "#CC6677", "#88CCEE", "#AA4499", "#8C613C", "#EE8866", "#77AADD", "#BBCC33", "#FFAABB",
+    "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#8C613C", "#D55E00", "#999933", "#882255", "#44AA99", "#6F5BD0",
+    "#DDCC77", "#117733", "#CC6677", "#88CCEE", "#AA4499", "#56B4E9", "#EE8866", "#77AADD", "#BBCC33", "#FFAABB",
 )  # fmt: skip
 ACCENT = "#0E8F8B"
 ALERT = "#D55E00"
@@ -61,26 +61,27 @@ def short(text: str, limit: int = 16) -> str:
     return plain(text if len(text) <= limit else f"{text[: limit // 2]}…{text[1 - limit // 2 :]}")
 
 
-def marker_line(x: float, label: str, colour: str) -> dict[str, Any]:
+def marker_line(x: float, label: str, colour: str, level: float = 1, is_left: bool | None = None) -> dict[str, Any]:
     """Layout for a labelled vertical line."""
+    is_left = x >= 0.97 if is_left is None else is_left
     line = {
         "type": "line",
         "x0": x,
         "x1": x,
         "yref": "paper",
         "y0": 0,
-        "y1": 1,
+        "y1": level,
         "line": {"color": colour, "dash": "dash", "width": 1.5},
     }
     text = {
         "x": x,
-        "y": 1,
+        "y": level,
         "yref": "paper",
         "text": label,
         "showarrow": False,
-        "xanchor": "left" if x < 0.97 else "right",
+        "xanchor": "right" if is_left else "left",
         "yanchor": "top",
-        "xshift": 3 if x < 0.97 else -3,
+        "xshift": -3 if is_left else 3,
         "font": {"color": colour},
     }
     return {"shapes": [line], "annotations": [text]}

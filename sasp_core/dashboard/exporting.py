@@ -1,0 +1,160 @@
+"""The parts of the Export page. What they say of a folder is read from that folder."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import streamlit as st
+
+from sasp_core.dashboard import address, jobs, remedies, ui
+from sasp_core.dashboard.current import Current
+from sasp_core.dashboard.page import errors_shown, lead_to
+from sasp_core.errors import SaspError
+from sasp_core.export.formats import formats_for
+from sasp_core.export.writer import export_split
+from sasp_core.notices import Code, Notice
+from sasp_core.paths import user_path
+from sasp_core.splits.manifest import Split
+from sasp_core.storage.files import read_stored
+from sasp_core.words import shell_command
+
+
+@dataclass(frozen=True)
+class _OnDisk:
+    """What is needed of export.json."""
+
+    format: str
+    split: str = ""
+    options: dict[str, bool] = field(default_factory=dict)
+
+
+def offer_extending(current: Current, stale: Sequence[Notice]) -> None:
+    if any(notice.code is Code.DATASET_CHANGED for notice in stale) and not current.mend:
+        st.button("Bring it up to date", on_click=address.change, kwargs={"extend": 1}, type="primary")
+
+
+def require_fresh(current: Current) -> None:
+    """A saved split that no longer fits its dataset is neither exported nor trained on."""
+    notices = () if current.is_tuned else current.made.existing.listed.notices
+    if stale := [notice for notice in notices if notice.code is Code.DATASET_CHANGED]:
+        ui.note(stale[0].statement, "warning", headline="This split is stale")
+        offer_extending(current, stale)
+        st.stop()
+
+
+def warn_of_leaks(current: Current) -> bool:
+    """Returns whether the current split leaks. SASP's own method has been through that evidence already."""
+    if current.is_tuned and current.split.settings.method == "sasp":
+        return False
+    audit = jobs.result(current.audit_job)
+    if not len(audit.leaked_rows):
+        return False
+    with st.container(horizontal=True, vertical_alignment="center"):
+        ui.note(f"{audit.verdict[0]} A score on this split will be too high.", "error")
+        lead_to("Audit", "See the proof, or mend it")
+        st.button("Use leak-free folds", on_click=address.change, kwargs={"method": None})
+    return True
+
+
+def about_revision(current: Current) -> None:
+    if not current.is_tuned and (revision := current.made.revision):
+        moves = ", ".join(f"{count:,} {old} → {new}" for old, new, count in revision.cost) or "no image changes fold"
+        ui.note(f"{'Mended' if current.mend else 'Extended'}: {moves}.", is_small=True)
+
+
+def headlines(current: Current) -> list[ui.Stat]:
+    split, sizes = current.split, current.split.partition.size_of_fold
+    dropped = split.record.dropped
+    tau = "automatic" if split.settings.tau == "auto" else "set on Tune"
+    return [
+        ("τ", f"{split.tau:.3f}", tau)
+        if split.tau < 1 or current.is_tuned
+        else ("τ", "None", "similarity is not used"),
+        ("Images per fold", " / ".join(f"{size:,}" for size in sizes.values()), " / ".join(sizes)),
+        ("Imbalance", f"{split.imbalance:.1%}", f"at best {split.record.imbalance_floor:.1%}"),
+        ("Dropped", f"{sum(dropped.values()):,}", ", ".join(dropped) or "every image has a fold"),
+    ]
+
+
+def _holds(folder: str, split: Split) -> bool | None:
+    """None if the folder holds no split."""
+    with suppress(SaspError, OSError):
+        return all((user_path(folder) / name).read_bytes() == content for name, content in split.files().items())
+    return None
+
+
+def manifest(split: Split) -> str:
+    """Returns the folder."""
+    ui.heading("The manifest")
+    ui.text("folds.csv gives each image's fold. split.json records how it was made. Keep the two together.", quiet=True)
+    with st.container(horizontal=True):
+        ui.download("folds.csv", "folds.csv", lambda: split.files()["folds.csv"], primary=True)
+        ui.download("split.json", "split.json", lambda: split.files()["split.json"])
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        out = address.text(
+            "Or save both in a folder", "split_out", str(Path.cwd() / f"{split.dataset.root.name}-split")
+        )
+        is_other = _holds(out, split) is False
+        is_saved = st.button("Replace" if is_other else "Save", key=f"save-{is_other}")
+    if is_saved:
+        with errors_shown():
+            split.write(out, overwrite=is_other or bool(_holds(out, split)))
+            st.rerun()
+    if (holds := _holds(out, split)) is not None:
+        ui.note(f"{out} holds {'this' if holds else 'another'} split.", "good" if holds else "warning", is_small=True)
+    return out
+
+
+def _on_disk(folder: str) -> _OnDisk | None:
+    with suppress(SaspError, OSError):
+        return read_stored(user_path(folder) / "export.json", _OnDisk)
+    return None
+
+
+def datasets(split: Split) -> list[object]:
+    """Returns the options of the command that writes the same."""
+    ui.heading("Datasets, ready to train on")
+    formats = formats_for(split.dataset)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        format = address.choice("Format", "export_format", list(formats), format_func=formats.get)
+        copy = address.toggle("Copy images, not link them", "copy")
+        one_per_source = address.toggle("Score one copy of each source image", "one_per_source")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        out = address.text("Folder", "export_out", str(Path.cwd() / f"{split.dataset.root.name}-{format}"))
+        found, wanted = _on_disk(out), _OnDisk(format, split.digest, {"copy": copy, "one_per_source": one_per_source})
+        is_written = st.button("Replace" if found else "Write", type="primary", key=f"write-{bool(found)}")
+    key, overwrite = (out, repr(wanted)), found is not None
+    if is_written:
+        if (earlier := jobs.find("export", key)) and not earlier.is_running:
+            earlier.forget()
+        options = {"copy": copy, "one_per_source": one_per_source, "overwrite": overwrite}
+        jobs.start("export", key, lambda progress: export_split(split, format, out, **options, progress=progress))
+        st.rerun()
+    job = jobs.find("export", key)
+    is_done = not job or jobs.finished(job)
+    if is_done and _on_disk(out) != found:
+        st.rerun()
+    if is_done and found == wanted:
+        count, notices = len(split.partition.rounds()), job.result.notices if job else []
+        words = f"{out} holds this split as {count} ready-to-train dataset{'s' * (count > 1)}."
+        ui.note(" ".join([words, *map(remedies.worded, notices)]), "good", is_small=True)
+    elif is_done and found:
+        what = "this split, in another form" if found.split == split.digest else "an export of another split"
+        ui.note(f"{out} holds {what}.", "warning", is_small=True)
+    switches = {"--copy": copy, "--one-per-source": one_per_source, "--overwrite": overwrite}
+    return ["--format", format, "--out", out, *(flag for flag, is_on in switches.items() if is_on)]
+
+
+def commands(current: Current, out: str, export_options: list[object]) -> None:
+    holds, making = _holds(out, current.split), current.command(out)
+    is_on_disk = current.source == "file" and not (current.mend or current.is_extended) and current.made.existing.ours
+    lines = [["sasp", "export", current.file if is_on_disk else out, *export_options]]
+    if making:
+        lines.insert(0, [*making, *["--overwrite"] * (holds is not None)])
+    elif not (holds or is_on_disk):
+        ui.heading("The same from a terminal", "Save the manifest above, and the command appears here.")
+        return
+    replaces = " They replace what those folders hold." * any("--overwrite" in words for words in lines)
+    ui.heading("The same from a terminal", f"These commands repeat exactly what is on screen.{replaces}")
+    st.code("\n".join(map(shell_command, lines)), "bash", wrap_lines=True)
