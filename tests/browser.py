@@ -6,9 +6,10 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import urlencode
 
+import psutil
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = os.environ.get("SASP_CHROMIUM") or next(
@@ -48,6 +49,9 @@ def dashboard(command=(sys.executable, "-m", "sasp_core", "app", "--no-browser",
             time.sleep(0.1)
         yield f"http://127.0.0.1:{port}"
     finally:
+        with suppress(psutil.Error):  # a map that is still being computed would slow the next test
+            for child in psutil.Process(server.pid).children():
+                child.kill()
         server.kill()
         server.wait()
 

@@ -6,6 +6,8 @@ import pytest
 import sasp_core
 from sasp_core.demo.survey import write_demo
 
+pytest_plugins = ["tests.pages"]
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_folders(tmp_path_factory):

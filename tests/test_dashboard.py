@@ -1,62 +1,40 @@
 """The dashboard in a real Chromium."""
 
+import os
 import re
 import shlex
 import shutil
+import sys
+import time
 from pathlib import Path
-from urllib.parse import urlparse
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+import sasp_core
 from sasp_core.links.verdicts import read_verdicts
-from tests.browser import CHROMIUM, chromium, dashboard, url
-from tests.builders import own_vectors, photo, sasp, write
+from tests.browser import dashboard, url
+from tests.builders import mask, own_vectors, photo, sasp, write
+from tests.pages import SLOW, downloaded, enter, go, needs_chromium, stat
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH, and SASP_CHROMIUM does not name it")
-SLOW = 240_000  # for whatever embeds or trains
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
+pytestmark = needs_chromium
 
 
-@pytest.fixture
-def address(own_home, tmp_path):
-    """A fresh server for each test, so that every first visit is a deep link."""
-    with dashboard(cwd=tmp_path) as address:
-        yield address
-
-
-@pytest.fixture
-def page(browser):
-    context, strays = browser.new_context(viewport={"width": 1440, "height": 900}), []
-    context.set_default_timeout(SLOW)
-    context.on(
-        "request", lambda request: urlparse(request.url).hostname in ("127.0.0.1", None) or strays.append(request.url)
-    )
-    yield (page := context.new_page())
-    assert not page.get_by_test_id("stException").count() and not strays
-    context.close()
-
-
-def stat(page, label):
-    return page.locator(".sasp-stats div").filter(has=page.get_by_text(label, exact=True)).locator("b")
-
-
-def test_from_the_demo_through_a_drag_to_the_command_lines_manifest(page, address, tmp_path):
+def test_from_a_first_run_of_the_demo_through_a_drag_to_the_command_lines_manifest(own_cache, page, address, tmp_path):
     page.goto(url(address))
     page.get_by_role("button", name="Try the demo").click()
     expect(page.get_by_text("This is synthetic data")).to_be_visible()
     page.reload()
     page.get_by_role("link", name="Next: does its split leak?").click()
     expect(page.get_by_text("held-out images leak into training")).to_be_visible()
+    expect(proof := page.locator(".sasp-gallery.large img").first).to_be_in_viewport(ratio=1)
+    assert proof.bounding_box()["height"] >= 280
+    expect(page.get_by_text("A stand-in model scores")).to_be_visible()
     page.get_by_role("link", name="Next: make leak-free folds").click()
+    expect(page.get_by_text(re.compile("^(t-SNE, while UMAP is computed. )?Click or lasso"))).to_be_visible()
     page.get_by_role("radio", name="PCA").click()
-    expect(page.get_by_text("Click or lasso")).to_be_visible()
+    expect(page.get_by_text("Click or lasso to see images.", exact=True)).to_be_visible()
     for part in (
         slider := page.get_by_role("slider"),
         page.locator(".panels"),
@@ -88,23 +66,23 @@ def test_from_the_demo_through_a_drag_to_the_command_lines_manifest(page, addres
         page.mouse.move(area["x"] + x * area["width"], area["y"] + y * area["height"])
     page.mouse.up()
     expect(page.get_by_role("dialog")).to_contain_text("for 240 in all")
+    expect(page.get_by_role("dialog").get_by_role("button", name="Same").first).to_be_visible()
     page.keyboard.press("Escape")
 
     page.get_by_role("link", name="Next: export").click()
     command = page.get_by_test_id("stCode").inner_text().splitlines()[0]
     assert f"--tau {tau}" in command and sasp(*shlex.split(command)[1:]).returncode == 0
     for name in ("folds.csv", "split.json"):
-        with page.expect_download() as download:
-            page.get_by_role("button", name=name).click()
-        assert (
-            Path(download.value.path()).read_bytes() == (tmp_path / "synthetic-aerial-survey-split" / name).read_bytes()
-        )
+        assert downloaded(page, name) == (tmp_path / "synthetic-aerial-survey-split" / name).read_bytes()
     page.get_by_role("button", name="Write").click()
-    expect(page.get_by_text("Wrote 5 ready-to-train datasets")).to_be_visible()
+    expect(page.get_by_text("holds this split as 5 ready-to-train datasets")).to_be_visible()
 
 
-def test_a_run_survives_a_reload_and_reaches_the_confidence_chart(page, address, demo):
-    page.goto(url(address, "Train", dataset=demo, preset="Quick", quick_epochs=5, quick_imgsz=96))
+def test_a_run_survives_a_reload_and_reaches_the_confidence_chart(page, address, demo, tmp_path):
+    root = shutil.copytree(demo, tmp_path / "survey")
+    page.goto(url(address, "Train", dataset=root, use="own", preset="Quick", quick_epochs=5, quick_imgsz=96, map="PCA"))
+    expect(page.get_by_role("button", name="Train despite the leaks")).to_be_visible(timeout=SLOW)
+    page.get_by_role("button", name="Use leak-free folds").click()
     page.get_by_role("button", name="Start training").click()
     expect(page.get_by_text(re.compile(r"(Queued|Training): \d of 5 epochs"))).to_be_visible()
     page.reload()
@@ -112,6 +90,14 @@ def test_a_run_survives_a_reload_and_reaches_the_confidence_chart(page, address,
     page.get_by_role("link", name="Next: what does it know?").click()
     expect(page.locator(".st-key-confidence-0 .scatterlayer .trace")).to_have_count(1)
     expect(page.get_by_text("No scored image leaks into training")).to_be_visible()
+    label = next(path for path in sorted(root.rglob("labels/train/*.txt")) if path.read_text().count("\n") > 1)
+    label.write_text(label.read_text().partition("\n")[2])
+    go(page, "Train")
+    expect(stat(page, "Split")).to_contain_text("Tuned")
+    expect(page.get_by_label("Epochs")).to_have_value("5")
+    go(page, "Results")
+    expect(page.get_by_text("The dataset has changed since this run")).to_be_visible()
+    expect(page.get_by_role("button", name="report.html")).to_be_visible()
 
 
 def test_names_stay_text_verdicts_are_kept_and_changes_are_noticed(page, address, tmp_path):
@@ -122,7 +108,7 @@ def test_names_stay_text_verdicts_are_kept_and_changes_are_noticed(page, address
         tmp_path / "set",
         files | {name.replace(".jpg", ".txt"): "0 0.5 0.5 0.2 0.2" for name in files if ".jpg" in name},
     )
-    settings = {"dataset": root, **own_vectors(root)}
+    settings = {"dataset": root, "map": "PCA", **own_vectors(root)}
     other = page.context.new_page()
     other.goto(url(address, dataset=write(tmp_path / "other", {"a.jpg": 1}), **own_vectors(tmp_path / "other")))
     page.goto(url(address, **settings))
@@ -133,11 +119,13 @@ def test_names_stay_text_verdicts_are_kept_and_changes_are_noticed(page, address
     page.get_by_role("link", name="Next: does its split leak?").click()
     expect(page.get_by_text("val: **y**.jpg")).to_be_visible()
     expect(page.locator(".xtick").filter(has_text="<i>cat</i>")).to_be_visible()
-    page.get_by_role("radio", name="Different").click()
-    expect(page.get_by_text("None of the 1 held-out images")).to_be_visible()
+    page.keyboard.press("d")
+    expect(page.get_by_text("Leaks into training: 1 → 0")).to_be_visible()
     assert list(read_verdicts().values()) == ["different"]
+    page.get_by_role("button", name="Undo").click()
+    expect(page.get_by_text("1 of 1 held-out images")).to_be_visible()
     shutil.copy(root / "train/=1+1.jpg", root / "val/**y**.jpg")
-    page.get_by_role("tab", name="Lookalikes").click()
+    page.get_by_role("radio", name="Lookalikes").click()
     expect(page.get_by_text("identical files (1)")).to_be_visible()
 
 
@@ -147,10 +135,24 @@ def test_dead_ends_say_what_to_do(page, address, tmp_path):
     page.get_by_label("Dataset folder").fill(str(tmp_path / "nowhere"))
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("is not a folder")
+    enter(page, "Dataset folder", "~data")
+    expect(page.get_by_role("alert")).to_contain_text("Write the path in full")
+    page.get_by_role("button", name="Browse").click()
+    expect(page.get_by_role("button", name="Open this folder")).to_be_visible()
     root = write(tmp_path / "set", {f"clip_{at:02d}.jpg": at for at in range(30)})
     page.goto(url(address, "Tune", dataset=root, group_pattern="(clip)", map="PCA", **own_vectors(root)))
     page.get_by_role("button", name="Cut into blocks by frame number").click()
     expect(page.get_by_text("8 images at the seams are dropped")).to_be_visible()
+    page.get_by_role("button", name="folds: change").click()
+    page.get_by_role("radio", name="Train, val, test").click()
+    enter(page, "Ratios", "70,2o")
+    expect(page.get_by_role("alert")).to_contain_text("such as 70,20,10")
+    expect(page.get_by_role("slider")).to_be_visible()
+    assert "cut=frames" in page.url and "2o" not in page.url
+    write(root, {"broken.jpg": b"junk"})
+    go(page, "Dataset")
+    expect(page.locator(".sasp-note").first).to_contain_text("broken.jpg")
+    expect(page.get_by_text("that could be read are embedded")).to_be_visible()
 
 
 def test_one_control_sets_how_strict_the_folds_are(page, address, demo):
@@ -158,8 +160,88 @@ def test_one_control_sets_how_strict_the_folds_are(page, address, demo):
     expect(page.get_by_text(re.compile(r"in \d+ scenes"))).to_be_visible(timeout=SLOW)
     page.get_by_role("radio", name="Whole domains").click()
     expect(page.get_by_text(re.compile(r"in \d+ domains"))).to_be_visible()
-    page.get_by_role("radio", name="Links", exact=True).click()
+    page.locator(".rung").filter(has_text="Only linked images").click()
     expect(page.get_by_text("of 240 images")).to_be_visible()
     page.get_by_role("link", name="Next: export").click()
     expect(page.get_by_test_id("stCode")).to_contain_text("--links-only")
     expect(page.get_by_test_id("stCode")).not_to_contain_text("--whole-domains")
+
+
+def test_a_map_that_arrives_during_a_drag_leaves_it_alone(own_cache, page, address, tmp_path):
+    root = write(tmp_path / "set", {f"p{at}x.png": photo(at, (24, 24)) for at in range(200)})
+    page.goto(url(address, "Tune", dataset=root, overlap=False, map="PCA", **own_vectors(root)))
+    box = (slider := page.get_by_role("slider")).bounding_box()
+    page.get_by_role("radio", name="t-SNE").click()
+    expect(page.get_by_text("PCA, while t-SNE is computed")).to_be_visible()
+    page.mouse.move(box["x"] + 0.5 * box["width"], box["y"] + 10)
+    page.mouse.down()
+    while not list(own_cache.glob("results/map-*.npz")):
+        page.wait_for_timeout(200)
+    page.wait_for_timeout(2500)
+    page.mouse.move(box["x"] + 0.8 * box["width"], box["y"] + 10, steps=4)
+    expect(page.locator(".st-key-curve .annotation-text")).to_have_text(f"τ {(tau := float(slider.input_value())):.3f}")
+    assert tau > 0.95 and "tau=" not in page.url
+    page.mouse.up()
+    expect(page.get_by_text("Click or lasso to see images.", exact=True)).to_be_visible()
+    assert f"tau={tau}" in page.url
+
+
+@pytest.mark.parametrize("kind", ["masks", "several"])
+def test_masks_and_several_classes_go_from_the_first_page_to_an_export(page, address, tmp_path, kind):
+    parts = {f"{'val' if at > 8 else 'train'}/images/p{at}x.png": at for at in range(12)}
+    files = {name: photo(at, (64, 48)) for name, at in parts.items()}
+    if kind == "masks":
+        files |= {
+            name.replace("images", "masks"): mask([1, 2][: 1 + at % 2], size=(64, 48)) for name, at in parts.items()
+        }
+    else:
+        files["truth.csv"] = "image,seen,sky\n" + "".join(
+            f"p{at}x,{'1|2' if at % 2 else 1},s{at % 3}\n" for at in range(12)
+        )
+    root = write(tmp_path / "set", files)
+    np.savez(vectors := tmp_path / "v.npz", names=list(parts), vectors=np.eye(12))
+    page.goto(url(address, dataset=root, embeddings=vectors, overlap=False, map="PCA", folds=2))
+    if kind == "several":
+        page.get_by_label("Column that holds the class").click()
+        page.get_by_role("option", name="seen").click()
+    page.get_by_role("link", name="Next: does its split leak?").click()
+    expect(page.get_by_text("None of the 3 held-out images")).to_be_visible()
+    go(page, "Tune")
+    page.get_by_role("link", name="Next: export").click()
+    page.get_by_role("button", name="Write").click()
+    expect(page.get_by_text("holds this split as 2")).to_be_visible()
+    assert sasp_core.read_dataset(tmp_path / "set-folders/fold1").summary()["classes"] == {"1": 12, "2": 6}
+    go(page, "Train")
+    expect(page.get_by_text(f"labels are {kind}")).to_be_visible()
+
+
+def test_only_the_owner_gets_in(browser, page, tmp_path):
+    root, log = write(tmp_path / "private", {"a.jpg": 0}), tmp_path / "log"
+    command = (sys.executable, "-m", "streamlit", "run", "app.py", "--server.headless=true", "--server.port")
+    with (
+        log.open("w") as output,
+        dashboard(command, cwd=Path(__file__).parents[1], stdout=output, env=os.environ) as at,
+    ):
+        for name, token in (("", ""), ("Export", "guess")):
+            page.goto(url(at, name, dataset=root, token=token))
+            expect(page.get_by_text("This dashboard is private")).to_be_visible()
+            assert "private" not in page.locator("body").inner_text().replace("is private", "")
+        page.goto(re.search(r"http://\S+token=\S+", log.read_text())[0])
+        expect(page.get_by_role("button", name="Try the demo")).to_be_visible()
+        assert "token" not in page.url
+        owner, stranger = page.context.new_page(), browser.new_page()
+        for one, words in ((owner, "No dataset is open yet"), (stranger, "This dashboard is private")):
+            one.goto(f"{at}/Tune")
+            expect(one.get_by_text(words)).to_be_visible()
+        stranger.close()
+
+
+def test_the_launcher_opens_a_browser_straight_in_without_showing_the_secret(page, tmp_path):
+    opener = write(tmp_path, {"browser": f'#!/bin/sh\necho "$1" > {tmp_path}/opened\n'}) / "browser"
+    opener.chmod(0o755)
+    with dashboard((sys.executable, "-m", "sasp_core", "app", "--port"), env=os.environ | {"BROWSER": str(opener)}):
+        while not (tmp_path / "opened").exists() or not (opened := (tmp_path / "opened").read_text().strip()):
+            time.sleep(0.1)
+        page.goto(opened)
+        expect(page.get_by_role("button", name="Try the demo")).to_be_visible()
+    assert "token" not in opened

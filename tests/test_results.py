@@ -242,7 +242,7 @@ def writers(name, root, rng, monkeypatch):
         return [lambda out, one=one: create_run(one, out, ERM, overwrite=True) for one in splits]
     if name == "audit":
         options = {"overwrite": True, "overlap": False, **own_vectors(root)}
-        monkeypatch.setattr("sasp_core.reports.audit_report.report_html", lambda audit: audit.verdict[0])
+        monkeypatch.setattr("sasp_core.reports.audit_report.report_html", lambda audit, _: audit.verdict[0])
         return [lambda out, one=one: audit(root, one, out=out, **options) for one in splits]
     if name == "report":
         results = open_results(Run(V1 / "run"), V1 / "dataset")
@@ -296,7 +296,8 @@ def test_a_writer_stopped_at_any_step_leaves_the_old_or_the_new_and_the_retry_wo
         shutil.copytree(place, killed, symlinks=True)
         raise KeyboardInterrupt if event == "os.symlink" else failure  # an export that may not link makes copies
 
-    for step in range(1, steps + 1):
+    # A comparison is three runs, whose every step is tried, and takes a second to draft.
+    for step in sorted(rng.sample(range(1, steps + 1), 12)) if name == "comparison" else range(1, steps + 1):
         failure = rng.choice([KeyboardInterrupt(), PermissionError(errno.EACCES, "It is in use")])
         reset(start)
         with Steps.watching(place, step, interrupt), suppress(KeyboardInterrupt, OSError, SaspError):

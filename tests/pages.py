@@ -1,0 +1,57 @@
+"""What the tests of the dashboard share."""
+
+from pathlib import Path
+from urllib.parse import urlparse
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser import CHROMIUM, chromium, dashboard
+
+needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH, and SASP_CHROMIUM does not name it")
+SLOW = 240_000  # for whatever embeds or trains
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def address(own_home, tmp_path):
+    """A fresh server for each test, so that every first visit is a deep link."""
+    with dashboard(cwd=tmp_path) as address:
+        yield address
+
+
+@pytest.fixture
+def page(browser):
+    context, strays = browser.new_context(viewport={"width": 1440, "height": 900}), []
+    context.set_default_timeout(SLOW)
+    context.on(
+        "request", lambda request: urlparse(request.url).hostname in ("127.0.0.1", None) or strays.append(request.url)
+    )
+    yield (page := context.new_page())
+    assert not page.get_by_test_id("stException").count() and not strays
+    context.close()
+
+
+def stat(page, label):
+    return page.locator(".sasp-stats div").filter(has=page.get_by_text(label, exact=True)).locator("b")
+
+
+def downloaded(page, name):
+    with page.expect_download() as download:
+        page.get_by_role("button", name=name).click()
+    return Path(download.value.path()).read_bytes()
+
+
+def go(page, name):
+    page.locator(".st-key-steps").get_by_role("link", name=name).click()
+
+
+def enter(page, label, text):
+    page.get_by_label(label, exact=True).fill(str(text))
+    page.keyboard.press("Enter")

@@ -1,0 +1,106 @@
+"""Every page acts on one current split, in a real Chromium."""
+
+import shlex
+
+import pytest
+from playwright.sync_api import expect
+
+import sasp_core
+from sasp_core.links.verdicts import set_verdict
+from tests.browser import url
+from tests.builders import own_vectors, photo, sasp, write
+from tests.pages import downloaded, enter, go, needs_chromium
+
+pytestmark = needs_chromium
+
+
+@pytest.fixture
+def leaky(tmp_path):
+    """Sixteen pictures, and two more that overlap across the split."""
+    files = {f"{'val' if at % 4 == 0 else 'train'}/p{at}x.jpg": at for at in range(16)}
+    ground = photo(99, (400, 240))
+    root = write(
+        tmp_path / "set",
+        files | {"train/left.jpg": ground.crop((0, 0, 300, 240)), "val/right.jpg": ground.crop((100, 0, 400, 240))},
+    )
+    return {"dataset": root, "map": "PCA", **own_vectors(root)}
+
+
+def run_shown(page):
+    for line in page.get_by_test_id("stCode").inner_text().splitlines():
+        assert sasp(*shlex.split(line)[1:]).returncode == 0, line
+
+
+def test_a_mended_split_is_current_and_audits_clean_after_download(page, address, leaky, tmp_path):
+    page.goto(url(address, "Audit", **leaky))
+    page.get_by_role("button", name="Mend this split").click()
+    page.get_by_role("button", name="Use the mended split").click()
+    expect(page.get_by_text("has a proven link to training")).to_be_visible()
+    go(page, "Tune")
+    expect(page.get_by_text("The current split is still")).to_be_visible()
+    go(page, "Export")
+    expect(page.get_by_text("The manifest")).to_be_visible()
+    page.reload()
+    expect(page.get_by_role("button", name="own, mended")).to_be_visible()
+    saved = write(tmp_path / "saved", {name: downloaded(page, name) for name in ("folds.csv", "split.json")})
+    assert not len(sasp_core.audit(leaky["dataset"], saved).leaks)
+    folds = sasp_core.read_split(saved).folds
+    assert sum(fold != image.split("/")[1] for image, fold in folds.items()) == 1
+    run_shown(page)
+    assert sasp_core.read_split(tmp_path / "set-split").folds == folds
+
+    own_vectors(write(leaky["dataset"], {"train/newx.jpg": 50}))
+    enter(page, "Or save both in a folder", tmp_path / "later")
+    page.get_by_text("Or add this dataset's new images").click()
+    enter(page, "The earlier split's folder", saved)
+    expect(page.get_by_role("button", name="saved, extended")).to_be_visible()
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_text("later holds this split")).to_be_visible()
+    assert folds.items() < sasp_core.read_split(tmp_path / "later").folds.items()
+
+
+def test_notes_and_commands_follow_the_screen_and_the_disk(page, address, leaky, tmp_path, monkeypatch):
+    made = sasp_core.split(leaky["dataset"], folds=2, embeddings=leaky["embeddings"])
+    first = made.partition.rows("fold1")[0], made.partition.rows("fold2")[0]
+    set_verdict(*(made.sha256[row].decode() for row in first), "same")
+    page.goto(url(address, "Export", folds=2, **leaky))
+    enter(page, "Folder", tmp_path / "mine")
+    expect(page.get_by_test_id("stCode")).to_contain_text("mine")
+    page.get_by_role("radio", name="COCO").click()
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_text("set-split holds this split")).to_be_visible()
+    page.get_by_role("button", name="Write").click()
+    expect(page.get_by_text("mine holds this split as 2")).to_be_visible()
+
+    earlier = page.url
+    page.goto(earlier.replace("folds=2", "folds=3"))
+    expect(page.get_by_text("mine holds an export of another split")).to_be_visible()
+    monkeypatch.setenv("SASP_HOME", str(tmp_path / "elsewhere"))
+    run_shown(page)
+    assert downloaded(page, "folds.csv") == (tmp_path / "set-split/folds.csv").read_bytes()
+    assert (tmp_path / "mine/fold3/val/_annotations.coco.json").exists()
+    page.goto(earlier)
+    expect(page.get_by_text("mine holds an export of another split")).to_be_visible()
+
+
+def test_a_verdict_that_a_saved_split_carries_can_be_withdrawn(page, address, leaky, tmp_path, monkeypatch):
+    root, options = leaky["dataset"], {"embeddings": leaky["embeddings"]}
+    with monkeypatch.context() as other_machine:
+        other_machine.setenv("SASP_HOME", str(tmp_path / "elsewhere"))
+        found = sasp_core.audit(root, **options)
+        set_verdict(*found.analysis.features.sha256[[found.leaks.a[0], found.leaks.b[0]]].astype(str), "different")
+        sasp_core.repair(root, out=tmp_path / "carried", **options)
+    page.goto(url(address, "Audit", **leaky))
+    page.get_by_role("button", name="Split:").click()
+    enter(page, "A saved split, or a table", tmp_path / "carried")
+    expect(page.get_by_text("None of the 5 held-out images")).to_be_visible()
+    page.keyboard.press("Escape")
+    page.get_by_role("radio", name="Your verdicts").click()
+    page.get_by_role("button", name="Different").click()
+    expect(page.get_by_text("is withdrawn. Leaks into training: 0 → 1")).to_be_visible()
+    assert len(sasp_core.audit(root, tmp_path / "carried").leaks) == 1
+
+    page.get_by_role("tab", name="Another dataset").click()
+    enter(page, "Is this dataset in that training set?", root / "train")
+    expect(page.get_by_role("button", name="Back to the current split")).to_be_visible()
+    expect(page.get_by_text("1 of 5 held-out images leak")).to_be_visible()
