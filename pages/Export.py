@@ -20,7 +20,8 @@ with open_page("Export", "How do I take these folds with me?") as current:
         out = exporting.manifest(split)
     with right:
         options = exporting.datasets(split)
-    exporting.commands(current, out, options)
+    with st.container():
+        exporting.commands(current, out, options)
     lead_to("Train", "Next: train on these folds")
-    with st.expander("Or add this dataset's new images to an earlier split", current.is_extended):
+    with st.expander("Or add this dataset's new images to an earlier split", current.is_extended, key="extending"):
         saved_split("The earlier split's folder", "export", is_extended=True)

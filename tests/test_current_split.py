@@ -51,6 +51,7 @@ def test_a_mended_split_is_current_and_audits_clean_after_download(page, address
 
     own_vectors(write(leaky["dataset"], {"train/newx.jpg": 50}))
     enter(page, "Or save both in a folder", tmp_path / "later")
+    expect(page.get_by_test_id("stCode")).to_contain_text("later")
     page.get_by_text("Or add this dataset's new images").click()
     enter(page, "The earlier split's folder", saved)
     expect(page.get_by_role("button", name="saved, extended")).to_be_visible()

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from benchmarks import judges
-from sasp_core import SaspKFold, audit, embed, read_dataset, split
+from sasp_core import SaspKFold, audit, embed, ladder, read_dataset, split
 from sasp_core.dataset.proposals import propose_groups
 from sasp_core.links.analysis import analyse
 from sasp_core.settings import Settings
@@ -78,6 +78,32 @@ def test_bccd_has_19_leaks_and_a_split_parts_no_overlapping_pair(data):
     assert imbalance(made.dataset.counts.toarray(), made.partition.fold_of_image) <= 0.06 and made.record.clusters > 100
 
 
+def test_bccd_as_two_plain_folders_has_the_same_19_leaks(data, tmp_path):
+    dataset = read_dataset(data / "bccd")
+    for name, rows in dataset.splits.items():
+        side = tmp_path / ("training" if name == "train" else "benchmark")
+        write(side, {dataset.path(row).name: dataset.path(row).read_bytes() for row in rows})
+    found = audit(tmp_path / "benchmark", against=tmp_path / "training")
+    assert sorted(Path(row[0]).name for row in found.leak_rows()) == sorted(
+        dataset.path(row).name for row in audit(dataset).leaked_rows
+    )
+
+
+def test_a_source_that_wheat_has_not_seen_is_a_new_domain(data, tmp_path):
+    dataset = read_dataset(data / "wheat")
+    eighth = np.random.default_rng(0).permutation(len(dataset)) < len(dataset) / 8
+    for name, is_field in (("source", dataset.metadata["source"] == "usask_1"), ("eighth", eighth)):
+        folder = write(
+            tmp_path / name,
+            {
+                f"{'field' if is_field[row] else 'rest'}/{row}x.jpg": dataset.path(row).read_bytes()
+                for row in range(len(dataset))
+            },
+        )
+        match = ladder(folder / "rest", field=folder / "field", overlap=False).field.match
+        assert (match in ("domains", "beyond")) == (name == "source")
+
+
 def test_unrelated_photos_are_not_linked(data):
     assert split(data / "raccoon").record.scenes == 20
 
@@ -105,6 +131,7 @@ def test_scenes_remove_most_of_the_optimism_on_objects(data, tmp_path):
     truth = judges.true_objects(data, made.dataset).tolist()
     removed = judges.optimism_removed(judges.pixel_accuracy(made.dataset), truth, made.dataset.class_of_image)
     assert removed(made.partition.fold_of_image) >= 0.75 and made.imbalance <= 0.06
+    assert ladder(tmp_path / "set", overlap=False).has_illusion
 
 
 def test_one_cloth_behind_different_objects_is_a_backdrop(data, tmp_path):
