@@ -81,6 +81,8 @@ def test_a_plain_class_column_is_found(tmp_path, files):
         lines("image,age,haze,road,water", lambda name, some: f"{name},40,{flags(some)}", SEVERAL),
         lines("Path,haze,road,water", lambda name, some: f"{name},{flags(some, '1.0', '')}", SEVERAL),
         lines("Path;haze;road;water", lambda name, some: f"{name};{flags(some, 'TRUE', 'FALSE', ';')}", SEVERAL),
+        lines("Path;haze;road;water", lambda name, some: f"{name};{flags(some, '1,0', '0,0', ';')}", SEVERAL),
+        lines("Path,haze,road,water", lambda name, some: f"{name},{flags(some, '1.0E+00', '0.0E+00')}", SEVERAL),
     ],
 )
 def test_several_classes_are_read_however_they_are_written(tmp_path, text):

@@ -104,6 +104,18 @@ def test_damage_gives_a_problem_or_a_clear_error(tmp_path, layout, own_cache):
     assert opened
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"boxes.csv": "Label Name;Image ID;X Min;Y Min;X Max;Y Max\ncat;a1;0,25;0,25;0,75;0,75"},
+        {"boxes.csv": "image_id,label_name,x_min,y_min,x_max,y_max\na1,cat,40,30,120,90"},
+        {"gt/gt.txt": 'sep=;\nTracks\n\n"1";"7";"40";"30";"80";"60";"1";"1";"1"'},
+    ],
+)
+def test_a_table_saved_from_a_spreadsheet_gives_the_same_box(tmp_path, files):
+    assert read_dataset(write(tmp_path, IMAGES | files)).boxes.xyxy.tolist() == [pytest.approx(MIDDLE)]
+
+
 def test_the_manual_lists_every_reader(pytestconfig):
     manual = (pytestconfig.rootpath / "docs/formats.md").read_text(encoding="utf-8")
     assert all(f"| `{name}` |" in manual for name in READERS)
@@ -254,6 +266,8 @@ def test_an_image_whose_labels_are_lost_is_never_background(tmp_path, files):
         ({"train.csv": "ImageId,EncodedPixels\na1.jpg,1 3 9 2\nb2.jpg,4 4"}, "train.csv.*EncodedPixels"),
         ({"labels.csv": "image,label\nx.jpg,cat\ny.jpg,dog"}, "none of its rows"),
         ({"labels.xlsx": b"PK"}, "Save the sheet as CSV"),
+        ({"annotations.xml": b""}, "annotations.xml.*not valid XML"),
+        ({"images/metadata.jsonl": b""}, "metadata.jsonl"),
     ],
 )
 def test_labels_in_no_known_format_are_named_with_the_true_cause(tmp_path, files, cause):

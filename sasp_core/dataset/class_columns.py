@@ -75,7 +75,7 @@ def candidates_in(side: SideTable, *, is_named_so: bool) -> list[Candidate]:
     table = side.table
     others = [at for at, header in enumerate(table.headers) if header and at != table.image_column]
     cells = {at: [_tidy(row[at]) for _, row in side.matched] for at in others}
-    flags = [at for at in others if {value.lower() for value in cells[at]} <= _YES | _NO]
+    flags = [at for at in others if all(_flag(value) is not None for value in set(cells[at]))]
     if stem_of(side.file) == "_classes" and flags == others:  # Roboflow's and SASP's own: any name is a class
         return [Candidate(tuple(table.headers[at] for at in flags), Sureness.USUAL)] if flags else []
     flags = [at for at in flags if any(cells[at]) and not _NO_CLASS_FLAG.fullmatch(key(table.headers[at]))]
@@ -83,7 +83,7 @@ def candidates_in(side: SideTable, *, is_named_so: bool) -> list[Candidate]:
     others = [at for at in others if (at in flags and len(flags) > 1) or not is_metadata(table.headers[at])]
     found = []
     if len(flags) > 1:
-        is_one_hot = all(sum(cells[at][line].lower() in _YES for at in flags) == 1 for line in range(len(side.matched)))
+        is_one_hot = all(sum(bool(_flag(cells[at][line])) for at in flags) == 1 for line in range(len(side.matched)))
         are_most = 2 * len(flags) > len(others) and (is_named_so or len(flags) > 2)
         found.append(Candidate(tuple(table.headers[at] for at in flags), Sureness(is_one_hot or are_most)))
         others = [at for at in others if at not in flags or key(table.headers[at]) in USUAL]
@@ -123,6 +123,12 @@ def _may_be_class(header: str, cells: list[str]) -> bool:
     )
 
 
+def _flag(cell: str) -> bool | None:
+    """Yes, no, or None if it is neither. A number may be spelt in any way."""
+    word = cell.lower() if math.isnan(value := number(cell)) else f"{value + 0:g}"
+    return word in _YES if word in _YES | _NO else None
+
+
 def _tidy(cell: str) -> str:
     """`1.0` is `1`, as a spreadsheet or pandas may have saved it."""
     text = plain(cell)
@@ -142,12 +148,7 @@ def classes_in(candidate: Candidate, side: SideTable, everywhere: Collection[str
             names_of.get(row[0], [] if is_empty else None) for row, is_empty in zip(rows, is_empty_list, strict=True)
         ]
     names = [unescaped(headers[at]) if side.table.has_header else str(columns.index(at)) for at in columns]
-    return [
-        [name for name, cell in zip(names, row, strict=True) if cell.lower() in _YES or number(cell) == 1]
-        if any(row)
-        else None
-        for row in rows
-    ]
+    return [[name for name, cell in zip(names, row, strict=True) if _flag(cell)] if any(row) else None for row in rows]
 
 
 def _split(cells: Collection[str], column: str) -> dict[str, list[str]]:

@@ -82,7 +82,12 @@ def _looks_like_labels(listing: Listing, file: str) -> bool:
         return is_sidecar or is_named_so
     start = listing.start(file).strip()
     is_broken = suffix == "json" and len(start) < 60_000 and not start.endswith(("}", "]"))
-    is_odd = is_broken or start.startswith(("[" * 20, "\0")) or re.match(r'(\{\s*"[^"]*"\s*:\s*){20}', start)
+    is_odd = (
+        is_broken
+        or (not start and not is_sidecar)
+        or start.startswith(("[" * 20, "\0"))
+        or re.match(r'(\{\s*"[^"]*"\s*:\s*){20}', start)
+    )
     if is_sidecar:
         return suffix in ("txt", "csv") or is_named_so or bool(is_odd or _WORDS.search(start))
     if suffix in ("txt", "csv", "tsv", "lst"):
@@ -93,7 +98,11 @@ def _looks_like_labels(listing: Listing, file: str) -> bool:
         return bool(is_numbers or (has_labels and (listing.names_images(file) or re.match(r"\W*(im|file|id)", start))))
     has_labels = is_named_so or _WORDS.search(start)
     has_shapes = re.search(r'"(bbox|polygon|points|shapes|box2d)"|<(bndbox|box|polygon)\b', start)
-    return bool(has_shapes or (is_named_so and is_odd) or (has_labels and listing.names_images(file)))
+    return bool(
+        has_shapes
+        or ((is_named_so or name_of(file) == "metadata.jsonl") and is_odd)
+        or (has_labels and listing.names_images(file))
+    )
 
 
 def _cause(draft: Draft, file: str) -> str:

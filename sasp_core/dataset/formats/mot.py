@@ -15,12 +15,12 @@ CLASSES = (
     *("distractor", "occluder", "occluder on the ground", "full occluder", "reflection", "crowd"),
 )
 
-_ROW = re.compile(r"\s*\d+(\.0*)?([ ,;\t]+-?[\d.]+){5}|\s*$")
+_ROW = re.compile(r'^[ \t"]*\d+(\.0*)?([ ,;\t"]+-?[\d.]+){5}|\A\s*\Z', re.MULTILINE)
 
 
 def find(pictures: Pictures) -> list[str]:
     files = [file for file in pictures.listing.with_suffix("txt") if f"/{file}".lower().endswith("/gt/gt.txt")]
-    return [file for file in files if _ROW.match(pictures.listing.start(file))]
+    return [file for file in files if _ROW.search(pictures.listing.start(file))]
 
 
 def read(draft: Draft, files: list[str]) -> None:
@@ -49,8 +49,9 @@ def _read_sequence(draft: Draft, file: str, row_of_frame: dict[int, int]) -> Non
     frames = {row: draft.frame(row, file) for row in row_of_frame.values()}
     draft.described |= frames.keys()
     missing = set()
-    for at, line in enumerate(lines, 1):
-        if not (values := [number(cell) for cell in re.findall(r"[^ ,;]+", plain(line))]):
+    titles = next((at for at, line in enumerate(lines) if re.match(r'[\s"]*\d+[\s.,;"]', line)), 0)
+    for at, line in enumerate(lines[titles:], titles + 1):
+        if not (values := [number(cell) for cell in re.findall(r'[^ ,;"]+', plain(line))]):
             continue
         row = row_of_frame.get(int(values[0]) - first) if math.isfinite(values[0]) else None
         if row is None:

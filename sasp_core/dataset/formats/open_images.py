@@ -14,12 +14,17 @@ from sasp_core.dataset.text import number, read_text
 
 TITLE = "Open Images"
 
-_HEADER = re.compile(r"imageid\W.*\blabelname\W.*\bxmin\W+xmax\W+ymin\W+ymax\b")
+_COLUMNS = ("image.?id", "label.?name", "x.?min", "x.?max", "y.?min", "y.?max")
+_HEADER = re.compile("^" + "".join(rf"(?=.*\b{name}\b)" for name in _COLUMNS), re.MULTILINE)
+_OWN_ORDER = re.compile(r"\bxmin\W+xmax\W+ymin\W+ymax\b")
+_ROW_OF_FRACTIONS = re.compile(r'((?<![\d.])0\.\d|[;\t"]0,\d)(.*?((?<![\d.])0\.\d|[;\t"]0,\d)){2}')
 _FRACTIONS = Frame(1, 1)
 
 
 def find(pictures: Pictures) -> list[str]:
-    return pictures.listing.starting(_HEADER, "csv", "tsv")
+    """A table in pixels may have the same columns."""
+    starts = {file: pictures.listing.start(file) for file in pictures.listing.starting(_HEADER, "csv", "tsv")}
+    return [file for file, start in starts.items() if _OWN_ORDER.search(start) or _ROW_OF_FRACTIONS.search(start)]
 
 
 def read(draft: Draft, files: list[str]) -> None:
