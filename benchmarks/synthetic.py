@@ -1,6 +1,5 @@
 """Made-up data with the structure of real data: domains, scenes, and bursts of near copies."""
 
-import io
 from pathlib import Path
 
 import numpy as np
@@ -64,12 +63,11 @@ def analysed(dataset: Dataset, vectors: NDArray[np.float32], content: NDArray[np
 
 
 def write_images(dataset: Dataset) -> None:
-    """Tiny JPEGs that differ by a comment."""
-    buffer = io.BytesIO()
-    Image.new("RGB", (32, 32), "teal").save(buffer, "JPEG", comment=b"#######")
+    """Tiny JPEGs, whose 16 squares spell the row's number, so that no two have the same pixels."""
     (dataset.root / "images").mkdir(parents=True)
     for row in range(len(dataset)):
-        dataset.path(row).write_bytes(buffer.getvalue().replace(b"#######", b"%07d" % row))
+        squares = (row >> 2 * np.arange(16) & 3).reshape(4, 4).astype(np.uint8) * 80
+        Image.fromarray(squares.repeat(8, 0).repeat(8, 1)).convert("RGB").save(dataset.path(row))
 
 
 def write_yolo_labels(dataset: Dataset) -> None:
