@@ -1,6 +1,7 @@
 """Weighted sampling that reaches every tile of a mosaic, and reports what was really drawn."""
 
 import random
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -37,11 +38,14 @@ class Sampler:
 class _Partners:
     """Stands in for a mix transform's `get_indexes`, which ignores the sampler. A class, so that it pickles."""
 
-    def __init__(self, sampler: Sampler, count: int, drawn: list[int]) -> None:
-        self.sampler, self.count, self.drawn = sampler, count, drawn
+    def __init__(self, sampler: Sampler, count: int, drawn: list[int], recent: deque[int]) -> None:
+        self.sampler, self.count, self.drawn, self.recent = sampler, count, drawn, recent
 
     def __call__(self) -> list[int]:
-        indexes = random.choices(range(len(self.sampler)), cum_weights=self.sampler.cumulative, k=self.count)
+        if self.recent:
+            indexes = random.choices(self.recent, k=self.count)
+        else:
+            indexes = random.choices(range(len(self.sampler)), cum_weights=self.sampler.cumulative, k=self.count)
         self.drawn += indexes
         return indexes
 
@@ -52,19 +56,23 @@ class Tracked:
     def __init__(self, dataset: Any, sampler: Sampler) -> None:
         self.dataset = dataset
         self.drawn: list[int] = []
+        # The latest draws follow the weights, and are still decoded in Ultralytics' buffer, which holds no repeats.
+        is_buffered = getattr(dataset, "cache", "ram") != "ram"
+        self.recent: deque[int] = deque(maxlen=max(1, dataset.max_buffer_length - 1) if is_buffered else 0)
         pending = [getattr(dataset, "transforms", None)]
         while pending:
             transform = pending.pop()
             pending += getattr(transform, "transforms", [])
             if isinstance(transform, BaseMixTransform):
                 count = transform.n - 1 if isinstance(transform, Mosaic) else 1
-                transform.get_indexes = _Partners(sampler, count, self.drawn)
+                transform.get_indexes = _Partners(sampler, count, self.drawn, self.recent)
 
     def __len__(self) -> int:
         return len(self.dataset)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         self.drawn[:] = [index]
+        self.recent.append(index)
         sample = self.dataset[index]
         sample["tiles"] = np.array(self.drawn + [-1] * (_MAX_TILES - len(self.drawn)))
         return sample
