@@ -32,7 +32,7 @@ with open_page("Train", "What does a model learn on these folds?") as current:
     ui.terms("ERM", "CDRO")
     leaks = exporting.warn_of_leaks(current)
     has_gpu = jobs.result(jobs.start("gpu", None, find_gpu))
-    options = run_views.options_form(has_gpu).but(seed=workspace.settings.seed)
+    options = run_views.options_form(has_gpu, workspace.dataset.task).but(seed=workspace.settings.seed)
     remedies.show(notices_about(options))
     rounds = split.partition.rounds()
 

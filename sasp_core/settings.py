@@ -19,6 +19,7 @@ CUTOFF = 0.95
 
 QUICK: Mapping[str, Any] = {"model": "yolov8n.yaml", "epochs": 24, "imgsz": 160, "optimizer": "AdamW", "mosaic": False}
 """From scratch, so it needs no download, and small enough for a CPU."""
+IMAGE_SIZES = {"detect": 640, "classify": 224}
 
 Method = Literal["sasp", "paper", "random"]
 CutKind = Literal["frames", "graph"]
@@ -238,7 +239,11 @@ class TrainOptions(Schema):
         Field(ge=0, le=10_000),
         Option("Training", "Enter the last phase after this many epochs without gain; 0 never."),
     ] = 25
-    imgsz: Annotated[int, Field(ge=32, le=4096), Option("Training", "The image size, in pixels.")] = 640
+    imgsz: Annotated[
+        int | None,
+        Field(ge=32, le=4096),
+        Option("Training", "The image size, in pixels. Default: 640 for a detector, 224 for a classifier."),
+    ] = None
     batch: Annotated[int, Field(ge=2, le=4096), Option("Training", "Images in a batch.")] = 16
     optimizer: Annotated[Optimizer, any_case(Optimizer), Option("Training", "SGD or AdamW.")] = "SGD"
     mosaic: Annotated[Switch, Option("Training", "Mosaic augmentation.")] = True
@@ -269,6 +274,10 @@ class TrainOptions(Schema):
         given = super().among(values)
         is_quick = _Preset.among(values).quick
         return cls(**{**QUICK, **given.given}) if is_quick else given
+
+    @property
+    def side(self) -> int:
+        return self.imgsz or IMAGE_SIZES["detect"]
 
     @property
     def method(self) -> str:

@@ -31,7 +31,10 @@ def main(folder):
     split = read_split(folder / "split")
     job = prepare(run, split, run.folds[0])
     job.history.probability = [0.5, 0.5]
-    trainer, seen = make_trainer(job, "detect"), {"loaded": [], "untouched": [], "ours": [], "theirs": [], "judged": []}
+    trainer, seen = (
+        make_trainer(job, split.dataset),
+        {"loaded": [], "untouched": [], "ours": [], "theirs": [], "judged": []},
+    )
     preprocess = trainer.preprocess_batch
 
     def spy(batch):

@@ -119,7 +119,8 @@ def test_two_folds_train_and_report_without_touching_a_read_only_source(tmp_path
 def test_a_run_resumes_after_a_stop_and_a_kill_and_an_early_stop_enters_the_last_phase(tmp_path):
     root = tmp_path / "set"
     made = split(root, folds=2, **shapes(root, 48, classify=True))
-    run = train(made, tmp_path / "run", folds=["fold1"], wait=False, **TINY, epochs=100, patience=12, phases=20)
+    out = tmp_path / "Ana's run"
+    run = train(made, out, folds=["fold1"], wait=False, **TINY, epochs=100, patience=12, phases=20)
     wait_for(lambda: run.progress()[0] >= 2 or not run.status.is_active)
     run.stop()
     wait_for(lambda: not run.status.is_active)
@@ -130,9 +131,7 @@ def test_a_run_resumes_after_a_stop_and_a_kill_and_an_early_stop_enters_the_last
     wait_for(lambda: not run.status.is_active)
     assert run.status.state == "failed" and "killed" in run.status.cause
     earlier = run.history("fold1")
-    history = train(made, tmp_path / "run", folds=["fold1"], **TINY, epochs=100, patience=12, phases=20).history(
-        "fold1"
-    )
+    history = train(made, out, folds=["fold1"], **TINY, epochs=100, patience=12, phases=20).history("fold1")
     assert history.epochs[: len(earlier.epochs)] == earlier.epochs
     assert [epoch["phase"] for epoch in history.epochs[history.stopped_at :]] == [None] * 15 and history.stopped_at < 85
     assert [epoch["epoch"] for epoch in history.epochs] == list(range(1, history.stopped_at + 16))

@@ -16,7 +16,7 @@ from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
 from sasp_core.reports.charts import training
 from sasp_core.reports.comparison_report import comparison_files
-from sasp_core.settings import QUICK, TrainOptions
+from sasp_core.settings import IMAGE_SIZES, QUICK, TrainOptions
 from sasp_core.splits.manifest import Split
 from sasp_core.training.comparison import Comparison
 from sasp_core.training.planning import from_scratch, relocated, runs_folder
@@ -66,14 +66,16 @@ def comparisons_of(root: Path) -> list[Comparison]:
     return [one for one in map(Comparison, _stored("compare.json", 1)) if _is_about(one, root)]
 
 
-def options_form(has_gpu: bool) -> TrainOptions:
+def options_form(has_gpu: bool, task: str) -> TrainOptions:
     presets = ["Quick", "As in the paper"]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         is_quick = (
             address.choice("Preset", "preset", presets, default=presets[has_gpu], label_visibility="visible") == "Quick"
         )
         method = address.choice("Method", "training", ["CDRO", "Plain (ERM)"], label_visibility="visible")
-        start, prefix = (TrainOptions(**QUICK), "quick_") if is_quick else (TrainOptions(), "full_")
+        start, prefix = (
+            (TrainOptions(**QUICK), "quick_") if is_quick else (TrainOptions(imgsz=IMAGE_SIZES[task]), "full_")
+        )
 
         def number(label: str, name: str, lowest: float, highest: float, **style: Any) -> dict[str, Any]:
             return {name: address.number(label, prefix + name, getattr(start, name), lowest, highest, **style)}

@@ -7,7 +7,7 @@ import numpy as np
 
 from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
-from sasp_core.settings import TrainOptions
+from sasp_core.settings import IMAGE_SIZES, TrainOptions
 
 _GFLOPS = {"n": 8.7, "s": 28.6, "m": 79, "l": 165, "x": 250}  # a forward pass at 640 px, by model scale
 
@@ -25,7 +25,13 @@ def model_file(model: str, task: str) -> str:
         )
     if task == "classify" and not name.endswith("-cls"):
         name += "-cls"
-    return (re.sub(r"^(yolov5\w)u$", r"\1", name) if suffix == ".yaml" else name) + suffix
+    # Ultralytics publishes the weights of YOLOv3 and YOLOv5 with a "u", and their layouts without.
+    return re.sub(r"^(yolov5[nsmlx]6?|yolov3(?:-tiny|-spp)?)u?$", r"\1u" if suffix == ".pt" else r"\1", name) + suffix
+
+
+def for_task(options: TrainOptions, task: str) -> TrainOptions:
+    """With the model's file and the image size settled."""
+    return options.but(model=model_file(options.model, task), imgsz=options.imgsz or IMAGE_SIZES[task])
 
 
 def _cpu_gflops() -> float:
@@ -40,6 +46,6 @@ def _cpu_gflops() -> float:
 def cpu_seconds(options: TrainOptions, trained: int, scored: int) -> float:
     """A rough time for one fold on this machine's CPU, if it runs every epoch. Within a factor of about two."""
     scale = re.search(r"yolov?\d+([nsmlx])", options.model)
-    forward = _GFLOPS[scale[1] if scale else "n"] * (options.imgsz / 640) ** 2
+    forward = _GFLOPS[scale[1] if scale else "n"] * (options.side / 640) ** 2
     speed = 0.6 * min(_cpu_gflops(), 500)  # small convolutions gain little from many cores
     return 15 + options.epochs * (3 * trained + scored) * (forward / speed + 0.002)

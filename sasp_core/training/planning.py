@@ -18,7 +18,7 @@ from sasp_core.storage.files import write_json, write_whole
 from sasp_core.storage.folders import home_folder
 from sasp_core.storage.results import recover, writing
 from sasp_core.training.groups import TrainingGroups, make_groups, one_group
-from sasp_core.training.models import model_file
+from sasp_core.training.models import for_task
 from sasp_core.training.ownership import RUN, fold_folder
 from sasp_core.training.runs import Run, RunSpec
 from sasp_core.training.tasks import why_untrainable
@@ -79,7 +79,7 @@ def _spec(split: Split, options: TrainOptions, folds: Sequence[str]) -> RunSpec:
     dataset = split.dataset
     if reason := why_untrainable(dataset):
         raise SaspError(reason)
-    options = options.but(model=model_file(options.model, dataset.task))
+    options = for_task(options, dataset.task)
     rounds = [split.partition.round(name) for name in dict.fromkeys(folds)] or split.partition.rounds()
     for one in rounds:
         for purpose, rows in (("score", one.val), ("train", one.train)):

@@ -47,6 +47,7 @@ class History:
     epochs: list[dict[str, Any]] = field(default_factory=list)
     stopped_at: int | None = None
     delivered: int | None = None  # the epoch, from 1, whose checkpoint is the result
+    warnings: list[str] = field(default_factory=list)  # Ultralytics' own
 
     def schedule(self, options: TrainOptions) -> Schedule:
         return Schedule(options.epochs, options.phases, self.stopped_at)

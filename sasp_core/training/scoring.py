@@ -21,7 +21,7 @@ from sasp_core.storage.files import write_json
 from sasp_core.training.measures.detection import Predictions, headline, judge
 from sasp_core.training.measures.intervals import LeakEffect, leak_effect
 from sasp_core.training.results import describe_effect, score_name
-from sasp_core.training.tasks import why_untrainable
+from sasp_core.training.tasks import detection_limit, why_untrainable
 from sasp_core.words import few
 
 
@@ -65,6 +65,7 @@ def score_model(
     if path.suffix == ".pt":
         progress("Predicting", 0, 1)
         table, classes = _predict(path, dataset, rows, audit.analysis.similarity.device)
+        notes += _about_limit(table, detection_limit(dataset))
         if unknown := [name for at, name in enumerate(dataset.class_names) if at not in classes]:
             notes.append(f"The model does not know these classes, so they are not scored: {few(unknown)}.")
     else:
@@ -86,15 +87,24 @@ def score_model(
     )
 
 
+def _about_limit(table: NDArray[np.float64], limit: int) -> list[str]:
+    rows, counts = np.unique(table[:, 0], return_counts=True)
+    if not (weakest := [table[table[:, 0] == row, 2].min() for row in rows[counts >= limit]]):
+        return []
+    return [
+        f"{len(weakest):,} of the images reached the limit of {limit:,} detections; "
+        f"those left out have a confidence below {max(weakest):.3f}."
+    ]
+
+
 def _predict(
     checkpoint: Path, dataset: Dataset, rows: NDArray[np.intp], device: str
 ) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """The predictions, with classes matched by name, and the dataset's classes that the model knows."""
     with tempfile.TemporaryDirectory() as folder:
         job = Path(folder) / "job.json"
-        write_json(
-            job, {"checkpoint": str(checkpoint), "device": device, "images": [str(dataset.path(row)) for row in rows]}
-        )
+        images, limit = [str(dataset.path(row)) for row in rows], detection_limit(dataset)
+        write_json(job, {"checkpoint": str(checkpoint), "device": device, "images": images, "limit": limit})
         command = [sys.executable, "-P", "-m", "sasp_core.training.backends.ultralytics.predict", str(job)]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
         if done.returncode:

@@ -16,3 +16,8 @@ def why_untrainable(dataset: Dataset) -> str | None:
         "SASP trains and scores detectors, and classifiers of one class an image. "
         f"This dataset's labels are {labels}. Export the folds, which carry them, and train with your own code."
     )
+
+
+def detection_limit(dataset: Dataset) -> int:
+    """How many detections an image may keep: Ultralytics' 300, or three for each label of the densest image."""
+    return max(300, 3 * int(dataset.counts.sum(axis=1).max()))

@@ -1,5 +1,6 @@
 """Training one fold of a run, from wherever it had got to."""
 
+import contextlib
 import shutil
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import psutil
 from ultralytics.utils.downloads import attempt_download_asset
 from ultralytics.utils.torch_utils import strip_optimizer
 
+from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
 from sasp_core.export.folders import folder_names, write_folders
 from sasp_core.export.images import ImagePlacer
@@ -22,6 +24,7 @@ from sasp_core.training.backends.ultralytics.trainer import Classifier, Detector
 from sasp_core.training.groups import TrainingGroups
 from sasp_core.training.ownership import DELIVERED, RUN, SCRATCH
 from sasp_core.training.runs import History, Run
+from sasp_core.training.tasks import detection_limit
 
 _FEW_IMAGES = 2000  # below this, gathering gradients over 64 images would leave too few steps
 
@@ -30,7 +33,7 @@ def train_fold(run: Run, split: Split, fold: str) -> dict[str, Any]:
     """Leaves weights.pt and the predictions in the fold's folder, and returns its scores."""
     job = prepare(run, split, fold)
     if len(job.history.epochs) < job.schedule.end:
-        make_trainer(job, split.dataset.task).train()
+        make_trainer(job, split.dataset).train()
     folder, delivered = run.fold_folder(fold), job.history.delivered
     assert delivered
     if job.scratch("weights.pt", delivered).exists():
@@ -70,15 +73,17 @@ def prepare(run: Run, split: Split, fold: str) -> Job:
     )
 
 
-def make_trainer(job: Job, task: str) -> Detector | Classifier:
+def make_trainer(job: Job, dataset: Dataset) -> Detector | Classifier:
+    task = dataset.task
     options, folder, count = job.run.options, job.run.fold_folder(job.fold), len(job.groups.rows)
     is_sgd, done = options.optimizer == "SGD", len(job.history.epochs)
-    fits_in_memory = 2 * count * 3 * options.imgsz**2 < psutil.virtual_memory().available / 4
+    fits_in_memory = 2 * count * 3 * options.side**2 < psutil.virtual_memory().available / 4
     overrides = {
         "data": str(folder / "data" / ("" if task == "classify" else "data.yaml")),
         "save_dir": str(folder / "work"),
         "device": devices(options.device)[0].removeprefix("cuda:"),
-        **{name: getattr(options, name) for name in ("epochs", "imgsz", "batch", "seed", "optimizer")},
+        **{name: getattr(options, name) for name in ("epochs", "batch", "seed", "optimizer")},
+        "imgsz": options.side,
         "lr0": 0.01 if is_sgd else 0.002,
         "momentum": 0.937,
         "weight_decay": 5e-4,
@@ -89,6 +94,7 @@ def make_trainer(job: Job, task: str) -> Detector | Classifier:
         "close_mosaic": 0,
         "cache": "ram" if fits_in_memory and task == "detect" else False,
         "plots": False,
+        "max_det": detection_limit(dataset),
     }
     if not done:
         overrides["model"] = _fetched(options.model)
@@ -104,7 +110,8 @@ def _fetched(model: str) -> str:
         return model
     path = private_folder() / model
     try:
-        path = Path(attempt_download_asset(path, progress=False))
+        with contextlib.chdir(private_folder()):  # given the whole path, it would drop any apostrophe from it
+            path = Path(attempt_download_asset(model, progress=False)).absolute()
         cause = "Ultralytics publishes no such file"
     except Exception as error:  # it passes on the errors of urllib, requests and curl
         cause = str(error)

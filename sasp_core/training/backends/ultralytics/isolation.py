@@ -1,18 +1,11 @@
 """Keeping Ultralytics off the network and out of users' folders. Call `isolate` before importing it."""
 
 import importlib.util
-import logging
 import os
 from pathlib import Path
 
 from sasp_core.storage.files import write_whole
 from sasp_core.storage.folders import home_folder
-from sasp_core.words import without_escapes
-
-
-class _Uncoloured(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return without_escapes(super().format(record))
 
 
 def private_folder() -> Path:
@@ -32,12 +25,11 @@ def isolate() -> None:
     os.environ["YOLO_CONFIG_DIR"] = str(private_folder())
     os.environ.setdefault("OMP_NUM_THREADS", str(min(8, os.cpu_count() or 1)))  # Ultralytics would set 1
 
-    import ultralytics.engine.trainer as engine
     import ultralytics.utils.torch_utils as torch_utils
     from ultralytics.utils import callbacks
 
-    for handler in logging.getLogger("ultralytics").handlers:
-        handler.setFormatter(_Uncoloured())
+    from sasp_core.training.backends.ultralytics.corrections import correct
+
     callbacks.add_integration_callbacks = lambda _: None  # analytics, uploads, and any installed tracker
-    engine.check_amp = lambda model: next(model.parameters()).is_cuda  # its own check downloads a model
     torch_utils.NUM_THREADS = int(os.environ["OMP_NUM_THREADS"])  # it would leave a core idle, even one of two
+    correct()

@@ -17,6 +17,7 @@ from ultralytics.models.yolo.classify import ClassificationTrainer
 from ultralytics.models.yolo.detect import DetectionTrainer
 
 from sasp_core.errors import SaspError, StoppedError
+from sasp_core.training.backends.ultralytics import corrections
 from sasp_core.training.backends.ultralytics.sampling import Sampler, Tracked
 from sasp_core.training.backends.ultralytics.validators import Classifications, Detections
 from sasp_core.training.curriculum import Schedule, filled, reweighted
@@ -123,6 +124,7 @@ class _Curriculum:
             self.sampler.epoch = self.epoch
             if phase is None:
                 self._stop_augmenting(self.train_loader.dataset.dataset)
+            self.train_loader.dataset.recent.clear()
             self.train_loader.reset()
         self.loader_state = (phase, self.epoch + 1)
 
@@ -149,8 +151,11 @@ class _Curriculum:
             "drawn": (np.bincount(self.sampler.group_of_index, self.tiles) / self.tiles.sum()).tolist(),
             "images_seen": int(np.count_nonzero(self.tiles)),
             "tiles": int(self.tiles.sum()),
+            "batch": self.batch_size,
         }
         history.epochs.append(record)
+        history.warnings = list(dict.fromkeys(history.warnings + corrections.warnings))
+        corrections.warnings.clear()
         if phase and self._is_stale():
             history.stopped_at = number
             self.epochs = job.schedule.end
