@@ -108,8 +108,7 @@ class StandIn:
             (weights @ one).reshape(len(weights), -1, self._width).sum(axis=2)
             for one in (truth.minimum(said), truth, said)
         )
-        occurs = true[0] > 0
-        return (2 * shared[:, occurs] / (true + predicted)[:, occurs]).mean(axis=1) if occurs.any() else shared[:, 0]
+        return (2 * shared / (true + predicted).clip(1e-12)).sum(axis=1) / (true > 0).sum(axis=1).clip(1)
 
 
 class QuickStandIn:
@@ -119,7 +118,7 @@ class QuickStandIn:
     """
 
     def __init__(self, stand_in: StandIn, near: Partition) -> None:
-        self.stand_in, self.queries, self._lists = stand_in, stand_in.queries(near), []
+        self.stand_in, self.queries, lists = stand_in, stand_in.queries(near), []
         if "train" in near.fold_names:  # any of them may come to validate
             self.queries = stand_in.queries(Partition(("a", "b"), near.fold_of_image.clip(max=0)))
         search = partial(nearest, queries=self.queries, blocks=[np.flatnonzero(near.fold_of_image >= 0)])
@@ -128,17 +127,18 @@ class QuickStandIn:
             index = np.hstack([one.index[self.queries] for one in found])
             cosine = np.hstack([one.cosine[self.queries] for one in found])
             order = np.argsort(-cosine, axis=1, kind="stable")
-            self._lists.append((np.take_along_axis(index, order, 1), np.take_along_axis(cosine, order, 1)))
+            lists.append((np.take_along_axis(index, order, 1), np.take_along_axis(cosine, order, 1)))
+        self._index, self._cosine = (np.array(some) for some in zip(*lists, strict=True))
 
     def score(self, partition: Partition) -> float:
         names, fold = partition.fold_names, partition.fold_of_image
         is_scored = np.isin(self.queries, self.stand_in.queries(partition))
         source = np.append(np.where(partition.images_in(training_folds(names)), fold, -1), -1)
-        scores = []
-        for index, cosine in self._lists:
-            trains = (source[index] >= 0) & (source[index] != fold[self.queries, None])
-            rows = np.flatnonzero(is_scored & trains.any(axis=1))
-            first = trains[rows].argmax(axis=1)
-            weights = np.ones((1, len(rows)))
-            scores.append(self.stand_in.agreement(self.queries[rows], index[rows, first], cosine[rows, first], weights))
-        return float(np.mean(scores))
+        sources = source.astype(np.int16)[self._index]
+        trains = (sources >= 0) & (sources != fold[self.queries, None])
+        first = trains.argmax(axis=2)
+        seed, at = np.nonzero(is_scored & trains.any(axis=2))
+        chosen = (seed, at, first[seed, at])
+        weights = (seed == np.unique(seed)[:, None]) * 1.0  # a row for each seed
+        scores = self.stand_in.agreement(self.queries[at], self._index[chosen], self._cosine[chosen], weights)
+        return float(scores.mean()) if len(scores) else 0.0

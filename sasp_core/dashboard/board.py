@@ -44,6 +44,8 @@ def board(workspace: Workspace, tuner: Tuner, xy: NDArray[np.float32], remark: s
         change(tau=move.tau)
         st.rerun()  # the links to other pages and the evidence below must learn the new τ
     is_dragging = bool(move and not move.is_released)
+    if is_dragging:
+        jobs.give_way()
     chosen = move.tau if move and is_dragging else workspace.tau
     tau = auto.tau if chosen is None else chosen
     with st.container(key="board"):

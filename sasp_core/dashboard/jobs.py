@@ -19,6 +19,15 @@ T = TypeVar("T")
 _KEPT = 4  # finished jobs of each kind
 _jobs: dict[str, OrderedDict[Hashable, "Job[Any]"]] = defaultdict(OrderedDict)
 _lock = threading.Lock()
+_PATIENT = ("ladder",)  # kinds that nobody waits for, and that would slow a drag
+_QUIET = 1.5  # seconds
+_last_drag = -_QUIET
+
+
+def give_way() -> None:
+    """Pause the patient jobs until the slider has been still for a moment."""
+    global _last_drag
+    _last_drag = time.monotonic()
 
 
 class Job(Generic[T]):
@@ -42,6 +51,8 @@ class Job(Generic[T]):
             self.error = error
 
     def _report(self, stage: str, done: int, total: int) -> None:
+        while self.kind in _PATIENT and (left := _last_drag + _QUIET - time.monotonic()) > 0:
+            time.sleep(left)
         if self._is_cancelled:
             raise StoppedError
         if stage != self.stage or done < self.done:

@@ -55,8 +55,12 @@ def draw_rungs(splitter: Splitter, progress: Progress = silent) -> Iterator[Draw
         folds = min(len(names), int(unit_of_image.max()) + 1)  # two groups make two folds
         own_names = names if folds == len(names) else tuple(f"fold{at + 1}" for at in range(folds))
         own_shares = shares if folds == len(names) else np.full(folds, 1 / folds)
-        plans = (balanced(unit_of_image, planner.columns, own_shares, seed) for seed in seeds[first:])
-        return [Partition(own_names, plan.fold_of_image) for plan in plans]
+        partitions = []
+        for done, seed in enumerate(seeds[first:], first):
+            progress("Splitting with each seed", done, SEEDS)
+            plan = balanced(unit_of_image, planner.columns, own_shares, seed)
+            partitions.append(Partition(own_names, plan.fold_of_image))
+        return partitions
 
     by_content = np.argsort(analysis.features.rank_of_image)
     free, randoms = by_content[pool.is_free[by_content]], np.full((SEEDS, len(dataset)), DROPPED, np.int32)
@@ -65,8 +69,8 @@ def draw_rungs(splitter: Splitter, progress: Progress = silent) -> Iterator[Draw
     if has_own_split(dataset):
         own = partition_of(own_split(dataset).among(dataset.is_decodable), len(dataset))
         yield Draws("own", TITLES["own"], [own], {})
-    for done, (name, strictness) in enumerate(STRICTNESS.items()):
-        progress("Splitting at each rung", done, len(STRICTNESS))
+    for name, strictness in STRICTNESS.items():
+        progress(f"Splitting by {name}", 0, 1)
         plan = splitter.with_strictness(**strictness).plan_at(None)
         units = plan.cluster_of_image if plan.scene_of_image is None else plan.scene_of_image
         partitions = [Partition(names, plan.fold_of_image), *dealt(units, 1)]
