@@ -19,6 +19,10 @@ def balance_columns(
 
 def totals_by(labels: NDArray[np.integer], columns: sparse.csr_array, count: int) -> sparse.csr_array:
     """The sum of the rows with each label from 0 to `count` - 1. Negative labels are passed over."""
+    if 0 < count * (width := columns.shape[1]) <= columns.nnz // 4:  # so few that a dense table is quicker
+        cells = np.repeat((np.maximum(labels, -1).astype(np.int64) + 1) * width, np.diff(columns.indptr))
+        table = np.bincount(cells + columns.indices, columns.data, (count + 1) * width)
+        return sparse.csr_array(table.reshape(-1, width)[1:])
     rows = np.flatnonzero(labels >= 0)
     members = sparse.csr_array((np.ones(len(rows)), (labels[rows], rows)), shape=(count, len(labels)))
     return members @ columns
