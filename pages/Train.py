@@ -81,7 +81,7 @@ with open_page("Train", "What does a model learn on these folds?") as current:
     if comparing.open:
         with comparing:
             ui.text(
-                "The paper's table 1 on your data: three arms with one budget, one set of starting weights "
+                "The paper's table 1 on your data: arms with one budget, one set of starting weights "
                 "and one untouched test set. It makes its own splits, with the settings on Tune.",
                 quiet=True,
             )
@@ -93,9 +93,10 @@ with open_page("Train", "What does a model learn on these folds?") as current:
                     analysis.groups.names,
                     placeholder="The dataset's own if it is sound, or else a leak-free share",
                 )
+                equal = address.toggle("Also draw every group equally", "equal")
                 is_started = st.button("Start the comparison", type="primary", icon=":material/play_arrow:")
-            ui.text(estimate(3 * seeds), quiet=True)
-            settings = workspace.settings
+            ui.text(estimate((3 + equal) * seeds), quiet=True)
+            settings, options = workspace.settings, options.but(eta=options.eta or "auto", equal=equal)
 
             def prepare(progress: Progress) -> None:
                 out = run_views.new_folder("compare")

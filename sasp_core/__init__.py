@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from sasp_core.export.writer import export_split
     from sasp_core.splits.kfold import SaspKFold
     from sasp_core.splits.stored import read_split
+    from sasp_core.training.sampler import CdroSampler
 
 __all__ = [
+    "CdroSampler",
     "SaspError",
     "SaspKFold",
     "audit",
@@ -28,6 +30,7 @@ __all__ = [
 ]
 
 _MODULE_OF = dict.fromkeys(__all__, "api") | {
+    "CdroSampler": "training.sampler",
     "SaspError": "errors",
     "SaspKFold": "splits.kfold",
     "export_split": "export.writer",

@@ -298,9 +298,11 @@ def train(
     optimizer: Optimizer | None = None,
     mosaic: bool | None = None,
     workers: int | None = None,
-    eta: float | None = None,
+    eta: float | Literal["auto"] | None = None,
     phases: int | None = None,
     floor: float | None = None,
+    cap: float | None = None,
+    equal: bool = False,
     reweight: Reweight | None = None,
     difficulty: Difficulty | None = None,
     seed: int = 0,
@@ -338,9 +340,11 @@ def compare(
     optimizer: Optimizer | None = None,
     mosaic: bool | None = None,
     workers: int | None = None,
-    eta: float | None = None,
+    eta: float | Literal["auto"] | None = None,
     phases: int | None = None,
     floor: float | None = None,
+    cap: float | None = None,
+    equal: bool = False,
     reweight: Reweight | None = None,
     difficulty: Difficulty | None = None,
     test: float | None = None,
@@ -370,7 +374,7 @@ def compare(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Comparison:
-    """Train three arms for each seed, and write table.csv and report.html. Called again, it resumes.
+    """Train three arms a seed, or four with `equal`, and write table.csv and report.html. Called again, it resumes.
 
     The options are those of `split` and of `train`.
     """

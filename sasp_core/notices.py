@@ -140,6 +140,19 @@ class Code(Enum):
     DIFFICULT_LISTED = "YOLO cannot mark the {count:,} difficult boxes, so export.json lists them."
     FILES_KEPT = "SASP did not write these, so they are still there: {names:few5}."
     NO_SECOND_PHASE = "There is no second phase in which new weights could apply, so CDRO equals plain training here."
+    GROUPS_DIFFER = (
+        "The groups differ by more than noise, so CDRO has something to act on. Their difficulties run from "
+        "{low:.0%} to {high:.0%}: {group} has {own:.0%}, against a mean of {mean:.0%}."
+    )
+    GROUPS_ALIKE = (
+        "The groups' difficulties run from {low:.0%} to {high:.0%}, which noise can explain. "
+        "Unless they drift apart, CDRO will change nothing here."
+    )
+    GROUPS_ALIKE_PAPER = (
+        "The groups' difficulties run from {low:.0%} to {high:.0%}, which noise can explain. "
+        "CDRO has nothing to gain here, and a fixed η follows that noise."
+    )
+    GROUPS_UNLEARNT = "The model has learnt too little to tell whether the groups differ. CDRO waits for that."
 
 
 _WARNINGS = frozenset(

@@ -53,7 +53,7 @@ def _as_parts(value: object) -> object:
     return re.findall(r"[^\s,;:/%]+", value) if isinstance(value, str) else value
 
 
-def _as_tau(value: object) -> object:
+def _auto_or_number(value: object) -> object:
     return "auto" if isinstance(value, str) and value.lower() == "auto" else decimal_comma(value)
 
 
@@ -160,7 +160,7 @@ class Settings(Schema):
     resplit: Annotated[Switch, Option("Clusters", "Ignore the existing split, even its test set.")] = False
     tau: Annotated[
         Annotated[float, Field(gt=0, le=1)] | Literal["auto"],
-        BeforeValidator(_as_tau),
+        BeforeValidator(_auto_or_number),
         Option(
             "Clusters",
             "Link images whose cosine is above this.",
@@ -228,7 +228,7 @@ class Settings(Schema):
 
 
 class TrainOptions(Schema):
-    """The defaults follow the paper. `eta=0` is plain training (ERM) on the very same path."""
+    """The paper's recipe, with a scaled step. `eta=0` is plain training (ERM) on the very same path."""
 
     model: Annotated[
         _Text, Option("Training", "An Ultralytics name, a checkpoint, or NAME.yaml for no pretraining.")
@@ -248,14 +248,30 @@ class TrainOptions(Schema):
     optimizer: Annotated[Optimizer, any_case(Optimizer), Option("Training", "SGD or AdamW.")] = "SGD"
     mosaic: Annotated[Switch, Option("Training", "Mosaic augmentation.")] = True
     eta: Annotated[
-        float, Field(ge=0, le=100), Option("CDRO", "Strength of the reweighting; 0 is plain training (ERM).")
-    ] = 1.0
+        Annotated[float, Field(ge=0, le=100)] | Literal["auto"],
+        BeforeValidator(_auto_or_number),
+        Option(
+            "CDRO",
+            "auto scales each step to the groups' spread and noise. A number is the paper's η; 0 is plain training.",
+            expects="'auto' or a number from 0 to 100",
+        ),
+    ] = "auto"
     phases: Annotated[
         int, Field(ge=1, le=1000), Option("CDRO", "Curriculum phases before the stabilisation phase.")
-    ] = 4
+    ] = 8
     floor: Annotated[
-        float, Field(ge=0.01, le=1), Option("CDRO", "No group falls below this multiple of its natural share.")
-    ] = 0.25
+        float | None,
+        Field(ge=0, le=1),
+        Option("CDRO", "No group falls below this multiple of its natural share. Default: 0.7, or 0.25 with an η."),
+    ] = None
+    cap: Annotated[
+        float | None,
+        Field(ge=1, le=10**9),
+        Option("CDRO", "No group rises above this multiple of its natural share. Default: 10, or 4 with an η."),
+    ] = None
+    equal: Annotated[
+        Switch, Option("CDRO", "Draw every group equally often: in place of CDRO, or in a comparison as a fourth arm.")
+    ] = False
     reweight: Annotated[
         Reweight, any_case(Reweight), Option("CDRO", "groups, domains, folds, or auto: groups if there are any.")
     ] = "auto"
@@ -281,7 +297,13 @@ class TrainOptions(Schema):
 
     @property
     def method(self) -> str:
-        return "CDRO" if self.eta else "ERM"
+        return "Equal groups" if self.equal else "CDRO" if self.eta else "ERM"
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The floor and the cap."""
+        floor, cap = (0.7, 10.0) if self.eta == "auto" else (0.25, 4.0)
+        return floor if self.floor is None else self.floor, self.cap or cap
 
 
 class _Preset(Schema):

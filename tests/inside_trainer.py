@@ -54,7 +54,7 @@ def main(folder):
         seen["ours"].append(list(scores(found).values()))
         seen["theirs"].append([trainer.metrics["metrics/mAP50(B)"], trainer.metrics["metrics/mAP50-95(B)"]])
         again = judge(
-            found.images, Boxes(found.row, found.class_id, found.xyxy, found.row), found.confidence, split.dataset.boxes
+            found.images, Boxes.plain(found.row, found.class_id, found.xyxy), found.confidence, split.dataset.boxes
         )
         seen["judged"].append(list(scores(again).values()))
 

@@ -37,7 +37,7 @@ def watched(tmp_path_factory):
     """A run with loader workers and mosaic, on groups of 200 and 10 that start at equal probability."""
     folder = tmp_path_factory.mktemp("watched")
     made = split(folder / "set", ratios=(70, 20, 10), **shapes(folder / "set", 300))
-    options = TrainOptions.among(TINY).but(batch=16, epochs=7, phases=2, mosaic=True, workers=2)
+    options = TrainOptions.among(TINY).but(batch=16, epochs=7, phases=2, mosaic=True, workers=2, eta=1)
     run, rows = create_run(made, folder / "run", options), made.partition.rows("train")
     names = np.where(np.isin(np.arange(300), rows[:10]), "small", "large")
     write_json(
@@ -174,16 +174,25 @@ def test_compare_shares_one_test_set_and_resumes(tmp_path):
     options = (
         shapes(root, 60)
         | TINY
-        | {"epochs": 3, "seeds": 1, "group_pattern": r"(light-1)\dx", "test_groups": ["light-1"]}
+        | {
+            "epochs": 3,
+            "mosaic": True,
+            "equal": True,
+            "seeds": 1,
+            "group_pattern": r"(light-1)\dx",
+            "test_groups": ["light-1"],
+        }
     )
     found = compare(root, tmp_path / "out", **options)
     tests = [sorted(predictions_of(run, "test").images) for run in found.runs]
     assert tests[0] == tests[1] == tests[2] and all("light-1" in read_dataset(root).images[row] for row in tests[0])
-    assert [run.options.method for run in found.runs] == ["ERM", "ERM", "CDRO"]
-    plain, weighted = (run.history("val").epochs[0] for run in found.runs[1:])
-    assert plain["loss"] == pytest.approx(weighted["loss"], rel=0.2)
+    assert [run.options.method for run in found.runs] == ["ERM", "ERM", "Equal groups", "CDRO"]
+    plain, equal, weighted = (run.history("val") for run in found.runs[1:])
+    assert [epoch["loss"] for epoch in plain.epochs] == [epoch["loss"] for epoch in weighted.epochs]
+    assert weighted.verdict.startswith("After epoch 1") and "changed nothing" in found.conclusion
+    assert np.ptp(equal.epochs[0]["drawn"]) < 0.2 < np.ptp(weighted.epochs[0]["probability"])
     assert (
-        all("inconclusive" in row["Test mAP50"] for row in found.table()[3:]) and "the groups light-1" in found.caption
+        all("inconclusive" in row["Test mAP50"] for row in found.table()[4:]) and "the groups light-1" in found.caption
     )
     before = snapshot(tmp_path / "out")
     compare(root, tmp_path / "out", **options)

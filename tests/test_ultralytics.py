@@ -9,7 +9,7 @@ import pytest
 
 from sasp_core import audit, split, train
 from sasp_core.settings import TrainOptions
-from sasp_core.training.models import for_task, model_file
+from sasp_core.training.models import model_file, settled
 from sasp_core.training.planning import create_run
 from sasp_core.training.scoring import score_model
 from tests.builders import shapes, write
@@ -68,5 +68,5 @@ def test_names_and_sizes_are_settled_for_the_task():
         "yolov3-tinyu.pt",
         "yolov5x.yaml",
     ]
-    assert [for_task(TrainOptions(), task).imgsz for task in ("detect", "classify")] == [640, 224]
-    assert for_task(TrainOptions(imgsz=640), "classify").imgsz == 640
+    assert [settled(TrainOptions(), task).imgsz for task in ("detect", "classify")] == [640, 224]
+    assert settled(TrainOptions(imgsz=640), "classify").imgsz == 640

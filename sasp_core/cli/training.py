@@ -65,7 +65,7 @@ def _watch(run: "Run", detach: bool) -> None:
         output.say(f"Training in the background. To watch: sasp resume {run.folder}")
         return
     with output.progress_bar() as progress:
-        follow([run], progress)
+        follow([run], progress, output.say)
     output.table(in_percent(fold_rows(run)))
     output.say(f"Wrote result.json, and each fold's weights.pt, to {run.folder}")
 

@@ -23,6 +23,11 @@ from sasp_core.training.planning import from_scratch, relocated, runs_folder
 from sasp_core.training.runs import Run, launch
 
 _MODELS = ["yolov8n.pt", "yolov5xu.pt", "yolov10x.pt", "yolov8n.yaml"]
+_METHODS = {
+    "CDRO": "hard groups drawn more often",
+    "ERM": "plain training",
+    "Equal groups": "every group drawn as often",
+}
 _STATES = {
     "new": "Not started",
     "queued": "Queued",
@@ -34,7 +39,7 @@ _STATES = {
 
 
 def new_folder(kind: str) -> Path:
-    return runs_folder() / f"{time.strftime('%Y-%m-%d_%H.%M.%S')}_{kind}"
+    return runs_folder() / f"{time.strftime('%Y-%m-%d_%H.%M.%S')}_{kind.split()[0]}"
 
 
 def _stored(marker: str, depth: int) -> list[Path]:
@@ -72,7 +77,9 @@ def options_form(has_gpu: bool, task: str) -> TrainOptions:
         is_quick = (
             address.choice("Preset", "preset", presets, default=presets[has_gpu], label_visibility="visible") == "Quick"
         )
-        method = address.choice("Method", "training", ["CDRO", "Plain (ERM)"], label_visibility="visible")
+        method = address.choice(
+            "Method", "training", ["CDRO", "Plain (ERM)", "Equal groups"], label_visibility="visible"
+        )
         start, prefix = (
             (TrainOptions(**QUICK), "quick_") if is_quick else (TrainOptions(imgsz=IMAGE_SIZES[task]), "full_")
         )
@@ -97,14 +104,18 @@ def options_form(has_gpu: bool, task: str) -> TrainOptions:
             values |= select("Reweight", "reweight", ["groups", "domains", "folds"], help=hint)
             hint = "1 − mAP on training images, or distance between embeddings."
             values |= select("Difficulty", "difficulty", ["proxy"], help=hint)
-            values |= number("Strength η", "eta", 0.1, 100.0, step=0.5)
+            hint = (
+                "Scaled leaves equal groups alone, and gives a hard one real weight. The paper's has a fixed strength."
+            )
+            if address.select("Step", "step", ["Scaled", "The paper's"], help=hint) != "Scaled":
+                values["eta"] = address.number("Strength η", prefix + "eta", 1.0, 0.1, 100.0, step=0.5)
             values |= number("Phases", "phases", 1, 1000)
             values |= number(
                 "Patience", "patience", 0, 10_000, help="Epochs without gain before the last phase begins."
             )
             values |= number("Batch", "batch", 2, 4096)
         ui.terms("domain", "scene")
-    return start.but(**values | ({} if method == "CDRO" else {"eta": 0.0}))
+    return start.but(**values | ({} if method == "CDRO" else {"eta": 0.0, "equal": method == "Equal groups"}))
 
 
 def is_of(run: Run, split: Split) -> bool:
@@ -125,7 +136,7 @@ def about(run: Run, split: Split) -> None:
     ui.stats(
         [
             ("Model", facts["Model"], f"{options.imgsz} px, at most {options.epochs} epochs"),
-            ("Method", facts["Method"], "hard groups drawn more often" if options.eta else "plain training"),
+            ("Method", facts["Method"], _METHODS[options.method]),
             ("Split", facts["Split"], place),
             ("Validated on", facts["Validated on"], f"seed {options.seed}"),
         ]
@@ -176,6 +187,8 @@ def curves(run: Run) -> None:
     if not histories:
         ui.text("Charts appear after the first epoch." * run.status.is_active, quiet=True)
         return
+    for remark in run.remarks:
+        ui.note(remark)
     folds = list(histories)
     history = histories[st.selectbox("Validating on", folds, len(folds) - 1, width=200) if len(folds) > 1 else folds[0]]
     ui.charts(
@@ -183,7 +196,7 @@ def curves(run: Run) -> None:
         "curves",
         live_chart,
     )
-    if run.options.eta:
+    if run.options.method == "CDRO":
         figures = {
             "How hard is each group?": training.by_group(history, "difficulty"),
             "How often is it to be drawn?": training.by_group(history, "probability"),

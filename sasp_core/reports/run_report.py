@@ -119,6 +119,7 @@ def report_files(results: Results, part: str = "val") -> dict[str, str]:
         title=f"{run.options.method} on {results.split.dataset.root.name}: {run.folder.name}",
         part=part,
         changes=results.note,
+        remarks=run.remarks,
         summary=in_percent([summary_row(run, part)]),
         folds=in_percent(fold_rows(run)),
         confidence=confidence_charts({run.folder.name: predictions}),

@@ -21,8 +21,8 @@ from sasp_core.splits.record import Drop
 from sasp_core.splits.splitter import Splitter
 from sasp_core.storage.files import FORMAT_VERSION, write_json
 from sasp_core.storage.results import recover, writing
-from sasp_core.training.comparison import ARMS, MIN_SLICE, Comparison
-from sasp_core.training.models import model_file
+from sasp_core.training.comparison import ARMS, MIN_SLICE, Comparison, arms_of
+from sasp_core.training.models import model_file, settled
 from sasp_core.training.ownership import COMPARISON
 from sasp_core.training.planning import draft_run, relocated
 from sasp_core.training.tasks import why_untrainable
@@ -80,7 +80,7 @@ def create_comparison(
     existing = Comparison(user_path(out))
     recover(existing.folder, COMPARISON)
     if (existing.folder / COMPARISON.marker).exists():
-        if not overwrite and (existing.spec.request, existing.spec.seeds) == (request, numbers):
+        if not overwrite and existing.spec.seeds == numbers and _is_same(existing.spec.request, request, dataset.task):
             for run in existing.runs:
                 relocated(run, dataset.root)
             return existing
@@ -93,6 +93,13 @@ def create_comparison(
         spec = {"format_version": FORMAT_VERSION, "dataset": str(dataset.root), "request": request, "seeds": numbers}
         write_json(output.draft / COMPARISON.marker, spec | about_test)
     return Comparison(output.folder)
+
+
+def _is_same(one: dict[str, Any], other: dict[str, Any], task: str) -> bool:
+    first, second = (
+        request | {"options": settled(TrainOptions(**request["options"]), task)} for request in (one, other)
+    )
+    return first == second
 
 
 def _draft_arms(
@@ -118,9 +125,11 @@ def _draft_arms(
             method: Splitter(analysis, settings.but(method=method, seed=seed), progress, pool).at()
             for method, pool in pools.items()
         }
-        for arm in ARMS:
+        for arm in arms_of(options.equal):
             method, training = arm.split("-")
-            arm_options = options.but(seed=seed, eta=options.eta if training == "cdro" else 0.0)
+            arm_options = options.but(
+                seed=seed, eta=options.eta if training == "cdro" else 0.0, equal=training == "equal"
+            )
             draft_run(
                 folder / f"seed{seed}-{arm}",
                 splits[method],

@@ -15,9 +15,18 @@ from sasp_core.training.results import predictions_of, slices_by
 from sasp_core.training.runs import Run
 from sasp_core.words import few
 
-ARMS = {"random-erm": "Random + ERM", "sasp-erm": "SASP + ERM", "sasp-cdro": "SASP + CDRO"}
+ARMS = {
+    "random-erm": "Random + ERM",
+    "sasp-erm": "SASP + ERM",
+    "sasp-equal": "SASP + equal groups",
+    "sasp-cdro": "SASP + CDRO",
+}
 MIN_SLICE = 5
-_CONTRASTS = (("sasp-erm", "random-erm"), ("sasp-cdro", "sasp-erm"))
+_CONTRASTS = (("sasp-erm", "random-erm"), ("sasp-cdro", "sasp-erm"), ("sasp-cdro", "sasp-equal"))
+
+
+def arms_of(equal: bool) -> list[str]:
+    return [arm for arm in ARMS if equal or arm != "sasp-equal"]
 
 
 @dataclass(frozen=True)
@@ -41,16 +50,20 @@ class Comparison:
     def spec(self) -> ComparisonSpec:
         return read_stored(self.folder / COMPARISON.marker, ComparisonSpec, newest=FORMAT_VERSION)
 
+    @property
+    def arms(self) -> list[str]:
+        return arms_of(self.spec.request["options"].get("equal", False))
+
     def run(self, arm: str, seed: int) -> Run:
         return Run(self.folder / f"seed{seed}-{arm}")
 
     @property
     def runs(self) -> list[Run]:
-        return [self.run(arm, seed) for seed in self.spec.seeds for arm in ARMS]
+        return [self.run(arm, seed) for seed in self.spec.seeds for arm in self.arms]
 
     @property
     def finished_seeds(self) -> list[int]:
-        return [seed for seed in self.spec.seeds if all(self.run(arm, seed).result for arm in ARMS)]
+        return [seed for seed in self.spec.seeds if all(self.run(arm, seed).result for arm in self.arms)]
 
     def _measures(self, run: Run) -> dict[str, float]:
         result, test = run.result, predictions_of(run, "test")
@@ -72,13 +85,13 @@ class Comparison:
 
     def _series(self) -> dict[str, dict[str, list[float]]]:
         """By arm and measure, a value for each finished seed."""
-        found = {arm: [self._measures(self.run(arm, seed)) for seed in self.finished_seeds] for arm in ARMS}
+        found = {arm: [self._measures(self.run(arm, seed)) for seed in self.finished_seeds] for arm in self.arms}
         return {arm: {name: [one[name] for one in some] for name in some[0]} for arm, some in found.items()}
 
     @property
     def conclusion(self) -> str:
         if not self.finished_seeds:
-            return "No seed has finished all three arms yet."
+            return "No seed has finished all its arms yet."
         series = self._series()
         score = next(name for name in series["sasp-erm"] if name.startswith("Test"))
         gaps = [series[arm]["Val − test"] for arm in ("random-erm", "sasp-erm")]
@@ -92,6 +105,12 @@ class Comparison:
         )
         by_cdro = f"changes the test {score.removeprefix('Test ')} by {100 * gain.mean:+.1f} points"
         first, second = told(paired_difference(*gaps), by_split), told(gain, by_cdro)
+        histories = [self.run("sasp-cdro", seed).history("val") for seed in self.finished_seeds]
+        if all(one and len({tuple(epoch["probability"]) for epoch in one.epochs}) == 1 for one in histories):
+            second = "found no group harder than the rest, and changed nothing"
+        elif "sasp-equal" in series:
+            rival = paired_difference(series["sasp-cdro"][score], series["sasp-equal"][score])
+            second += "; against equal groups, " + told(rival, f"by {100 * rival.mean:+.1f}")
         return f"Validation is off from the test score by {first}; CDRO {second}."
 
     def table(self) -> list[dict[str, str]]:
@@ -102,7 +121,7 @@ class Comparison:
         rows = [
             {"Arm": ARMS[arm], **{name: _mean(values) for name, values in one.items()}} for arm, one in series.items()
         ]
-        for a, b in _CONTRASTS:
+        for a, b in (pair for pair in _CONTRASTS if set(pair) <= series.keys()):
             gaps = {name: paired_difference(values, series[b][name]) for name, values in series[a].items()}
             cells = {name: "n/a" if np.isnan(gap.mean) else gap.in_points() for name, gap in gaps.items()}
             rows.append({"Arm": f"{ARMS[a]} less {ARMS[b]}", **cells})

@@ -29,9 +29,11 @@ def model_file(model: str, task: str) -> str:
     return re.sub(r"^(yolov5[nsmlx]6?|yolov3(?:-tiny|-spp)?)u?$", r"\1u" if suffix == ".pt" else r"\1", name) + suffix
 
 
-def for_task(options: TrainOptions, task: str) -> TrainOptions:
-    """With the model's file and the image size settled."""
-    return options.but(model=model_file(options.model, task), imgsz=options.imgsz or IMAGE_SIZES[task])
+def settled(options: TrainOptions, task: str) -> TrainOptions:
+    """With the defaults that depend on the task, or on another option, written out."""
+    floor, cap = options.bounds
+    side = options.imgsz or IMAGE_SIZES[task]
+    return options.but(model=model_file(options.model, task), imgsz=side, floor=floor, cap=cap)
 
 
 def _cpu_gflops() -> float:

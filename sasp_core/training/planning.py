@@ -18,7 +18,7 @@ from sasp_core.storage.files import write_json, write_whole
 from sasp_core.storage.folders import home_folder
 from sasp_core.storage.results import recover, writing
 from sasp_core.training.groups import TrainingGroups, make_groups, one_group
-from sasp_core.training.models import for_task
+from sasp_core.training.models import settled
 from sasp_core.training.ownership import RUN, fold_folder
 from sasp_core.training.runs import Run, RunSpec
 from sasp_core.training.tasks import why_untrainable
@@ -51,7 +51,7 @@ def create_run(
             raise SaspError(f"{existing.folder} is still training. Stop it first, or choose another folder.")
     checkpoint = Path(spec.options.model)
     with writing(out, RUN, dataset=split.dataset.root, inputs=[checkpoint], overwrite=overwrite) as output:
-        if options.eta and analysis is None:
+        if options.method != "ERM" and analysis is None:
             analysis = analyse(split.dataset, split.settings.but(overlap=False, device=options.device), progress, {})
         draft_run(output.draft, split, options, folds, analysis, split_name)
     return Run(output.folder)
@@ -69,7 +69,8 @@ def draft_run(
     for name, content in split.files().items():
         write_whole(folder / "split" / name, content)
     for one in map(split.partition.round, spec.folds):
-        groups = _groups(split, one, options, analysis) if analysis and options.eta else one_group(one.train)
+        is_grouped = options.method != "ERM"
+        groups = _groups(split, one, options, analysis) if analysis and is_grouped else one_group(one.train)
         write_json(fold_folder(folder, one.name) / "groups.json", asdict(groups))
     spec.write(folder)
 
@@ -79,7 +80,7 @@ def _spec(split: Split, options: TrainOptions, folds: Sequence[str]) -> RunSpec:
     dataset = split.dataset
     if reason := why_untrainable(dataset):
         raise SaspError(reason)
-    options = for_task(options, dataset.task)
+    options = settled(options, dataset.task)
     rounds = [split.partition.round(name) for name in dict.fromkeys(folds)] or split.partition.rounds()
     for one in rounds:
         for purpose, rows in (("score", one.val), ("train", one.train)):
@@ -97,7 +98,7 @@ def from_scratch(run: Run, out: str | Path) -> Run:
 
 def _is_same_run(run: Run, spec: RunSpec, split: Split) -> bool:
     same_split = (run.folder / "split" / "folds.csv").read_bytes() == split.files()["folds.csv"]
-    return same_split and (run.folds, run.options) == (spec.folds, spec.options)
+    return same_split and (run.folds, settled(run.options, spec.task)) == (spec.folds, spec.options)
 
 
 def relocated(run: Run, dataset: str | Path | None) -> Run:

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -48,6 +48,8 @@ class History:
     stopped_at: int | None = None
     delivered: int | None = None  # the epoch, from 1, whose checkpoint is the result
     warnings: list[str] = field(default_factory=list)  # Ultralytics' own
+    verdict: str = ""  # whether the groups differ, in words
+    differ_from: int | None = None  # the epoch after which they first did
 
     def schedule(self, options: TrainOptions) -> Schedule:
         return Schedule(options.epochs, options.phases, self.stopped_at)
@@ -159,6 +161,14 @@ class Run:
     def history(self, fold: str) -> History | None:
         return read_stored(path, History) if (path := self.fold_folder(fold) / "history.json").exists() else None
 
+    @property
+    def remarks(self) -> list[str]:
+        """What the folds have found so far: whether CDRO can help, and Ultralytics' warnings."""
+        histories = {f"{fold}. " * (len(self.folds) > 1): one for fold in self.folds if (one := self.history(fold))}
+        verdicts = [fold + one.verdict for fold, one in histories.items() if one.verdict]
+        warned = dict.fromkeys(text for one in histories.values() for text in one.warnings)
+        return verdicts + [f"Ultralytics warns: {text}" for text in warned]
+
     def save_history(self, fold: str, history: History) -> None:
         write_json(self.fold_folder(fold) / "history.json", asdict(history))
 
@@ -231,11 +241,21 @@ def launch(runs: Sequence[Run]) -> None:
             run.set_state("queued", pid=process.pid)
 
 
-def follow(runs: Sequence[Run], progress: Progress = silent) -> None:
-    """Wait for launched runs to finish. An interrupt stops them, and a run that ends otherwise raises its cause."""
+def follow(runs: Sequence[Run], progress: Progress = silent, tell: Callable[[str], object] = str) -> None:
+    """Wait for launched runs to finish. An interrupt stops them, and a run that ends otherwise raises its cause.
+
+    `tell` gets each of a run's remarks once, as soon as it is made.
+    """
     try:
         for run in runs:
-            while (status := run.status).is_active:
+            told: set[str] = set()
+            while True:
+                status = run.status
+                for remark in [one for one in run.remarks if one not in told]:
+                    tell(remark)
+                    told.add(remark)
+                if not status.is_active:
+                    break
                 stage = "Waiting for an earlier run" if status.state == "queued" else "Training"
                 progress(f"{stage}: {run.folder.name}", *run.progress()[:2])
                 time.sleep(0.5)

@@ -92,7 +92,7 @@ def by_group(history: History, key: str) -> go.Figure:
         key.capitalize(),
         legend=False,
         rangemode="normal",
-        tickformat=".1%" if key == "probability" else "",
+        tickformat=".1%" if key == "probability" else ".0%",
     )
 
 

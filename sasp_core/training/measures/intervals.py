@@ -10,6 +10,7 @@ from sasp_core.training.measures.detection import Predictions, Ranking, headline
 
 MIN_CLUSTERS = 10
 _RESAMPLES = 500
+_QUICK_RESAMPLES = 30
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,20 @@ def leak_effect(predictions: Predictions, leaked: NDArray[np.intp], cluster_of_i
         low, high = np.nanpercentile(gaps, [2.5, 97.5]).tolist()
         interval = (low, high)
     return LeakEffect(one, other, tuple(shared.tolist()), Difference(one.score - other.score, interval))
+
+
+def standard_error(predictions: Predictions) -> float:
+    """Of mAP50-95, by resampling the images, or of accuracy. Two labelled images say next to nothing."""
+    count = len(predictions.images)
+    if predictions.is_classifier:
+        rate = (predictions.correct.sum() + 1) / (count + 2)
+        return float(np.sqrt(rate * (1 - rate) / (count + 2)))
+    ranking, random, found = Ranking(predictions), np.random.default_rng(0), []
+    for _ in range(_QUICK_RESAMPLES):
+        drawn = np.bincount(random.choice(predictions.images, count), minlength=predictions.images.max() + 1)
+        if (table := ranking.average_precision(drawn.astype(float))).size:
+            found.append(table.mean())
+    return float(np.std(found, ddof=1)) if len(np.unique(predictions.true_row)) > 2 else 0.5
 
 
 def _weighted(predictions: Predictions, ranking: Ranking, weight_of_image: NDArray[np.float64]) -> float:

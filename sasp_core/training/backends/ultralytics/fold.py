@@ -23,6 +23,7 @@ from sasp_core.training.backends.ultralytics.isolation import private_folder
 from sasp_core.training.backends.ultralytics.trainer import Classifier, Detector, Job
 from sasp_core.training.groups import TrainingGroups
 from sasp_core.training.ownership import DELIVERED, RUN, SCRATCH
+from sasp_core.training.reweighting import first_probability
 from sasp_core.training.runs import History, Run
 from sasp_core.training.tasks import detection_limit
 
@@ -54,7 +55,7 @@ def prepare(run: Run, split: Split, fold: str) -> Job:
     dataset, data = split.dataset, run.fold_folder(fold) / "data"
     groups = read_stored(run.fold_folder(fold) / "groups.json", TrainingGroups)
     parts = dict(split.partition.round(fold).parts)
-    if groups.sample and run.options.difficulty == "measured":
+    if run.options.method == "CDRO" and run.options.difficulty == "measured":
         parts["sample"] = np.array(groups.sample)
     shutil.rmtree(data, ignore_errors=True)
     placer = ImagePlacer(dataset)
@@ -66,7 +67,7 @@ def prepare(run: Run, split: Split, fold: str) -> Job:
         run,
         fold,
         groups,
-        run.history(fold) or History((groups.sizes / len(groups.rows)).tolist(), groups.names),
+        run.history(fold) or History(first_probability(groups.sizes, run.options).tolist(), groups.names),
         {part: (data if dataset.task == "classify" else data / "images") / part for part in parts},
         {stem: row for row, stem in enumerate(placer.stems)},
         np.argsort(folder_names(dataset)).astype(np.int32),

@@ -31,8 +31,7 @@ class Sampler:
 
     def __iter__(self) -> Iterator[int]:
         self.epoch += 1
-        rng = np.random.default_rng([self.seed, self.epoch])
-        return iter(draw_epoch(self.group_of_index, self.probability, rng).tolist())
+        return iter(draw_epoch(self.group_of_index, self.probability, self.seed, self.epoch - 1).tolist())
 
 
 class _Partners:

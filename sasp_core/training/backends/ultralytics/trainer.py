@@ -1,6 +1,7 @@
 """Ultralytics' trainers under the CDRO curriculum. The hooks are private, hence the narrow version range."""
 
 import os
+import random
 import time
 from collections.abc import Mapping
 from copy import copy
@@ -17,12 +18,15 @@ from ultralytics.models.yolo.classify import ClassificationTrainer
 from ultralytics.models.yolo.detect import DetectionTrainer
 
 from sasp_core.errors import SaspError, StoppedError
+from sasp_core.notices import Code
 from sasp_core.training.backends.ultralytics import corrections
 from sasp_core.training.backends.ultralytics.sampling import Sampler, Tracked
 from sasp_core.training.backends.ultralytics.validators import Classifications, Detections
-from sasp_core.training.curriculum import Schedule, filled, reweighted
+from sasp_core.training.curriculum import Schedule
 from sasp_core.training.groups import TrainingGroups
 from sasp_core.training.measures.detection import Predictions, scores
+from sasp_core.training.measures.intervals import standard_error
+from sasp_core.training.reweighting import Difficulties, reweighted
 from sasp_core.training.runs import History, Run
 
 
@@ -119,6 +123,10 @@ class _Curriculum:
     def _begin_epoch(self: Any) -> None:
         phase, sizes = self.job.schedule.phase(self.epoch), self.job.groups.sizes
         self.started, self.tiles = time.perf_counter(), np.zeros(len(self.sampler), int)
+        # Scoring difficulty uses random numbers too, which would part the arms of a comparison before any weight does.
+        seed = int(np.random.SeedSequence([self.options.seed, self.epoch]).generate_state(1)[0])
+        for reseed in (random.seed, np.random.seed, torch.manual_seed):
+            reseed(seed)
         if self.loader_state != (phase, self.epoch):
             self.sampler.set_probability(np.array(self.job.history.probability) if phase else sizes / sizes.sum())
             self.sampler.epoch = self.epoch
@@ -159,13 +167,16 @@ class _Curriculum:
         if phase and self._is_stale():
             history.stopped_at = number
             self.epochs = job.schedule.end
-        if phase and self.options.eta and job.schedule.phase(number) != phase:
-            difficulty = self._difficulty()
-            record["difficulty"] = difficulty.tolist()
-            updated = reweighted(
-                self.sampler.probability, difficulty, self.options.eta, job.groups.sizes, self.options.floor
-            )
-            history.probability = updated.tolist()
+        if phase and self.options.method == "CDRO" and job.schedule.phase(number) not in (phase, None):
+            found = self._difficulties()
+            record |= {"difficulty": found.filled.tolist(), "error": np.nan_to_num(found.errors).tolist()}
+            history.probability = reweighted(self.sampler.probability, found, self.options).tolist()
+            verdict = found.verdict(job.groups.names, self.options)
+            if verdict.code is Code.GROUPS_DIFFER or history.differ_from is None:
+                history.verdict = f"After epoch {number}: {verdict}"
+                print(history.verdict)
+            if verdict.code is Code.GROUPS_DIFFER:
+                history.differ_from = history.differ_from or number
         if phase is None and (
             not history.delivered or record["fitness"] >= history.epochs[history.delivered - 1]["fitness"]
         ):
@@ -189,12 +200,15 @@ class _Curriculum:
         fitness = [epoch["fitness"] for epoch in self.job.history.epochs]
         return max(fitness) > 0 and 0 < self.options.patience <= len(fitness) - 1 - int(np.argmax(fitness))
 
-    def _difficulty(self: Any) -> NDArray[np.float64]:
+    def _difficulties(self: Any) -> Difficulties:
         groups = self.job.groups
+        share = groups.sizes / len(groups.rows)
         if self.options.difficulty == "proxy":
-            return np.array(groups.proxy)
+            return Difficulties(np.minimum(groups.proxy, 1), np.zeros(len(share)), share)
         predictions, rows, group = self._predict("sample"), np.array(groups.rows), np.array(groups.group)
-        return 1 - filled([last_score(predictions.on(rows[group == at])) for at in range(len(groups.names))])
+        parts = [predictions.on(rows[group == at]) for at in range(len(share))]
+        values = 1 - np.array([last_score(part) for part in parts], float)
+        return Difficulties(values, np.array([standard_error(part) for part in parts]), share)
 
     def read_results_csv(self: Any) -> dict[str, Any]:
         """The history is ours; a copy in every checkpoint would only grow."""
