@@ -262,12 +262,12 @@ class TrainOptions(Schema):
     floor: Annotated[
         float | None,
         Field(ge=0, le=1),
-        Option("CDRO", "No group falls below this multiple of its natural share. Default: 0.7, or 0.25 with an η."),
+        Option("CDRO", "No group falls below this multiple of its natural share. Default: 0.5, or 0.25 with an η."),
     ] = None
     cap: Annotated[
         float | None,
         Field(ge=1, le=10**9),
-        Option("CDRO", "No group rises above this multiple of its natural share. Default: 10, or 4 with an η."),
+        Option("CDRO", "No group rises above this multiple of its natural share. Default: 20, or 4 with an η."),
     ] = None
     equal: Annotated[
         Switch, Option("CDRO", "Draw every group equally often: in place of CDRO, or in a comparison as a fourth arm.")
@@ -302,7 +302,7 @@ class TrainOptions(Schema):
     @property
     def bounds(self) -> tuple[float, float]:
         """The floor and the cap."""
-        floor, cap = (0.7, 10.0) if self.eta == "auto" else (0.25, 4.0)
+        floor, cap = (0.5, 20.0) if self.eta == "auto" else (0.25, 4.0)
         return floor if self.floor is None else self.floor, self.cap or cap
 
 

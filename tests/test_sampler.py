@@ -29,7 +29,7 @@ def test_arms_are_paired_until_the_first_reweighting_and_in_the_last_phase():
     plain, weighted = orders(CdroSampler([0] * 1000, epochs=20, seed=3, eta=0), {0: 0.5}), orders(sampler, HARD_NIGHTS)
     assert [a == b for a, b in zip(plain, weighted, strict=True)] == [True] * 3 + [False] * 14 + [True] * 3
     assert all(sorted(order) == list(range(1000)) for order in plain) and plain[0] != plain[1]
-    assert (GROUPS[weighted[16]] == "night").sum() == 300 and "night has 60%" in sampler.verdict
+    assert (GROUPS[weighted[16]] == "night").sum() == 515 and "night has 60%" in sampler.verdict
     assert orders(CdroSampler(GROUPS, epochs=20, seed=3, eta=0), HARD_NIGHTS) == plain
 
 

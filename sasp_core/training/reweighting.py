@@ -12,7 +12,7 @@ from sasp_core.settings import TrainOptions
 
 Floats = NDArray[np.float64]
 
-STEP = 2.5
+STEP = 4.0
 """The scaled step multiplies the odds of a group that clearly stands alone by e to this power."""
 _FALSE_ALARMS = 0.05  # the chance, each phase, that one of several equal groups is taken to differ
 _NEGLIGIBLE = 0.05  # of the mean difficulty, or score if that is smaller: noise that no number of images removes
