@@ -13,16 +13,24 @@ def few(names: Iterable[object], limit: int = 5) -> str:
     return ", ".join(texts[:limit]) + (f" and {len(texts) - limit:,} more" if len(texts) > limit else "")
 
 
+def _shared_start(texts: Sequence[str]) -> int:
+    return len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))))
+
+
 def short_names(paths: Sequence[str], limit: int = 34) -> list[str]:
     """File names that fit a caption, each keeping the part in which they differ, such as a frame number."""
     names = [re.sub(r"_[a-z]+\.rf\.\w+(?=\.\w+$)", "", path.rpartition("/")[2], flags=re.IGNORECASE) for path in paths]
     if len(set(names)) < len(set(paths)):  # namesakes: their folders differ, or else Roboflow's checksums
         names = [path.removeprefix("./") for path in paths]
-    shared = len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))))
+    shared, closing = _shared_start(names), _shared_start([name[::-1] for name in names])
     shortened = []
     for name in names:
-        start = max(0, min(shared - limit // 2, len(name) - limit))
-        shortened.append("…" * (start > 0) + name[start : start + limit] + "…" * (start + limit < len(name)))
+        start, half = max(0, min(shared - limit // 2, len(name) - limit)), limit // 2
+        end = min(len(name), max(start + limit, len(name) - closing + 4))
+        if end - start > limit:  # it differs early and late, as a video's name and a frame's number do
+            start = max(0, min(shared - 3, end - limit))
+        text = name[start:end] if end - start <= limit else f"{name[start : start + half]}…{name[end - half : end]}"
+        shortened.append("…" * (start > 0) + text + "…" * (end < len(name)))
     return shortened
 
 
