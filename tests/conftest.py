@@ -1,4 +1,5 @@
 import os
+import socket
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,16 @@ def own_home(tmp_path_factory, monkeypatch):
 def own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("SASP_CACHE", str(folder := tmp_path_factory.mktemp("cache")))
     return folder
+
+
+@pytest.fixture
+def offline(monkeypatch):
+    """GitHub is behind a proxy of our own that accepts nothing, so no request for YOLO's weights leaves."""
+    with socket.socket() as dead_end:
+        dead_end.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{dead_end.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1,huggingface.co,hf.co")
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 
 import sasp_core
 from sasp_core.links.verdicts import read_verdicts
+from sasp_core.words import short_names
 from tests.browser import dashboard, url
 from tests.builders import mask, own_vectors, photo, sasp, write
 from tests.pages import SLOW, downloaded, enter, go, needs_chromium, stat
@@ -78,15 +79,24 @@ def test_from_a_first_run_of_the_demo_through_a_drag_to_the_command_lines_manife
     expect(page.get_by_text("holds this split as 5 ready-to-train datasets")).to_be_visible()
 
 
-def test_a_run_survives_a_reload_and_reaches_the_confidence_chart(page, address, demo, tmp_path):
+def test_captions_keep_every_part_that_differs():
+    names = [f"flight_{day}_over_the_long_valley_road-{frame}.jpg" for day, frame in ((3, 12), (4, 134))]
+    assert short_names(names, 24) == ["…ht_3_over_th…_road-12.jpg", "…ht_4_over_th…road-134.jpg"]
+
+
+def test_a_run_goes_from_a_failed_download_through_a_reload_to_its_charts(offline, page, address, demo, tmp_path):
     root = shutil.copytree(demo, tmp_path / "survey")
-    page.goto(url(address, "Train", dataset=root, use="own", preset="Quick", quick_epochs=5, quick_imgsz=96, map="PCA"))
+    small = {"quick_model": "yolov8n.pt", "quick_epochs": 5, "quick_imgsz": 96}
+    page.goto(url(address, "Train", dataset=root, use="own", preset="Quick", map="PCA", **small))
     expect(page.get_by_role("button", name="Train despite the leaks")).to_be_visible(timeout=SLOW)
     page.get_by_role("button", name="Use leak-free folds").click()
     page.get_by_role("button", name="Start training").click()
+    page.get_by_role("button", name="Train from scratch instead").click()
+    expect(stat(page, "Model")).to_have_text("yolov8n.yaml")
     expect(page.get_by_text(re.compile(r"(Queued|Training): \d of 5 epochs"))).to_be_visible()
     page.reload()
     expect(page.get_by_text("How hard is each group?")).to_be_visible(timeout=SLOW)
+    expect(page.get_by_text(re.compile(r"After epoch \d: "))).to_be_visible()
     page.get_by_role("link", name="Next: what does it know?").click()
     expect(page.locator(".st-key-confidence-0 .scatterlayer .trace")).to_have_count(1)
     expect(page.get_by_text("No scored image leaks into training")).to_be_visible()

@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -147,15 +146,11 @@ def test_a_run_refuses_a_changed_dataset_and_shows_why(tmp_path):
         follow([run])
 
 
-def test_weights_that_cannot_be_fetched_fail_the_run_with_the_alternatives(tmp_path, monkeypatch):
+def test_weights_that_cannot_be_fetched_fail_the_run_with_the_alternatives(tmp_path, offline):
     root = tmp_path / "set"
     made = split(root, **shapes(root))
-    with socket.socket() as dead_end:  # a proxy of our own that accepts nothing, so no request leaves
-        dead_end.bind(("127.0.0.1", 0))
-        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{dead_end.getsockname()[1]}")
-        monkeypatch.setenv("no_proxy", "")
-        with pytest.raises(SaspError, match=r"yolov8n\.pt could not be downloaded.*local checkpoint.*yolov8n\.yaml"):
-            train(made, tmp_path / "run", eta=0)
+    with pytest.raises(SaspError, match=r"yolov8n\.pt could not be downloaded.*local checkpoint.*yolov8n\.yaml"):
+        train(made, tmp_path / "run", eta=0)
 
 
 def test_model_names(tmp_path):
