@@ -88,6 +88,8 @@ class Ladder:
         if not self.has_illusion:
             finding = "that is no illusion" if scenes.lies_above(start) else "no difference, within the spread"
         beyond = f"; on whole new domains it is {self.shown(domains)}" if scenes.lies_above(domains) else ""
+        if start.name == "audited" and not self.has_illusion and self.has_labels and self["random"].lies_above(start):
+            return f"{opening} under this split, where a random one would claim {self.shown(self['random'])}{beyond}."
         return f"{opening} {_UNDER[start.name]} and {self.shown(scenes)} with scenes kept whole: {finding}{beyond}."
 
     def summary(self) -> dict[str, Any]:

@@ -143,7 +143,11 @@ def _headlines(tuner: Tuner, view: View) -> list[ui.Stat]:
     return [
         ("Clusters", f"{record.clusters:,}", of_images),
         ("Largest cluster", f"{record.largest_cluster:,}", f"{record.largest_cluster / sizes.sum():.1%} of them"),
-        ("Fold sizes", f"{min(folds.values()):,} to {max(folds.values()):,}", in_folds),
+        (
+            "Fold sizes",
+            " to ".join(f"{size:,}" for size in sorted({min(folds.values()), max(folds.values())})),
+            in_folds,
+        ),
         ("Imbalance", f"{record.imbalance:.1%}", at_best),
         (f"Lookalikes, above {CUTOFF}", lookalikes, baseline),
         ("Stand-in's score", f"{score:.0%}", f"{tuner.random_score:.0%} in a random split")
