@@ -373,10 +373,11 @@ def compare(
     ray: str | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
+    tell: Callable[[str], object] = str,
 ) -> Comparison:
     """Train three arms a seed, or four with `equal`, and write table.csv and report.html. Called again, it resumes.
 
-    The options are those of `split` and of `train`.
+    The options are those of `split` and of `train`. `tell` gets the runs' warnings, and whether the groups differ.
     """
     settings, options = Settings.among(locals()), TrainOptions.among(locals())
     from sasp_core.reports.comparison_report import comparison_files
@@ -386,6 +387,6 @@ def compare(
         dataset, settings, options, out, seeds=seeds, test_groups=test_groups, overwrite=overwrite, progress=progress
     )
     launch(comparison.runs)
-    follow(comparison.runs, progress)
+    follow(comparison.runs, progress, tell)
     add_to_result(comparison.folder, COMPARISON, comparison_files(comparison))
     return comparison

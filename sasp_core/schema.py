@@ -111,7 +111,7 @@ def _plainly(schema: type[Schema], error: ValidationError, values: Mapping[str, 
     elif field.annotation is bool:
         expected = "True or False"
     elif bounds:
-        kind = "a number" if field.annotation is float else "a whole number"
+        kind = "a number" if field.annotation in (float, float | None) else "a whole number"
         expected = f"{kind} from {bounds['ge']:,} to {bounds['le']:,}"
     else:
         expected = context.get("expected", "text")

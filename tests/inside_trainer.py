@@ -62,9 +62,7 @@ def main(folder):
     trainer.add_callback("on_fit_epoch_end", compare_scores)
     trainer.train()
     # Windows and macOS start loader workers by pickling the dataset.
-    copied = pickle.loads(
-        pickle.dumps(Tracked(trainer.build_dataset(trainer.data["train"], "train", 4), trainer.sampler))
-    )
+    copied = pickle.loads(pickle.dumps(Tracked(trainer.build_dataset(trainer.data["train"], "train", 4))))
     assert copied[0]["tiles"].min() >= 0
     seen |= {
         "workers": trainer.train_loader.num_workers,

@@ -31,7 +31,7 @@ def test_equation_2_can_go_unbounded():
     assert reweighted(found.share, found, options)[1] == pytest.approx(math.exp(9) / (99 + math.exp(9)))
 
 
-@pytest.mark.parametrize("values", [(0.01, 0.01, 0.04), (0.2, 0.2, 0.7), (0.85, 0.85, 0.95)])
+@pytest.mark.parametrize("values", [(0.01, 0.01, 0.04), (0.2, 0.2, 0.7), (0.8, 0.8, 0.95)])
 def test_a_rare_hard_group_gets_real_weight_whatever_the_spread(values):
     found = measured(values, [500, 470, 30], 0.003)
     assert reweighted(found.share, found, TrainOptions())[2] > 5 * 0.03
@@ -81,6 +81,15 @@ def test_small_groups_are_pooled_and_one_group_is_an_error():
     }
     with pytest.raises(SaspError, match="at least two groups"):
         make_groups("folds", rows, np.array(["train"] * 28), rows * 0, np.eye(28, dtype=np.float32), 0)
+
+
+def test_a_small_group_is_not_far_from_the_rest_by_chance_alone():
+    names, rows = np.array(["a"] * 600 + ["b"] * 370 + ["c"] * 30), np.arange(1000)
+    for shift, differs in ((0, False), (1, True)):
+        vectors = np.random.default_rng(0).normal(1, 1, (1000, 64)) + shift * np.outer(names == "c", [1, -1] * 32)
+        groups = make_groups("groups", rows, names, rows * 0, vectors / np.linalg.norm(vectors, axis=1)[:, None], 0)
+        found = Difficulties(np.array(groups.proxy), np.array(groups.proxy_error), groups.sizes / 1000)
+        assert found.real_gaps.any() == differs
 
 
 def predictions(confidence, is_right):

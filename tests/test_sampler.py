@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -79,6 +80,17 @@ def test_ranks_share_one_epoch_even_if_only_one_reports(tmp_path, monkeypatch):
     alone.update({True: 0.6, False: 0.1})
     alone.set_epoch(5)
     assert np.ravel(shards, "F")[:1001].tolist() == list(alone) and sum(at < 30 for at in alone) > 150
+
+
+def test_groups_may_be_reported_one_by_one_and_a_label_may_be_missing():
+    sampler = CdroSampler([*GROUPS[:970], *[np.nan, None, pd.NA] * 10], epochs=20)
+    for group, value in (("day", 0.1), ("dusk", 0.1), (float("nan"), 0.6)):
+        sampler.update({group: value})
+    sampler.set_epoch(3)
+    assert sampler.probabilities[None] > 0.3
+    sampler.set_epoch(0)
+    with pytest.warns(match="no difficulties"):
+        sampler.set_epoch(19)
 
 
 def test_mistakes_are_named():

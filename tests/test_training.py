@@ -185,7 +185,7 @@ def test_compare_shares_one_test_set_and_resumes(tmp_path):
     plain, equal, weighted = (run.history("val") for run in found.runs[1:])
     assert [epoch["loss"] for epoch in plain.epochs] == [epoch["loss"] for epoch in weighted.epochs]
     assert weighted.verdict.startswith("After epoch 1") and "changed nothing" in found.conclusion
-    assert np.ptp(equal.epochs[0]["drawn"]) < 0.2 < np.ptp(weighted.epochs[0]["probability"])
+    assert equal.epochs[0]["probability"] == [0.5, 0.5] != weighted.epochs[0]["probability"]
     assert (
         all("inconclusive" in row["Test mAP50"] for row in found.table()[4:]) and "the groups light-1" in found.caption
     )

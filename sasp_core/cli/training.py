@@ -141,7 +141,14 @@ def compare(
     """Random + ERM, SASP + ERM and SASP + CDRO on one test set. The same command resumes it."""
     with output.progress_bar() as progress:
         found = sasp_core.compare(
-            dataset, out, seeds=seeds, test_groups=test_group or (), overwrite=overwrite, progress=progress, **options
+            dataset,
+            out,
+            seeds=seeds,
+            test_groups=test_group or (),
+            overwrite=overwrite,
+            progress=progress,
+            tell=output.say,
+            **options,
         )
     output.say(found.conclusion)
     output.table(found.table_by_measure())

@@ -215,3 +215,4 @@ def comparison_table(comparison: Comparison) -> None:
                 ui.download(
                     name, f"{comparison.folder.name}-{name}", lambda name=name: comparison_files(comparison)[name]
                 )
+    ui.notes([], comparison.remarks)

@@ -15,6 +15,7 @@ def comparison_files(comparison: Comparison) -> dict[str, str]:
         conclusion=comparison.conclusion,
         table=table,
         caption=comparison.caption,
+        remarks=comparison.remarks,
         spec=comparison.spec,
     )
     return {"table.csv": records_as_csv(table), "report.html": page}

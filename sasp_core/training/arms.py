@@ -75,7 +75,11 @@ def create_comparison(
     if reason := why_untrainable(dataset):
         raise SaspError(reason)
     settings = settings.but(**asdict(dataset.options))
-    request = {"settings": settings.as_text(), "options": options.model_dump(), "test_groups": list(test_groups)}
+    request = {
+        "settings": settings.as_text(),
+        "options": settled(options, dataset.task).model_dump(),
+        "test_groups": list(test_groups),
+    }
     numbers = list(range(settings.seed, settings.seed + seeds))
     existing = Comparison(user_path(out))
     recover(existing.folder, COMPARISON)

@@ -65,6 +65,10 @@ class Comparison:
     def finished_seeds(self) -> list[int]:
         return [seed for seed in self.spec.seeds if all(self.run(arm, seed).result for arm in self.arms)]
 
+    @property
+    def remarks(self) -> list[str]:
+        return [f"{run.folder.name}. {remark}" for run in self.runs for remark in run.remarks]
+
     def _measures(self, run: Run) -> dict[str, float]:
         result, test = run.result, predictions_of(run, "test")
         assert result and test
@@ -106,11 +110,11 @@ class Comparison:
         by_cdro = f"changes the test {score.removeprefix('Test ')} by {100 * gain.mean:+.1f} points"
         first, second = told(paired_difference(*gaps), by_split), told(gain, by_cdro)
         histories = [self.run("sasp-cdro", seed).history("val") for seed in self.finished_seeds]
-        if all(one and len({tuple(epoch["probability"]) for epoch in one.epochs}) == 1 for one in histories):
-            second = "found no group harder than the rest, and changed nothing"
-        elif "sasp-equal" in series:
+        if gain.mean == 0 and all(one and one.verdict and not one.differ_from for one in histories):
+            second = "found no difference between the groups, and changed nothing"
+        if "sasp-equal" in series:
             rival = paired_difference(series["sasp-cdro"][score], series["sasp-equal"][score])
-            second += "; against equal groups, " + told(rival, f"by {100 * rival.mean:+.1f}")
+            second += "; against equal groups it scores " + told(rival, f"{100 * rival.mean:+.1f}")
         return f"Validation is off from the test score by {first}; CDRO {second}."
 
     def table(self) -> list[dict[str, str]]:

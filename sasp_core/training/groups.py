@@ -1,6 +1,6 @@
 """The groups that CDRO reweights. They hold a round's training images and nothing else."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ class TrainingGroups:
     group: list[int]  # of each of `rows`
     sample: list[int]  # the fixed training images on which difficulty is measured
     proxy: list[float]
+    proxy_error: list[float] = field(default_factory=list)  # the distance that chance gives a group of that size
 
     @property
     def sizes(self) -> NDArray[np.intp]:
@@ -59,6 +60,9 @@ def make_groups(
     distance = 1 - (sums * rest).sum(axis=1) / np.maximum(
         np.linalg.norm(sums, axis=1) * np.linalg.norm(rest, axis=1), 1e-12
     )
+    sizes, agreement = np.bincount(group), max(np.sum((sums.sum(axis=0) / len(rows)) ** 2), 1e-12)
+    by_chance = np.minimum((1 / agreement - 1) * (1 / sizes + 1 / (len(rows) - sizes)) / 2, 1)
+    scored = sorted(sample.tolist())
     return TrainingGroups(
-        kind, names.tolist(), rows.tolist(), group.tolist(), sorted(sample.tolist()), distance.tolist()
+        kind, names.tolist(), rows.tolist(), group.tolist(), scored, distance.tolist(), by_chance.tolist()
     )

@@ -15,8 +15,9 @@ Floats = NDArray[np.float64]
 STEP = 4.0
 """The scaled step multiplies the odds of a group that clearly stands alone by e to this power."""
 _FALSE_ALARMS = 0.05  # the chance, each phase, that one of several equal groups is taken to differ
-_NEGLIGIBLE = 0.05  # of the mean difficulty, or score if that is smaller: noise that no number of images removes
+_JITTER, _MOST_JITTER = 0.05, 0.02  # of the mean difficulty, and at most: a model's own noise, however many images
 _UNLEARNT = 0.95
+_FEW_REPORTS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +29,16 @@ class Difficulties:
     share: Floats  # of the images
 
     @classmethod
-    def reported(cls, reports: Floats, fresh: int, sizes: NDArray[np.intp]) -> "Difficulties":
-        """The mean of the last `fresh` rows. It is as noisy as a rate on so many images, or as the rows, if more."""
+    def reported(cls, reports: Floats, sizes: NDArray[np.intp]) -> "Difficulties":
+        """The mean of the rows. It is as noisy as a rate on so many images, or as the rows, if more."""
         share, table = sizes / sizes.sum(), np.ma.masked_invalid(reports)
         levels = np.ma.average(table, axis=1, weights=share)  # all groups get easier together, which is no noise
-        gaps, level = table - levels[:, None], levels[-fresh:].mean()
-        values = (gaps[-fresh:].mean(axis=0) + level).clip(0, 1).filled(np.nan)
+        gaps, level = table - levels[:, None], levels.mean()
+        values = (gaps.mean(axis=0) + level).clip(0, 1).filled(np.nan)
         rate = (values + level) / 2
-        wobble = (np.ma.diff(gaps, axis=0) ** 2).mean(axis=0) / 2 / fresh if len(table) > 1 else 0
+        changes = np.ma.diff(gaps, axis=0) ** 2
+        doubt = 1 + _FEW_REPORTS / max(1, len(changes))  # as in Student's test, a few reports may agree by luck
+        wobble = doubt * changes.mean(axis=0) / 2 / len(table) if len(changes) else 0
         return cls(values, np.sqrt(np.maximum(rate * (1 - rate) / sizes, np.ma.filled(wobble, 0))), share)
 
     @property
@@ -55,7 +58,7 @@ class Difficulties:
     def real_gaps(self) -> Floats:
         """Each group's distance from the mean: 0 if noise could explain it, and nearly whole if it is far beyond."""
         gaps, weights = self.filled - self.mean, self._weights
-        variance = np.nan_to_num(self.errors) ** 2 + (_NEGLIGIBLE * min(self.mean, 1 - self.mean)) ** 2
+        variance = np.nan_to_num(self.errors) ** 2 + min(_JITTER * self.mean, _MOST_JITTER) ** 2
         of_gap = (1 - 2 * weights) * variance + weights**2 @ variance  # a group is part of the mean
         bar = NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2 / len(gaps)) ** 2 * of_gap
         return gaps * np.maximum(0, 1 - bar / np.maximum(gaps**2, 1e-18)) * (np.abs(gaps) > 1e-9)
@@ -80,7 +83,7 @@ def reweighted(probability: Floats, found: Difficulties, options: TrainOptions) 
         step = STEP * found.real_gaps / max(np.ptp(found.filled), 1e-9)
     else:
         step = options.eta * found.filled
-    if not np.ptp(step):
+    if options.eta == "auto" and not step.any():
         return probability
     floor, cap = options.bounds
     wanted, low, high = np.maximum(probability * np.exp(np.maximum(step - step.max(), -50)), 1e-30), -1.0, 100.0

@@ -131,10 +131,8 @@ class Run:
     def split_title(self) -> str:
         stored = read_stored(self.folder / "split" / "split.json", _Shape)
         sizes = few((f"{name} {size:,}" for name, size in stored.folds.items()), 3)
-        return (
-            self.spec.split_name
-            or (sizes if "train" in stored.folds else f"{len(stored.folds)} folds") + f" at τ = {stored.tau:g}"
-        )
+        shape = sizes if "train" in stored.folds else f"{len(stored.folds)} folds"
+        return self.spec.split_name or shape + f" at τ = {stored.tau:g}" * (stored.tau < 1)
 
     @property
     def about(self) -> dict[str, str]:
@@ -252,7 +250,7 @@ def follow(runs: Sequence[Run], progress: Progress = silent, tell: Callable[[str
             while True:
                 status = run.status
                 for remark in [one for one in run.remarks if one not in told]:
-                    tell(remark)
+                    tell(f"{run.folder.name}. {remark}" if runs[1:] else remark)
                     told.add(remark)
                 if not status.is_active:
                     break

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 import torch
 
 from sasp_core.errors import SaspError
@@ -20,8 +21,13 @@ def _stored(reports: list[list[float]]) -> list[list[float | None]]:
 
 
 def _plain(value: Any) -> Any:
-    """A tensor hashes by its identity, so it stands for its value."""
-    return value.item() if hasattr(value, "item") else value
+    """A tensor hashes by its identity, so it stands for its value. Every kind of missing label is None."""
+    value = value.item() if isinstance(value, torch.Tensor | np.generic) else value
+    return None if value is pd.NA or (isinstance(value, float) and np.isnan(value)) else value
+
+
+def _mean(rows: Any) -> list[Any]:
+    return np.ma.masked_invalid(rows).mean(axis=0).filled(np.nan).tolist()
 
 
 class CdroSampler(torch.utils.data.Sampler[int]):
@@ -44,14 +50,14 @@ class CdroSampler(torch.utils.data.Sampler[int]):
         num_replicas: int | None = None,
         rank: int | None = None,
     ) -> None:
-        self._options = options = TrainOptions.among(locals())
+        self._options = options = TrainOptions.among(locals()).but(epochs=epochs)
         self._schedule = Schedule(options.epochs, options.phases)
-        labels = groups.tolist() if hasattr(groups, "tolist") else map(_plain, groups)
+        labels = map(_plain, groups.tolist() if hasattr(groups, "tolist") else groups)
         self._number: dict[Hashable, int] = {}
-        numbers = (self._number.setdefault(None if one != one else one, len(self._number)) for one in labels)  # NaN
+        numbers = (self._number.setdefault(one, len(self._number)) for one in labels)
         try:
             self._group_of_item = np.fromiter(numbers, np.intp)
-        except TypeError as error:
+        except (TypeError, RuntimeError) as error:
             raise SaspError("groups must hold one label, such as a name or a number, for each item.") from error
         if not len(self._group_of_item):
             raise SaspError("groups is empty. It must hold one label for each item.")
@@ -62,18 +68,25 @@ class CdroSampler(torch.utils.data.Sampler[int]):
             raise SaspError(f"rank must be from 0 to num_replicas − 1, not {self.rank} of {self.num_replicas}.")
         self._shares_reports = bool(world and world.get_world_size() == self.num_replicas > 1)
         self._sizes = np.bincount(self._group_of_item)
-        self._probability = self._share = self._sizes / self._sizes.sum()
-        self._reports: list[list[float]] = []  # of this phase: each group's difficulty, or NaN
-        self._earlier: list[list[float]] = []  # the last of earlier phases, which show how noisy reports are
+        self._share = self._sizes / self._sizes.sum()
         self._has_epoch = False
-        self.epoch = 0
-        self.verdict: str | None = None
-        """How far the groups differed in the last whole phase, in a sentence."""
+        self._begin()
         for notice in notices_about(options):
             warnings.warn(str(notice), stacklevel=2)
 
+    def _begin(self) -> None:
+        self._probability = self._share
+        self._calls: list[list[float]] = []  # of this epoch, which make one report
+        self._reports: list[list[float]] = []  # of this phase: each group's difficulty, or NaN
+        self._earlier: list[list[float]] = []  # the last of earlier phases: a few alone cannot tell a gap from noise
+        self.epoch = 0
+        self.verdict: str | None = None
+        """How far the groups differed when the last phase ended, in a sentence."""
+
     def update(self, difficulty: Mapping[Any, Any]) -> None:
         """Report difficulties from 0 to 1, such as error rates. They take effect when the next phase begins."""
+        if not hasattr(difficulty, "items"):
+            raise SaspError("update takes a mapping from each group to its difficulty.")
         report = [np.nan] * len(self._number)
         for group, value in difficulty.items():
             if (label := _plain(group)) not in self._number:
@@ -86,13 +99,19 @@ class CdroSampler(torch.utils.data.Sampler[int]):
                 raise SaspError(f"The difficulty of {label!r} must be a number from 0 to 1, not {value!r}.")
             report[self._number[label]] = number
         if not np.isnan(report).all():
-            self._reports.append(report)
+            self._calls.append(report)
 
     def set_epoch(self, epoch: int) -> None:
         if epoch < 0:
             raise SaspError(f"Epochs count from 0, so there is no epoch {epoch}.")
+        if epoch == 0 < self.epoch:  # a new run
+            self._begin()
+        if epoch != self.epoch and self._calls:
+            self._reports, self._calls = [*self._reports, _mean(self._calls)], []
         if self._schedule.phase(epoch) != self._schedule.phase(self.epoch):
             self._end_phase()
+            if self._options.eta and not self.verdict and self._schedule.phase(epoch) is None:
+                warnings.warn("CdroSampler was given no difficulties, so it changed nothing.", stacklevel=2)
         self.epoch, self._has_epoch = epoch, True
 
     def _end_phase(self) -> None:
@@ -103,9 +122,10 @@ class CdroSampler(torch.utils.data.Sampler[int]):
             table = np.full((self.num_replicas, max(map(len, gathered)), len(self._sizes)), np.nan)
             for rank, some in enumerate(gathered):
                 table[rank, : len(some)] = np.reshape(some, (-1, len(self._sizes)))
-            reports = np.ma.masked_invalid(table).mean(axis=0).filled(np.nan).tolist() if table.size else []
+            reports = _mean(table) if table.size else []
         if reports and self._options.eta:
-            found = Difficulties.reported(np.array(self._earlier + reports), len(reports), self._sizes)
+            earlier = self._earlier if self._options.eta == "auto" else []
+            found = Difficulties.reported(np.array(earlier + reports), self._sizes)
             self._earlier = (self._earlier + reports)[-_REMEMBERED:]
             self.verdict = str(found.verdict(list(self._number), self._options))
             self._probability = reweighted(self._probability, found, self._options)
@@ -120,7 +140,7 @@ class CdroSampler(torch.utils.data.Sampler[int]):
         return -(-len(self._group_of_item) // self.num_replicas)
 
     def __iter__(self) -> Iterator[int]:
-        if self._reports and not self._has_epoch:
+        if self._calls and not self._has_epoch:
             warnings.warn("Call set_epoch before each epoch, or CdroSampler repeats its first.", stacklevel=2)
         probability = np.array(list(self.probabilities.values()))
         order = draw_epoch(self._group_of_item, probability, self._options.seed, self.epoch)
@@ -129,17 +149,25 @@ class CdroSampler(torch.utils.data.Sampler[int]):
     def state_dict(self) -> dict[str, Any]:
         """Plain numbers and text, for `torch.save` or JSON."""
         return {
-            "sizes": self._sizes.tolist(),
+            "groups": self._fingerprint(),
             "epoch": self.epoch,
             "probability": self._probability.tolist(),
             "reports": _stored(self._reports),
+            "calls": _stored(self._calls),
             "earlier": _stored(self._earlier),
             "verdict": self.verdict,
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        if state.get("sizes") != self._sizes.tolist():
-            raise SaspError("That state was saved from a sampler with other groups.")
+        if state.get("groups") != self._fingerprint():
+            raise SaspError(
+                "That state was saved from a sampler with other groups, or with its items in another order."
+            )
         self.epoch, self.verdict, self._has_epoch = state["epoch"], state["verdict"], True
         self._probability = np.array(state["probability"])
-        self._reports, self._earlier = (np.array(state[name], float).tolist() for name in ("reports", "earlier"))
+        self._calls, self._reports, self._earlier = (
+            np.array(state[name], float).tolist() for name in ("calls", "reports", "earlier")
+        )
+
+    def _fingerprint(self) -> list[str]:
+        return [f"{label!r}: {size}" for label, size in zip(self._number, self._sizes, strict=True)]

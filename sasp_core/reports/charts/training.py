@@ -19,6 +19,7 @@ from sasp_core.reports.charts.theme import (
 )
 from sasp_core.training.measures.calibration import CONFIDENT, EDGES, Calibration
 from sasp_core.training.runs import History
+from sasp_core.words import short_names
 
 SCORE_NAMES = {"map50": "mAP50", "map50_95": "mAP50-95", "accuracy": "Accuracy"}
 
@@ -45,7 +46,10 @@ def _by_epoch(
         colour = "rgba(14,143,139,0.14)" if phase is None else f"rgba(139,149,161,{0.13 if phase % 2 else 0.03})"
         span = {"x0": epochs[0] - 0.5, "x1": epochs[-1] + 0.5, "y0": 0, "y1": 1, "yref": "paper"}
         shapes.append({"type": "rect", **span, "fillcolor": colour, "line": {"width": 0}, "layer": "below"})
-        text = {"text": f"phase {phase}" if phase else "stabilise", "font": {"size": 10, "color": MUTED}}
+        text = {
+            "text": "stabilise" if phase is None else str(phase) if phase > 1 else "phase 1",
+            "font": {"size": 10, "color": MUTED},
+        }
         labels.append({"x": (epochs[0] + epochs[-1]) / 2, "y": 1, "yref": "paper", "showarrow": False, **text})
     return figure(
         traces,
@@ -121,7 +125,7 @@ def drawn(history: History) -> go.Figure:
     return figure(
         traces,
         height=280,
-        xaxis={"tickvals": x, "ticktext": [short(name) for name in history.groups]},
+        xaxis={"tickvals": x, "ticktext": [plain(name) for name in short_names(history.groups, 16)]},
         yaxis={"tickformat": ".0%"},
     )
 

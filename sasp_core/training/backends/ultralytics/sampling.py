@@ -19,12 +19,7 @@ class Sampler:
 
     def __init__(self, group_of_index: NDArray[np.intp], seed: int) -> None:
         self.group_of_index, self.seed, self.epoch = group_of_index, seed, 0
-        self.sizes = np.bincount(group_of_index)
-        self.set_probability(self.sizes / self.sizes.sum())
-
-    def set_probability(self, probability: NDArray[np.float64]) -> None:
-        self.probability = probability
-        self.cumulative = np.cumsum((probability / self.sizes)[self.group_of_index]).tolist()
+        self.probability = np.bincount(group_of_index) / len(group_of_index)
 
     def __len__(self) -> int:
         return len(self.group_of_index)
@@ -37,14 +32,11 @@ class Sampler:
 class _Partners:
     """Stands in for a mix transform's `get_indexes`, which ignores the sampler. A class, so that it pickles."""
 
-    def __init__(self, sampler: Sampler, count: int, drawn: list[int], recent: deque[int]) -> None:
-        self.sampler, self.count, self.drawn, self.recent = sampler, count, drawn, recent
+    def __init__(self, count: int, drawn: list[int], recent: deque[int]) -> None:
+        self.count, self.drawn, self.recent = count, drawn, recent
 
     def __call__(self) -> list[int]:
-        if self.recent:
-            indexes = random.choices(self.recent, k=self.count)
-        else:
-            indexes = random.choices(range(len(self.sampler)), cum_weights=self.sampler.cumulative, k=self.count)
+        indexes = random.choices(self.recent, k=self.count)
         self.drawn += indexes
         return indexes
 
@@ -52,19 +44,18 @@ class _Partners:
 class Tracked:
     """An Ultralytics dataset whose samples list their images under "tiles", padded with -1."""
 
-    def __init__(self, dataset: Any, sampler: Sampler) -> None:
+    def __init__(self, dataset: Any) -> None:
         self.dataset = dataset
         self.drawn: list[int] = []
         # The latest draws follow the weights, and are still decoded in Ultralytics' buffer, which holds no repeats.
-        is_buffered = getattr(dataset, "cache", "ram") != "ram"
-        self.recent: deque[int] = deque(maxlen=max(1, dataset.max_buffer_length - 1) if is_buffered else 0)
+        self.recent: deque[int] = deque(maxlen=max(1, getattr(dataset, "max_buffer_length", 0) - 1))
         pending = [getattr(dataset, "transforms", None)]
         while pending:
             transform = pending.pop()
             pending += getattr(transform, "transforms", [])
             if isinstance(transform, BaseMixTransform):
                 count = transform.n - 1 if isinstance(transform, Mosaic) else 1
-                transform.get_indexes = _Partners(sampler, count, self.drawn, self.recent)
+                transform.get_indexes = _Partners(count, self.drawn, self.recent)
 
     def __len__(self) -> int:
         return len(self.dataset)

@@ -83,14 +83,14 @@ class _Curriculum:
         while len(rows) % batch_size == 1 and batch_size < len(rows):  # batch normalisation fails on a batch of one
             batch_size += 1
         return InfiniteDataLoader(
-            dataset=Tracked(dataset, self.sampler),
+            dataset=Tracked(dataset),
             batch_size=batch_size,
             sampler=self.sampler,
             num_workers=min(self.args.workers, os.cpu_count() or 1),
             pin_memory=self.device.type == "cuda",
             collate_fn=getattr(dataset, "collate_fn", None),
             worker_init_fn=seed_worker,
-            generator=torch.Generator().manual_seed(self.options.seed + len(self.job.history.epochs)),
+            generator=torch.Generator(),
         )
 
     def _validator(self: Any, loader: Any) -> Any:
@@ -128,11 +128,12 @@ class _Curriculum:
         for reseed in (random.seed, np.random.seed, torch.manual_seed):
             reseed(seed)
         if self.loader_state != (phase, self.epoch):
-            self.sampler.set_probability(np.array(self.job.history.probability) if phase else sizes / sizes.sum())
+            self.sampler.probability = np.array(self.job.history.probability) if phase else sizes / sizes.sum()
             self.sampler.epoch = self.epoch
             if phase is None:
                 self._stop_augmenting(self.train_loader.dataset.dataset)
             self.train_loader.dataset.recent.clear()
+            self.train_loader.generator.manual_seed(seed)  # which seeds the workers
             self.train_loader.reset()
         self.loader_state = (phase, self.epoch + 1)
 
@@ -172,11 +173,10 @@ class _Curriculum:
             record |= {"difficulty": found.filled.tolist(), "error": np.nan_to_num(found.errors).tolist()}
             history.probability = reweighted(self.sampler.probability, found, self.options).tolist()
             verdict = found.verdict(job.groups.names, self.options)
-            if verdict.code is Code.GROUPS_DIFFER or history.differ_from is None:
+            print(f"After epoch {number}: {verdict}")
+            if history.differ_from is None:
                 history.verdict = f"After epoch {number}: {verdict}"
-                print(history.verdict)
-            if verdict.code is Code.GROUPS_DIFFER:
-                history.differ_from = history.differ_from or number
+                history.differ_from = number if verdict.code is Code.GROUPS_DIFFER else None
         if phase is None and (
             not history.delivered or record["fitness"] >= history.epochs[history.delivered - 1]["fitness"]
         ):
@@ -204,7 +204,7 @@ class _Curriculum:
         groups = self.job.groups
         share = groups.sizes / len(groups.rows)
         if self.options.difficulty == "proxy":
-            return Difficulties(np.minimum(groups.proxy, 1), np.zeros(len(share)), share)
+            return Difficulties(np.minimum(groups.proxy, 1), np.array(groups.proxy_error or 0 * share), share)
         predictions, rows, group = self._predict("sample"), np.array(groups.rows), np.array(groups.group)
         parts = [predictions.on(rows[group == at]) for at in range(len(share))]
         values = 1 - np.array([last_score(part) for part in parts], float)
