@@ -8,6 +8,12 @@ import sasp_core
 from sasp_core.demo.survey import write_demo
 
 pytest_plugins = ["tests.pages"]
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # idle threads that spin would starve the other test process
+
+
+def pytest_collection_modifyitems(items):
+    """The longest file goes first, so that the two test processes end together."""
+    items.sort(key=lambda item: item.path.name != "test_real_data.py")
 
 
 @pytest.fixture(scope="session", autouse=True)
