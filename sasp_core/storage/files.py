@@ -5,6 +5,7 @@ import json
 import time
 import uuid
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -31,20 +32,23 @@ class DamagedError(SaspError):
         super().__init__(f"{path} is damaged: {cause}. Restore it from a backup, or make it again.")
 
 
+def _patiently(step: Callable[[], T]) -> T:
+    """Windows refuses to replace a file that is being read, and to read one that is being replaced."""
+    for pause in (0.05, 0.2, 1):
+        try:
+            return step()
+        except PermissionError:
+            time.sleep(pause)
+    return step()
+
+
 def write_whole(path: Path, content: str | bytes | memoryview) -> None:
     """Replace `path` in one step, so that a reader or a kill never meets half a file."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
-        for pause in (0.05, 0.2, 1, None):
-            try:
-                partial.replace(path)
-                return
-            except PermissionError:  # Windows refuses while another process is reading the old file
-                if pause is None:
-                    raise
-                time.sleep(pause)
+        _patiently(lambda: partial.replace(path))
     finally:
         partial.unlink(missing_ok=True)
 
@@ -58,7 +62,7 @@ def read_stored(path: Path, shape: type[T], *, newest: int | None = None) -> T:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise ValueError("it is larger than 1 GB")
-        document = json.loads(path.read_bytes())
+        document = json.loads(_patiently(path.read_bytes))
     except OSError as error:
         raise SaspError(f"{path} cannot be read: {error.strerror}. Check the path and its permissions.") from error
     except (ValueError, RecursionError) as error:

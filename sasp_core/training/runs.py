@@ -26,8 +26,11 @@ State = Literal["new", "queued", "running", "stopped", "failed", "done"]
 
 
 def identity(pid: int) -> list[float]:
-    """Process numbers are reused, so one is known by its start time too."""
-    return [pid, psutil.Process(pid).create_time() - psutil.boot_time()]
+    """Process numbers are reused, so one is known by its start time too.
+
+    Linux counts that from the boot, whose date moves with the clock. Elsewhere it is fixed, and the boot's drifts.
+    """
+    return [pid, psutil.Process(pid).create_time() - (psutil.boot_time() if psutil.LINUX else 0)]
 
 
 def is_alive(process: Sequence[float]) -> bool:
