@@ -5,7 +5,7 @@ import streamlit as st
 from sasp_core.dashboard import address, exporting, jobs, remedies, run_views, ui
 from sasp_core.dashboard.components import load_plotly
 from sasp_core.dashboard.page import errors_shown, lead_to, open_page
-from sasp_core.features.devices import devices
+from sasp_core.features.devices import devices, fallbacks
 from sasp_core.progress import Progress
 from sasp_core.training.arms import create_comparison
 from sasp_core.training.curriculum import notices_about
@@ -40,7 +40,8 @@ with open_page("Train", "What does a model learn on these folds?") as current:
         if has_gpu:
             return "On the GPU, with mixed precision."
         seconds = folds * cpu_seconds(options, len(rounds[0].train), len(rounds[0].val) + len(rounds[0].test))
-        return f"No GPU was found. On this CPU, expect {ui.duration(0.7 * seconds)} to {ui.duration(1.6 * seconds)}."
+        why = fallbacks[0] if fallbacks else "No GPU was found."
+        return f"{why} On this CPU, expect {ui.duration(0.7 * seconds)} to {ui.duration(1.6 * seconds)}."
 
     single, comparing = address.tabs("kind", ["One run", "Compare random, SASP and CDRO"])
     if single.open:

@@ -110,7 +110,8 @@ def test_a_model_that_cannot_be_fetched_is_never_replaced(tmp_path, monkeypatch)
     assert (embed(root, embedder=local) == embed(root)).all()
 
 
-def test_running_out_of_memory_halves_the_batch():
+@pytest.mark.parametrize("message", ["", "MPS backend out of memory", "CUBLAS_STATUS_ALLOC_FAILED"])
+def test_running_out_of_memory_halves_the_batch(message):
     import torch
 
     from sasp_core.features.dinov2 import Encoder
@@ -120,7 +121,7 @@ def test_running_out_of_memory_halves_the_batch():
 
     def scarce(module, args, kwargs):
         if len(kwargs["pixel_values"]) > 1:
-            raise torch.OutOfMemoryError
+            raise RuntimeError(message) if message else torch.OutOfMemoryError
 
     encoder.model.register_forward_pre_hook(scarce, with_kwargs=True)
     assert encoder(pixels) == pytest.approx(expected, abs=1e-5)

@@ -132,11 +132,3 @@ def test_it_works_inside_scikit_learn():
     assert grouped.fit(X, y, groups=np.arange(180) // 3).best_score_ < 0.75
     with sklearn.config_context(enable_metadata_routing=True):
         assert grouped.fit(X, y, groups=np.arange(180) // 3).best_score_ < 0.75
-
-
-def test_the_gpu_search_gives_the_same_forest_when_torch_runs_it_on_the_cpu(monkeypatch):
-    vectors = bursts(np.random.default_rng(1), 1500)
-    expected = search(vectors).forest(0.8)
-    monkeypatch.setattr("sasp_core.search.neighbours.gpu_for", lambda pairs, device: "cpu")
-    monkeypatch.setattr("sasp_core.search.neighbours._GPU_TILE_BYTES", 2**20)
-    assert search(vectors).forest(0.8).cosine == pytest.approx(expected.cosine, abs=1e-5)

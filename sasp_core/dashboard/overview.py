@@ -15,6 +15,7 @@ from sasp_core.dataset.fold_table import has_own_split
 from sasp_core.dataset.formats.registry import TITLES
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import ClassColumnError
+from sasp_core.features.devices import fallbacks
 from sasp_core.notices import Code
 from sasp_core.reports.charts import pictures
 from sasp_core.settings import ReadOptions
@@ -62,6 +63,8 @@ def overview(workspace: Workspace) -> None:
                     lead_to("Tune", "Next: make folds")
     if len(dataset.class_columns) > 1:
         opening.choose_class_column([name for name in dataset.class_columns if name], dataset.class_columns[0])
+    if fallbacks:
+        ui.notes(fallbacks)
     _samples(dataset)
 
     ui.heading("Groups", "Images that must stay in one fold: a video, a patient, a plot.")

@@ -9,6 +9,7 @@ from transformers import AutoModel
 from transformers.utils import logging
 
 from sasp_core.errors import SaspError
+from sasp_core.features.devices import lacks_memory, release
 from sasp_core.features.weights import SIDE
 
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -52,20 +53,23 @@ class Encoder:
                     continue
                 parts.append(vectors)
                 done += len(vectors)
-            except torch.OutOfMemoryError as error:
+            except RuntimeError as error:
+                if not lacks_memory(error):
+                    raise
                 if self.batch_size == 1:
                     raise SaspError(f"{self.device} has no memory for even one image. Use --device cpu.") from error
                 self.batch_size //= 2
         return np.concatenate(parts)
 
     def release(self) -> None:
-        """Give the GPU's memory back, for a training process to use."""
         del self.model
-        torch.cuda.empty_cache()
+        release(self.device)
 
     def _forward(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
         with torch.inference_mode():
             batch = (torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2) - self.mean) / self.std
+            if self.device == "mps":  # its convolution needs the layout that the shape implies
+                batch = batch.contiguous()
             tokens = self.model(pixel_values=batch.to(self.dtype)).last_hidden_state.float()
             both = torch.stack([tokens[:, 0], tokens[:, self.first_patch :].mean(dim=1)], dim=1)
             return torch.nn.functional.normalize(both, dim=2).flatten(1).cpu().numpy()

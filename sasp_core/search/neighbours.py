@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from sasp_core.features.devices import devices
+from sasp_core.features.devices import devices, fall_back
 from sasp_core.progress import Progress, silent
 
 Rows = NDArray[np.intp]
@@ -17,7 +17,6 @@ Mask = NDArray[np.bool_]
 NO_FLOOR = -2.0
 _TILE = 1024
 _GPU_FROM = 20_000**2  # pairs; fewer take less time on a CPU than importing torch does
-_GPU_TILE_BYTES = 2**30
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,21 +132,23 @@ def nearest(
     label_of = (np.arange(count) if labels is None else labels).astype(np.int32)
     blocks = [np.arange(count)] if blocks is None else blocks
     found = Neighbours(np.full((count, k), -1, np.int32), np.full((count, k), floor, np.float32))
-    asked = blocks[0] if queries is None and len(blocks) == 1 else queries
-    if (
-        exempt is None
-        and asked is not None
-        and len(blocks) == 1
-        and (gpu := gpu_for(len(asked) * len(blocks[0]), device))
-    ):
-        _search_on_gpu(embeddings, label_of, asked, blocks[0], found, gpu, progress)
-    else:
-        tiles = [tile for block in blocks for tile in _tiles(block, queries, label_of)]
-        family, pairs = exempt or no_exemptions(count)
-        for done, (rows, columns, both_ways) in enumerate(tiles):
-            progress("Comparing images", done, len(tiles))
-            tile = embeddings[rows] @ embeddings[columns].T
-            _scan(tile, rows, columns, both_ways, label_of, family, pairs, found.index, found.cosine)
+    exempt = exempt or no_exemptions(count)
+    gpu = gpu_for(sum(len(block) * len(block if queries is None else queries) for block in blocks), device)
+    if gpu and len(blocks) > 1:
+        fall_back("The approximate search runs on the CPU, as its cells are too small for a GPU.")
+    elif gpu:
+        from sasp_core.search.on_gpu import Apart, search_on_gpu
+
+        asked = blocks[0] if queries is None else queries
+        asked, block = (rows[exempt.family[rows] != ABSENT] for rows in (asked, blocks[0]))
+        apart = Apart(label_of, exempt.family, np.stack(pair_rows(exempt.pairs)))
+        if search_on_gpu(embeddings, apart, asked, block, found.index, found.cosine, gpu, progress):
+            return found
+    tiles = [tile for block in blocks for tile in _tiles(block, queries, label_of)]
+    for done, (rows, columns, both_ways) in enumerate(tiles):
+        progress("Comparing images", done, len(tiles))
+        tile = embeddings[rows] @ embeddings[columns].T
+        _scan(tile, rows, columns, both_ways, label_of, *exempt, found.index, found.cosine)
     np.minimum(found.cosine, 1, out=found.cosine)  # rounding must not lift a copy past τ = 1
     return found
 
@@ -171,30 +172,6 @@ def _tiles(block: Rows, queries: Rows | None, labels: NDArray[np.int32]) -> Iter
 def gpu_for(pairs: int, device: str) -> str | None:
     """The GPU that a search of this many pairs would run on, if any."""
     return name if pairs >= _GPU_FROM and (name := devices(device)[0]) != "cpu" else None
-
-
-def _search_on_gpu(
-    embeddings: NDArray[np.float32],
-    labels: NDArray[np.int32],
-    queries: Rows,
-    block: Rows,
-    found: Neighbours,
-    device: str,
-    progress: Progress,
-) -> None:
-    import torch
-
-    floor = float(found.cosine[0, 0])
-    base, base_labels = (torch.from_numpy(array[block]).to(device) for array in (embeddings, labels))
-    step, k = max(1, _GPU_TILE_BYTES // (4 * len(block))), min(found.index.shape[1], len(block))
-    for start in range(0, len(queries), step):
-        progress("Comparing images", start, len(queries))
-        rows = queries[start : start + step]
-        tile = torch.from_numpy(embeddings[rows]).to(device) @ base.T
-        tile.masked_fill_(torch.from_numpy(labels[rows, None]).to(device) == base_labels, NO_FLOOR)
-        cosine, at = (tensor.cpu().numpy() for tensor in tile.topk(k, dim=1))
-        found.index[rows, :k] = np.where(cosine > floor, block[at], -1)
-        found.cosine[rows, :k] = np.maximum(cosine, floor)
 
 
 def cosines(embeddings: NDArray[np.float32], a: NDArray[np.integer], b: NDArray[np.integer]) -> NDArray[np.float32]:

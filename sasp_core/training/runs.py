@@ -51,6 +51,7 @@ class History:
     stopped_at: int | None = None
     delivered: int | None = None  # the epoch, from 1, whose checkpoint is the result
     warnings: list[str] = field(default_factory=list)  # Ultralytics' own
+    fallbacks: list[str] = field(default_factory=list)  # why a GPU was passed over
     verdict: str = ""  # whether the groups differ, in words
     differ_from: int | None = None  # the epoch after which they first did
 
@@ -164,11 +165,12 @@ class Run:
 
     @property
     def remarks(self) -> list[str]:
-        """What the folds have found so far: whether CDRO can help, and Ultralytics' warnings."""
+        """What the folds have found so far: why no GPU is used, whether CDRO can help, and Ultralytics' warnings."""
         histories = {f"{fold}. " * (len(self.folds) > 1): one for fold in self.folds if (one := self.history(fold))}
         verdicts = [fold + one.verdict for fold, one in histories.items() if one.verdict]
         warned = dict.fromkeys(text for one in histories.values() for text in one.warnings)
-        return verdicts + [f"Ultralytics warns: {text}" for text in warned]
+        passed_over = dict.fromkeys(text for one in histories.values() for text in one.fallbacks)
+        return [*passed_over, *verdicts] + [f"Ultralytics warns: {text}" for text in warned]
 
     def save_history(self, fold: str, history: History) -> None:
         write_json(self.fold_folder(fold) / "history.json", asdict(history))

@@ -15,7 +15,7 @@ from sasp_core.errors import SaspError
 from sasp_core.export.folders import folder_names, write_folders
 from sasp_core.export.images import ImagePlacer
 from sasp_core.export.yolo import write_yolo
-from sasp_core.features.devices import devices
+from sasp_core.features.devices import devices, fallbacks
 from sasp_core.splits.manifest import Split
 from sasp_core.storage.files import read_stored
 from sasp_core.storage.ledger import record_files
@@ -97,6 +97,7 @@ def make_trainer(job: Job, dataset: Dataset) -> Detector | Classifier:
         "plots": False,
         "max_det": detection_limit(dataset),
     }
+    job.history.fallbacks = list(fallbacks)
     if not done:
         overrides["model"] = _fetched(options.model)
     elif (checkpoint := job.scratch("weights.pt", done)).exists():

@@ -1,0 +1,83 @@
+"""The GPU paths, with torch on the CPU standing in, and GPUs that are announced but do not work."""
+
+import numpy as np
+import pytest
+import torch
+
+from sasp_core import SaspError
+from sasp_core.features import devices
+from sasp_core.search.neighbours import ABSENT, Exempt, pair_codes
+from sasp_core.search.similarity import search
+from tests.builders import bursts
+
+NO_MEMORY = [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated: 9.0 GB)")]
+
+
+@pytest.fixture(autouse=True)
+def fallbacks(monkeypatch):
+    monkeypatch.setattr(devices, "fallbacks", [])
+    return devices.fallbacks
+
+
+@pytest.fixture
+def vectors():
+    return bursts(np.random.default_rng(1), 1500)
+
+
+def use_torch(monkeypatch):
+    monkeypatch.setattr("sasp_core.search.neighbours.gpu_for", lambda pairs, device: "cpu")
+    monkeypatch.setattr("sasp_core.search.on_gpu._TILE_BYTES", 2**20)
+
+
+@pytest.mark.skipif(torch.cuda.is_available() or torch.backends.mps.is_available(), reason="there is a real GPU")
+def test_a_gpu_that_torch_cannot_use_is_passed_over_with_its_reason(monkeypatch, fallbacks, caplog):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    assert devices.devices() == devices.devices() == ["cpu"]
+    assert caplog.messages == fallbacks and len(fallbacks) == 1
+    assert "cannot compute on cuda:0" in fallbacks[0] and "crashed" not in fallbacks[0]
+    with pytest.raises(SaspError, match=r"cannot compute on cuda:0.*--device cpu"):
+        devices.devices("cuda")
+    assert devices._faults(("cpu",)) == {"cpu": ""}
+
+
+def test_one_bad_gpu_leaves_the_others_in_use(monkeypatch, fallbacks):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.setattr(devices, "_faults", lambda names: {"cuda:0": "no kernel image", "cuda:1": ""})
+    assert devices.devices() == ["cuda:1"] and "no kernel image" in fallbacks[0]
+
+
+def test_torch_gives_the_same_forest_with_and_without_exemptions(monkeypatch, vectors, fallbacks):
+    plain = search(vectors).forest(0.8)
+    family = np.random.default_rng(0).integers(ABSENT, 3, len(vectors), np.int32)
+    exempt = Exempt(family, np.unique(pair_codes(plain.a, plain.b)))
+    expected = search(vectors).forest(0.8, exempt)
+    use_torch(monkeypatch)
+    monkeypatch.setattr("sasp_core.search.neighbours._scan", None)
+    assert search(vectors).forest(0.8).cosine == pytest.approx(plain.cosine, abs=1e-5)
+    assert search(vectors).forest(0.8, exempt).cosine == pytest.approx(expected.cosine, abs=1e-5)
+    assert not fallbacks
+
+
+@pytest.mark.parametrize("error", NO_MEMORY)
+@pytest.mark.parametrize("rows_that_fit", [40, 0])
+def test_the_search_shrinks_its_tiles_and_then_says_that_it_uses_the_cpu(
+    monkeypatch, vectors, fallbacks, error, rows_that_fit
+):
+    expected, topk = search(vectors).forest(0.8), torch.Tensor.topk
+
+    def scarce(tile, *args, **kwargs):
+        if len(tile) > rows_that_fit:
+            raise error
+        return topk(tile, *args, **kwargs)
+
+    use_torch(monkeypatch)
+    monkeypatch.setattr(torch.Tensor, "topk", scarce)
+    assert search(vectors).forest(0.8).cosine == pytest.approx(expected.cosine, abs=1e-5)
+    assert ("too little free memory" in " ".join(fallbacks)) == (not rows_that_fit)
+
+
+def test_an_approximate_search_says_that_it_leaves_the_gpu_idle(monkeypatch, vectors, fallbacks):
+    use_torch(monkeypatch)
+    search(vectors, exact=False)
+    assert "approximate search runs on the CPU" in fallbacks[0]
