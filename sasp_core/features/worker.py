@@ -1,14 +1,12 @@
 """Features from files on this machine: threads decode ahead while every device embeds."""
 
 import hashlib
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +15,8 @@ from PIL import Image
 from sasp_core.features import keypoints
 from sasp_core.features.decode import decode
 from sasp_core.features.devices import devices
+from sasp_core.features.threads import ahead, cores
 from sasp_core.features.weights import SIDE
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 
 class Task(NamedTuple):
@@ -56,10 +52,10 @@ class Worker:
         """Batches of results, in the order of the tasks."""
         batch_size = max([32, *(encoder.batch_size for encoder in self.encoders)])
         lanes = max(1, len(self.encoders))
-        with ThreadPoolExecutor(min(32, os.cpu_count() or 1)) as decoders, ThreadPoolExecutor(lanes) as embedders:
-            decoded = _ahead(decoders, _decode, tasks, batch_size * (lanes + 1))
+        with ThreadPoolExecutor(cores(32)) as decoders, ThreadPoolExecutor(lanes) as embedders:
+            decoded = ahead(decoders, _decode, tasks, batch_size * (lanes + 1))
             batches = iter(lambda: list(islice(decoded, batch_size)), [])
-            yield from _ahead(embedders, self._embed, zip(batches, cycle(range(lanes))), lanes)
+            yield from ahead(embedders, self._embed, zip(batches, cycle(range(lanes))), lanes)
 
     def _embed(self, job: tuple[list[_Decoded], int]) -> list[Result]:
         batch, lane = job
@@ -77,17 +73,6 @@ def run_here(tasks: Sequence[Task], model_folder: Path | None, device: str) -> I
     finally:
         for encoder in worker.encoders:
             encoder.release()
-
-
-def _ahead(pool: ThreadPoolExecutor, function: Callable[[T], U], items: Iterable[T], depth: int) -> Iterator[U]:
-    """`pool.map` that runs only `depth` items ahead, so that decoded images do not pile up in memory."""
-    waiting: deque[Future[U]] = deque()
-    for item in items:
-        waiting.append(pool.submit(function, item))
-        if len(waiting) > depth:
-            yield waiting.popleft().result()
-    while waiting:
-        yield waiting.popleft().result()
 
 
 def _decode(task: Task) -> _Decoded:

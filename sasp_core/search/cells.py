@@ -1,9 +1,10 @@
-"""Approximate search: a FAISS inverted file narrows each image's comparisons to a few cells.
+"""Approximate search: an inverted file narrows each image's comparisons to a few cells.
 
 Every image is filed under its nearest few centroids, and the exact search runs inside each cell. Two
 images are compared if they share a cell, so a burst of near copies cannot crowd out other links.
 """
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,15 +36,8 @@ class Cells:
 
 def build_cells(embeddings: NDArray[np.float32], taus: NDArray[np.float64], progress: Progress) -> Cells:
     """Files each image under more cells until recall meets its target, with a margin, at all these τ."""
-    import faiss
-
-    count, width = embeddings.shape
     progress("Building the search index", 0, 2)
-    clustering = faiss.Kmeans(
-        width, int(2 * count**0.5), niter=10, spherical=True, min_points_per_centroid=1, max_points_per_centroid=64
-    )
-    clustering.train(embeddings)
-    ranked = clustering.index.search(embeddings, min(_PROBES[-1], clustering.k))[1].astype(np.int32)
+    ranked = _nearest_cells(embeddings)
     progress("Building the search index", 1, 2)
     a, b, cosine = _sample_pairs(embeddings, float(taus.min()))
     for probes in _PROBES:
@@ -53,6 +47,28 @@ def build_cells(embeddings: NDArray[np.float32], taus: NDArray[np.float64], prog
         if min(recalls, default=1) >= (1 + TARGET_RECALL) / 2:
             break
     return cells
+
+
+def _nearest_cells(embeddings: NDArray[np.float32]) -> NDArray[np.int32]:
+    """For each image, the nearest first."""
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.preprocessing import normalize
+
+    count = len(embeddings)
+    cells = min(count, int(2 * count**0.5))
+    sample = embeddings[np.random.default_rng(0).permutation(count)[: 64 * cells]]
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # copies leave some cells empty
+        centres = normalize(
+            KMeans(cells, init="random", n_init=1, max_iter=10, random_state=0).fit(sample).cluster_centers_
+        )
+    ranked = np.empty((count, probes := min(_PROBES[-1], cells)), np.int32)
+    for start in range(0, count, _SAMPLE):
+        distances = embeddings[start : start + _SAMPLE] @ -centres.T
+        best = np.argpartition(distances, probes - 1, axis=1)[:, :probes]
+        order = np.take_along_axis(distances, best, axis=1).argsort(axis=1)
+        ranked[start : start + _SAMPLE] = np.take_along_axis(best, order, axis=1)
+    return ranked
 
 
 def _sample_pairs(embeddings: NDArray[np.float32], floor: float) -> tuple[Rows, Rows, NDArray[np.float32]]:

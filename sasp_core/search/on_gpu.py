@@ -1,6 +1,6 @@
 """The exact search on a GPU. Importing this module loads torch."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -64,7 +64,7 @@ def _search(
     keys = [(key, sent(key[block])) for key in ([apart.labels, family] if family.max() >= 0 else [apart.labels])]
     base, (pair_rows, pair_columns) = sent(embeddings[block]), _places(apart.pairs, queries, block, len(embeddings))
 
-    def best(start: int, stop: int) -> list[NDArray[np.generic]]:
+    def best(start: int, stop: int) -> list[NDArray[Any]]:
         tile = sent(embeddings[queries[start:stop]]) @ base.T
         for key, of_block in keys:
             tile.masked_fill_(sent(key[queries[start:stop], None]) == of_block, floor)

@@ -18,7 +18,7 @@ from sasp_core.search.keypoint_index import KeypointIndex, Sketches, best_per_im
 from sasp_core.search.match import Match, match
 from sasp_core.search.neighbours import Rows
 
-VERSION = "v6"
+VERSION = "v7"
 """Part of the cache key: it changes whenever the pairs found would."""
 
 _CHECKS = 20

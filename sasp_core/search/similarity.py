@@ -54,7 +54,7 @@ def search(
     count = len(embeddings)
     if exact is None:
         exact = count <= EXACT_ON_CPU or (count <= EXACT_ON_GPU and gpu_for(count**2, device) is not None)
-    key = cache.digest("v1", embeddings, embeddings.shape, exact) if keep else None
+    key = cache.digest("v1" if exact else "v2", embeddings, embeddings.shape, exact) if keep else None
     taus = np.linspace(LOWEST_TAU, 0.99, 20)
     cells = None if exact else cache.cached(Cells, key, lambda: build_cells(embeddings, taus, progress))
     neighbours = cache.cached(

@@ -82,4 +82,4 @@ def _search_record(analysis: Analysis, tau: float) -> SearchRecord:
     if (cells := analysis.similarity.cells) is None:
         return SearchRecord(exact=True)
     recall, pairs = cells.recall(tau)
-    return SearchRecord(exact=False, index="FAISS inverted file", recall=recall, recall_pairs=pairs)
+    return SearchRecord(exact=False, index="inverted file", recall=recall, recall_pairs=pairs)

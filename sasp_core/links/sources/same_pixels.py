@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from PIL import ImageOps
 from sasp_core.dataset.bands import is_stack, read_bands
 from sasp_core.dataset.probe import is_deep, opened
 from sasp_core.features.decode import decode
+from sasp_core.features.threads import cores
 from sasp_core.links.edges import Keys
 from sasp_core.links.evidence import Evidence
 from sasp_core.links.sources.identical import IDENTICAL
@@ -56,7 +56,7 @@ def _digests(evidence: Evidence, rows: NDArray[np.intp]) -> dict[str, str]:
     row_of_file = dict(zip(evidence.features.sha256[rows].astype(str).tolist(), rows.tolist(), strict=True))
     known = {key: value.decode() for key, value in cache.fetch(_KIND, list(row_of_file))}
     new = [key for key in row_of_file if key not in known]
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(cores(8)) as pool:
         for start in range(0, len(new), _CHUNK):
             evidence.progress("Comparing decoded pixels", start, len(new))
             keys = new[start : start + _CHUNK]
