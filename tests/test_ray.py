@@ -5,15 +5,18 @@ import socketserver
 import threading
 import time
 import urllib.request
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import psutil
 import pytest
 
-from sasp_core import embed
+from sasp_core import audit, embed, read_dataset
+from sasp_core.features.cluster import actors_for
+from sasp_core.features.extract import extract
 from sasp_core.features.weights import locate
+from sasp_core.settings import FeatureOptions
 from sasp_core.storage import cache
-from tests.builders import write
+from tests.builders import own_vectors, photo, write
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="the ray extra is not installed")
 
@@ -76,3 +79,30 @@ def test_ray_stays_on_this_machine_and_fills_the_same_cache_although_a_worker_is
     assert "Embedding" not in stages
     cache.clear()
     assert on_ray == pytest.approx(embed(root), abs=1e-5)
+
+
+def test_hashing_and_matching_spread_over_ray(tmp_path, own_cache, requests_made, monkeypatch):
+    sides = {"train": (0, 0, 320, 240), "val": (100, 0, 420, 240)}
+    views = {f"{side}/{at}x.png": photo(at, (420, 240)).crop(box) for at in range(6) for side, box in sides.items()}
+    root = write(tmp_path / "set", views)
+    expected = list(audit(root, **own_vectors(root)).leak_rows())
+    cache.clear()
+    extract(read_dataset(root), FeatureOptions(embeddings=str(own_vectors(root)["embeddings"])))
+    for name in views:
+        (root / name).touch()  # so that only their digests are unknown, and their pairs
+    monkeypatch.setattr("sasp_core.features.spreading._WORTH_SENDING", 1)
+    monkeypatch.setattr("sasp_core.features.spreading.ThreadPoolExecutor", nullcontext)  # no work can be done here
+    assert list(audit(root, ray="local", **own_vectors(root)).leak_rows()) == expected and len(expected) == 6
+    assert requests_made == []
+
+
+@pytest.mark.parametrize(
+    ("nodes", "wants_gpus", "expected"),
+    [
+        ([{"CPU": 64, "GPU": 1}, {"CPU": 8, "GPU": 4}, {"CPU": 96}], True, (5, 2, 1)),
+        ([{"CPU": 2, "GPU": 4}, {}], True, (4, 0, 1)),
+        ([{"CPU": 64, "GPU": 1}, {"CPU": 1.5}, {}], False, (65, 1, 0)),
+    ],
+)
+def test_every_actor_fits_on_a_cluster_whose_nodes_differ(nodes, wants_gpus, expected):
+    assert actors_for(nodes, wants_gpus=wants_gpus) == expected

@@ -1,14 +1,13 @@
 """Feature extraction across machines, on Ray Data. Every node must see the images at the same path."""
 
 import logging
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from sasp_core.errors import SaspError
+from sasp_core.features.spreading import connected
 from sasp_core.features.weights import Weights, locate
 from sasp_core.features.worker import Result, Task, Worker
 
@@ -30,42 +29,24 @@ class _Actor:
         return pyarrow.Table.from_pylist([asdict(result) for batch in batches for result in batch])
 
 
-def _connect(address: str) -> None:
-    """Join the cluster at `address`, or start one that stays on this machine."""
-    import ray
-
-    quiet = {"include_dashboard": False, "log_to_driver": False, "logging_level": logging.ERROR}
-    if address != "local":
-        ray.init(address, **quiet)
-        return
-    # Ray has no option for these. Should a release rename one, patching fails before anything starts.
-    with (
-        # Even without a dashboard or usage statistics, this process asks three clouds' metadata addresses.
-        mock.patch("ray._private.node.Node.start_api_server"),
-        # Otherwise Ray listens on the machine's outward address.
-        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        mock.patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
-    ):
-        ray.init(address, resources={"TPU": 0}, **quiet)  # a TPU that it found would be looked up in the same way
+def actors_for(nodes: Sequence[Mapping[str, float]], *, wants_gpus: bool) -> tuple[int, int, int]:
+    """How many actors, and the cores and GPUs of each. All must fit at once, so the poorest node sets the cores."""
+    with_gpus = [node for node in nodes if wants_gpus and node.get("GPU", 0) >= 1]
+    if with_gpus:
+        cores_each = min(int(node.get("CPU", 0) // node["GPU"]) for node in with_gpus)
+        return sum(int(node["GPU"]) for node in with_gpus), cores_each, 1
+    if count := sum(int(node.get("CPU", 0)) for node in nodes):
+        return count, 1, 0
+    raise SaspError("The Ray cluster has no node with a core to work on. Start its workers, and run this again.")
 
 
 def run_on_ray(tasks: Sequence[Task], weights: Weights | None, *, address: str, device: str) -> Iterator[list[Result]]:
     """Batches of results as they finish. Ray replaces a worker that dies and repeats its batch."""
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    try:
-        import ray
-    except ImportError as error:
-        raise SaspError('--ray needs the ray extra. In the SASP checkout: pip install ".[ray]"') from error
-    try:
-        _connect(address)
-    except (ConnectionError, ValueError) as error:
-        raise SaspError(f"There is no Ray cluster at {address}: {error}") from error
-    try:
+    with connected(address) as ray:
         logging.getLogger("ray.data").setLevel(logging.ERROR)
         ray.data.DataContext.get_current().enable_progress_bars = False
-        resources = ray.cluster_resources()
-        gpus = int(resources.get("GPU", 0)) if weights and device != "cpu" else 0
-        workers = gpus or int(resources["CPU"])
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        workers, cpus, gpus = actors_for(nodes, wants_gpus=bool(weights) and device != "cpu")
         rows = max(1, min(1024 if gpus else 64, len(tasks) // (4 * workers)))
         work = ray.data.from_items([task._asdict() for task in tasks], override_num_blocks=-(-len(tasks) // rows))
         done = work.map_batches(
@@ -74,12 +55,8 @@ def run_on_ray(tasks: Sequence[Task], weights: Weights | None, *, address: str, 
             compute=ray.data.ActorPoolStrategy(size=workers),
             batch_size=rows,
             batch_format="pyarrow",
-            num_cpus=max(1, int(resources["CPU"]) // workers),
-            num_gpus=1 if gpus else 0,
+            num_cpus=cpus,
+            num_gpus=gpus,
         )
         for table in done.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
             yield [Result(**row) for row in table.to_pylist()]
-    except ray.exceptions.RayError as error:
-        raise SaspError(f"Ray could not finish; what it had done is cached. {str(error).splitlines()[-1]}") from error
-    finally:
-        ray.shutdown()

@@ -60,7 +60,7 @@ def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = sile
     """Each distinct image is decoded at most once, and saved as soon as its batch is done."""
     own = read_embeddings(options.embeddings, dataset) if options.embeddings else None
     paths = dataset.paths
-    digests = hash_files(paths, progress)
+    digests = hash_files(paths, progress, options.ray)
     path_of_key = dict(zip(digests, paths, strict=True))
     keys = sorted(path_of_key.keys() - {""})
     _forget_misread(keys, path_of_key)

@@ -3,9 +3,9 @@
 import hashlib
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from sasp_core.features.spreading import spreading
 from sasp_core.progress import Progress, silent
 from sasp_core.storage import cache
 
@@ -13,17 +13,19 @@ _KIND = "sha256"
 _CHUNK = 2000
 
 
-def hash_files(paths: Sequence[Path | str], progress: Progress = silent) -> list[str]:
+def hash_files(paths: Sequence[Path | str], progress: Progress = silent, ray: str | None = None) -> list[str]:
     """One hex digest per path; "" for a file that cannot be read."""
     digests: list[str] = []
-    with ThreadPoolExecutor() as pool:
+    with spreading(ray) as spread:
         for start in range(0, len(paths), _CHUNK):
             chunk = paths[start : start + _CHUNK]
             stamps = [_stamp(path) for path in chunk]
             known = {stamp: value.hex() for stamp, value in cache.fetch(_KIND, stamps)}
             if new := {stamp: path for stamp, path in zip(stamps, chunk, strict=True) if stamp not in known}:
                 progress("Reading images", start, len(paths))
-                known |= zip(new, pool.map(_hash, new.values()), strict=True)
+                known |= zip(new, spread(_hash, [(path,) for path in new.values()]), strict=True)
+                if ray:  # a node that cannot see a file must not make it count as unreadable
+                    known |= {stamp: _hash(path) for stamp, path in new.items() if not known[stamp]}
                 cache.store((_KIND, stamp, bytes.fromhex(known[stamp])) for stamp in new if stamp and known[stamp])
             digests += (known[stamp] for stamp in stamps)
     return digests

@@ -1,9 +1,7 @@
 """Pixel overlap across a dataset, at a bounded number of checks per image."""
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 
@@ -11,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from sasp_core.features.keypoints import Sketch
+from sasp_core.features.spreading import Spread, spreading
 from sasp_core.progress import Progress, silent
-from sasp_core.search.backdrops import Nature, nature_of
-from sasp_core.search.keypoint_index import KeypointIndex, Sketches, best_per_image
-from sasp_core.search.match import Match, match
+from sasp_core.search.backdrops import Nature
+from sasp_core.search.findings import Candidate, Contents, Finding
+from sasp_core.search.keypoint_index import KeypointIndex, best_per_image
 from sasp_core.search.neighbours import Rows
 
 VERSION = "v7"
@@ -28,9 +26,6 @@ _CHECKS_ACROSS = 6
 _WAVE = 256
 _SAME_VIEW = 0.8
 
-_Candidate = list[int]
-_Found = tuple[Match, Nature]
-
 
 @dataclass(frozen=True, eq=False)
 class Overlaps:
@@ -41,17 +36,12 @@ class Overlaps:
     nature: NDArray[np.int8]
 
 
-def _examine(a: Sketch, b: Sketch, mirror: bool) -> _Found | None:
-    found = match(a, b, mirror=mirror)
-    return (found, nature_of(a, b, found)) if found else None
-
-
 class _Checker:
     """Checks pairs in parallel waves. A wave's size is fixed, so the result does not depend on the cores."""
 
-    def __init__(self, sketches: Sketches, progress: Progress) -> None:
-        self.sketches, self.progress = sketches, progress
-        self.found: dict[tuple[int, int], _Found] = {}
+    def __init__(self, contents: Contents, spread: Spread, progress: Progress) -> None:
+        self.contents, self.spread, self.progress = contents, spread, progress
+        self.found: dict[tuple[int, int], Finding] = {}
         self.tried: set[tuple[int, int, int]] = set()
 
     def run(
@@ -60,45 +50,41 @@ class _Checker:
         wanted: Callable[[int, int], bool],
         on_match: Callable[[int, int, Nature], None],
     ) -> None:
-        def fresh() -> Iterable[_Candidate]:
+        def fresh() -> Iterable[Candidate]:
             for at, (a, b, mirror, _) in enumerate(map(np.ndarray.tolist, candidates)):
                 if at % _WAVE == 0:
                     self.progress("Matching pixels", at, len(candidates))
                 pair = (min(a, b), max(a, b))
                 if pair not in self.found and (*pair, mirror) not in self.tried and wanted(a, b):
                     self.tried.add((*pair, mirror))
-                    yield [*pair, mirror]
+                    yield (*pair, mirror)
 
         queue = iter(fresh())
-        with threadpool_limits(1), ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-            while wave := list(islice(queue, _WAVE)):
-                rows = np.unique([candidate[:2] for candidate in wave])
-                sketch = dict(zip(rows.tolist(), self.sketches(rows), strict=True))
-                jobs = [pool.submit(_examine, sketch[a], sketch[b], bool(mirror)) for a, b, mirror in wave]
-                for (a, b, _), job in zip(wave, jobs, strict=True):
-                    if (result := job.result()) and self.found.setdefault((a, b), result) is result:
-                        on_match(a, b, result[1])
+        while wave := list(islice(queue, _WAVE)):
+            for (a, b, _), found in zip(wave, self.contents.examine(wave, self.spread), strict=True):
+                if found and self.found.setdefault((a, b), found) is found:
+                    on_match(a, b, found.nature)
 
     def overlaps(self) -> Overlaps:
         pairs = sorted(self.found)
         a, b = np.array(pairs, np.intp).reshape(-1, 2).T
-        matches = [self.found[pair][0] for pair in pairs]
+        matches = [self.found[pair] for pair in pairs]
         return Overlaps(
             a,
             b,
             np.array([one.shared for one in matches], np.float32).reshape(-1, 2),
             np.array([one.textured for one in matches], np.float32),
-            np.array([self.found[pair][1] for pair in pairs], np.int8),
+            np.array([one.nature for one in matches], np.int8),
         )
 
 
-def find_overlaps(sketches: Sketches, rows: Rows, progress: Progress = silent) -> Overlaps:
+def find_overlaps(contents: Contents, progress: Progress = silent) -> Overlaps:
     """Enough overlapping pairs that any other lies within a few links, though not every pair of a crowded cluster.
 
     A burst of near copies takes all its own keypoints' votes. So the search is repeated with each
     burst thinned to a few members, which then find what else they overlap.
     """
-    checker, checks = _Checker(sketches, progress), np.zeros(int(rows.max(initial=-1)) + 1, int)
+    rows, checks = np.arange(len(contents.sha256)), np.zeros(len(contents.sha256), int)
     linked: dict[int, set[int]] = defaultdict(set)
 
     def wanted(a: int, b: int) -> bool:
@@ -120,19 +106,21 @@ def find_overlaps(sketches: Sketches, rows: Rows, progress: Progress = silent) -
             linked[b].add(a)
 
     queries = rows
-    while len(queries) and len(rows) > 1:
-        checks[queries] = 0
-        checker.run(KeypointIndex(sketches, rows, progress).candidates(queries), wanted, on_match)
-        rows, queries = _thinned(rows, checker.found)
+    with threadpool_limits(1), spreading(contents.ray) as spread:
+        checker = _Checker(contents, spread, progress)
+        while len(queries) and len(rows) > 1:
+            checks[queries] = 0
+            checker.run(KeypointIndex(contents.sketches, rows, progress).candidates(queries), wanted, on_match)
+            rows, queries = _thinned(rows, checker.found)
     return checker.overlaps()
 
 
-def _thinned(rows: Rows, found: dict[tuple[int, int], _Found]) -> tuple[Rows, Rows]:
+def _thinned(rows: Rows, found: dict[tuple[int, int], Finding]) -> tuple[Rows, Rows]:
     """The rows less those that another shows nearly all of, and the rows that now stand for a burst."""
     remaining = set(rows.tolist())
     twins: dict[int, set[int]] = {}
-    for (a, b), (one, nature) in found.items():
-        if nature < Nature.CHANGED and min(one.shared) >= _SAME_VIEW and a in remaining and b in remaining:
+    for (a, b), one in found.items():
+        if one.nature < Nature.CHANGED and min(one.shared) >= _SAME_VIEW and a in remaining and b in remaining:
             twins.setdefault(a, set()).add(b)
             twins.setdefault(b, set()).add(a)
     leaders = []
@@ -143,17 +131,21 @@ def _thinned(rows: Rows, found: dict[tuple[int, int], _Found]) -> tuple[Rows, Ro
     return np.array(sorted(remaining), np.intp), np.array(sorted(leaders), np.intp)
 
 
-def overlaps_between(sketches: Sketches, queries: Rows, targets: Rows, progress: Progress = silent) -> Overlaps:
+def overlaps_between(contents: Contents, queries: Rows, targets: Rows, progress: Progress = silent) -> Overlaps:
     """For each query, an overlapping target if there is one. Only targets are indexed, so nothing crowds them out."""
-    checker, linked = _Checker(sketches, progress), set[int]()
+    linked = set[int]()
 
     def on_match(a: int, b: int, nature: Nature) -> None:
         if nature < Nature.CHANGED:
             linked.update((a, b))
 
+    candidates = np.empty((0, 4), np.int64)
     if len(queries) and len(targets):
-        candidates = best_per_image(KeypointIndex(sketches, targets, progress).candidates(queries), _CHECKS_ACROSS)
-        rank = np.arange(len(candidates)) - np.searchsorted(candidates[:, 0], candidates[:, 0])
+        candidates = KeypointIndex(contents.sketches, targets, progress).candidates(queries)
+    candidates = best_per_image(candidates, _CHECKS_ACROSS)
+    rank = np.arange(len(candidates)) - np.searchsorted(candidates[:, 0], candidates[:, 0])
+    with threadpool_limits(1), spreading(contents.ray) as spread:
+        checker = _Checker(contents, spread, progress)
         for turn in range(_CHECKS_ACROSS):
             checker.run(candidates[rank == turn], lambda a, _: a not in linked, on_match)
     return checker.overlaps()

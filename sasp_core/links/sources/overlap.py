@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from sasp_core.features import keypoints
 from sasp_core.features.extract import Features
 from sasp_core.features.keypoints import Sketch
 from sasp_core.links.edges import Kind, Pairs, Strength
 from sasp_core.links.evidence import Evidence
 from sasp_core.progress import Progress
+from sasp_core.search import findings
 from sasp_core.search.backdrops import Nature
 from sasp_core.search.components import components
 from sasp_core.search.neighbours import Mask, Rows
@@ -26,17 +26,17 @@ def find(evidence: Evidence) -> list[Pairs]:
     features = evidence.features
     if not features.options.overlap:
         return [Pairs(OVERLAP, np.empty(0, np.intp), np.empty(0, np.intp))]
-    # Contents are searched in the order of their digests, so that no name changes what is found.
     contents = np.unique(features.content_of_image[features.dataset.is_decodable])
     contents = contents[np.argsort(features.rank_of_image[contents])]
     place_of_content = np.zeros(len(features.dataset), np.intp)
     place_of_content[contents] = np.arange(len(contents))
-    key = cache.digest(keypoints.KIND, VERSION, features.sha256[contents])
+    key = cache.digest(findings.KIND, VERSION, features.sha256[contents])
 
     def sketches(places: Rows) -> list[Sketch]:
         return features.sketches(contents[places])
 
-    found = cache.cached(Overlaps, key, lambda: find_overlaps(sketches, np.arange(len(contents)), evidence.progress))
+    pictures = findings.Contents(features.sha256[contents], sketches, features.options.ray)
+    found = cache.cached(Overlaps, key, lambda: find_overlaps(pictures, evidence.progress))
     a, b, is_changed = contents[found.a], contents[found.b], found.nature >= Nature.CHANGED
     view = components(len(features.dataset), a[is_changed], b[is_changed])
     is_on_backdrop = np.bincount(view)[view] >= _MANY
@@ -53,7 +53,7 @@ def find(evidence: Evidence) -> list[Pairs]:
     def search(queries: Rows, targets: Rows, progress: Progress) -> tuple[Rows, Rows]:
         queries, targets = np.sort(place_of_content[queries]), np.sort(place_of_content[targets])
         own_key = cache.digest(key, queries, targets)
-        more = cache.cached(Overlaps, own_key, lambda: overlaps_between(sketches, queries, targets, progress))
+        more = cache.cached(Overlaps, own_key, lambda: overlaps_between(pictures, queries, targets, progress))
         is_proof = proves(more)
         return contents[more.a[is_proof]], contents[more.b[is_proof]]
 
