@@ -1,8 +1,11 @@
 """From a folder to a Dataset, through the cache."""
 
+import gc
 import posixpath
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,6 +28,7 @@ from sasp_core.words import few
 
 _LABEL_FOLDERS = ("annotations", "labels", "cfg", "config", "configs")
 _LABEL_FILES = (".yaml", ".yml", ".json", ".jsonl", ".csv", ".xml")
+_YOUNG_OBJECTS = 100_000
 
 
 def read_dataset(
@@ -73,6 +77,20 @@ def _inside(root: Path, path: str | None) -> str | None:
     raise DatasetError(f"{path} is not inside {root}. Open a folder that holds both the images and the labels.")
 
 
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Labels are many small objects that all stay, and Python's collector would spend a third of the time on them."""
+    usual = gc.get_threshold()
+    if is_first := 0 < usual[0] < _YOUNG_OBJECTS:  # another thread may be reading too
+        gc.set_threshold(_YOUNG_OBJECTS)
+    try:
+        yield
+    finally:
+        if is_first:
+            gc.set_threshold(*usual)
+
+
+@_seldom_collecting()
 def _read(listing: Listing, options: ReadOptions, progress: Progress) -> Dataset:
     unread = unread_pictures(listing)
     if not any(is_under(image, options.images) for image in listing.images):

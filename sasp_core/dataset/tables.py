@@ -105,8 +105,7 @@ def read_table(path: Path, index: ImageIndex) -> Table:
             if len(cells) > len(headers):
                 table.too_wide.append(line)
             else:
-                cells += [""] * (len(headers) - len(cells))
-                table.rows.append(cells)
+                table.rows.append(cells if len(cells) == len(headers) else cells + [""] * (len(headers) - len(cells)))
                 table.lines.append(line)
     except csv.Error as error:
         raise DatasetError(f"{path.name} is not a readable table: {error}") from error
@@ -116,7 +115,7 @@ def read_table(path: Path, index: ImageIndex) -> Table:
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     for row in reader:
-        cells = [cell.strip() for cell in row]
+        cells = list(map(str.strip, row))
         while cells and not cells[-1]:
             cells.pop()
         if cells:
