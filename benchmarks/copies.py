@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable
 from pathlib import Path
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageEnhance, ImageOps
@@ -30,6 +31,15 @@ def _resized(image: Image.Image, x: float, y: float) -> Image.Image:
     return image.resize((round(image.width * x), round(image.height * y)))
 
 
+def _tilted(image: Image.Image, rng: random.Random) -> Image.Image:
+    """As if seen from one side: both ends of one edge move 12% inwards."""
+    corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
+    moved, edge = corners.copy(), (np.arange(2) + rng.randrange(4)) % 4
+    moved[edge] += 0.12 * (corners[edge[::-1]] - corners[edge])
+    transform = cv2.getPerspectiveTransform(*(np.float32(one * image.size) for one in (corners, moved)))
+    return Image.fromarray(cv2.warpPerspective(np.asarray(image), transform, image.size))
+
+
 def _recoloured(image: Image.Image, rng: random.Random) -> Image.Image:
     turn = rng.randint(15, 60)
     hue, *rest = image.convert("HSV").split()
@@ -45,6 +55,7 @@ CHANGES: dict[str, Change] = {
     "rescaled": lambda image, rng: _resized(image, *[rng.uniform(0.4, 2)] * 2),
     "stretched": lambda image, rng: _resized(image, *rng.sample([1, rng.uniform(1.2, 16 / 9)], 2)),
     "rotated": lambda image, rng: image.rotate(rng.uniform(10, 350), Image.Resampling.BICUBIC),
+    "seen from another angle": _tilted,
     "mirrored": lambda image, rng: rng.choice((ImageOps.mirror, ImageOps.flip))(image),
     "recompressed": lambda image, _: image,
     "recoloured": _recoloured,

@@ -26,7 +26,7 @@ class Nature(IntEnum):
 
 
 def nature_of(a: Sketch, b: Sketch, found: Match) -> Nature:
-    movement = np.abs(found.transform - np.eye(2, 3)).max()
+    movement = np.abs(found.transform - np.eye(3)).max()
     area, contrast, typical = _disagreement(a, b, found)
     # Wind and parallax spread their disagreement thinly. Another subject takes most of the contrast in a small part.
     if area >= _SUBJECT_AREA and contrast >= max(_SUBJECT_CONTRAST, 1.5 * area):

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.features.keypoints import Sketch, mirrored
+
+T = TypeVar("T", bound=np.generic)
 
 MIN_CORRELATION = 0.6
 MIN_CORRELATION_MOVED = 0.5
@@ -18,6 +21,8 @@ _STILL = 0.05
 _MIN_AGREEING = (0.8, 0.47)  # of the textured area: where nearly all is plain, and where none is
 _MIN_PIXELS = 1000  # fewer can agree by chance
 _MIN_INLIERS = 4
+_MIN_INLIERS_TILTED = 10
+_MAX_TILT = 2.5  # how much farther one corner of a view may lie than another
 _MAX_SCALE = 4.0
 _MAX_STRETCH = 2.5
 _MIN_TEXTURE = 0.5  # grey levels of local contrast; below it there is nothing to agree on
@@ -25,7 +30,7 @@ _MIN_TEXTURE = 0.5  # grey levels of local contrast; below it there is nothing t
 
 @dataclass(frozen=True, eq=False)
 class Match:
-    transform: NDArray[np.float64]  # 2×3, from fractions of the first image to fractions of the second
+    transform: NDArray[np.float64]  # 3×3, from fractions of the first image to fractions of the second
     correlation: float
     shared: tuple[float, float]  # of each image's area
     textured: float  # of the common area
@@ -49,7 +54,7 @@ def _alignments(a: Sketch, b: Sketch, mirror: bool) -> Iterator[NDArray[np.float
     good = (scores.argmax(axis=0)[best] == np.arange(len(best))) & (1 - first <= 0.8 * (1 - second))
     flip = np.diag([-1.0 if mirror else 1.0, 1, 1])
     points = np.unique(np.hstack([a.xy[good] * flip.diagonal()[:2], b.xy[best[good]]]).astype(np.float32), axis=0)
-    for _ in range(2):  # a logo can win the first round, so the second is held among its outliers
+    for turn in range(2):  # a logo can win the first round, so the second is held among its outliers
         explained = np.zeros(len(points), bool)
         for estimate, least in ((cv2.estimateAffinePartial2D, _MIN_INLIERS), (cv2.estimateAffine2D, _MIN_INLIERS + 1)):
             if len(points) < least:
@@ -60,6 +65,11 @@ def _alignments(a: Sketch, b: Sketch, mirror: bool) -> Iterator[NDArray[np.float
             if matrix is not None and inliers.sum() >= max(least, explained.sum()):
                 explained |= inliers.ravel() > 0
                 yield np.vstack([matrix, [0, 0, 1]]) @ flip
+        # A view from another angle is affine in places. Without such a place, the slow fit is not worth trying.
+        if turn == 0 and explained.sum() > _MIN_INLIERS + 1 and len(points) >= _MIN_INLIERS_TILTED:
+            matrix, inliers = cv2.findHomography(points[:, :2], points[:, 2:], cv2.USAC_DEFAULT, 2.5, maxIters=300)
+            if matrix is not None and inliers.sum() >= max(_MIN_INLIERS_TILTED, explained.sum() + 1):
+                yield matrix @ flip
         if not explained.any():
             return
         points = points[~explained]
@@ -68,13 +78,16 @@ def _alignments(a: Sketch, b: Sketch, mirror: bool) -> Iterator[NDArray[np.float
 def _compare(a: Sketch, b: Sketch, transform: NDArray[np.float64]) -> Match | None:
     if not np.isfinite(transform).all():
         return None
-    most, least = np.linalg.svd(transform[:2, :2], compute_uv=False)
+    in_fractions = np.linalg.inv(_to_pixels(b.grey)) @ transform @ _to_pixels(a.grey)
+    if not _is_gentle(in_fractions):
+        return None
+    most, least = np.linalg.svd(_at_centre(a, transform), compute_uv=False)
     if not (least > 1 / _MAX_SCALE and most < _MAX_SCALE and most < _MAX_STRETCH * least):
         return None
-    in_fractions = np.linalg.inv(_to_pixels(b.grey)) @ transform @ _to_pixels(a.grey)
+    in_fractions /= in_fractions[2, 2]
     fine, coarse, onto, shrink = _fine_to_coarse(a, b, in_fractions)
     onto, size = _between(fine.small, coarse.small, onto), coarse.small.shape[::-1]
-    inside = cv2.warpAffine(fine.content + 1, onto, size, flags=cv2.INTER_NEAREST)
+    inside = warp(fine.content + 1, onto, size, flags=cv2.INTER_NEAREST)
     both = (inside == 2) & (coarse.content > 0)
     enough = max(_MIN_PIXELS, MIN_SHARED * min(coarse.content.sum(), fine.content.sum() * shrink))
     if np.count_nonzero(both) < enough:
@@ -95,16 +108,37 @@ def _compare(a: Sketch, b: Sketch, transform: NDArray[np.float64]) -> Match | No
         return None
     area = np.count_nonzero(inside)
     shares = (min(1.0, area / (fine.small.size * shrink)), area / coarse.small.size)
-    return Match(in_fractions[:2], correlation, shares if fine is a else shares[::-1], float(textured.sum() / area))
+    return Match(in_fractions, correlation, shares if fine is a else shares[::-1], float(textured.sum() / area))
+
+
+def _is_gentle(transform: NDArray[np.float64]) -> bool:
+    """Does it keep the corners of both images well in front of the camera?"""
+    if not transform[2, :2].any():
+        return True
+    backwards = np.cross(transform[:, 0], transform[:, 1])  # the inverse's last row, up to a factor
+    depths = [(z, x + z, y + z, x + y + z) for x, y, z in (transform[2], backwards)]
+    return all(min(one) * max(one) > 0 and 1 / _MAX_TILT < max(one) / min(one) < _MAX_TILT for one in depths)
+
+
+def _at_centre(source: Sketch, transform: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The 2×2 transform that it amounts to in the middle of the source."""
+    *place, depth = transform @ (source.grey.shape[1] / 2, source.grey.shape[0] / 2, 1)
+    return (transform[:2, :2] - np.outer(place, transform[2, :2]) / depth) / depth
+
+
+def warp(image: NDArray[T], transform: NDArray[np.float64], size: tuple[int, ...], **options: int) -> NDArray[T]:
+    if transform[2, :2].any():
+        return cv2.warpPerspective(image, transform, size, **options)
+    return cv2.warpAffine(image, transform[:2] / transform[2, 2], size, **options)  # which is twice as fast
 
 
 def lay_over(
     a: Sketch, b: Sketch, transform: NDArray[np.float64]
 ) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.bool_]]:
     """A match's two images on one grid, at the sketches' full size, and where both have content."""
-    fine, coarse, onto, shrink = _fine_to_coarse(a, b, np.vstack([transform, [0, 0, 1]]))
+    fine, coarse, onto, shrink = _fine_to_coarse(a, b, transform)
     size = coarse.grey.shape[::-1]
-    inside = cv2.warpAffine(fine.content, _between(fine.small, coarse.grey, onto), size, flags=cv2.INTER_NEAREST)
+    inside = warp(fine.content, _between(fine.small, coarse.grey, onto), size, flags=cv2.INTER_NEAREST)
     both = cv2.erode(inside, np.ones((5, 5))) & cv2.resize(coarse.content, size, interpolation=cv2.INTER_NEAREST)
     laid = _warped(fine.grey.astype(np.float32), _between(fine.grey, coarse.grey, onto), size, shrink)
     return laid, coarse.grey.astype(np.float32), both > 0
@@ -117,7 +151,7 @@ def _fine_to_coarse(
 
     Also gives the transform to it, and the factor by which that shrinks an area.
     """
-    growth = abs(np.linalg.det(_between(a.grey, b.grey, in_fractions)[:, :2]))
+    growth = abs(np.linalg.det(_at_centre(a, _between(a.grey, b.grey, in_fractions))))
     if growth > 1:
         return b, a, np.linalg.inv(in_fractions).astype(np.float64), 1 / growth
     return a, b, in_fractions, growth
@@ -126,14 +160,14 @@ def _fine_to_coarse(
 def _between(
     source: NDArray[np.generic], target: NDArray[np.generic], in_fractions: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    return (_to_pixels(target) @ in_fractions @ np.linalg.inv(_to_pixels(source)))[:2]
+    return _to_pixels(target) @ in_fractions @ np.linalg.inv(_to_pixels(source))
 
 
 def _warped(
     grey: NDArray[np.float32], onto: NDArray[np.float64], size: tuple[int, ...], shrink: float
 ) -> NDArray[np.float32]:
     source = grey if shrink > 0.7 else cv2.GaussianBlur(grey, (0, 0), 0.5 * (1 / shrink - 1) ** 0.5)
-    return cv2.warpAffine(source, onto, size, borderMode=cv2.BORDER_REFLECT)
+    return warp(source, onto, size, borderMode=cv2.BORDER_REFLECT)
 
 
 def normalised(cross: NDArray[np.float32], one: NDArray[np.float32], other: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -13,7 +13,7 @@ from sasp_core.dataset.regions import ANY_CLASS, regions_of
 from sasp_core.features.decode import thumbnail
 from sasp_core.features.extract import Features
 from sasp_core.reports.charts.theme import PALETTE
-from sasp_core.search.match import match
+from sasp_core.search.match import match, warp
 
 _CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
 _OUTLINE = "#FFE94A"
@@ -85,7 +85,7 @@ def pair(features: Features, a: int, b: int, side: int = 400) -> Pair:
     if transform is None:
         return Pair(first, second, None, None)
     pixels = np.diag([*first.size, 1]) @ np.linalg.inv(transform) @ np.diag([1 / second.width, 1 / second.height, 1])
-    laid = cv2.warpAffine(np.asarray(second.convert("RGBA")), pixels[:2], first.size)
+    laid = warp(np.asarray(second.convert("RGBA")), pixels, first.size)
     y, x = np.indices(laid.shape[:2]) // (side // 10)
     inside = laid[..., 3:] == 255
     # Squares alternate between the two images, so edges run on unbroken only where the scene is the same.
@@ -93,7 +93,7 @@ def pair(features: Features, a: int, b: int, side: int = 400) -> Pair:
         inside & ((x + y) % 2 == 0)[..., None], 0.86 * laid[..., :3] + 35, np.asarray(first) // np.where(inside, 1, 3)
     )
     for image, onto in ((first, np.linalg.inv(transform)), (second, transform)):
-        other = cv2.transform(_CORNERS[None], onto[:2])[0]
+        other = cv2.perspectiveTransform(_CORNERS[None], onto)[0]
         area, polygon = cv2.intersectConvexConvex(_CORNERS * 0.998 + 0.001, other)
         if area:
             points = polygon.reshape(-1, 2) * image.size
@@ -111,7 +111,7 @@ def _alignment(features: Features, a: int, b: int) -> NDArray[np.float64] | None
     one, other = features.sketches([a, b])
     for mirror in (False, True):
         if found := match(one, other, mirror=mirror):
-            return np.vstack([found.transform, [0, 0, 1]])
+            return found.transform
         if found := match(other, one, mirror=mirror):
-            return np.linalg.inv(np.vstack([found.transform, [0, 0, 1]]))
+            return np.linalg.inv(found.transform).astype(np.float64)
     return None
