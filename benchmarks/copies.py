@@ -82,6 +82,21 @@ def plant(photos: list[Path], folder: Path, per_change: int) -> dict[str, list[t
     return pairs
 
 
+def plant_tiles(photos: list[Path], folder: Path, grids: list[int]) -> list[tuple[str, str]]:
+    """Lay photos into a large square for each grid, and cut a tile of 640 px out of each. Returns the true pairs."""
+    rng, unused, pairs = random.Random(1), iter(photos), []
+    folder.mkdir(parents=True, exist_ok=True)
+    for at, grid in enumerate(grids):
+        large = Image.new("RGB", (side := 640 * grid, side))
+        for x, y in np.ndindex(grid, grid):
+            large.paste(Image.open(next(unused)).resize((640, 640), Image.Resampling.BICUBIC), (640 * x, 640 * y))
+        left, top = (rng.randrange(side - 640) for _ in "xy")
+        pairs.append((f"large{at}x.jpg", f"{rng.getrandbits(40):x}z.jpg"))
+        large.save(folder / pairs[-1][0], quality=90)
+        large.crop((left, top, left + 640, top + 640)).save(folder / pairs[-1][1], quality=90)
+    return pairs
+
+
 def perceptual_hashes(paths: list[Path]) -> NDArray[np.bool_]:
     """The usual 64-bit pHash: the signs of the lowest frequencies against their median."""
     small = [np.asarray(Image.open(path).convert("L").resize((32, 32), Image.Resampling.LANCZOS)) for path in paths]

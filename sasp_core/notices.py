@@ -73,6 +73,10 @@ class Code(Enum):
         "{count:,} of {images:,} images share a backdrop with others, as under a fixed camera or on one template. That "
         "is no proof of a leak, but scores may not carry over to another backdrop."
     )
+    TILES_NOT_SOUGHT = (
+        "{count:,} images are far larger than others, but too many to search for small tiles of them. An audit "
+        "of fewer at a time would do so."
+    )
 
     # How a split was made
     TEST_KEPT = (

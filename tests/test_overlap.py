@@ -9,7 +9,9 @@ from benchmarks.copies import CHANGES, plant
 from benchmarks.survey import overlapping_another_fold, write_survey
 from sasp_core import SaspError, audit, split
 from sasp_core.links.analysis import analyse
+from sasp_core.reports.charts.pictures import pair
 from sasp_core.search import findings
+from sasp_core.search.tiles import placement
 from sasp_core.settings import Settings
 from sasp_core.storage import cache
 from tests.builders import own_vectors, photo, write
@@ -183,3 +185,27 @@ def test_a_pair_is_matched_once_whatever_dataset_it_is_in(tmp_path, own_cache, m
     assert len(warm) == 5 and 0 < sum(map(bool, matched)) - at_first <= 2  # the new pair, plain and mirrored
     cache.clear()
     assert leaks(second) == warm
+
+
+def tiled(tmp_path):
+    large = [photo(at, (1000, 800)) for at in range(3)]
+    files = {f"train/large{at}x.png": one for at, one in enumerate(large[:2])}
+    files |= {f"val/{name}.png": one.crop((510, 130, 710, 330)) for name, one in zip("abc", large, strict=True)}
+    return write(tmp_path / "set", files)
+
+
+def test_a_small_tile_of_a_large_image_is_a_leak_and_its_proof_shows_where(tmp_path):
+    root = tiled(tmp_path)
+    found = audit(root, **own_vectors(root))
+    leaks = {(row[0], row[2]) for row in found.leak_rows()}
+    assert leaks == {("./val/a.png", "./train/large0x.png"), ("./val/b.png", "./train/large1x.png")}
+    corners = np.linalg.inv(placement(found.analysis.features, 0, 2)) @ [[0, 1], [0, 1], [1, 1]]
+    assert pytest.approx(np.array([(510, 130), (710, 330)]), abs=4) == (corners[:2] / corners[2]).T * (1000, 800)
+    assert pair(found.analysis.features, 2, 0).shared > 0.95
+
+
+def test_large_images_past_the_budget_are_counted(tmp_path, own_cache, monkeypatch):
+    monkeypatch.setattr("sasp_core.features.windows._BUDGET", 12)
+    root = tiled(tmp_path)
+    found = audit(root, **own_vectors(root))
+    assert len(found.leaks) == 1 and "1 images are far larger" in " ".join(found.notes)

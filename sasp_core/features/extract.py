@@ -16,6 +16,7 @@ from sasp_core.features.hashing import hash_files
 from sasp_core.features.imported import read_embeddings
 from sasp_core.features.keypoints import Sketch
 from sasp_core.features.weights import Weights, locate
+from sasp_core.features.windows import Tiling, Windows, boxes_of, tiling_of
 from sasp_core.features.worker import Task, run_here
 from sasp_core.progress import Progress, silent
 from sasp_core.settings import FeatureOptions
@@ -44,6 +45,20 @@ class Features:
     def rank_of_image(self) -> NDArray[np.intp]:
         """Each image's place in the order of the digests. Ties are broken by it, so that names change nothing."""
         return np.argsort(np.argsort(self.sha256, kind="stable"))
+
+    @cached_property
+    def tiling(self) -> Tiling:
+        """Of the `contents`."""
+        return tiling_of(self.dataset.sizes[self.contents])
+
+    @cached_property
+    def contents(self) -> NDArray[np.intp]:
+        """A row for each distinct image that decodes, in the order of the digests."""
+        rows = np.unique(self.content_of_image[self.dataset.is_decodable])
+        return rows[np.argsort(self.rank_of_image[rows])]
+
+    def windows(self, row: int, tile: int) -> Windows:
+        return Windows(self.dataset.path(row), self.sha256[row].decode(), boxes_of(self.dataset.sizes[row], tile))
 
     def sketches(self, rows: Sequence[int] | NDArray[np.integer]) -> list[Sketch]:
         keys = self.sha256[rows].astype(str).tolist()

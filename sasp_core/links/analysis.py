@@ -110,6 +110,8 @@ class Analysis:
         sharing = int(np.count_nonzero(np.bincount(backdrop)[backdrop] > 1))
         if sharing > len(backdrop) / 2:
             notices.append(Notice(Code.SHARED_BACKDROP, {"count": sharing, "images": len(backdrop)}))
+        if self.features.options.overlap and (count := self.features.tiling.passed_over):
+            notices.append(Notice(Code.TILES_NOT_SOUGHT, {"count": count}))
         return notices
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import islice
 
 import numpy as np
@@ -14,9 +14,9 @@ from sasp_core.progress import Progress, silent
 from sasp_core.search.backdrops import Nature
 from sasp_core.search.findings import Candidate, Contents, Finding
 from sasp_core.search.keypoint_index import KeypointIndex, best_per_image
-from sasp_core.search.neighbours import Rows
+from sasp_core.search.neighbours import Rows, pair_codes
 
-VERSION = "v7"
+VERSION = "v8"
 """Part of the cache key: it changes whenever the pairs found would."""
 
 _CHECKS = 20
@@ -34,6 +34,32 @@ class Overlaps:
     shared: NDArray[np.float32]  # two columns: the common area, as a fraction of each image
     textured: NDArray[np.float32]  # as a fraction of the common area
     nature: NDArray[np.int8]
+
+    def take(self, which: NDArray[np.bool_] | Rows) -> "Overlaps":
+        return Overlaps(*(getattr(self, one.name)[which] for one in fields(self)))
+
+    def plus(self, *others: "Overlaps") -> "Overlaps":
+        """Each pair once, as it was first found."""
+        both = Overlaps(
+            *(np.concatenate([getattr(part, one.name) for part in (self, *others)]) for one in fields(self))
+        )
+        return both.take(np.unique(pair_codes(both.a, both.b), return_index=True)[1])
+
+
+def no_overlaps() -> Overlaps:
+    return _as_overlaps({})
+
+
+def _as_overlaps(found: dict[tuple[int, int], Finding]) -> Overlaps:
+    pairs = sorted(found)
+    a, b = np.array(pairs, np.intp).reshape(-1, 2).T
+    return Overlaps(
+        a,
+        b,
+        np.array([found[pair].shared for pair in pairs], np.float32).reshape(-1, 2),
+        np.array([found[pair].textured for pair in pairs], np.float32),
+        np.array([found[pair].nature for pair in pairs], np.int8),
+    )
 
 
 class _Checker:
@@ -64,18 +90,6 @@ class _Checker:
             for (a, b, _), found in zip(wave, self.contents.examine(wave, self.spread), strict=True):
                 if found and self.found.setdefault((a, b), found) is found:
                     on_match(a, b, found.nature)
-
-    def overlaps(self) -> Overlaps:
-        pairs = sorted(self.found)
-        a, b = np.array(pairs, np.intp).reshape(-1, 2).T
-        matches = [self.found[pair] for pair in pairs]
-        return Overlaps(
-            a,
-            b,
-            np.array([one.shared for one in matches], np.float32).reshape(-1, 2),
-            np.array([one.textured for one in matches], np.float32),
-            np.array([one.nature for one in matches], np.int8),
-        )
 
 
 def find_overlaps(contents: Contents, progress: Progress = silent) -> Overlaps:
@@ -112,7 +126,7 @@ def find_overlaps(contents: Contents, progress: Progress = silent) -> Overlaps:
             checks[queries] = 0
             checker.run(KeypointIndex(contents.sketches, rows, progress).candidates(queries), wanted, on_match)
             rows, queries = _thinned(rows, checker.found)
-    return checker.overlaps()
+    return _as_overlaps(checker.found)
 
 
 def _thinned(rows: Rows, found: dict[tuple[int, int], Finding]) -> tuple[Rows, Rows]:
@@ -148,4 +162,4 @@ def overlaps_between(contents: Contents, queries: Rows, targets: Rows, progress:
         checker = _Checker(contents, spread, progress)
         for turn in range(_CHECKS_ACROSS):
             checker.run(candidates[rank == turn], lambda a, _: a not in linked, on_match)
-    return checker.overlaps()
+    return _as_overlaps(checker.found)

@@ -12,6 +12,7 @@ from sasp_core.search.backdrops import Nature
 from sasp_core.search.components import components
 from sasp_core.search.neighbours import Mask, Rows
 from sasp_core.search.overlaps import VERSION, Overlaps, find_overlaps, overlaps_between
+from sasp_core.search.tiles import tiles_in
 from sasp_core.storage import cache
 
 OVERLAP = Kind("overlap", "shared pixels", "Shared pixels", can_be_denied=True)
@@ -26,17 +27,20 @@ def find(evidence: Evidence) -> list[Pairs]:
     features = evidence.features
     if not features.options.overlap:
         return [Pairs(OVERLAP, np.empty(0, np.intp), np.empty(0, np.intp))]
-    contents = np.unique(features.content_of_image[features.dataset.is_decodable])
-    contents = contents[np.argsort(features.rank_of_image[contents])]
+    contents, places = features.contents, np.arange(len(features.contents))
     place_of_content = np.zeros(len(features.dataset), np.intp)
-    place_of_content[contents] = np.arange(len(contents))
+    place_of_content[contents] = places
     key = cache.digest(findings.KIND, VERSION, features.sha256[contents])
 
-    def sketches(places: Rows) -> list[Sketch]:
-        return features.sketches(contents[places])
+    def sketches(some: Rows) -> list[Sketch]:
+        return features.sketches(contents[some])
 
     pictures = findings.Contents(features.sha256[contents], sketches, features.options.ray)
-    found = cache.cached(Overlaps, key, lambda: find_overlaps(pictures, evidence.progress))
+
+    def everywhere() -> Overlaps:
+        return find_overlaps(pictures, evidence.progress).plus(tiles_in(features, places, places, evidence.progress))
+
+    found = cache.cached(Overlaps, key, everywhere)
     a, b, is_changed = contents[found.a], contents[found.b], found.nature >= Nature.CHANGED
     view = components(len(features.dataset), a[is_changed], b[is_changed])
     is_on_backdrop = np.bincount(view)[view] >= _MANY
@@ -52,8 +56,12 @@ def find(evidence: Evidence) -> list[Pairs]:
 
     def search(queries: Rows, targets: Rows, progress: Progress) -> tuple[Rows, Rows]:
         queries, targets = np.sort(place_of_content[queries]), np.sort(place_of_content[targets])
-        own_key = cache.digest(key, queries, targets)
-        more = cache.cached(Overlaps, own_key, lambda: overlaps_between(pictures, queries, targets, progress))
+
+        def between() -> Overlaps:
+            tiles = tiles_in(features, queries, targets, progress), tiles_in(features, targets, queries, progress)
+            return overlaps_between(pictures, queries, targets, progress).plus(*tiles)
+
+        more = cache.cached(Overlaps, cache.digest(key, queries, targets), between)
         is_proof = proves(more)
         return contents[more.a[is_proof]], contents[more.b[is_proof]]
 

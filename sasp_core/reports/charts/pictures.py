@@ -14,6 +14,7 @@ from sasp_core.features.decode import thumbnail
 from sasp_core.features.extract import Features
 from sasp_core.reports.charts.theme import PALETTE
 from sasp_core.search.match import match, warp
+from sasp_core.search.tiles import placement
 
 _CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
 _OUTLINE = "#FFE94A"
@@ -108,6 +109,10 @@ def _alignment(features: Features, a: int, b: int) -> NDArray[np.float64] | None
         return np.eye(3)
     if not features.options.overlap:
         return None
+    if (placed := placement(features, a, b)) is not None:
+        return placed
+    if (placed := placement(features, b, a)) is not None:
+        return np.linalg.inv(placed).astype(np.float64)
     one, other = features.sketches([a, b])
     for mirror in (False, True):
         if found := match(one, other, mirror=mirror):

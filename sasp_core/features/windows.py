@@ -1,0 +1,87 @@
+"""Windows of a large image, each with a sketch of its own. At 320 px the whole shows too little of any one tile."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sasp_core.errors import SaspError
+from sasp_core.features import keypoints
+from sasp_core.features.decode import decode
+from sasp_core.storage import cache
+
+_SMALLEST_TILE = 128
+_LARGE = 2.5  # tiles along an image's longer edge
+_WINDOW, _STRIDE = 2, 1.5  # in tiles; any tile then has over half of its area in one window
+_ALIKE = 3  # images of one size, which may be tiles though they are not square
+_BUDGET = 5000  # windows in all, or one for each image if that is more
+
+
+@dataclass(frozen=True, eq=False)
+class Tiling:
+    """Which images may have been cut into which."""
+
+    tile: NDArray[np.int64]  # for each image, the edge of the tiles that are looked for in it, or 0
+    is_small: NDArray[np.bool_]  # enough to be one of those tiles
+    passed_over: int  # large images, for lack of budget
+
+
+def tiling_of(sizes: NDArray[np.integer]) -> Tiling:
+    """Tiles are taken to have the commonest size that is much smaller than the image, and square or repeated."""
+    edges, tile = sizes.max(axis=1), np.zeros(len(sizes), np.int64)
+    if edges.max(initial=0) >= _LARGE * max(_SMALLEST_TILE, edges.min(initial=2**30)):
+        kinds, counts = np.unique(sizes, axis=0, return_counts=True)
+        fits = ((counts >= _ALIKE) | (kinds[:, 0] == kinds[:, 1])) & (kinds.max(axis=1) >= _SMALLEST_TILE)
+        for edge in kinds[fits].max(axis=1)[np.argsort(counts[fits], kind="stable")]:
+            tile[edges >= _LARGE * edge] = edge
+    large = np.flatnonzero(tile)
+    costs = _counts(sizes[large], tile[large, None]).prod(axis=1)
+    order = np.argsort(costs, kind="stable")
+    over = large[order[costs[order].cumsum() > max(_BUDGET, len(sizes))]]
+    tile[over] = 0
+    return Tiling(tile, edges <= _STRIDE * tile.max(initial=0), len(over))
+
+
+def _counts(size: NDArray[np.integer], tile: NDArray[np.integer] | int) -> NDArray[np.int64]:
+    return 1 + np.ceil((size / tile - _WINDOW) / _STRIDE).clip(0).astype(np.int64)
+
+
+def boxes_of(size: NDArray[np.integer], tile: int) -> NDArray[np.float64]:
+    """Each window's left, top, right and bottom, as fractions of the image."""
+    extent = np.minimum(_WINDOW * tile / size, 1)
+    starts = (np.linspace(0, 1 - one, count) for one, count in zip(extent, _counts(size, tile), strict=True))
+    corners = np.stack(np.meshgrid(*starts), axis=-1).reshape(-1, 2)
+    return np.hstack([corners, np.minimum(corners + extent, 1)])
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """Those of one image."""
+
+    path: Path
+    sha256: str
+    boxes: NDArray[np.float64]
+
+    @property
+    def keys(self) -> list[str]:
+        return [cache.digest(self.sha256, box) for box in self.boxes]
+
+    def _compute(self) -> dict[str, bytes]:
+        try:
+            data = self.path.read_bytes()
+            if hashlib.sha256(data).hexdigest() != self.sha256:
+                raise ValueError("it has changed")
+            image = decode(data, at_least=int(keypoints.SIDE / self.boxes[0, 2:].min()))
+        except Exception as error:  # Pillow's plugins raise many types on damaged files
+            raise SaspError(f"{self.path} cannot be read again: {error}. Open the dataset again.") from error
+        crops = (image.crop(tuple((box * np.tile(image.size, 2)).round())) for box in self.boxes)
+        return {key: keypoints.sketch(crop).to_bytes() for key, crop in zip(self.keys, crops, strict=True)}
+
+    def sketches(self) -> list[keypoints.Sketch]:
+        found = dict(cache.fetch(keypoints.KIND, keys := self.keys))
+        if len(found) < len(keys):
+            found = self._compute()
+            cache.store((keypoints.KIND, *item) for item in found.items())
+        return [keypoints.Sketch.from_bytes(found[key]) for key in keys]

@@ -1,0 +1,75 @@
+"""Small images that were cut out of much larger ones. Images are known by their places among `Features.contents`."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sasp_core.features import keypoints
+from sasp_core.features.extract import Features
+from sasp_core.features.keypoints import Sketch
+from sasp_core.features.threads import ahead, cores
+from sasp_core.features.windows import Windows
+from sasp_core.progress import Progress
+from sasp_core.search.findings import Contents
+from sasp_core.search.match import match
+from sasp_core.search.neighbours import Rows
+from sasp_core.search.overlaps import Overlaps, no_overlaps, overlaps_between
+from sasp_core.storage import cache
+
+_DECODED_AT_ONCE = 4  # each may take a gigabyte
+
+
+def tiles_in(features: Features, parents: Rows, tiles: Rows, progress: Progress) -> Overlaps:
+    """For each of the `tiles` that is small, one of the large `parents` that holds it, if any does."""
+    tiling, rows = features.tiling, features.contents
+    parents, tiles = parents[tiling.tile[parents] > 0], tiles[tiling.is_small[tiles]]
+    if not (len(parents) and len(tiles)):
+        return no_overlaps()
+    windows = [features.windows(rows[parent], tiling.tile[parent]) for parent in parents]
+    with ThreadPoolExecutor(cores(_DECODED_AT_ONCE)) as pool:
+        for done, _ in enumerate(ahead(pool, Windows.sketches, windows, _DECODED_AT_ONCE)):
+            progress("Looking closely at large images", done, len(windows))
+    owners = [one for one in windows for _ in one.boxes]
+    keys = [key for one in windows for key in one.keys]
+
+    def sketches(places: Rows) -> list[Sketch]:
+        """The windows are numbered first, and then the tiles."""
+        is_window = places < len(keys)
+        known = dict(cache.fetch(keypoints.KIND, [keys[at] for at in places[is_window]]))
+        own = iter(features.sketches(rows[tiles[places[~is_window] - len(keys)]]))
+
+        def window(at: int) -> Sketch:
+            if keys[at] in known:
+                return Sketch.from_bytes(known[keys[at]])
+            return owners[at].sketches()[owners[at].keys.index(keys[at])]
+
+        return [window(at) if at < len(keys) else next(own) for at in places]
+
+    contents = Contents(np.append(np.array(keys, "S64"), features.sha256[rows[tiles]]), sketches, features.options.ray)
+    found = overlaps_between(contents, len(keys) + np.arange(len(tiles)), np.arange(len(keys)), progress)
+    place = np.append(np.repeat(parents, [len(one.boxes) for one in windows]), tiles)
+    boxes = np.concatenate([one.boxes for one in windows])[found.a]
+    found.shared[:, 0] *= (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+    found = replace(found, a=place[found.a], b=place[found.b])
+    return found.take(found.a != found.b)
+
+
+def placement(features: Features, parent: int, tile: int) -> NDArray[np.float64] | None:
+    """3×3, from fractions of the image in row `parent` to fractions of the one in row `tile`, if it holds that."""
+    place = np.searchsorted(features.sha256[features.contents], features.sha256[[parent, tile]])
+    if not (features.tiling.tile[place[0]] and features.tiling.is_small[place[1]]):
+        return None
+    windows, (small,) = features.windows(parent, features.tiling.tile[place[0]]), features.sketches([tile])
+    sketches = windows.sketches()
+    for mirror in (False, True):
+        found = [
+            (one, box)
+            for window, box in zip(sketches, windows.boxes, strict=True)
+            if (one := match(window, small, mirror=mirror))
+        ]
+        if found:
+            best, (left, top, right, bottom) = max(found, key=lambda pair: pair[0].shared[1])
+            return best.transform @ np.linalg.inv([[right - left, 0, left], [0, bottom - top, top], [0, 0, 1]])
+    return None
