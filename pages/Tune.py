@@ -5,7 +5,7 @@ import streamlit as st
 from sasp_core.audits.tuning import Tuner
 from sasp_core.dashboard import jobs, ui, verdicts
 from sasp_core.dashboard.address import TUNED, change, tabs
-from sasp_core.dashboard.board import await_exact, board, map_of, show_images
+from sasp_core.dashboard.board import await_exact, board, map_of, pending, show_images
 from sasp_core.dashboard.components import load_plotly
 from sasp_core.dashboard.ladder import rung_of, show_ladder
 from sasp_core.dashboard.page import lead_to, open_page
@@ -17,7 +17,10 @@ from sasp_core.reports.charts import splits
 from sasp_core.splits.balance import purity
 
 with open_page("Tune", "How alike must two images be to stay in one fold?") as current:
-    workspace = current.workspace
+    workspace = asked = current.workspace
+    if asked.is_proof_pending:
+        workspace = asked.but(overlap=False)
+        pending(asked)
     with st.container(horizontal=True, vertical_alignment="center"):
         if not current.is_tuned:
             ui.note(
@@ -30,9 +33,9 @@ with open_page("Tune", "How alike must two images be to stay in one fold?") as c
         reason = st.container()
         if workspace.tau is not None:
             st.button("Back to auto", on_click=change, kwargs={"tau": None}, icon=":material/undo:", type="tertiary")
-        strictness(workspace.settings)
+        strictness(asked.settings)
         with st.container(width="content", key="menu"):
-            settings_menu(workspace.settings, has_test_set=workspace.dataset.has_test_set)
+            settings_menu(asked.settings, has_test_set=workspace.dataset.has_test_set)
         lead_to("Export", "Next: export", **TUNED)
     splitter = splitter_or_ways_out(workspace)
     tuner = jobs.result(jobs.start("tuner", workspace.splitter_job.key, lambda progress: Tuner(splitter, progress)))
@@ -42,6 +45,8 @@ with open_page("Tune", "How alike must two images be to stay in one fold?") as c
     board(workspace, tuner, *map_of(workspace, tuner))
     await_exact(workspace)
     ui.text(f"The automatic τ is {splitter.choice.tau:.3f}. {splitter.choice.reason}", quiet=True)
+    if asked.is_proof_pending:
+        st.stop()
     show_ladder(workspace, workspace.ladder_job, rung_of(workspace.settings))
 
     try:

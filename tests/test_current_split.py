@@ -1,15 +1,17 @@
 """Every page acts on one current split, in a real Chromium."""
 
 import shlex
+import sys
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 import sasp_core
 from sasp_core.links.verdicts import set_verdict
-from tests.browser import url
+from tests.browser import dashboard, url
 from tests.builders import own_vectors, photo, sasp, write
-from tests.pages import downloaded, enter, go, needs_chromium
+from tests.pages import downloaded, enter, go, needs_chromium, stat
 
 pytestmark = needs_chromium
 
@@ -105,3 +107,37 @@ def test_a_verdict_that_a_saved_split_carries_can_be_withdrawn(page, address, le
     enter(page, "Is this dataset in that training set?", root / "train")
     expect(page.get_by_role("button", name="Back to the current split")).to_be_visible()
     expect(page.get_by_text("1 of 5 held-out images leak")).to_be_visible()
+
+
+# A server that takes any dataset for a large one, and matches no pixels until the file "go" exists.
+HELD_BACK = """
+import pathlib, time
+from sasp_core.dashboard import workspace
+from sasp_core.links.sources import overlap
+from streamlit.web import cli
+
+def held_back(*arguments, find=overlap.find_overlaps):
+    while not pathlib.Path("go").exists():
+        time.sleep(0.1)
+    return find(*arguments)
+
+workspace._EMBEDDED_FIRST, overlap.find_overlaps = 1, held_back
+cli.main()
+"""
+
+
+def test_tune_opens_while_the_proof_is_pending_and_export_waits(page, leaky, own_home, tmp_path):
+    app = Path(__file__).parents[1] / "app.py"
+    command = [sys.executable, "-c", HELD_BACK, "run", str(app), "--server.headless=true", "--server.port"]
+    with dashboard(command, cwd=tmp_path) as address:
+        page.goto(url(address, "Tune", resplit=True, **leaky))
+        expect(page.get_by_text("Proof pending")).to_be_visible()
+        expect(stat(page, "Clusters")).to_have_text("18")
+        go(page, "Export")
+        expect(page.get_by_role("button", name="Stop")).to_be_visible()
+        expect(page.get_by_test_id("stDownloadButton")).to_have_count(0)
+        go(page, "Tune")
+        expect(stat(page, "Clusters")).to_have_text("18")
+        (tmp_path / "go").touch()
+        expect(stat(page, "Clusters")).to_have_text("17")
+        expect(page.get_by_text("Proof pending")).to_have_count(0)

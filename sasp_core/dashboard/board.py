@@ -12,6 +12,7 @@ from sasp_core.dashboard.address import change, choice
 from sasp_core.dashboard.pairs import show_pairs
 from sasp_core.dashboard.projections import PROJECTIONS, positions
 from sasp_core.dashboard.workspace import Workspace
+from sasp_core.links.analysis import Analysis
 from sasp_core.notices import RefusedError
 from sasp_core.reports.charts import pictures, splits
 from sasp_core.reports.charts.theme import fold_colours
@@ -235,6 +236,21 @@ def show_images(split: Split, rows: NDArray[np.intp], key: str, columns: int) ->
     )
     ui.gallery(zip((pictures.with_labels(split.dataset, row) for row in shown), captions, strict=True), columns)
     return shown
+
+
+def pending(workspace: Workspace) -> None:
+    """Say that the folds are not final, and draw them again when the proof is complete."""
+    with st.container(key="pending"):
+        _pending(workspace.evidence_job)
+        jobs.rerun_after(workspace.evidence_job)
+
+
+@st.fragment(run_every=2)
+def _pending(job: jobs.Job[Analysis]) -> None:
+    words = (
+        "Proof pending. These folds do not know yet which images share pixels, so they may change, and Export waits."
+    )
+    ui.note(f"{words} {job.text}", "warning", is_small=True)
 
 
 def await_exact(workspace: Workspace) -> None:

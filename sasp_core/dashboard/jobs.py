@@ -22,6 +22,7 @@ _lock = threading.Lock()
 _PATIENT = ("ladder",)  # kinds that nobody waits for, and that would slow a drag
 _QUIET = 1.5  # seconds
 _last_drag = -_QUIET
+_own = threading.local()
 
 
 def give_way() -> None:
@@ -30,17 +31,24 @@ def give_way() -> None:
     _last_drag = time.monotonic()
 
 
+def pass_milestone() -> None:
+    """Called inside a job: enough is done for a page to show something."""
+    _own.job.has_passed_milestone = True
+
+
 class Job(Generic[T]):
     def __init__(self, kind: str, key: Hashable, work: Callable[[Progress], T]) -> None:
         self.kind, self.key = kind, key
         self.stage, self.done, self.total = "Starting", 0, 1
         self.error: Exception | None = None
         self.result: T
+        self.has_passed_milestone = False
         self._stage_start, self._is_cancelled = (time.monotonic(), 0), False
         self.thread = threading.Thread(target=self._run, args=(work,), daemon=True)
         self.thread.start()
 
     def _run(self, work: Callable[[Progress], T]) -> None:
+        _own.job = self
         try:
             self.result = work(self._report)
         except StoppedError:
@@ -96,7 +104,7 @@ def find(kind: str, key: Hashable) -> Job[Any] | None:
 
 
 def ended(job: Job[Any]) -> bool:
-    """Whether the job is over. If not, shows its progress, and reruns the page when it is."""
+    """Whether the job is over. If not, shows its progress, and reruns the page when it is, or passes its milestone."""
     job.thread.join(0.3)
     if is_running := job.is_running:
         _watch(job)
@@ -124,6 +132,9 @@ def result(job: Job[T]) -> T:
 
 @st.fragment(run_every=0.5)
 def _watch(job: Job[Any]) -> None:
+    if job.has_passed_milestone and st.session_state.get("milestone") != id(job):
+        st.session_state["milestone"] = id(job)
+        st.rerun()
     if not job.is_running:
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from sasp_core.dataset.groups import Groups, read_groups
 from sasp_core.dataset.listing import list_files
 from sasp_core.dataset.model import Dataset
 from sasp_core.demo.survey import demo_folder, write_demo
+from sasp_core.features.extract import extract
 from sasp_core.links.analysis import Analysis, analyse, as_dataset
 from sasp_core.links.verdicts import read_verdicts, store_path
 from sasp_core.paths import user_path
@@ -27,6 +28,8 @@ from sasp_core.splits.manifest import Split
 from sasp_core.splits.splitter import Splitter
 
 _QUICK_LISTING = 0.25
+_EMBEDDED_FIRST = 500  # images; the proof for fewer is hardly worth not waiting for
+_PROOF_FROM_CACHE = 1.0  # seconds
 _listings: dict[Path, tuple[str, float, float]] = {}  # a stamp, when it was taken, and the seconds that took
 
 
@@ -102,7 +105,21 @@ class Workspace:
         dataset = self.dataset
         settings = self.settings.but(**GroupSource().settings)
         key = (self.dataset_job.key, settings.feature_options, settings.search, file_stamp(settings.embeddings))
-        return jobs.start("evidence", key, lambda progress: analyse(dataset, settings, progress, {}))
+
+        def gather(progress: Progress) -> Analysis:
+            if settings.overlap and len(dataset) >= _EMBEDDED_FIRST:  # keypoints would also starve a GPU
+                extract(dataset, replace(settings.feature_options, overlap=False), progress)
+                jobs.pass_milestone()
+            return analyse(dataset, settings, progress, {})
+
+        return jobs.start("evidence", key, gather)
+
+    @cached_property
+    def is_proof_pending(self) -> bool:
+        """Are the images embedded, while their pixels are still being compared?"""
+        if (job := self.evidence_job).has_passed_milestone:
+            job.thread.join(_PROOF_FROM_CACHE)
+        return job.has_passed_milestone and job.is_running
 
     @cached_property
     def analysis_key(self) -> tuple[Any, ...]:
