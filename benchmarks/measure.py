@@ -7,9 +7,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 from pathlib import Path
 
+import numpy as np
 import psutil
+from numpy.typing import NDArray
 
 
 @dataclass
@@ -43,6 +46,14 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
         work()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def half_product(vectors: NDArray[np.float32], share: float = 1) -> float:
+    """The seconds that the bare products of an exact search take: each pair once. Scaled up from a `share` of them."""
+    strips = [vectors[start : start + 1024] for start in range(0, len(vectors), 1024)]
+    tiles = list(combinations_with_replacement(strips, 2))
+    timed = tiles[: round(share * len(tiles))]
+    return seconds(lambda: [(rows @ columns.T).shape for rows, columns in timed]) * len(tiles) / len(timed)
 
 
 def shown(time_taken: float) -> str:

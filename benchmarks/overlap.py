@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import sasp_core
-from benchmarks.copies import perceptual_hashes, plant
+from benchmarks.copies import perceptual_hashes, plant, plant_tiles
 from benchmarks.measure import real_data, row, seconds, timed_row
 from sasp_core.dataset.groups import read_groups
 from sasp_core.features.extract import Features, extract
@@ -25,8 +25,8 @@ def _overlaps(features: Features) -> Edges:
     return Analysis.of(features, search(features.embeddings), groups, {}, uses_hints=False).graph.edges()
 
 
-def _planted(folder: Path, wheat: Path) -> None:
-    planted = plant(sorted(wheat.glob("train/*.jpg"))[:_PHOTOS], folder, _PER_CHANGE)
+def _planted(folder: Path, photos: list[Path], about: str) -> None:
+    planted = plant(photos, folder, _PER_CHANGE)
     features = extract(sasp_core.read_dataset(folder), FeatureOptions())
     names, overlaps = [image[2:] for image in features.dataset.images], _overlaps(features)
     hashes = perceptual_hashes([folder / name for name in names])
@@ -51,12 +51,21 @@ def _planted(folder: Path, wheat: Path) -> None:
     for name, by_rule in shares.items():
         ours, least = by_rule.pop("overlap"), 0.99 if name in ("Precision", "Recall") else 0.95
         row(
-            name,
+            f"{name}, {about}",
             f"{ours:.1%}",
             f"{least:.0%}",
             ours >= least,
             "; ".join(f"{rule}: {share:.1%}" for rule, share in by_rule.items()),
         )
+
+
+def _tiles(folder: Path, photos: list[Path]) -> None:
+    planted = set(map(frozenset, plant_tiles(photos, folder, [5] * 6 + [6, 7, 8, 10])))
+    features = extract(sasp_core.read_dataset(folder), FeatureOptions())
+    names, overlaps = [image[2:] for image in features.dataset.images], _overlaps(features)
+    found = {frozenset((names[a], names[b])) for a, b in zip(overlaps.a, overlaps.b, strict=True)}
+    result = f"{len(found & planted)} of {len(planted)}, and {len(found - planted)} false"
+    row("640 px tiles of images of 3,200 to 6,400 px", result, "9", len(found & planted) >= 9 and found <= planted)
 
 
 def _cost(folder: Path, root: Path) -> None:
@@ -71,4 +80,7 @@ def run(folder: Path) -> None:
         if root := real_data(name):
             _cost(folder, root)
     if wheat := real_data("wheat"):
-        _planted(folder / "planted", wheat)
+        photos = sorted(wheat.glob("train/*.jpg"))
+        _planted(folder / "tuned", photos[:_PHOTOS], "on the photos that chose the thresholds")
+        _planted(folder / "other", photos[_PHOTOS:], "on other photos")
+        _tiles(folder / "tiles", photos)

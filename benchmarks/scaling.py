@@ -19,7 +19,7 @@ from sasp_core.splits.splitter import Splitter
 from sasp_core.storage import cache
 
 _INDEX, _PRODUCT = "keypoint index and its search", "exact neighbours and forest"
-_LIMITS = {_INDEX: 35, _PRODUCT: None}
+_LIMITS = {_PRODUCT: None}  # exact, and so quadratic: its own benchmark has its target
 
 
 def _stages(folder: Path, count: int, model: str) -> dict[str, Cost]:

@@ -1,8 +1,8 @@
-"""Exact neighbours and the forest, against one bare matrix product."""
+"""Exact neighbours and the forest, against the bare products of each pair once."""
 
 from pathlib import Path
 
-from benchmarks.measure import measured, row, seconds, shown
+from benchmarks.measure import half_product, measured, row, shown
 from benchmarks.synthetic import clustered_vectors
 from sasp_core.search.similarity import LOWEST_TAU, search
 
@@ -12,9 +12,7 @@ def run(folder: Path) -> None:
     search(vectors[:3000]).forest(LOWEST_TAU)
     with measured() as cost:
         search(vectors).forest(LOWEST_TAU)
-    bare = seconds(
-        lambda: [(vectors[start : start + 1000] @ vectors.T).shape for start in range(0, len(vectors), 1000)]
-    )
+    bare = half_product(vectors)
     met = cost.seconds <= 1.5 * bare and cost.peak_gb < 2
     result = f"{shown(cost.seconds)}, {cost.peak_gb:.1f} GB"
     row(
@@ -22,6 +20,6 @@ def run(folder: Path) -> None:
         result,
         "ratio ≤ 1.5, 2 GB",
         met,
-        f"blocked product: {shown(bare)}",
+        f"half product: {shown(bare)}",
         cost.seconds / bare,
     )

@@ -65,5 +65,5 @@ def run(folder: Path) -> None:
         page.goto(url(address))
         page.get_by_role("button", name="Try the demo").wait_for()
         timed_row("First paint, on a fresh server", time.perf_counter() - start, 3)
-        _drag(page, address, folder, 10_000, 0.2)
+        _drag(page, address, folder, 10_000, 0.12)
         _drag(page, address, folder, 100_000, 0.6)

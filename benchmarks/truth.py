@@ -11,7 +11,7 @@ import pandas as pd
 
 import sasp_core
 from benchmarks import judges
-from benchmarks.measure import measured, real_data, row, seconds, shown
+from benchmarks.measure import half_product, measured, real_data, row, shown
 from benchmarks.survey import overlapping_another_fold, write_survey
 from benchmarks.synthetic import clustered_vectors
 from sasp_core.dataset.model import Dataset
@@ -158,9 +158,9 @@ def scale() -> None:
     vectors, labels = clustered_vectors(100_000), np.random.default_rng(0).integers(10, size=100_000)
     with measured() as cost:
         list(sasp_core.SaspKFold().split(vectors, labels))
-    product = 20 * seconds(lambda: [(vectors[start : start + 250] @ vectors.T).shape for start in range(0, 5000, 250)])
+    product = half_product(vectors, 0.1)
     ratio, result = cost.seconds / product, f"{shown(cost.seconds)}, {cost.peak_gb:.1f} GB"
-    baseline = f"the full product, scaled up from 5,000 rows: {shown(product)}"
+    baseline = f"half product, scaled up from a tenth: {shown(product)}"
     row(
         "100,000 embeddings through `SaspKFold`",
         result,
