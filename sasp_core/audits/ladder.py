@@ -86,7 +86,11 @@ class Ladder:
             opening = f"A stand-in model scores {self.shown(start)}"
             finding = f"{round(100 * start.score) - round(100 * scenes.score)} points of that are illusion"
         if not self.has_illusion:
-            finding = "that is no illusion" if scenes.lies_above(start) else "no difference, within the spread"
+            finding = (
+                "keeping them whole is no stricter here"
+                if scenes.lies_above(start)
+                else "no difference, within the spread"
+            )
         beyond = f"; on whole new domains it is {self.shown(domains)}" if scenes.lies_above(domains) else ""
         if start.name == "audited" and not self.has_illusion and self.has_labels and self["random"].lies_above(start):
             return f"{opening} under this split, where a random one would claim {self.shown(self['random'])}{beyond}."
