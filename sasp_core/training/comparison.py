@@ -23,6 +23,7 @@ ARMS = {
 }
 MIN_SLICE = 5
 _CONTRASTS = (("sasp-erm", "random-erm"), ("sasp-cdro", "sasp-erm"), ("sasp-cdro", "sasp-equal"))
+_LEARNT = 0.01
 
 
 def arms_of(equal: bool) -> list[str]:
@@ -115,7 +116,9 @@ class Comparison:
         if "sasp-equal" in series:
             rival = paired_difference(series["sasp-cdro"][score], series["sasp-equal"][score])
             second += "; against equal groups it scores " + told(rival, f"{100 * rival.mean:+.1f}")
-        return f"Validation is off from the test score by {first}; CDRO {second}."
+        is_blank = max(max(one[score]) for one in series.values()) < _LEARNT
+        caveat = "No arm has learnt anything, so train for longer or on larger images. " * is_blank
+        return f"{caveat}Validation is off from the test score by {first}; CDRO {second}."
 
     def table(self) -> list[dict[str, str]]:
         """In percent: each arm's mean over the finished seeds, then paired differences with 95% intervals."""
