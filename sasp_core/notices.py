@@ -74,8 +74,8 @@ class Code(Enum):
         "is no proof of a leak, but scores may not carry over to another backdrop."
     )
     TILES_NOT_SOUGHT = (
-        "{count:,} images are far larger than others, but too many to search for small tiles of them. An audit "
-        "of fewer at a time would do so."
+        "Some images are small enough to be tiles of others. They were not looked for in {count:,} of the large ones, "
+        "as that would take too long. An audit of fewer large images at a time would look."
     )
 
     # How a split was made

@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageOps
 from benchmarks.copies import CHANGES, plant
 from benchmarks.survey import overlapping_another_fold, write_survey
 from sasp_core import SaspError, audit, split
+from sasp_core.features.windows import tiling_of
 from sasp_core.links.analysis import analyse
 from sasp_core.reports.charts.pictures import pair
 from sasp_core.search import findings
@@ -208,4 +209,12 @@ def test_large_images_past_the_budget_are_counted(tmp_path, own_cache, monkeypat
     monkeypatch.setattr("sasp_core.features.windows._BUDGET", 12)
     root = tiled(tmp_path)
     found = audit(root, **own_vectors(root))
-    assert len(found.leaks) == 1 and "1 images are far larger" in " ".join(found.notes)
+    assert len(found.leaks) == 1 and "not looked for in 1 of the large ones" in " ".join(found.notes)
+
+
+def test_a_stray_icon_neither_hides_the_real_tiles_nor_starts_a_long_search():
+    tiled = tiling_of(np.array([(8000, 6000)] * 10 + [(1024, 1024)] * 1000 + [(256, 256)]))
+    assert (tiled.tile, tiled.is_large.sum(), tiled.passed_over) == (1024, 10, 0)
+    photos = tiling_of(np.array([(640, 480)] * 20_000 + [(256, 256)]))
+    assert 0 < photos.is_large.sum() <= 250 and not (photos.is_large & photos.is_small).any()
+    assert not tiling_of(np.array([(640, 480), (1, 1), (250, 100)])).tile

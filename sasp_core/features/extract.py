@@ -57,8 +57,9 @@ class Features:
         rows = np.unique(self.content_of_image[self.dataset.is_decodable])
         return rows[np.argsort(self.rank_of_image[rows])]
 
-    def windows(self, row: int, tile: int) -> Windows:
-        return Windows(self.dataset.path(row), self.sha256[row].decode(), boxes_of(self.dataset.sizes[row], tile))
+    def windows(self, row: int) -> Windows:
+        boxes = boxes_of(self.dataset.sizes[row], self.tiling.tile)
+        return Windows(self.dataset.path(row), self.sha256[row].decode(), boxes)
 
     def sketches(self, rows: Sequence[int] | NDArray[np.integer]) -> list[Sketch]:
         keys = self.sha256[rows].astype(str).tolist()

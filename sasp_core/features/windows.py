@@ -12,39 +12,42 @@ from sasp_core.features import keypoints
 from sasp_core.features.decode import decode
 from sasp_core.storage import cache
 
-_SMALLEST_TILE = 128
+_SMALLEST_TILE = 200
 _LARGE = 2.5  # tiles along an image's longer edge
 _WINDOW, _STRIDE = 2, 1.5  # in tiles; any tile then has over half of its area in one window
 _ALIKE = 3  # images of one size, which may be tiles though they are not square
 _BUDGET = 5000  # windows in all, or one for each image if that is more
+_BUDGET_PER_TILE = 500  # so that one icon among photos costs little
 
 
 @dataclass(frozen=True, eq=False)
 class Tiling:
-    """Which images may have been cut into which."""
+    """Which images may have been cut into which. None is both."""
 
-    tile: NDArray[np.int64]  # for each image, the edge of the tiles that are looked for in it, or 0
-    is_small: NDArray[np.bool_]  # enough to be one of those tiles
+    tile: int  # the edge of the tiles that are looked for, or 0
+    is_large: NDArray[np.bool_]
+    is_small: NDArray[np.bool_]
     passed_over: int  # large images, for lack of budget
 
 
 def tiling_of(sizes: NDArray[np.integer]) -> Tiling:
-    """Tiles are taken to have the commonest size that is much smaller than the image, and square or repeated."""
-    edges, tile = sizes.max(axis=1), np.zeros(len(sizes), np.int64)
-    if edges.max(initial=0) >= _LARGE * max(_SMALLEST_TILE, edges.min(initial=2**30)):
-        kinds, counts = np.unique(sizes, axis=0, return_counts=True)
-        fits = ((counts >= _ALIKE) | (kinds[:, 0] == kinds[:, 1])) & (kinds.max(axis=1) >= _SMALLEST_TILE)
-        for edge in kinds[fits].max(axis=1)[np.argsort(counts[fits], kind="stable")]:
-            tile[edges >= _LARGE * edge] = edge
-    large = np.flatnonzero(tile)
-    costs = _counts(sizes[large], tile[large, None]).prod(axis=1)
-    order = np.argsort(costs, kind="stable")
-    over = large[order[costs[order].cumsum() > max(_BUDGET, len(sizes))]]
-    tile[over] = 0
-    return Tiling(tile, edges <= _STRIDE * tile.max(initial=0), len(over))
+    """Tiles are taken to have the commonest size that is much smaller than some image, and square or repeated."""
+    edges, is_large = sizes.max(axis=1), np.zeros(len(sizes), bool)
+    kinds, counts = np.unique(
+        sizes[(edges >= _SMALLEST_TILE) & (_LARGE * edges <= edges.max())], axis=0, return_counts=True
+    )
+    counts *= (counts >= _ALIKE) | (kinds[:, 0] == kinds[:, 1])
+    if not counts.any():
+        return Tiling(0, is_large, is_large, 0)
+    count, tile = max(zip(counts.tolist(), kinds.max(axis=1).tolist(), strict=True))
+    large = np.flatnonzero(edges >= _LARGE * tile)
+    costs = _counts(sizes[large], tile).prod(axis=1)
+    order, budget = np.argsort(costs, kind="stable"), min(max(_BUDGET, len(sizes)), _BUDGET_PER_TILE * count)
+    is_large[large[order]] = costs[order].cumsum() <= budget
+    return Tiling(tile, is_large, edges <= _STRIDE * tile, len(large) - int(is_large.sum()))
 
 
-def _counts(size: NDArray[np.integer], tile: NDArray[np.integer] | int) -> NDArray[np.int64]:
+def _counts(size: NDArray[np.integer], tile: int) -> NDArray[np.int64]:
     return 1 + np.ceil((size / tile - _WINDOW) / _STRIDE).clip(0).astype(np.int64)
 
 

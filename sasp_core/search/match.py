@@ -43,17 +43,21 @@ def match(a: Sketch, b: Sketch, *, mirror: bool) -> Match | None:
     return None
 
 
-def _alignments(a: Sketch, b: Sketch, mirror: bool) -> Iterator[NDArray[np.float64]]:
-    """Likely 3×3 transforms from a's pixels to b's, the simplest first."""
+def paired_keypoints(a: Sketch, b: Sketch, mirror: bool) -> NDArray[np.float32]:
+    """Rows of a point of a, mirrored if asked, and a point of b: mutual best matches that pass Lowe's ratio test."""
     if min(len(a.xy), len(b.xy)) < _MIN_INLIERS:
-        return
+        return np.empty((0, 4), np.float32)
     scores = (mirrored(a.descriptors) if mirror else a.descriptors) @ b.descriptors.T
     best = scores.argmax(axis=1)
     second, first = np.partition(scores, -2, axis=1)[:, -2:].T
-    # Mutual best matches that pass Lowe's ratio test; squared distance is 2 - 2 × score.
+    # A squared distance is 2 - 2 × score.
     good = (scores.argmax(axis=0)[best] == np.arange(len(best))) & (1 - first <= 0.8 * (1 - second))
-    flip = np.diag([-1.0 if mirror else 1.0, 1, 1])
-    points = np.unique(np.hstack([a.xy[good] * flip.diagonal()[:2], b.xy[best[good]]]).astype(np.float32), axis=0)
+    return np.unique(np.hstack([a.xy[good] * (-1 if mirror else 1, 1), b.xy[best[good]]]).astype(np.float32), axis=0)
+
+
+def _alignments(a: Sketch, b: Sketch, mirror: bool) -> Iterator[NDArray[np.float64]]:
+    """Likely 3×3 transforms from a's pixels to b's, the simplest first."""
+    points, flip = paired_keypoints(a, b, mirror), np.diag([-1.0 if mirror else 1.0, 1, 1])
     for turn in range(2):  # a logo can win the first round, so the second is held among its outliers
         explained = np.zeros(len(points), bool)
         for estimate, least in ((cv2.estimateAffinePartial2D, _MIN_INLIERS), (cv2.estimateAffine2D, _MIN_INLIERS + 1)):

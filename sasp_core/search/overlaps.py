@@ -16,7 +16,7 @@ from sasp_core.search.findings import Candidate, Contents, Finding
 from sasp_core.search.keypoint_index import KeypointIndex, best_per_image
 from sasp_core.search.neighbours import Rows, pair_codes
 
-VERSION = "v8"
+VERSION = "v9"
 """Part of the cache key: it changes whenever the pairs found would."""
 
 _CHECKS = 20
@@ -39,10 +39,11 @@ class Overlaps:
         return Overlaps(*(getattr(self, one.name)[which] for one in fields(self)))
 
     def plus(self, *others: "Overlaps") -> "Overlaps":
-        """Each pair once, as it was first found."""
+        """Each pair once, by its strongest finding."""
         both = Overlaps(
             *(np.concatenate([getattr(part, one.name) for part in (self, *others)]) for one in fields(self))
         )
+        both = both.take(np.argsort(both.nature, kind="stable"))
         return both.take(np.unique(pair_codes(both.a, both.b), return_index=True)[1])
 
 

@@ -13,21 +13,22 @@ from sasp_core.features.threads import ahead, cores
 from sasp_core.features.windows import Windows
 from sasp_core.progress import Progress
 from sasp_core.search.findings import Contents
-from sasp_core.search.match import match
+from sasp_core.search.match import match, paired_keypoints
 from sasp_core.search.neighbours import Rows
 from sasp_core.search.overlaps import Overlaps, no_overlaps, overlaps_between
 from sasp_core.storage import cache
 
 _DECODED_AT_ONCE = 4  # each may take a gigabyte
+_TRIED = 6  # windows, for one picture of a proof
 
 
 def tiles_in(features: Features, parents: Rows, tiles: Rows, progress: Progress) -> Overlaps:
     """For each of the `tiles` that is small, one of the large `parents` that holds it, if any does."""
     tiling, rows = features.tiling, features.contents
-    parents, tiles = parents[tiling.tile[parents] > 0], tiles[tiling.is_small[tiles]]
+    parents, tiles = parents[tiling.is_large[parents]], tiles[tiling.is_small[tiles]]
     if not (len(parents) and len(tiles)):
         return no_overlaps()
-    windows = [features.windows(rows[parent], tiling.tile[parent]) for parent in parents]
+    windows = [features.windows(rows[parent]) for parent in parents]
     with ThreadPoolExecutor(cores(_DECODED_AT_ONCE)) as pool:
         for done, _ in enumerate(ahead(pool, Windows.sketches, windows, _DECODED_AT_ONCE)):
             progress("Looking closely at large images", done, len(windows))
@@ -52,24 +53,22 @@ def tiles_in(features: Features, parents: Rows, tiles: Rows, progress: Progress)
     place = np.append(np.repeat(parents, [len(one.boxes) for one in windows]), tiles)
     boxes = np.concatenate([one.boxes for one in windows])[found.a]
     found.shared[:, 0] *= (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
-    found = replace(found, a=place[found.a], b=place[found.b])
-    return found.take(found.a != found.b)
+    return replace(found, a=place[found.a], b=place[found.b])
 
 
 def placement(features: Features, parent: int, tile: int) -> NDArray[np.float64] | None:
     """3×3, from fractions of the image in row `parent` to fractions of the one in row `tile`, if it holds that."""
     place = np.searchsorted(features.sha256[features.contents], features.sha256[[parent, tile]])
-    if not (features.tiling.tile[place[0]] and features.tiling.is_small[place[1]]):
+    if not (features.tiling.is_large[place[0]] and features.tiling.is_small[place[1]]):
         return None
-    windows, (small,) = features.windows(parent, features.tiling.tile[place[0]]), features.sketches([tile])
+    windows, (small,) = features.windows(parent), features.sketches([tile])
     sketches = windows.sketches()
     for mirror in (False, True):
-        found = [
-            (one, box)
-            for window, box in zip(sketches, windows.boxes, strict=True)
-            if (one := match(window, small, mirror=mirror))
-        ]
+        # Of copies, so that no window keeps its descriptors in memory.
+        likely = np.argsort([-len(paired_keypoints(replace(one), small, mirror)) for one in sketches], kind="stable")
+        found = [(one, at) for at in likely[:_TRIED] if (one := match(sketches[at], small, mirror=mirror))]
         if found:
-            best, (left, top, right, bottom) = max(found, key=lambda pair: pair[0].shared[1])
+            best, at = max(found, key=lambda pair: pair[0].shared[1])
+            left, top, right, bottom = windows.boxes[at]
             return best.transform @ np.linalg.inv([[right - left, 0, left], [0, bottom - top, top], [0, 0, 1]])
     return None
