@@ -45,15 +45,16 @@ with open_page("Tune", "How alike must two images be to stay in one fold?") as c
     board(workspace, tuner, *map_of(workspace, tuner))
     await_exact(workspace)
     ui.text(f"The automatic τ is {splitter.choice.tau:.3f}. {splitter.choice.reason}", quiet=True)
-    if asked.is_proof_pending:
-        st.stop()
-    show_ladder(workspace, workspace.ladder_job, rung_of(workspace.settings))
+    if not asked.is_proof_pending:
+        show_ladder(workspace, workspace.ladder_job, rung_of(workspace.settings))
 
     try:
         split, analysis = workspace.split, workspace.analysis
     except SplitError:  # the board explains it
         st.stop()
     verdicts.say_what_changed({"Clusters": split.record.clusters, "Largest cluster": split.record.largest_cluster})
+    if asked.is_proof_pending:
+        st.stop()
     near, inside, domains = tabs("tune_tab", ["Pairs near τ", "Inside a cluster", "Domains against metadata"])
     if near.open:
         titles = (("Just above τ", "kept together"), ("Just below τ", "free to be parted"))

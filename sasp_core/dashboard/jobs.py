@@ -33,7 +33,7 @@ def give_way() -> None:
 
 def pass_milestone() -> None:
     """Called inside a job: enough is done for a page to show something."""
-    _own.job.has_passed_milestone = True
+    _own.job.milestone = time.monotonic()
 
 
 class Job(Generic[T]):
@@ -42,7 +42,7 @@ class Job(Generic[T]):
         self.stage, self.done, self.total = "Starting", 0, 1
         self.error: Exception | None = None
         self.result: T
-        self.has_passed_milestone = False
+        self.milestone: float | None = None  # when it was passed
         self._stage_start, self._is_cancelled = (time.monotonic(), 0), False
         self.thread = threading.Thread(target=self._run, args=(work,), daemon=True)
         self.thread.start()
@@ -132,7 +132,7 @@ def result(job: Job[T]) -> T:
 
 @st.fragment(run_every=0.5)
 def _watch(job: Job[Any]) -> None:
-    if job.has_passed_milestone and st.session_state.get("milestone") != id(job):
+    if job.milestone and st.session_state.get("milestone") != id(job):
         st.session_state["milestone"] = id(job)
         st.rerun()
     if not job.is_running:

@@ -61,7 +61,7 @@ def overview(workspace: Workspace) -> None:
                     lead_to("Audit", "Next: does its split leak?", use="own", mend=None)
                 else:
                     lead_to("Tune", "Next: make folds")
-        elif job.is_running and job.has_passed_milestone:
+        elif job.is_running and job.milestone:
             lead_to("Tune", "Meanwhile: explore the folds")
     if len(dataset.class_columns) > 1:
         opening.choose_class_column([name for name in dataset.class_columns if name], dataset.class_columns[0])

@@ -117,9 +117,10 @@ class Workspace:
     @cached_property
     def is_proof_pending(self) -> bool:
         """Are the images embedded, while their pixels are still being compared?"""
-        if (job := self.evidence_job).has_passed_milestone:
-            job.thread.join(_PROOF_FROM_CACHE)
-        return job.has_passed_milestone and job.is_running
+        if not (since := (job := self.evidence_job).milestone):
+            return False
+        job.thread.join(max(0, since + _PROOF_FROM_CACHE - time.monotonic()))
+        return job.is_running
 
     @cached_property
     def analysis_key(self) -> tuple[Any, ...]:
