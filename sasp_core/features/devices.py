@@ -23,6 +23,7 @@ for name in sys.argv[1:]:
         print(name, *(str(error).strip() or repr(error)).splitlines()[:1], flush=True)
 """
 _TRIAL_SECONDS = 180
+_TOO_SLOW = f"a trial did not end within {_TRIAL_SECONDS} s"
 _NO_MEMORY = ("out of memory", "invalid buffer size", "alloc_failed")  # MPS and cuBLAS raise plain RuntimeErrors
 
 
@@ -40,6 +41,8 @@ def devices(device: str = "auto") -> list[str]:
     if not asked and shutil.which("nvidia-smi") and not torch.version.cuda:
         fall_back(f"The CPU is used, as torch {torch.__version__} was built without CUDA. Install its CUDA build.")
     faults = _faults(asked) if asked else {}
+    if any(sign in fault.lower() for fault in faults.values() for sign in (*_NO_MEMORY, _TOO_SLOW)):
+        _faults.cache_clear()  # it may only be busy
     working = [name for name in asked if not faults[name]]
     for name in asked:
         if faults[name]:
@@ -57,9 +60,10 @@ def _faults(names: tuple[str, ...]) -> dict[str, str]:
     try:
         said = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=_TRIAL_SECONDS, check=False)
     except subprocess.TimeoutExpired:
-        return dict.fromkeys(names, f"a trial did not end within {_TRIAL_SECONDS} s")
+        return dict.fromkeys(names, _TOO_SLOW)
     lines = dict(line.partition(" ")[::2] for line in said.stdout.splitlines())
-    return {name: lines.get(name, "a trial crashed") for name in names}
+    untried = tuple(name for name in names if name not in lines)[1:]  # the first of them crashed it
+    return {name: lines.get(name, "a trial crashed") for name in names} | (_faults(untried) if untried else {})
 
 
 def fall_back(reason: str) -> None:
