@@ -92,13 +92,15 @@ def test_a_kill_loses_nothing_and_two_processes_share_the_cache(tmp_path, own_ca
     assert 0 < stages(root)["Embedding"] <= 48
 
 
-def test_an_image_that_fails_only_when_decoded_becomes_a_problem(tmp_path):
+def test_an_image_that_fails_only_when_decoded_becomes_a_problem(tmp_path, monkeypatch):
     write(tmp_path, {"a.png": 0, "b.png": 1})
     data = bytearray((tmp_path / "b.png").read_bytes())
     data[100:200] = bytes(100)
     features = extract(read_dataset(write(tmp_path, {"b.png": bytes(data)})), FeatureOptions())
     assert features.dataset.is_decodable.tolist() == [True, False]
     assert features.dataset.problems[0].file == "./b.png"
+    monkeypatch.setattr("sasp_core.features.dinov2.Encoder", None)  # it alone is no reason to load the model again
+    assert extract(read_dataset(tmp_path), FeatureOptions()).dataset.problems == features.dataset.problems
 
 
 def test_a_model_that_cannot_be_fetched_is_never_replaced(tmp_path, monkeypatch):

@@ -67,7 +67,9 @@ class Worker:
 
 
 def run_here(tasks: Sequence[Task], model_folder: Path | None, device: str) -> Iterator[list[Result]]:
-    worker = Worker(model_folder, device)
+    # A damaged file is tried in every run, and should not load the model each time.
+    has_pixels = any(_decode(task._replace(sketch=False))[1] is not None for task in tasks if task.embed)
+    worker = Worker(model_folder if has_pixels else None, device)
     try:
         yield from worker(tasks)
     finally:
