@@ -132,3 +132,12 @@ def test_it_works_inside_scikit_learn():
     assert grouped.fit(X, y, groups=np.arange(180) // 3).best_score_ < 0.75
     with sklearn.config_context(enable_metadata_routing=True):
         assert grouped.fit(X, y, groups=np.arange(180) // 3).best_score_ < 0.75
+
+
+@pytest.mark.parametrize("queries", [None, np.arange(0, 1500, 2)])
+def test_tiles_on_many_threads_give_the_true_neighbours(monkeypatch, queries):
+    monkeypatch.setattr("sasp_core.search.neighbours._TILE", 32)
+    monkeypatch.setattr("sasp_core.search.neighbours._WIDE", 0.01)
+    vectors, rows = bursts(np.random.default_rng(2), 1500), slice(None) if queries is None else queries
+    true = -np.sort(-(vectors @ vectors.T - 3 * np.eye(len(vectors))))[rows, :8]
+    assert nearest(vectors, 8, queries=queries).cosine[rows] == pytest.approx(true, abs=1e-5)

@@ -6,10 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from sasp_core.features.keypoints import COUNT, Sketch, mirrored
-from sasp_core.features.threads import ahead, cores
+from sasp_core.features.threads import ahead, cores, one_thread_per_product
 from sasp_core.progress import Progress
 from sasp_core.search.neighbours import Rows, pair_rows
 from sasp_core.search.tree import Bytes, Tree
@@ -41,12 +40,12 @@ class KeypointIndex:
             at = slice(filled, filled := filled + len(part[0]))
             vectors[at], self.owner[at], priority[at] = part
         self.owner[-1] = -1
-        with threadpool_limits(1):
+        with one_thread_per_product():
             self.tree = Tree(vectors[:filled], priority[:filled])
 
     def _each(self, work: Callable[[Rows], T], rows: Rows, size: int, stage: str) -> Iterator[T]:
         chunks = [rows[start : start + size] for start in range(0, len(rows), size)]
-        with threadpool_limits(1), ThreadPoolExecutor(cores(8)) as pool:
+        with one_thread_per_product(), ThreadPoolExecutor(cores(8)) as pool:
             self.progress(stage, 0, len(rows))
             for done, result in enumerate(ahead(pool, work, chunks, cores(8)), 1):
                 self.progress(stage, min(done * size, len(rows)), len(rows))

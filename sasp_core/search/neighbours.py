@@ -1,6 +1,8 @@
 """Exact nearest neighbours by cosine, a tile at a time and never as an N×N matrix."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,13 +11,16 @@ from numba import njit
 from numpy.typing import NDArray
 
 from sasp_core.features.devices import devices, fall_back
+from sasp_core.features.threads import cores, one_thread_per_product
 from sasp_core.progress import Progress, silent
 
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
+_Tile = tuple[Rows, Rows, bool]  # rows, columns, and whether the columns' lists are filled too
 
 NO_FLOOR = -2.0
 _TILE = 1024
+_WIDE, _MOST_THREADS = 3, 64  # tiles of a wave for each thread
 _GPU_FROM = 20_000**2  # pairs; fewer take less time on a CPU than importing torch does
 
 
@@ -144,29 +149,51 @@ def nearest(
         apart = Apart(label_of, exempt.family, np.stack(pair_rows(exempt.pairs)))
         if search_on_gpu(embeddings, apart, asked, block, found.index, found.cosine, gpu, progress):
             return found
-    tiles = [tile for block in blocks for tile in _tiles(block, queries, label_of)]
-    for done, (rows, columns, both_ways) in enumerate(tiles):
-        progress("Comparing images", done, len(tiles))
-        tile = embeddings[rows] @ embeddings[columns].T
-        _scan(tile, rows, columns, both_ways, label_of, *exempt, found.index, found.cosine)
+
+    def compare(tile: _Tile) -> None:
+        rows, columns, _ = tile
+        _scan(embeddings[rows] @ embeddings[columns].T, *tile, label_of, *exempt, found.index, found.cosine)
+
+    _run([wave for block in blocks for wave in _waves(block, queries, label_of)], compare, progress)
     np.minimum(found.cosine, 1, out=found.cosine)  # rounding must not lift a copy past τ = 1
     return found
 
 
-def _tiles(block: Rows, queries: Rows | None, labels: NDArray[np.int32]) -> Iterator[tuple[Rows, Rows, bool]]:
-    """Tiles near the diagonal come first: they hold the best neighbours, which spares later insertions."""
+def _waves(block: Rows, queries: Rows | None, labels: NDArray[np.int32]) -> list[list[_Tile]]:
+    """The tiles, in waves within which no two write to one list.
+
+    Those near the diagonal come first: they hold the best neighbours, which spares later insertions.
+    """
 
     def strips(rows: Rows) -> list[Rows]:
         rows = rows[np.argsort(labels[rows], kind="stable")]
         return [rows[start : start + _TILE] for start in range(0, len(rows), _TILE)]
 
+    def has_two_labels(tile: _Tile) -> bool:
+        return len({labels[strip[end]] for strip in tile[:2] for end in (0, -1)}) > 1
+
     columns = strips(block)
     if queries is None:
         count = len(columns)
-        tiles = [(columns[at], columns[at + gap], gap > 0) for gap in range(count) for at in range(count - gap)]
+        waves = [
+            [(columns[at], columns[at + gap], gap > 0) for at in range(count - gap) if at // max(gap, 1) % 2 == odd]
+            for gap in range(count)
+            for odd in (0, 1)
+        ]
     else:
-        tiles = [(rows, strip, False) for rows in strips(queries) for strip in columns]
-    return (tile for tile in tiles if len({labels[strip[end]] for strip in tile[:2] for end in (0, -1)}) > 1)
+        asking = strips(queries)
+        waves = [[(rows, strip, False) for rows in asking] for strip in columns]
+    return [kept for wave in waves if (kept := list(filter(has_two_labels, wave)))]
+
+
+def _run(waves: list[list[_Tile]], compare: Callable[[_Tile], None], progress: Progress) -> None:
+    """Wide waves take a thread for each tile, so that the scans are shared out as well as the products."""
+    done, total = 0, sum(map(len, waves))
+    is_wide = total >= _WIDE * cores(_MOST_THREADS) * len(waves) > 0
+    with ThreadPoolExecutor(cores(_MOST_THREADS)) as pool, one_thread_per_product() if is_wide else nullcontext():
+        for wave in waves:
+            progress("Comparing images", done, total)
+            done += len(list((pool.map if is_wide else map)(compare, wave)))
 
 
 def gpu_for(pairs: int, device: str) -> str | None:
