@@ -143,10 +143,8 @@ def _draft_arms(
                 f"{ARMS[arm].split()[0]}, 80 to 20",
             )
     dropped = pools["sasp"].dropped.get(Drop.LINKED_TO_TEST, 0)
-    description = (
-        f"The test set is {given.description}: {len(test):,} images. The {dropped:,} images with a proven link to it "
-        "are dropped from every arm."
-    )
+    description = f"The test set is {given.description}: {len(test):,} images."
+    description += f" The {dropped:,} images with a proven link to it are dropped from every arm." * bool(dropped)
     return {"test_set": description, **_test_slices(analysis, test)}
 
 
