@@ -126,18 +126,19 @@ cli.main()
 """
 
 
-def test_tune_opens_while_the_proof_is_pending_and_export_waits(page, leaky, own_home, tmp_path):
+def test_tune_opens_while_the_proof_is_pending_and_export_waits(page, leaky, own_home, own_cache, tmp_path):
     app = Path(__file__).parents[1] / "app.py"
     command = [sys.executable, "-c", HELD_BACK, "run", str(app), "--server.headless=true", "--server.port"]
     with dashboard(command, cwd=tmp_path) as address:
         page.goto(url(address, "Tune", resplit=True, **leaky))
-        expect(page.get_by_text("Proof pending")).to_be_visible()
-        expect(stat(page, "Clusters")).to_have_text("18")
+        # Counted, since the page that is being replaced may still be there.
+        expect(page.get_by_text("Proof pending")).to_have_count(1)
+        expect(stat(page, "Clusters")).to_have_text(["18"])
         go(page, "Export")
-        expect(page.get_by_role("button", name="Stop")).to_be_visible()
+        expect(page.locator(".st-key-stop-evidence")).to_have_count(1)
         expect(page.get_by_test_id("stDownloadButton")).to_have_count(0)
         go(page, "Tune")
-        expect(stat(page, "Clusters")).to_have_text("18")
+        expect(stat(page, "Clusters")).to_have_text(["18"])
         (tmp_path / "go").touch()
-        expect(stat(page, "Clusters")).to_have_text("17")
+        expect(stat(page, "Clusters")).to_have_text(["17"])
         expect(page.get_by_text("Proof pending")).to_have_count(0)
