@@ -31,6 +31,12 @@ def hash_files(paths: Sequence[Path | str], progress: Progress = silent, ray: st
     return digests
 
 
+def read_unchanged(path: Path, sha256: str) -> bytes | None:
+    """The file's bytes, unless they are no longer those that were hashed."""
+    data = path.read_bytes()
+    return data if hashlib.sha256(data).hexdigest() == sha256 else None
+
+
 def _stamp(path: Path | str) -> str:
     try:
         stat = os.stat(path)  # noqa: PTH116  (making a Path costs more than the call)

@@ -1,6 +1,5 @@
 """Windows of a large image, each with a sketch of its own. At 320 px the whole shows too little of any one tile."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from sasp_core.errors import SaspError
 from sasp_core.features import keypoints
 from sasp_core.features.decode import decode
+from sasp_core.features.hashing import read_unchanged
 from sasp_core.storage import cache
 
 _SMALLEST_TILE = 200
@@ -73,8 +73,7 @@ class Windows:
 
     def _compute(self) -> dict[str, bytes]:
         try:
-            data = self.path.read_bytes()
-            if hashlib.sha256(data).hexdigest() != self.sha256:
+            if (data := read_unchanged(self.path, self.sha256)) is None:
                 raise ValueError("it has changed")
             image = decode(data, at_least=int(keypoints.SIDE / self.boxes[0, 2:].min()))
         except Exception as error:  # Pillow's plugins raise many types on damaged files

@@ -1,6 +1,5 @@
 """Features from files on this machine: threads decode ahead while every device embeds."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from PIL import Image
 from sasp_core.features import keypoints
 from sasp_core.features.decode import decode
 from sasp_core.features.devices import devices
+from sasp_core.features.hashing import read_unchanged
 from sasp_core.features.threads import ahead, cores
 from sasp_core.features.weights import SIDE
 
@@ -79,8 +79,7 @@ def run_here(tasks: Sequence[Task], model_folder: Path | None, device: str) -> I
 
 def _decode(task: Task) -> _Decoded:
     try:
-        data = Path(task.path).read_bytes()
-        if hashlib.sha256(data).hexdigest() != task.sha256:
+        if (data := read_unchanged(Path(task.path), task.sha256)) is None:
             return Result(task.sha256, error="the file changed while it was being read"), None
         image = decode(data, at_least=keypoints.SIDE)
     except Exception as error:  # Pillow's plugins raise many types on damaged files

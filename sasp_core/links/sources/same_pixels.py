@@ -12,6 +12,7 @@ from PIL import ImageOps
 from sasp_core.dataset.bands import is_stack, read_bands
 from sasp_core.dataset.probe import is_deep, opened
 from sasp_core.features.decode import decode
+from sasp_core.features.hashing import read_unchanged
 from sasp_core.features.threads import cores
 from sasp_core.links.edges import Keys
 from sasp_core.links.evidence import Evidence
@@ -70,8 +71,7 @@ def _digests(evidence: Evidence, rows: NDArray[np.intp]) -> dict[str, str]:
 def _digest(path: Path, sha256: str) -> str:
     """Of the upright pixels at full depth, with any fourth band. Empty if the file is damaged, changed or a stack."""
     try:
-        data = path.read_bytes()
-        if hashlib.sha256(data).hexdigest() != sha256:
+        if (data := read_unchanged(path, sha256)) is None:
             return ""
         file = io.BytesIO(data)
         if (image := opened(file)) is None:
