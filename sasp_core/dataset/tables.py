@@ -105,7 +105,8 @@ def read_table(path: Path, index: ImageIndex) -> Table:
             if len(cells) > len(headers):
                 table.too_wide.append(line)
             else:
-                table.rows.append(cells if len(cells) == len(headers) else cells + [""] * (len(headers) - len(cells)))
+                cells += [""] * (len(headers) - len(cells))
+                table.rows.append(cells)
                 table.lines.append(line)
     except csv.Error as error:
         raise DatasetError(f"{path.name} is not a readable table: {error}") from error

@@ -76,7 +76,7 @@ def _read_table(draft: Draft, file: str, table: Table) -> None:
             label = "object" if class_column is None else cells[class_column]
             for box in parse([cells[at] for at in used]) if row in new else ():
                 found.append((row, label, frames[row].box(*box), file, f"line {line}"))
-                widest = box[2] if box[2] > widest else widest
+                widest = max(widest, box[2])
         except ValueError:
             draft.reject(row, file, f"line {line}: expected boxes of four numbers, found {cells[used[0]][:60]!r}")
     if found and widest <= 1.5:
@@ -141,7 +141,7 @@ def _corner_and_size(cells: list[str]) -> list[_Corners]:
     if not any(cells):
         return []
     x, y, width, height = map(number, cells)
-    return [(x, y, x if width < 0 else x + width, y if height < 0 else y + height)]
+    return [(x, y, x + max(width, 0), y + max(height, 0))]
 
 
 def _boxes_string(cells: list[str]) -> list[_Corners]:
