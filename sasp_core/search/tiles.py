@@ -29,11 +29,13 @@ def tiles_in(features: Features, parents: Rows, tiles: Rows, progress: Progress)
     if not (len(parents) and len(tiles)):
         return no_overlaps()
     windows = [features.windows(rows[parent]) for parent in parents]
-    with ThreadPoolExecutor(cores(_DECODED_AT_ONCE)) as pool:
-        for done, _ in enumerate(ahead(pool, Windows.sketches, windows, _DECODED_AT_ONCE)):
-            progress("Looking closely at large images", done, len(windows))
     owners = [one for one in windows for _ in one.boxes]
     keys = [key for one in windows for key in one.keys]
+    cached = cache.present(keypoints.KIND, keys)
+    new = [one for one in windows if not cached.issuperset(one.keys)]
+    with ThreadPoolExecutor(cores(_DECODED_AT_ONCE)) as pool:
+        for done, _ in enumerate(ahead(pool, Windows.sketches, new, _DECODED_AT_ONCE)):
+            progress("Looking closely at large images", done, len(new))
 
     def sketches(places: Rows) -> list[Sketch]:
         """The windows are numbered first, and then the tiles."""
