@@ -1,5 +1,6 @@
 """Made-up data with the structure of real data: domains, scenes, and bursts of near copies."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from sasp_core.dataset.groups import read_groups
 from sasp_core.dataset.labels import Boxes
 from sasp_core.dataset.model import Dataset
 from sasp_core.features.extract import Features
+from sasp_core.features.threads import cores
 from sasp_core.links.analysis import Analysis
 from sasp_core.search.similarity import search
 from sasp_core.settings import FeatureOptions, GroupSource
@@ -86,16 +88,17 @@ def write_photos(folder: Path, count: int, size: tuple[int, int]) -> list[Path]:
     from sasp_core.demo.terrain import noise
 
     folder.mkdir(parents=True)
-    (width, height), paths = size, []
-    for run in range(-(-count // 5)):
+    (width, height), paths = size, [folder / f"{at // 5:05d}-{at % 5}x.jpg" for at in range(count)]
+
+    def paint(run: int) -> None:
         rng = np.random.default_rng(run)
-        ground = noise(rng, (height, width * 5 // 2), width / 24, 3)[..., None] * rng.uniform(25, 50, 3) + rng.uniform(
-            90, 160, 3
-        )
-        pixels = ground.clip(0, 255).astype(np.uint8)
-        for frame in range(min(5, count - len(paths))):
-            paths.append(folder / f"{run:05d}-{frame}x.jpg")
-            Image.fromarray(pixels[:, frame * width * 3 // 8 :][:, :width]).save(paths[-1], quality=90)
+        ground = noise(rng, (height, width * 5 // 2), width / 24, 3)[..., None]
+        pixels = (ground * rng.uniform(25, 50, 3) + rng.uniform(90, 160, 3)).clip(0, 255).astype(np.uint8)
+        for frame, path in enumerate(paths[5 * run : 5 * run + 5]):
+            Image.fromarray(pixels[:, frame * width * 3 // 8 :][:, :width]).save(path, quality=90)
+
+    with ThreadPoolExecutor(cores(16)) as pool:
+        list(pool.map(paint, range(-(-count // 5))))
     return paths
 
 
