@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from sasp_core import SaspError
-from sasp_core.features import devices
+from sasp_core import SaspError, read_dataset
+from sasp_core.features import devices, keypoints
+from sasp_core.features.extract import extract
 from sasp_core.search.neighbours import ABSENT, Exempt, pair_codes
 from sasp_core.search.similarity import search
-from tests.builders import bursts
+from sasp_core.settings import FeatureOptions
+from tests.builders import bursts, write
 
 NO_MEMORY = [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated: 9.0 GB)")]
 
@@ -81,3 +83,43 @@ def test_an_approximate_search_says_that_it_leaves_the_gpu_idle(monkeypatch, vec
     use_torch(monkeypatch)
     search(vectors, exact=False)
     assert "approximate search runs on the CPU" in fallbacks[0]
+
+
+@pytest.fixture
+def events(monkeypatch, own_cache):
+    """What a made-up GPU is asked to do, and when keypoints are found."""
+    seen, sketch = [], keypoints.sketch
+
+    class Gpu:
+        def __init__(self, folder, device):
+            self.device, self.batch_size = "cuda:0", 32
+
+        def __call__(self, pixels):
+            seen.append("embed")
+            return np.tile(np.float32([1, 0]), (len(pixels), 2))
+
+        def release(self):
+            seen.append("release")
+
+    monkeypatch.setattr("sasp_core.features.dinov2.Encoder", Gpu)
+    monkeypatch.setattr(keypoints, "sketch", lambda image: seen.append("sketch") or sketch(image))
+    return seen
+
+
+def test_a_gpu_is_done_and_freed_before_the_first_keypoint(tmp_path, events):
+    dataset, stages = read_dataset(write(tmp_path, {f"{at}.jpg": at for at in range(40)})), []
+    features = extract(dataset, FeatureOptions(device="cpu"), lambda *step: stages.append(step))
+    assert len(features.sketches(range(40))) == 40
+    assert events == ["embed", "embed", "release"] + ["sketch"] * 40
+    assert stages[-3:] == [("Embedding", 40, 40), ("Finding keypoints", 32, 40), ("Finding keypoints", 40, 40)]
+
+
+def test_a_stop_frees_the_gpu_although_its_traceback_is_kept(tmp_path, events):
+    def stop(stage, done, total):
+        if stage == "Embedding":
+            raise KeyboardInterrupt
+
+    dataset = read_dataset(write(tmp_path, {f"{at}.jpg": at for at in range(70)}))
+    with pytest.raises(KeyboardInterrupt) as kept:
+        extract(dataset, FeatureOptions(device="cpu"), stop)
+    assert kept.tb and events[-1] == "release" and "sketch" not in events

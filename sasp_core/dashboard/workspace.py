@@ -107,7 +107,7 @@ class Workspace:
         key = (self.dataset_job.key, settings.feature_options, settings.search, file_stamp(settings.embeddings))
 
         def gather(progress: Progress) -> Analysis:
-            if settings.overlap and len(dataset) >= _EMBEDDED_FIRST:  # keypoints would also starve a GPU
+            if settings.overlap and len(dataset) >= _EMBEDDED_FIRST:
                 extract(dataset, replace(settings.feature_options, overlap=False), progress)
                 jobs.pass_milestone()
             return analyse(dataset, settings, progress, {})

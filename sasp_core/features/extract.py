@@ -1,6 +1,7 @@
 """A dataset's features: from the cache where they are known, computed where they are not."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,7 +18,7 @@ from sasp_core.features.imported import read_embeddings
 from sasp_core.features.keypoints import Sketch
 from sasp_core.features.weights import Weights, locate
 from sasp_core.features.windows import Tiling, Windows, boxes_of, tiling_of
-from sasp_core.features.worker import Task, run_here
+from sasp_core.features.worker import Result, Task, run_here
 from sasp_core.progress import Progress, silent
 from sasp_core.settings import FeatureOptions
 from sasp_core.storage import cache
@@ -73,7 +74,7 @@ class Features:
 
 
 def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = silent) -> Features:
-    """Each distinct image is decoded at most once, and saved as soon as its batch is done."""
+    """Each distinct image is worked on once, and saved as soon as its batch is done."""
     own = read_embeddings(options.embeddings, dataset) if options.embeddings else None
     paths = dataset.paths
     digests = hash_files(paths, progress, options.ray)
@@ -136,27 +137,34 @@ def _compute(
     if not tasks:
         return {}
     weights = weights if any(task.embed for task in tasks) else None
-    stage = "Embedding" if weights else "Finding keypoints"
-    progress("Loading DINOv2" if weights else stage, 0, 1)
+    progress("Loading DINOv2" if weights else "Finding keypoints", 0, 1)
     if options.ray:
-        batches = run_on_ray(tasks, weights, address=options.ray, device=options.device)
+        passes = run_on_ray(tasks, weights, address=options.ray, device=options.device)
     else:
-        batches = run_here(tasks, weights.folder if weights else None, options.device)
+        passes = run_here(tasks, weights.folder if weights else None, options.device)
     errors: dict[str, str] = {}
-    done = 0
-    for batch in batches:
-        embedded = {result.sha256: result.vector for result in batch if _is_sound(result.vector)}
-        entries = [(keypoints.KIND, result.sha256, result.sketch) for result in batch if result.sketch]
-        cache.store(entries + ([(weights.key, *item) for item in embedded.items()] if weights else []))
-        if weights and (unsound := {result.sha256 for result in batch if result.vector} - embedded.keys()):
-            paths = [task.path for task in tasks if task.sha256 in unsound]
-            raise SaspError(
-                f"The model {weights.name} gave NaN or zeros, even in fp32, for {few(paths, 3)}. Those vectors are "
-                "not cached. Try --device cpu, or a fresh copy of the model (--embedder)."
-            )
-        if vectors is not None:
-            vectors |= embedded
-        errors |= {result.sha256: result.error for result in batch if result.error}
-        done += len(batch)
-        progress(stage, done, len(tasks))
+    with ExitStack() as running:  # a stop must give the GPU back at once, although its traceback is kept
+        for part, batches in running.enter_context(closing(passes)):
+            stage, done = "Embedding" if any(task.embed for task in part) else "Finding keypoints", 0
+            for batch in running.enter_context(closing(batches)):
+                embedded = _stored(batch, weights, part)
+                if vectors is not None:
+                    vectors |= embedded
+                errors |= {result.sha256: result.error for result in batch if result.error}
+                done += len(batch)
+                progress(stage, done, len(part))
     return errors
+
+
+def _stored(batch: list[Result], weights: Weights | None, tasks: Sequence[Task]) -> dict[str, bytes]:
+    """Cache what is sound, and give its vectors."""
+    embedded = {result.sha256: result.vector for result in batch if _is_sound(result.vector)}
+    entries = [(keypoints.KIND, result.sha256, result.sketch) for result in batch if result.sketch]
+    cache.store(entries + ([(weights.key, *item) for item in embedded.items()] if weights else []))
+    if weights and (unsound := {result.sha256 for result in batch if result.vector} - embedded.keys()):
+        paths = [task.path for task in tasks if task.sha256 in unsound]
+        raise SaspError(
+            f"The model {weights.name} gave NaN or zeros, even in fp32, for {few(paths, 3)}. Those vectors are "
+            "not cached. Try --device cpu, or a fresh copy of the model (--embedder)."
+        )
+    return embedded

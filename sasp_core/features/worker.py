@@ -1,6 +1,6 @@
 """Features from files on this machine: threads decode ahead while every device embeds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import cycle, islice
@@ -36,7 +36,21 @@ class Result:
     error: str = ""
 
 
+Batches = Generator[list[Result], None, None]
+Pass = tuple[Sequence[Task], Batches]
+
 _Decoded = tuple[Result, NDArray[np.uint8] | None]
+
+
+def in_turns(tasks: Sequence[Task], *, has_gpu: bool) -> tuple[Sequence[Task], Sequence[Task]]:
+    """The model's tasks, and those that wait until it is done.
+
+    Keypoints would starve a GPU. On a CPU they take their turn anyway, and share the model's decoding.
+    """
+    if not has_gpu:
+        return tasks, []
+    embeds = [task._replace(sketch=False) for task in tasks if task.embed]
+    return embeds, [task._replace(embed=False) for task in tasks if task.sketch]
 
 
 class Worker:
@@ -48,7 +62,7 @@ class Worker:
 
             self.encoders = [Encoder(model_folder, name) for name in devices(device)]
 
-    def __call__(self, tasks: Sequence[Task]) -> Iterator[list[Result]]:
+    def __call__(self, tasks: Sequence[Task]) -> Batches:
         """Batches of results, in the order of the tasks."""
         batch_size = max([32, *(encoder.batch_size for encoder in self.encoders)])
         lanes = max(1, len(self.encoders))
@@ -66,15 +80,18 @@ class Worker:
         return [result for result, _ in batch]
 
 
-def run_here(tasks: Sequence[Task], model_folder: Path | None, device: str) -> Iterator[list[Result]]:
+def run_here(tasks: Sequence[Task], model_folder: Path | None, device: str) -> Generator[Pass, None, None]:
     # A damaged file is tried in every run, and should not load the model each time.
     has_pixels = any(_decode(task._replace(sketch=False))[1] is not None for task in tasks if task.embed)
     worker = Worker(model_folder if has_pixels else None, device)
+    first, then = in_turns(tasks, has_gpu=any(encoder.device != "cpu" for encoder in worker.encoders))
     try:
-        yield from worker(tasks)
+        yield first, worker(first)
     finally:
         for encoder in worker.encoders:
             encoder.release()
+    if then:
+        yield then, Worker(None, "cpu")(then)
 
 
 def _decode(task: Task) -> _Decoded:
