@@ -1,17 +1,26 @@
 """The GPU paths, checked against the CPU's results and timed. Nothing is downloaded."""
 
+import time
 from pathlib import Path
 
 import numpy as np
 import torch
 
 import sasp_core
-from benchmarks.embedding import plain_loop, uncached
+from benchmarks.embedding import plain_loop
 from benchmarks.measure import row, seconds, shown
 from benchmarks.synthetic import clustered_vectors, random_dinov2, write_photos
 from sasp_core.features.dinov2 import Encoder
 from sasp_core.search.similarity import LOWEST_TAU, search
 from sasp_core.storage import cache
+
+
+def _default_split(photos: Path, model: str) -> dict[str, float]:
+    """The seconds from the start, with listing, hashing and loading the model, to the end of each stage, and of all."""
+    cache.clear()
+    ended, start = {}, time.perf_counter()
+    sasp_core.split(photos, embedder=model, progress=lambda stage, *_: ended.update({stage: time.perf_counter()}))
+    return {stage: end - start for stage, end in (ended | {"": time.perf_counter()}).items()}
 
 
 def _embedding(folder: Path) -> None:
@@ -24,11 +33,15 @@ def _embedding(folder: Path) -> None:
 
     paths = write_photos(folder / "many", count, (640, 480))
     plain_loop(model, paths[:64], "cuda")
-    plain, ours = seconds(lambda: plain_loop(model, paths, "cuda")), uncached(folder / "many", model, "cuda")
-    against = (f"plain transformers loop: {count / plain:,.0f} images/s", plain / ours)
-    row(
-        f"Embedding on {name}, 640×480", f"{count / ours:,.0f} images/s", "speed ratio ≥ 3", plain >= 3 * ours, *against
-    )
+    plain, ended = seconds(lambda: plain_loop(model, paths, "cuda")), _default_split(folder / "many", model)
+    for work, taken, limit in (
+        (f"A default split of {count:,} images on {name}: until all are embedded", ended["Embedding"], 3),
+        ("Until their keypoints are found too", ended["Finding keypoints"], None),
+        ("Until the folds are made", ended[""], None),
+    ):
+        against = (f"plain transformers loop: {count / plain:,.0f} images/s", plain / taken)
+        judged = (f"speed ratio ≥ {limit}", plain >= limit * taken) if limit else ("", None)
+        row(work, f"{count / taken:,.0f} images/s", *judged, *against)
 
     encoder, pixels = (
         Encoder(Path(model), "cuda:0"),
