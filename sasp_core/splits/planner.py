@@ -136,7 +136,7 @@ class Planner:
         piece_of_cluster = np.arange(count)
         if self.gather:  # a cluster moves with a scene that it has in its fold
             agrees, scene = earlier == fold_of_cluster[cluster], np.full(count, len(cluster_of_image))
-            np.minimum.at(scene, cluster[agrees], self.anchor.cluster_of_image[rows[agrees]])
+            np.minimum.at(scene, cluster[agrees], self.anchor.cluster_of_image[rows[agrees]].astype(scene.dtype))
             pieces = np.unique(scene * len(shares) + fold_of_cluster, return_inverse=True)[1]
             piece_of_cluster = pieces if pieces.max() + 1 >= len(shares) else piece_of_cluster
         totals = totals_by(cluster_of_image, self.columns, count)
