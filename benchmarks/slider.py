@@ -22,7 +22,7 @@ _DRAG = """async (input, taus) => {
     if (taus.length > 1) await frame();
   }
   const mark = `τ ${taus.at(-1).toFixed(3)}`;
-  while (document.querySelector(".st-key-curve .annotation-text").textContent !== mark) await frame();
+  while (document.querySelector(".st-key-curve .sasp-marker").textContent !== mark) await frame();
   await frame();
   return performance.now() - start;
 }"""
@@ -34,7 +34,7 @@ def _drag(page: Page, address: str, folder: Path, count: int, limit: float) -> N
     write_yolo_labels(dataset)
     np.savez(vectors := folder / f"{count}.npz", np.array(dataset.images), clustered_vectors(count))
     page.goto(url(address, "Tune", dataset=dataset.root, embeddings=vectors, overlap=False, map="PCA"))
-    page.locator(".st-key-curve .annotation-text").wait_for(timeout=900_000)
+    page.locator(".st-key-curve .sasp-marker").wait_for(timeout=900_000)
     page.get_by_text("Just above τ").wait_for()
     slider, times = page.get_by_role("slider"), []
     for tau in np.arange(0.99, 0.868, -0.006).round(3).tolist():

@@ -189,11 +189,36 @@ def test_a_map_that_arrives_during_a_drag_leaves_it_alone(own_cache, page, addre
         page.wait_for_timeout(200)
     page.wait_for_timeout(2500)
     page.mouse.move(box["x"] + 0.8 * box["width"], box["y"] + 10, steps=4)
-    expect(page.locator(".st-key-curve .annotation-text")).to_have_text(f"τ {(tau := float(slider.input_value())):.3f}")
+    expect(page.locator(".st-key-curve .sasp-marker")).to_have_text(f"τ {(tau := float(slider.input_value())):.3f}")
     assert tau > 0.95 and "tau=" not in page.url
     page.mouse.up()
     expect(page.get_by_text("Click or lasso to see images.", exact=True)).to_be_visible()
     assert f"tau={tau}" in page.url
+
+
+def test_every_part_follows_a_drag_and_returns_when_it_ends_where_it_began(page, address, demo):
+    def shown():
+        parts = page.locator(".st-key-board :is(.sasp-stats, .sasp-live-card)")
+        bars = page.locator(".st-key-sizes .sasp-live-chart").evaluate("plot => String(plot.data[0].y)")
+        return [*parts.all_text_contents(), bars]
+
+    def move(tau, event):
+        slider.evaluate(
+            "(input, [tau, name]) => { input.value = tau; input.dispatchEvent(new Event(name)) }", [tau, event]
+        )
+        expect(page.locator(".st-key-curve .sasp-marker")).to_have_text(f"τ {tau:.3f}")
+
+    page.goto(url(address, "Tune", dataset=demo, map="PCA", tau=0.998))
+    slider = page.get_by_role("slider")
+    expect(page.get_by_text("Just above τ")).to_be_visible()
+    expect(page.locator(".st-key-curve .sasp-marker")).to_have_text("τ 0.998")
+    before = shown()
+    move(0.95, "input")
+    during = shown()
+    assert all(during[at] != before[at] for at in (0, 2, 3, -1)) and "tau=0.998" in page.url
+    move(0.998, "change")
+    expect(page.locator(".sasp-stats")).to_have_text(before[0])
+    expect(page.locator(".st-key-leakage")).to_contain_text("τ 0.998")
 
 
 @pytest.mark.parametrize("kind", ["masks", "several"])

@@ -1,29 +1,25 @@
 """The part of the Tune page that follows the slider."""
 
-from functools import lru_cache
-
 import numpy as np
 import streamlit as st
 from numpy.typing import NDArray
 
 from sasp_core.audits.tuning import QUICK_PAIRS, Tuner, View
-from sasp_core.dashboard import components, jobs, remedies, ui
+from sasp_core.dashboard import board_contents, components, jobs, remedies, ui
 from sasp_core.dashboard.address import change, choice
+from sasp_core.dashboard.board_contents import COLOURINGS
 from sasp_core.dashboard.pairs import show_pairs
 from sasp_core.dashboard.projections import PROJECTIONS, positions
 from sasp_core.dashboard.workspace import Workspace
 from sasp_core.links.analysis import Analysis
 from sasp_core.notices import RefusedError
-from sasp_core.reports.charts import pictures, splits
-from sasp_core.reports.charts.theme import fold_colours
+from sasp_core.reports.charts import pictures
 from sasp_core.search.maps import MAX_POINTS
-from sasp_core.settings import CUTOFF
 from sasp_core.splits.manifest import Split
 from sasp_core.words import short_names
 
-_CHART, _MAP, _MAP_ABOVE_WARNINGS = 208, 374, 232  # heights at which a 900 px window shows them all
+_MAP, _MAP_ABOVE_WARNINGS = 374, 232  # heights at which a 900 px window shows all
 _CHOICES = 500  # and those on the page, so that any image can be chosen
-_METHOD_NAMES = {"sasp": "SASP", "paper": "Paper", "random": "Random"}
 
 
 def map_of(workspace: Workspace, tuner: Tuner) -> tuple[NDArray[np.float32], str]:
@@ -39,28 +35,54 @@ def map_of(workspace: Workspace, tuner: Tuner) -> tuple[NDArray[np.float32], str
 def board(workspace: Workspace, tuner: Tuner, xy: NDArray[np.float32], remark: str) -> None:
     if st.session_state["drawn with"] != st.query_params.to_dict():
         st.rerun()  # a map setting changed, and the whole page must learn of it
-    move, auto = components.last_move(), tuner.splitter.choice
-    if move and move.is_released and st.session_state.get("settled") != move.id:
-        st.session_state["settled"] = move.id
-        change(tau=move.tau)
-        st.rerun()  # the links to other pages and the evidence below must learn the new τ
-    is_dragging = bool(move and not move.is_released)
-    if is_dragging:
-        jobs.give_way()
-    chosen = move.tau if move and is_dragging else workspace.tau
-    tau = auto.tau if chosen is None else chosen
+    st.session_state["laid out for"] = components.last_move()
+    dragged = _dragged_tau()
+    chosen = workspace.tau if dragged is None else dragged
+    tau = tuner.splitter.choice.tau if chosen is None else chosen
     with st.container(key="board"):
         slider = st.container()
         try:
             view = tuner.view(chosen)
         except RefusedError as error:
-            st.session_state["bounded"] = False
-            ui.note(remedies.worded(error.notice), "error", headline="This τ cannot give these folds")
-            components.live_chart(splits.over_tau(tuner.curves, tuner.curve_taus, tau), "curve", "Every τ at once")
+            is_refused, st.session_state["bounded"] = True, False
+            contents = board_contents.of_refusal(tuner, tau, error.notice)
+            components.markup_part("refusal", contents["refusal"])
+            components.chart_part("curve", contents["curve"])
         else:
-            _charts(workspace, tuner, view if is_dragging else _exact(workspace, tuner, view), xy, remark)
+            view = _exact(workspace, tuner, view) if dragged is None else view
+            is_refused, st.session_state["bounded"] = False, bool(view.pairs_to_be_exact)
+            _lay_out(workspace, tuner, view, xy, remark)
         with slider:
-            components.tau_slider(tau, lowest=min(tuner.taus), auto=auto.tau)
+            _slider(tuner, tau, is_refused)
+
+
+def _dragged_tau() -> float | None:
+    """Where the slider is being held. When it has just been released, the page starts again with that τ."""
+    if not (move := components.last_move()):
+        return None
+    if not move.is_released:
+        jobs.give_way()
+        return move.tau
+    if st.session_state.get("settled") != move.id:
+        st.session_state["settled"] = move.id
+        change(tau=move.tau)
+        st.rerun()  # the links to other pages and the evidence below must learn the new τ
+    return None
+
+
+@st.fragment
+def _slider(tuner: Tuner, tau: float, is_refused: bool) -> None:
+    """A step of a drag runs this alone."""
+    contents = {}
+    if (dragged := _dragged_tau()) is not None and components.last_move() != st.session_state["laid out for"]:
+        tau = dragged
+        try:
+            contents = board_contents.of_view(tuner, tuner.view(tau), _colouring())
+        except RefusedError as error:
+            contents = board_contents.of_refusal(tuner, tau, error.notice)
+        if ("refusal" in contents) != is_refused:
+            st.rerun()  # other parts are needed
+    components.tau_slider(tau, contents, lowest=min(tuner.taus), auto=tuner.splitter.choice.tau)
 
 
 def _exact(workspace: Workspace, tuner: Tuner, view: View) -> View:
@@ -78,119 +100,32 @@ def _exact(workspace: Workspace, tuner: Tuner, view: View) -> View:
     return view
 
 
-def _charts(workspace: Workspace, tuner: Tuner, view: View, xy: NDArray[np.float32], remark: str) -> None:
-    split, plan, closest, splitter = view.split, view.plan, view.closest, tuner.splitter
-    st.session_state["bounded"] = bool(view.pairs_to_be_exact)
-    ui.stats(_headlines(tuner, view))
+def _lay_out(workspace: Workspace, tuner: Tuner, view: View, xy: NDArray[np.float32], remark: str) -> None:
+    contents = board_contents.of_view(tuner, view, _colouring())
+    components.markup_part("headlines", contents["headlines"])
     left, right = st.columns([4, 3])
     with left:
-        _map(tuner, view, xy, remark)
-        remedies.show(split.notices, has_buttons=True)
-        remedies.offer(split.notices, workspace.settings)
+        with st.container(border=True, key="card-map", gap="xsmall"):
+            with st.container(horizontal=True, horizontal_alignment="distribute"):
+                choice("Colour by", "colour", COLOURINGS, format_func=str.capitalize)
+                choice("Projection", "map", PROJECTIONS)
+            picked = components.island_map(xy, contents["map"], _MAP_ABOVE_WARNINGS if tuner.has_warnings else _MAP)
+            ui.text(remark, quiet=True)
+        components.markup_part("notices", contents["notices"])
+        remedies.offer(view.split.notices, workspace.settings)
     with right:
-        balance = splits.class_balance(plan.loads, plan.shares, tuner.columns, splitter.pool.layout.names, _CHART)
-        components.live_chart(balance, "balance", "Does each fold get its share?")
-        series = {_METHOD_NAMES[split.settings.method]: closest} | tuner.baselines
-        components.live_chart(
-            splits.leakage(series, CUTOFF, tau=split.tau, start=_axis_start(tuner), height=_CHART),
-            "leakage",
-            "How close to training data?",
-        )
+        for key in ("balance", "leakage"):
+            components.chart_part(key, contents[key])
     ui.terms("imbalance", "lookalike")
-    left, right = st.columns([4, 3])
-    with left:
-        components.live_chart(
-            splits.over_tau(tuner.curves, tuner.curve_taus, split.tau),
-            "curve",
-            "Every τ at once",
-            "Lookalikes may be an upper bound.",
-        )
-    with right:
-        components.live_chart(
-            splits.cluster_sizes(plan.cluster_sizes, plan.shares.max() * plan.cluster_sizes.sum()),
-            "sizes",
-            "How large are the clusters?",
-        )
-
-
-@lru_cache(1)
-def _axis_start(tuner: Tuner) -> float:
-    """The same at every τ, so that the bars move and not the axis."""
-    return splits.axis_start([tuner.at_auto, *tuner.baselines.values()], CUTOFF)
-
-
-def _headlines(tuner: Tuner, view: View) -> list[ui.Stat]:
-    record, closest, sizes = view.split.record, view.closest, view.plan.loads[:, 0]
-    folds = view.split.partition.size_of_fold
-    culprit, dropped = record.imbalance_floor_cluster, sum(record.dropped.values())
-    of_images, in_folds, at_best = (
-        f"of {sizes.sum():,.0f} images",
-        f"in {len(folds)} folds",
-        f"at best {record.imbalance_floor:.1%}",
-    )
-    if record.scenes:
-        of_images = f"in {record.scenes:,} {'domains' if view.split.settings.whole_domains else 'scenes'}"
-    if dropped:
-        of_images += f", {dropped:,} images dropped"
-    if test := folds.pop("test", 0):
-        in_folds = f"in {len(folds)} folds, and {test:,} to test"
-    if culprit is not None:
-        at_best += f", due to cluster {culprit}"
-    lookalikes = f"{closest.lookalikes():,}" if closest.is_count_exact() else f"≤ {closest.lookalikes():,}"
-    baseline = f"{tuner.baselines['Random'].lookalikes():,} in a random split"
-    if tuner.cutoff_says_nothing:
-        baseline = "the cut-off says nothing here"
-    score = tuner.score(view)
-    return [
-        ("Clusters", f"{record.clusters:,}", of_images),
-        ("Largest cluster", f"{record.largest_cluster:,}", f"{record.largest_cluster / sizes.sum():.1%} of them"),
-        (
-            "Fold sizes",
-            " to ".join(f"{size:,}" for size in sorted({min(folds.values()), max(folds.values())})),
-            in_folds,
-        ),
-        ("Imbalance", f"{record.imbalance:.1%}", at_best),
-        (f"Lookalikes, above {CUTOFF}", lookalikes, baseline),
-        ("Stand-in's score", f"{score:.0%}", f"{tuner.random_score:.0%} in a random split")
-        if tuner.stand_in.has_labels
-        else ("Distance to training", f"{1 - score:.3f}", f"{1 - tuner.random_score:.3f} in a random split"),
-    ]
-
-
-def _map(tuner: Tuner, view: View, xy: NDArray[np.float32], remark: str) -> None:
-    split = view.split
-    rows, names, method = tuner.map_rows, split.partition.fold_names, _METHOD_NAMES[split.settings.method]
-    with st.container(border=True, key="card-map", gap="xsmall"):
-        with st.container(horizontal=True, horizontal_alignment="distribute"):
-            by = choice(
-                "Colour by",
-                "colour",
-                ["fold", "scene", "cluster", "domain", "group", "class"],
-                format_func=str.capitalize,
-            )
-            choice("Projection", "map", PROJECTIONS)
-        if by == "fold":
-            ours = components.panel(
-                f"{method} folds", split.partition.fold_of_image[rows], names, fold_colours(names), "dropped"
-            )
-        else:
-            titles = {
-                "scene": "Scenes",
-                "cluster": "Clusters",
-                "domain": "Domains",
-                "group": "Groups",
-                "class": "Each image's rarest class",
-            }
-            ours = components.panel(
-                titles[by], *tuner.colouring(view, by), rest="alone" if by in ("scene", "cluster") else f"no {by}"
-            )
-        random = components.panel(
-            "Random folds", tuner.splitter.random.fold_of_image[rows], names, fold_colours(names), "dropped"
-        )
-        picked = components.island_map(xy, [ours, random], _MAP_ABOVE_WARNINGS if tuner.has_warnings else _MAP)
-        ui.text(remark, quiet=True)
+    for column, key in zip(st.columns([4, 3]), ("curve", "sizes"), strict=True):
+        with column:
+            components.chart_part(key, contents[key])
     if picked:
-        _show_picked(tuner, view, rows[picked])
+        _show_picked(tuner, view, tuner.map_rows[picked])
+
+
+def _colouring() -> str:
+    return chosen if (chosen := st.query_params.get("colour")) in COLOURINGS else COLOURINGS[0]
 
 
 def _dismissed() -> None:

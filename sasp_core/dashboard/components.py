@@ -1,8 +1,12 @@
-"""What Streamlit lacks: a slider that reports during the drag, and a map and charts that keep up with it."""
+"""What Streamlit lacks: a slider that reports during the drag, and a map, charts and notes that keep up with it.
+
+Each element that Streamlit sends costs some milliseconds. So during a drag it sends the slider alone, which hands
+the other parts their content.
+"""
 
 import base64
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -12,7 +16,7 @@ import streamlit as st
 from numpy.typing import NDArray
 
 from sasp_core.dashboard import ui
-from sasp_core.reports.charts.theme import MUTED, PALETTE, figure
+from sasp_core.reports.charts.theme import MUTED, PALETTE, Figure, as_plotly, figure
 from sasp_core.reports.html import render
 
 _MAX_LEGEND = 20
@@ -21,7 +25,7 @@ _MAX_LEGEND = 20
 @cache
 def _sources(name: str) -> list[str]:
     style = render("ladder.css") if name == "ladder" else ui.asset(f"{name}.css")  # which reports share
-    return [ui.asset(f"{name}.html"), style, ui.asset(f"{name}.js")]
+    return [ui.asset(f"{name}.html"), style, ui.asset("parts.js") + ui.asset(f"{name}.js")]
 
 
 def _component(name: str, *, isolated: bool = True) -> Any:
@@ -32,12 +36,30 @@ def _component(name: str, *, isolated: bool = True) -> Any:
 def load_plotly() -> None:
     """Live charts draw with the copy of Plotly that Streamlit loads for its first chart, so give it a hidden one."""
     with st.container(key="plotly-loader"):
-        st.plotly_chart(figure([]))
+        st.plotly_chart(as_plotly(figure([])))
 
 
-def live_chart(chart: Any, key: str, heading: str, remark: str = "") -> None:
-    with ui.card(key, heading, remark):
-        _component("chart", isolated=False)(key=key, data=json.dumps(chart.to_plotly_json()))
+def _part(key: str, content: Any) -> dict[str, Any]:
+    """With the last move in it, a part is drawn afresh after a drag, even one that ended where it began."""
+    return {"key": key, "content": content, "move": _last_move_id()}
+
+
+def chart_content(chart: Figure, heading: str, remark: str = "", *, tau: float | None = None) -> dict[str, Any]:
+    """`tau` is marked on the x axis."""
+    return {"heading": heading, "remark": remark, "figure": json.dumps(chart), "tau": tau}
+
+
+def chart_part(key: str, content: Mapping[str, Any]) -> None:
+    _component("chart", isolated=False)(key=key, data=_part(key, content))
+
+
+def live_chart(chart: Figure, key: str, heading: str) -> None:
+    chart_part(key, chart_content(chart, heading))
+
+
+def markup_part(key: str, content: str) -> None:
+    """The content must come from `markup`, which escapes users' text."""
+    _component("markup", isolated=False)(key=key, data=_part(key, content))
 
 
 @dataclass(frozen=True)
@@ -52,9 +74,13 @@ def last_move() -> Move | None:
     return Move(round(move["tau"], 3), move["isReleased"], move["id"]) if move else None
 
 
-def tau_slider(tau: float, *, lowest: float, auto: float) -> None:
-    """Draw it after the charts: its arrival tells the browser that they are there, and that it may send again."""
-    data = {"tau": tau, "min": lowest, "auto": auto, "answered": move.id if (move := last_move()) else 0}
+def _last_move_id() -> int:
+    return move.id if (move := last_move()) else 0
+
+
+def tau_slider(tau: float, contents: Mapping[str, Any], *, lowest: float, auto: float) -> None:
+    """`contents` go to the parts with those keys. Its arrival also tells the browser that it may send again."""
+    data = {"tau": tau, "min": lowest, "auto": auto, "answered": _last_move_id(), "contents": contents}
     _component("slider")(key="tau-slider", data=data, on_move_change=lambda: None)
 
 
@@ -84,5 +110,5 @@ def rungs(markup: str, key: str) -> int | None:
 
 def island_map(xy: NDArray[np.float32], panels: Sequence[dict[str, Any]], height: int, key: str = "map") -> list[int]:
     """Returns the points that were just clicked or lassoed."""
-    data = {"xy": _encoded((xy * 65535).astype("<u2")), "panels": list(panels), "height": height}
+    data = {"xy": _encoded((xy * 65535).astype("<u2")), "height": height, **_part(key, list(panels))}
     return _component("map")(key=key, data=data, on_picked_change=lambda: None).picked or []

@@ -9,6 +9,7 @@ import streamlit as st
 
 from sasp_core.dashboard import address, jobs, remedies, ui
 from sasp_core.dashboard.current import Current
+from sasp_core.dashboard.markup import Stat
 from sasp_core.dashboard.page import errors_shown, lead_to
 from sasp_core.errors import SaspError
 from sasp_core.export.formats import formats_for
@@ -63,7 +64,7 @@ def about_revision(current: Current) -> None:
         ui.note(f"{'Mended' if current.mend else 'Extended'}: {moves}.", is_small=True)
 
 
-def headlines(current: Current) -> list[ui.Stat]:
+def headlines(current: Current) -> list[Stat]:
     split, sizes = current.split, current.split.partition.size_of_fold
     dropped = split.record.dropped
     tau = "automatic" if split.settings.tau == "auto" else "set on Tune"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import streamlit as st
 
-from sasp_core.dashboard import ui
+from sasp_core.dashboard import markup
 from sasp_core.dashboard.address import TUNED, change
 from sasp_core.notices import Fix, Notice
 from sasp_core.settings import Settings
@@ -37,9 +37,13 @@ def worded(notice: Notice, *, has_buttons: bool = False) -> str:
     return " ".join([notice.statement, *sentences])
 
 
-def show(notices: Sequence[Notice], *, has_buttons: bool = False) -> None:
+def as_notes(notices: Sequence[Notice], *, has_buttons: bool = False) -> str:
     warnings = [worded(notice, has_buttons=has_buttons) for notice in notices if notice.is_warning]
-    ui.notes(warnings, [worded(notice, has_buttons=has_buttons) for notice in notices if not notice.is_warning])
+    return markup.notes(warnings, [worded(one, has_buttons=has_buttons) for one in notices if not one.is_warning])
+
+
+def show(notices: Sequence[Notice]) -> None:
+    st.html(as_notes(notices))
 
 
 def offer(notices: Iterable[Notice], settings: Settings) -> None:

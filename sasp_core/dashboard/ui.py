@@ -3,21 +3,21 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import streamlit as st
 from PIL import Image
 
+from sasp_core.dashboard import markup
 from sasp_core.dashboard.wording import for_pages
 from sasp_core.errors import explain
 from sasp_core.reports.charts.inline import data_url
+from sasp_core.reports.charts.theme import Figure, as_plotly
 
 T = TypeVar("T")
 
 ASSETS = Path(__file__).parent / "assets"
 
-Stat = tuple[str, str, str]
-"""A label, a value and a remark."""
 _MEANINGS = {
     "τ": "<b>τ</b> is the similarity above which two images share a fold.",
     "cluster": "A <b>cluster</b> is a chain of such links.",
@@ -57,16 +57,8 @@ def terms(*words: str) -> None:
     st.html(f'<p class="sasp-quiet">{" ".join(_MEANINGS[word] for word in words)}</p>')
 
 
-def note(
-    words: str,
-    kind: Literal["info", "good", "warning", "error"] = "info",
-    *,
-    headline: str = "",
-    is_small: bool = False,
-) -> None:
-    head = f"<strong>{escape(headline)}</strong>" if headline else ""
-    style, role = kind + " small" * is_small, "alert" if kind == "error" else "note"
-    st.html(f'<div class="sasp-note {style}" role="{role}">{head}{escape(words)}</div>')
+def note(words: str, kind: markup.Tone = "info", *, headline: str = "", is_small: bool = False) -> None:
+    st.html(markup.note(words, kind, headline=headline, is_small=is_small))
 
 
 def error(cause: BaseException) -> None:
@@ -75,20 +67,11 @@ def error(cause: BaseException) -> None:
 
 def notes(warnings: Sequence[str], remarks: Sequence[str] = ()) -> None:
     """All in one element, so that nothing after them moves in the page's tree when their number changes."""
-    items = [(words, "warning") for words in warnings] + [(words, "info") for words in remarks]
-    st.html(
-        "<div>"
-        + "".join(f'<div class="sasp-note small {kind}">{escape(words)}</div>' for words, kind in items)
-        + "</div>"
-    )
+    st.html(markup.notes(warnings, remarks))
 
 
-def stats(items: Iterable[Stat]) -> None:
-    cells = (
-        '<div title="{0}: {1}, {2}"><span>{0}</span><b>{1}</b><span>{2}</span></div>'.format(*map(escape, item))
-        for item in items
-    )
-    st.html(f'<div class="sasp-stats">{"".join(cells)}</div>')
+def stats(items: Iterable[markup.Stat]) -> None:
+    st.html(markup.stats(items))
 
 
 def legend(colour_of_name: Mapping[str, str]) -> None:
@@ -116,8 +99,8 @@ def card(key: str, heading_text: str, remark: str) -> Any:
     return container
 
 
-def chart(figure: Any, key: str, heading_text: str = "", remark: str = "") -> None:
-    card(key, heading_text, remark).plotly_chart(figure, key=key, config={"displayModeBar": False})
+def chart(figure: Figure, key: str, heading_text: str = "", remark: str = "") -> None:
+    card(key, heading_text, remark).plotly_chart(as_plotly(figure), key=key, config={"displayModeBar": False})
 
 
 def charts(figures: Mapping[str, Any], key: str, draw: Callable[[Any, str, str], None] = chart) -> None:

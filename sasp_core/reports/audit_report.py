@@ -3,7 +3,6 @@
 import json
 
 import numpy as np
-import plotly.graph_objects as go
 
 from sasp_core.audits.advice import ladder_of, next_steps, not_checked
 from sasp_core.audits.findings import Audit
@@ -14,6 +13,7 @@ from sasp_core.links.sources.overlap import OVERLAP
 from sasp_core.progress import Progress, silent
 from sasp_core.reports.charts import pictures, splits
 from sasp_core.reports.charts.inline import data_url
+from sasp_core.reports.charts.theme import Figure
 from sasp_core.reports.html import render
 from sasp_core.reports.ladder_chart import caption, ladder_html
 from sasp_core.splits.partition import held_out_folds
@@ -28,7 +28,7 @@ _PICTURE_BYTES = 2_200_000  # so that the report can be mailed
 _ROWS = 100
 
 
-def charts(audit: Audit) -> dict[str, go.Figure]:
+def charts(audit: Audit) -> dict[str, Figure]:
     (loads, columns), names = audit.loads, audit.listed.fold_names
     return {
         "How close are held-out images to training?": splits.leakage({"This split": audit.closest}, audit.cutoff),

@@ -21,9 +21,11 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def _chart(figure: Any) -> Markup:
+def _chart(figure: dict[str, Any]) -> Markup:
+    from plotly.io import to_html
+
     return Markup(
-        figure.to_html(full_html=False, include_plotlyjs=False, config={"displayModeBar": False}, validate=False)
+        to_html(figure, full_html=False, include_plotlyjs=False, config={"displayModeBar": False}, validate=False)
     )
 
 

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import plotly.graph_objects as go
 from PIL import Image
 
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
 from sasp_core.reports.charts import pictures, training
 from sasp_core.reports.charts.inline import data_url
+from sasp_core.reports.charts.theme import Figure
 from sasp_core.reports.html import render
 from sasp_core.storage.ledger import ResultKind
 from sasp_core.storage.results import writing
@@ -38,7 +38,7 @@ CONFIDENCE_NOTE = (
 LEGEND = "White: true boxes. Green: correct predictions. Orange: false ones."
 
 
-def confidence_charts(runs: Mapping[str, Predictions]) -> dict[str, go.Figure]:
+def confidence_charts(runs: Mapping[str, Predictions]) -> dict[str, Figure]:
     found = {name: calibration(predictions) for name, predictions in runs.items()}
     return {
         "Confidence when right": training.confidence(found, true=True, title="Share of all predictions"),
@@ -47,7 +47,7 @@ def confidence_charts(runs: Mapping[str, Predictions]) -> dict[str, go.Figure]:
     }
 
 
-def slice_chart(slices: list[Slice], predictions: Predictions) -> go.Figure:
+def slice_chart(slices: list[Slice], predictions: Predictions) -> Figure:
     names, values = [one.name for one in slices], [one.score for one in slices]
     return training.slices(names, values, headline(predictions) or 0, score_name(predictions))
 

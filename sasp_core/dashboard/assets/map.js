@@ -85,11 +85,13 @@ function mount(panel, xy, { title, colours, palette, legend }, onPick) {
 export default function ({ parentElement: root, data, setTriggerValue }) {
   root.querySelector(".panels").style.setProperty("--height", `${data.height}px`);
   const xy = new Uint16Array(bytes(data.xy).buffer);
-  root.querySelectorAll("section").forEach((panel, at) => {
-    panel.hidden = !data.panels[at];
-    if (panel.hidden) return;
-    const content = data.xy + JSON.stringify(data.panels[at]);
-    if (panel.content !== content) mount(panel, xy, data.panels[at], (picked) => setTriggerValue("picked", picked));
-    panel.content = content;
-  });
+  showPart(data, (panels) =>
+    root.querySelectorAll("section").forEach((panel, at) => {
+      panel.hidden = !panels[at];
+      const content = JSON.stringify(panels[at]);
+      if (panel.hidden || (panel.content === content && panel.xy === data.xy)) return;
+      mount(panel, xy, panels[at], (picked) => setTriggerValue("picked", picked));
+      [panel.content, panel.xy] = [content, data.xy];
+    }),
+  );
 }

@@ -40,6 +40,7 @@ export default function ({ parentElement: root, data, setStateValue }) {
   const clear = ticks.filter((tau) => Math.abs(tau - data.auto) > 0.08 * (1 - data.min));
   root.querySelector(".scale").replaceChildren(...clear.map((tau) => mark(document.createElement("span"), tau, tau.toFixed(2))));
 
+  for (const [key, content] of Object.entries(data.contents)) parts.get(key)?.(content);
   if (state.waiting && data.answered === state.sent) requestAnimationFrame(flush);
   if (!state.isHeld && !state.next && data.answered >= state.sent * Boolean(state.waiting)) input.value = data.tau;
   show();

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import plotly.graph_objects as go
 from numpy.typing import NDArray
 
 from sasp_core.audits.lookalikes import Closest
@@ -13,6 +12,7 @@ from sasp_core.reports.charts.theme import (
     ALERT,
     MUTED,
     PALETTE,
+    Figure,
     figure,
     fold_colours,
     marker_line,
@@ -32,7 +32,7 @@ def class_balance(
     columns: Sequence[str],
     folds: Sequence[str],
     height: int = 300,
-) -> go.Figure:
+) -> Figure:
     """Each fold's count as a share of its target. Of many classes, those furthest from their targets."""
     targets = shares[:, None] * loads.sum(axis=0)
     ratio, shown, title = loads / targets, np.arange(len(columns)), ""
@@ -87,7 +87,7 @@ def leakage(
     tau: float | None = None,
     start: float | None = None,
     height: int = 300,
-) -> go.Figure:
+) -> Figure:
     """Each held-out image's highest cosine to training data. The first bin also holds all that lies to its left."""
     start = axis_start(list(series.values()), cutoff) if start is None else start
     step = _BIN * max(1, round((1 - start) / _BIN / 40))
@@ -129,9 +129,7 @@ def axis_start(series: Sequence[Closest], cutoff: float) -> float:
     return min(lowest - 0.02, cutoff - 0.05)
 
 
-def over_tau(
-    curves: Mapping[str, Sequence[float | None]], taus: Sequence[float], tau: float, height: int = 240
-) -> go.Figure:
+def over_tau(curves: Mapping[str, Sequence[float | None]], taus: Sequence[float], height: int = 240) -> Figure:
     traces = [
         {
             "type": "scatter",
@@ -149,11 +147,10 @@ def over_tau(
         hovermode="x unified",
         xaxis={"range": [min(taus), 1], "title": {"text": "τ"}, "hoverformat": ".3f"},
         yaxis={"tickformat": ".0%", "range": [-0.02, 1.14], "hoverformat": ".1%"},
-        **marker_line(tau, f"τ {tau:.3f}", ACCENT),
     )
 
 
-def cluster_sizes(sizes: NDArray[np.intp], target: float, height: int = 240) -> go.Figure:
+def cluster_sizes(sizes: NDArray[np.intp], target: float, height: int = 240) -> Figure:
     """Images by the size of their cluster, in doubling bins."""
     images = np.bincount(np.ceil(np.log2(sizes)).astype(int), sizes)
     clusters = np.bincount(np.ceil(np.log2(sizes)).astype(int))
@@ -182,7 +179,7 @@ def _heat(
     columns: Sequence[str],
     colour: str,
     **layout: Any,
-) -> go.Figure:
+) -> Figure:
     trace = {
         "type": "heatmap",
         "z": values.tolist(),
@@ -209,13 +206,13 @@ def _heat(
 
 def leak_matrix(
     matrix: NDArray[np.intp], folds: Sequence[str], is_held_out: NDArray[np.bool_], height: int = 300
-) -> go.Figure:
+) -> Figure:
     rows, held_out = [name for name, one in zip(folds, is_held_out, strict=True) if one], matrix[is_held_out]
     titles = {"xaxis": {"title": {"text": "…with a proven link into"}}, "yaxis": {"title": {"text": "Images of…"}}}
     return _heat(held_out, held_out, rows, folds, "#F09A5B", height=height, **titles)
 
 
-def domains_by_group(domain: NDArray[np.int32], group: NDArray[np.int32], names: Sequence[str]) -> go.Figure:
+def domains_by_group(domain: NDArray[np.int32], group: NDArray[np.int32], names: Sequence[str]) -> Figure:
     """The paper's figure 1. Each row is shaded by its own shares; of many groups, the largest."""
     table = np.zeros((len(names), domain.max() + 1))
     is_known = (group >= 0) & (domain >= 0)

@@ -6,6 +6,9 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+Figure = dict[str, Any]
+"""Plotly's JSON. Its own objects take longer to build than a whole new split does."""
+
 # Okabe and Ito's colours and Paul Tol's, with one blue among the first: they tell apart under common colour blindness.
 PALETTE = (
     "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#8C613C", "#D55E00", "#999933", "#882255", "#44AA99", "#6F5BD0",
@@ -30,11 +33,8 @@ def plain(text: object) -> str:
     return html.escape(str(text), quote=False).replace("%{", "&#37;{")
 
 
-def figure(traces: Sequence[dict[str, Any]], *, height: int = 300, **layout: Any) -> go.Figure:
-    """A figure from plain trace dictionaries. Nested keys only: `xaxis={"title": {"text": ...}}`.
-
-    Plotly's validation is skipped because it costs more than a whole new split does.
-    """
+def figure(traces: Sequence[dict[str, Any]], *, height: int = 300, **layout: Any) -> Figure:
+    """A figure from plain trace dictionaries. Nested keys only: `xaxis={"title": {"text": ...}}`."""
     for axis in {"xaxis", "yaxis", *(key for key in layout if key[1:5] == "axis")}:
         layout[axis] = {
             "gridcolor": GRID,
@@ -53,7 +53,11 @@ def figure(traces: Sequence[dict[str, Any]], *, height: int = 300, **layout: Any
         "colorway": list(PALETTE),
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "title": {"text": ""}},
     }
-    return go.Figure({"data": list(traces), "layout": defaults | layout}, _validate=False)
+    return {"data": list(traces), "layout": defaults | layout}
+
+
+def as_plotly(chart: Figure) -> go.Figure:
+    return go.Figure(chart, _validate=False)
 
 
 def short(text: str, limit: int = 16) -> str:

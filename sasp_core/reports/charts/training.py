@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from itertools import cycle, groupby
 from typing import Any
 
-import plotly.graph_objects as go
-
 from sasp_core.reports.charts.theme import (
     ACCENT,
     ALERT,
     MUTED,
     PALETTE,
+    Figure,
     figure,
     fold_colours,
     marker_line,
@@ -38,7 +37,7 @@ def _line(name: str, x: Sequence[Any], y: Sequence[Any], colour: str, **style: A
 
 def _by_epoch(
     history: History, traces: list[dict[str, Any]], title: str, *, legend: bool = True, **axis: Any
-) -> go.Figure:
+) -> Figure:
     """With the phases shaded in turn."""
     shapes, labels = [], []
     for phase, some in groupby(history.epochs, lambda epoch: epoch["phase"]):
@@ -62,14 +61,14 @@ def _by_epoch(
     )
 
 
-def loss(history: History) -> go.Figure:
+def loss(history: History) -> Figure:
     epochs = history.epochs
     return _by_epoch(
         history, [_line("Loss", [e["epoch"] for e in epochs], [e["loss"] for e in epochs], PALETTE[0])], "Training loss"
     )
 
 
-def scores_by_epoch(history: History) -> go.Figure:
+def scores_by_epoch(history: History) -> Figure:
     """Validation against test, the paper's figure 5. The test scores steer nothing."""
     traces, epochs = [], history.epochs
     for part, colour in zip(("val", "test"), fold_colours(["val", "test"]), strict=True):
@@ -82,7 +81,7 @@ def scores_by_epoch(history: History) -> go.Figure:
     return _by_epoch(history, traces, "Score", tickformat=".0%")
 
 
-def by_group(history: History, key: str) -> go.Figure:
+def by_group(history: History, key: str) -> Figure:
     """Each group's `probability` or `difficulty`."""
     epochs = [epoch for epoch in history.epochs if key in epoch]
     shape = "hvh" if key == "probability" else "linear"
@@ -100,7 +99,7 @@ def by_group(history: History, key: str) -> go.Figure:
     )
 
 
-def drawn(history: History) -> go.Figure:
+def drawn(history: History) -> Figure:
     """The latest weighted epoch: what was asked of the sampler, and what it delivered."""
     epoch = next((epoch for epoch in reversed(history.epochs) if epoch["phase"]), history.epochs[-1])
     x = list(range(len(history.groups)))
@@ -130,7 +129,7 @@ def drawn(history: History) -> go.Figure:
     )
 
 
-def confidence(runs: Mapping[str, Calibration], *, true: bool, title: str) -> go.Figure:
+def confidence(runs: Mapping[str, Calibration], *, true: bool, title: str) -> Figure:
     """The paper's figure 6, for true or for false detections, on a scale that both share."""
     centres = ((EDGES[:-1] + EDGES[1:]) / 2).round(3).tolist()
     traces, top = [], 0.01
@@ -161,7 +160,7 @@ def _faint(colour: str) -> str:
     return f"rgba({','.join(str(channel) for channel in bytes.fromhex(colour[1:]))},0.18)"
 
 
-def reliability(runs: Mapping[str, Calibration]) -> go.Figure:
+def reliability(runs: Mapping[str, Calibration]) -> Figure:
     traces = [_line("Perfectly calibrated", [0, 1], [0, 1], MUTED, dash="dot") | {"mode": "lines", "showlegend": False}]
     for (name, one), colour in zip(runs.items(), cycle(PALETTE)):
         hover = {"customdata": one.counts.tolist(), "hovertemplate": "%{y:.0%} of %{customdata:,} are true"}
@@ -174,7 +173,7 @@ def reliability(runs: Mapping[str, Calibration]) -> go.Figure:
     )
 
 
-def slices(names: Sequence[str], values: Sequence[float], overall: float, score: str, most: int = 20) -> go.Figure:
+def slices(names: Sequence[str], values: Sequence[float], overall: float, score: str, most: int = 20) -> Figure:
     """Worst first."""
     shown = list(range(min(most, len(names))))
     colours = [ALERT if values[at] < 0.8 * overall else ACCENT for at in shown]

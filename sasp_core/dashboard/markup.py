@@ -1,0 +1,28 @@
+"""Notes and figures as HTML, with users' text escaped."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import Literal
+
+Tone = Literal["info", "good", "warning", "error"]
+Stat = tuple[str, str, str]
+"""A label, a value and a remark."""
+
+
+def note(words: str, kind: Tone = "info", *, headline: str = "", is_small: bool = False) -> str:
+    head = f"<strong>{escape(headline)}</strong>" if headline else ""
+    style, role = kind + " small" * is_small, "alert" if kind == "error" else "note"
+    return f'<div class="sasp-note {style}" role="{role}">{head}{escape(words)}</div>'
+
+
+def notes(warnings: Sequence[str], remarks: Sequence[str] = ()) -> str:
+    items = [note(words, "warning", is_small=True) for words in warnings]
+    return f"<div>{''.join(items + [note(words, is_small=True) for words in remarks])}</div>"
+
+
+def stats(items: Iterable[Stat]) -> str:
+    cells = (
+        '<div title="{0}: {1}, {2}"><span>{0}</span><b>{1}</b><span>{2}</span></div>'.format(*map(escape, item))
+        for item in items
+    )
+    return f'<div class="sasp-stats">{"".join(cells)}</div>'
