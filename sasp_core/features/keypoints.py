@@ -1,9 +1,12 @@
 """What pixel matching needs from one image: a small grey copy and its SIFT keypoints."""
 
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import wraps
 from itertools import product
+from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -17,6 +20,19 @@ COUNT = 200
 KIND = f"sift{COUNT}-{SIDE}-v1"
 """The cache key: it changes whenever the bytes of a sketch would."""
 
+T = TypeVar("T")
+
+
+def per_sketch(compute: Callable[["Sketch"], T]) -> Callable[["Sketch"], T]:
+    """Keeps a result for as long as its sketch. Python 3.11's `cached_property` would let one thread in at a time."""
+    known: WeakKeyDictionary[Sketch, T] = WeakKeyDictionary()
+
+    @wraps(compute)
+    def kept(sketch: "Sketch") -> T:
+        return known[sketch] if sketch in known else known.setdefault(sketch, compute(sketch))
+
+    return kept
+
 
 @dataclass(frozen=True, eq=False)
 class Sketch:
@@ -24,17 +40,20 @@ class Sketch:
     sift: NDArray[np.uint8]
     jpeg: bytes
 
-    @cached_property
+    @property
+    @per_sketch
     def grey(self) -> NDArray[np.uint8]:
         return cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_GRAYSCALE)
 
-    @cached_property
+    @property
+    @per_sketch
     def small(self) -> NDArray[np.float32]:
         """Half size, where sensor noise and slight parallax no longer hide a shared scene."""
         size = [max(1, side // 2) for side in self.grey.shape[::-1]]
         return cv2.resize(self.grey.astype(np.float32), size, interpolation=cv2.INTER_AREA)
 
-    @cached_property
+    @property
+    @per_sketch
     def content(self) -> NDArray[np.uint8]:
         """1 on `small`, except on and near padding, a caption bar or a lens's dark surround."""
         small = self.small.round().astype(np.uint8)
@@ -50,7 +69,8 @@ class Sketch:
         hull = cv2.fillConvexPoly(np.zeros_like(small), cv2.convexHull(outlines), 1)
         return cv2.erode(hull, np.ones((9, 9)))
 
-    @cached_property
+    @property
+    @per_sketch
     def descriptors(self) -> NDArray[np.float32]:
         """RootSIFT: unit vectors whose dot product is the Hellinger kernel."""
         sift = self.sift.astype(np.float32)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import irfft2, rfft2
 
-from sasp_core.features.keypoints import Sketch
-from sasp_core.search.match import Match, detail, lay_over, normalised
+from sasp_core.features.keypoints import Sketch, per_sketch
+from sasp_core.search.match import Match, detail_of, lay_over, normalised
 
 _AGREES = 0.6  # a local correlation
 _BOLD = 9  # squared grey levels; weaker detail may be noise
@@ -57,9 +57,16 @@ def _disagreement(a: Sketch, b: Sketch, found: Match) -> tuple[float, float, flo
 
 def _is_a_pattern(sketch: Sketch, correlation: float, has_moved: bool) -> bool:
     """Does the image fit itself, shifted, nearly as well as it fits the other? Then the fit proves nothing."""
-    levelled, rms = detail(sketch.small)
+    itself = _self_fit(sketch)
+    margin = max((1 - itself) / 4, 0.03 if has_moved else 0)  # a copy that has not moved needs no search to find
+    return itself > 0.6 and correlation - itself < margin
+
+
+@per_sketch
+def _self_fit(sketch: Sketch) -> float:
+    levelled, rms = detail_of(sketch)
     is_textured = ((sketch.content > 0) & (rms > 0.5)).astype(np.float32)
-    levelled *= is_textured
+    levelled = levelled * is_textured
     shape = tuple(cv2.getOptimalDFTSize(side * 3 // 2) for side in levelled.shape)
     values, squares, ones = (rfft2(one, shape) for one in (levelled, levelled**2, is_textured))
 
@@ -69,6 +76,4 @@ def _is_a_pattern(sketch: Sketch, correlation: float, has_moved: bool) -> bool:
     fits = normalised(shifted_sums(values, values), shifted_sums(squares, ones), shifted_sums(ones, squares))
     y, x = (np.fft.fftfreq(side, 1 / side) for side in shape)
     counts = (np.hypot(y[:, None], x) > 6) & (shifted_sums(ones, ones) > 0.4 * is_textured.sum())
-    itself = float(fits[counts].max(initial=0))
-    margin = max((1 - itself) / 4, 0.03 if has_moved else 0)  # a copy that has not moved needs no search to find
-    return itself > 0.6 and correlation - itself < margin
+    return float(fits[counts].max(initial=0))

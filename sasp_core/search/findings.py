@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from sasp_core.features.spreading import Spread
 from sasp_core.search.backdrops import Nature, nature_of
 from sasp_core.search.keypoint_index import Sketches
 from sasp_core.search.match import match
+from sasp_core.search.neighbours import Rows
 from sasp_core.storage import cache
 
 KIND = f"pair-v2-{keypoints.KIND}"
@@ -23,6 +24,7 @@ Candidate = tuple[int, int, int]
 """Two rows, the lower first, and whether one is mirrored."""
 
 _STORED = struct.Struct("<fffB")
+_KEPT = 1000  # sketches, of up to 0.6 MB each
 
 
 class Finding(NamedTuple):
@@ -49,6 +51,21 @@ class Contents:
             known |= zip(new, spread(_examine, jobs), strict=True)
             cache.store((KIND, key, known[key]) for key in new)
         return [_read(known[key]) for key in keys]
+
+    def keeping_recent(self) -> "Contents":
+        """For one search: a sketch that was used lately still has what matching derived from it."""
+        recent: dict[int, Sketch] = {}
+
+        def sketches(rows: Rows) -> list[Sketch]:
+            found = {row: recent.pop(row) for row in rows.tolist() if row in recent}
+            others = np.setdiff1d(rows, list(found))
+            found |= zip(others.tolist(), self.sketches(others), strict=True)
+            recent.update(found)
+            for row in list(recent)[:-_KEPT]:
+                del recent[row]
+            return [found[row] for row in rows.tolist()]
+
+        return replace(self, sketches=sketches)
 
 
 def _examine(a: Sketch, b: Sketch, mirror: bool) -> bytes:

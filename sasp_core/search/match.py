@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.features.keypoints import Sketch, mirrored
+from sasp_core.features.keypoints import Sketch, mirrored, per_sketch
 
 T = TypeVar("T", bound=np.generic)
 
@@ -48,11 +48,12 @@ def paired_keypoints(a: Sketch, b: Sketch, mirror: bool) -> NDArray[np.float32]:
     if min(len(a.xy), len(b.xy)) < _MIN_INLIERS:
         return np.empty((0, 4), np.float32)
     scores = (mirrored(a.descriptors) if mirror else a.descriptors) @ b.descriptors.T
-    best = scores.argmax(axis=1)
-    second, first = np.partition(scores, -2, axis=1)[:, -2:].T
-    # A squared distance is 2 - 2 × score.
-    good = (scores.argmax(axis=0)[best] == np.arange(len(best))) & (1 - first <= 0.8 * (1 - second))
-    return np.unique(np.hstack([a.xy[good] * (-1 if mirror else 1, 1), b.xy[best[good]]]).astype(np.float32), axis=0)
+    rows, best = np.arange(len(scores)), scores.argmax(axis=1)
+    first, is_mutual = scores[rows, best], scores.argmax(axis=0)[best] == rows
+    scores[rows, best] = -1
+    good = is_mutual & (1 - first <= 0.8 * (1 - scores.max(axis=1)))  # a squared distance is 2 - 2 × score
+    points = np.hstack([a.xy[good] * (-1 if mirror else 1, 1), b.xy[best[good]]])
+    return np.array(sorted(set(map(tuple, points.tolist()))), np.float32).reshape(-1, 4)
 
 
 def _alignments(a: Sketch, b: Sketch, mirror: bool) -> Iterator[NDArray[np.float64]]:
@@ -97,7 +98,7 @@ def _compare(a: Sketch, b: Sketch, transform: NDArray[np.float64]) -> Match | No
     if np.count_nonzero(both) < enough:
         return None
     one, one_rms = detail(_warped(fine.small, onto, size, shrink))
-    other, other_rms = detail(coarse.small)
+    other, other_rms = detail_of(coarse)
     textured = both & (one_rms > _MIN_TEXTURE) & (other_rms > _MIN_TEXTURE)
     if np.count_nonzero(textured) < enough:
         return None
@@ -183,6 +184,11 @@ def detail(grey: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.f
     band = cv2.GaussianBlur(grey, (3, 3), 0.6) - cv2.GaussianBlur(grey, (11, 11), 2.5)
     rms = np.sqrt(np.maximum(cv2.blur(band * band, (9, 9)), 0))
     return band / (rms + 1), rms
+
+
+@per_sketch
+def detail_of(sketch: Sketch) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    return detail(sketch.small)
 
 
 def _to_pixels(grey: NDArray[np.generic]) -> NDArray[np.float64]:

@@ -67,7 +67,7 @@ class _Checker:
     """Checks pairs in parallel waves. A wave's size is fixed, so the result does not depend on the cores."""
 
     def __init__(self, contents: Contents, spread: Spread, progress: Progress) -> None:
-        self.contents, self.spread, self.progress = contents, spread, progress
+        self.contents, self.spread, self.progress = contents.keeping_recent(), spread, progress
         self.found: dict[tuple[int, int], Finding] = {}
         self.tried: set[tuple[int, int, int]] = set()
 
