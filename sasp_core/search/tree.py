@@ -20,6 +20,7 @@ _BEAM = 8
 _MOST_SCANNED = 20 * _LEAF  # only vectors that are all alike make a leaf this large, and then any of them will do
 _SAMPLE, _ROUNDS = 48, 4  # vectors for each centre, and rounds of k-means
 _QUERIES_AT_ONCE = 128
+_SORTED_LEVELS = 2  # queries that go the same way are put side by side, where the processor's cache holds them
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +55,16 @@ class Tree:
 
     def nearest(self, queries: Bytes, count: int) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         """Rows of the vectors, the nearest first, and their squared distances. Empty places hold -1 and infinity."""
-        nodes = np.zeros((len(queries), 1), np.int32)
-        for level in self.levels:
+        nodes, asked = np.zeros((len(queries), 1), np.int32), np.arange(len(queries))
+        for depth, level in enumerate(self.levels):
             nodes = level.nearest(queries, nodes, _BEAM)[0]
+            if depth < _SORTED_LEVELS:
+                order = np.argsort(nodes[:, 0].astype(np.int16), kind="stable")
+                queries, nodes, asked = (one.take(order, axis=0) for one in (queries, nodes, asked))
         found, distances = self.leaves.nearest(queries, nodes, count)
-        rows = np.full(found.shape, -1)
+        rows, back = np.full(found.shape, -1), np.argsort(asked)
         rows[found >= 0] = self.rows[found[found >= 0]]
-        return rows, distances
+        return rows[back], distances[back]
 
 
 def _divide(vectors: Bytes, node: Places, shuffled: NDArray[np.int64], children: NDArray[np.int64]) -> _Level:
