@@ -203,7 +203,7 @@ def gpu_for(pairs: int, device: str) -> str | None:
 
 def cosines(embeddings: NDArray[np.float32], a: NDArray[np.integer], b: NDArray[np.integer]) -> NDArray[np.float32]:
     """The cosine of each pair a–b."""
-    parts = [slice(start, start + 50_000) for start in range(0, len(a) + 1, 50_000)]
+    parts = [slice(start, start + _TILE) for start in range(0, len(a) + 1, _TILE)]
     return np.concatenate([np.einsum("ij,ij->i", embeddings[a[at]], embeddings[b[at]]) for at in parts]).clip(-1, 1)
 
 
