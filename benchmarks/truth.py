@@ -158,9 +158,9 @@ def scale() -> None:
     vectors, labels = clustered_vectors(100_000), np.random.default_rng(0).integers(10, size=100_000)
     with measured() as cost:
         list(sasp_core.SaspKFold().split(vectors, labels))
-    product = half_product(vectors, 0.1)
+    product = half_product(vectors)
     ratio, result = cost.seconds / product, f"{shown(cost.seconds)}, {cost.peak_gb:.1f} GB"
-    baseline = f"half product, scaled up from a tenth: {shown(product)}"
+    baseline = f"half product: {shown(product)}"
     row(
         "100,000 embeddings through `SaspKFold`",
         result,
