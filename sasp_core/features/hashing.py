@@ -11,12 +11,13 @@ from sasp_core.storage import cache
 
 _KIND = "sha256"
 _CHUNK = 2000
+_THREADS = 16  # whatever the cores, since they mostly wait for a disk or the network
 
 
 def hash_files(paths: Sequence[Path | str], progress: Progress = silent, ray: str | None = None) -> list[str]:
     """One hex digest per path; "" for a file that cannot be read."""
     digests: list[str] = []
-    with spreading(ray) as spread:
+    with spreading(ray, _THREADS) as spread:
         for start in range(0, len(paths), _CHUNK):
             chunk = paths[start : start + _CHUNK]
             stamps = [_stamp(path) for path in chunk]

@@ -10,7 +10,6 @@ from typing import Any
 from unittest import mock
 
 from sasp_core.errors import SaspError
-from sasp_core.features.threads import cores
 
 Spread = Callable[[Callable[..., Any], Sequence[tuple[Any, ...]]], list[Any]]
 """Calls a function with each tuple of arguments, in parallel."""
@@ -58,11 +57,11 @@ def connected(address: str) -> Iterator[Any]:
 
 
 @contextmanager
-def spreading(address: str | None) -> Iterator[Spread]:
+def spreading(address: str | None, threads: int) -> Iterator[Spread]:
     """Over this machine's threads or, once there is enough work, over the cluster at `address`."""
     ray: Any = None
     with ExitStack() as stack:
-        pool = stack.enter_context(ThreadPoolExecutor(cores(8)))
+        pool = stack.enter_context(ThreadPoolExecutor(threads))
 
         def spread(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any]:
             nonlocal ray
