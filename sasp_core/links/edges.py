@@ -1,14 +1,15 @@
 """The forms that links take: as a source gives them, and as the graph answers."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.progress import Progress
+from sasp_core.search.columns import Columns
 from sasp_core.search.neighbours import Mask, Rows
 
 
@@ -65,23 +66,13 @@ def sides_of(side_of_image: NDArray[np.integer]) -> Sides:
 
 
 @dataclass(frozen=True, eq=False)
-class Edges:
+class Edges(Columns):
     a: Rows
     b: Rows
     kind: NDArray[np.int8]  # a place in the graph's `kinds`: the lower, the stronger
 
     def __len__(self) -> int:
         return len(self.a)
-
-    def take(self, which: Mask | Rows) -> Self:
-        return type(self)(*(getattr(self, one.name)[which] for one in fields(self)))
-
-    @classmethod
-    def joined(cls, parts: Iterable[Self]) -> Self:
-        parts = list(parts)
-        nothing = np.empty(0, np.int8)
-        columns: list[Any] = [[nothing, *(getattr(part, one.name) for part in parts)] for one in fields(cls)]
-        return cls(*map(np.concatenate, columns))
 
 
 @dataclass(frozen=True, eq=False)

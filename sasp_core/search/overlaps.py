@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -12,6 +12,7 @@ from sasp_core.features.spreading import Spread, spreading
 from sasp_core.features.threads import cores, one_thread_per_product
 from sasp_core.progress import Progress, silent
 from sasp_core.search.backdrops import Nature
+from sasp_core.search.columns import Columns
 from sasp_core.search.findings import Candidate, Contents, Finding
 from sasp_core.search.keypoint_index import KeypointIndex, best_per_image
 from sasp_core.search.neighbours import Rows, pair_codes
@@ -28,21 +29,16 @@ _SAME_VIEW = 0.8
 
 
 @dataclass(frozen=True, eq=False)
-class Overlaps:
+class Overlaps(Columns):
     a: NDArray[np.intp]
     b: NDArray[np.intp]
     shared: NDArray[np.float32]  # two columns: the common area, as a fraction of each image
     textured: NDArray[np.float32]  # as a fraction of the common area
     nature: NDArray[np.int8]
 
-    def take(self, which: NDArray[np.bool_] | Rows) -> "Overlaps":
-        return Overlaps(*(getattr(self, one.name)[which] for one in fields(self)))
-
     def plus(self, *others: "Overlaps") -> "Overlaps":
         """Each pair once, by its strongest finding."""
-        both = Overlaps(
-            *(np.concatenate([getattr(part, one.name) for part in (self, *others)]) for one in fields(self))
-        )
+        both = self.joined((self, *others))
         both = both.take(np.argsort(both.nature, kind="stable"))
         return both.take(np.unique(pair_codes(both.a, both.b), return_index=True)[1])
 
