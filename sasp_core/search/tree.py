@@ -60,7 +60,7 @@ class Tree:
             nodes = level.nearest(queries, nodes, _BEAM)[0]
             if depth < _SORTED_LEVELS:
                 order = np.argsort(nodes[:, 0].astype(np.int16), kind="stable")
-                queries, nodes, asked = (one.take(order, axis=0) for one in (queries, nodes, asked))
+                queries, nodes, asked = queries[order], nodes[order], asked[order]
         found, distances = self.leaves.nearest(queries, nodes, count)
         rows, back = np.full(found.shape, -1), np.argsort(asked)
         rows[found >= 0] = self.rows[found[found >= 0]]
