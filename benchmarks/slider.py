@@ -11,9 +11,10 @@ from benchmarks.measure import row, shown, timed_row
 from benchmarks.synthetic import clustered_vectors, labelled, write_images, write_yolo_labels
 from tests.browser import chromium, dashboard, url
 
-# The milliseconds from the last input until a frame after the curve shows that τ. All charts arrive together.
+# The milliseconds from the last input until a frame after both lines show that τ. Each moves once its chart is drawn.
 _DRAG = """async (input, taus) => {
   const frame = () => new Promise(requestAnimationFrame);
+  const lines = document.querySelectorAll(":is(.st-key-curve, .st-key-leakage) .sasp-marker");
   let start;
   for (const tau of taus) {
     start = performance.now();
@@ -22,7 +23,7 @@ _DRAG = """async (input, taus) => {
     if (taus.length > 1) await frame();
   }
   const mark = `τ ${taus.at(-1).toFixed(3)}`;
-  while (document.querySelector(".st-key-curve .sasp-marker").textContent !== mark) await frame();
+  while ([...lines].some((line) => line.textContent !== mark)) await frame();
   await frame();
   return performance.now() - start;
 }"""

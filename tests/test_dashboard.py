@@ -199,26 +199,36 @@ def test_a_map_that_arrives_during_a_drag_leaves_it_alone(own_cache, page, addre
 def test_every_part_follows_a_drag_and_returns_when_it_ends_where_it_began(page, address, demo):
     def shown():
         parts = page.locator(".st-key-board :is(.sasp-stats, .sasp-live-card)")
-        bars = page.locator(".st-key-sizes .sasp-live-chart").evaluate("plot => String(plot.data[0].y)")
+        bars = page.locator(".st-key-sizes .sasp-live-chart").evaluate(
+            "plot => plot.busy.then(() => String(plot.data[0].y))"
+        )
         return [*parts.all_text_contents(), bars]
 
     def move(tau, event):
         slider.evaluate(
             "(input, [tau, name]) => { input.value = tau; input.dispatchEvent(new Event(name)) }", [tau, event]
         )
-        expect(page.locator(".st-key-curve .sasp-marker")).to_have_text(f"τ {tau:.3f}")
+        expect(page.locator(".sasp-marker:not([hidden])")).to_have_text([f"τ {tau:.3f}"] * 2)
 
     page.goto(url(address, "Tune", dataset=demo, map="PCA", tau=0.998))
     slider = page.get_by_role("slider")
     expect(page.get_by_text("Just above τ")).to_be_visible()
     expect(page.locator(".st-key-curve .sasp-marker")).to_have_text("τ 0.998")
+    expect(page.locator(".st-key-sizes .point").first).to_be_attached()
     before = shown()
     move(0.95, "input")
     during = shown()
-    assert all(during[at] != before[at] for at in (0, 2, 3, -1)) and "tau=0.998" in page.url
+    assert [at for at in (0, 2, 3, -1) if during[at] == before[at]] == [] and "tau=0.998" in page.url
+    bars = "plot => plot.busy.then(() => [...plot.querySelectorAll('.point path')].map((bar) => bar.getAttribute('d')))"
+    plot = page.locator(".st-key-sizes .sasp-live-chart")
+    plot.evaluate("plot => plot.on('plotly_animated', () => (window.moved = true))")
+    for tau in (0.948, 0.946, 0.944, 0.942):
+        move(tau, "input")
+        moved = plot.evaluate(bars)
+        assert plot.evaluate(f"plot => Plotly.redraw(plot).then({bars})") == moved
+    assert page.evaluate("Boolean(window.moved)"), "no step moved the bars alone"
     move(0.998, "change")
     expect(page.locator(".sasp-stats")).to_have_text(before[0])
-    expect(page.locator(".st-key-leakage")).to_contain_text("τ 0.998")
 
 
 @pytest.mark.parametrize("kind", ["masks", "several"])

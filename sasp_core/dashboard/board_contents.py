@@ -5,7 +5,7 @@ from typing import Any
 
 from sasp_core.audits.tuning import Tuner, View
 from sasp_core.dashboard import markup, remedies
-from sasp_core.dashboard.components import chart_content, panel
+from sasp_core.dashboard.components import Marker, chart_content, panel
 from sasp_core.dashboard.markup import Stat
 from sasp_core.notices import Notice
 from sasp_core.reports.charts import splits
@@ -35,14 +35,15 @@ def of_view(tuner: Tuner, view: View, colouring: str) -> dict[str, Any]:
     split, plan = view.split, view.plan
     balance = splits.class_balance(plan.loads, plan.shares, tuner.columns, tuner.splitter.pool.layout.names, _CHART)
     series = {_METHOD_NAMES[split.settings.method]: view.closest} | tuner.baselines
-    leakage = splits.leakage(series, CUTOFF, tau=split.tau, start=_axis_start(tuner), height=_CHART)
+    leakage = splits.leakage(series, CUTOFF, start=_axis_start(tuner), height=_CHART)
+    marker = Marker(split.tau, not CUTOFF <= split.tau <= 0.99, 0.85)
     sizes = splits.cluster_sizes(plan.cluster_sizes, plan.shares.max() * plan.cluster_sizes.sum())
     return {
         "headlines": markup.stats(_headlines(tuner, view)),
         "notices": remedies.as_notes(split.notices, has_buttons=True),
         "map": _panels(tuner, view, colouring),
         "balance": chart_content(balance, "Does each fold get its share?"),
-        "leakage": chart_content(leakage, "How close to training data?"),
+        "leakage": chart_content(leakage, "How close to training data?", marker=marker),
         "curve": _curve(tuner, split.tau),
         "sizes": chart_content(sizes, "How large are the clusters?"),
     }
@@ -50,7 +51,7 @@ def of_view(tuner: Tuner, view: View, colouring: str) -> dict[str, Any]:
 
 def _curve(tuner: Tuner, tau: float) -> dict[str, Any]:
     curve = splits.over_tau(tuner.curves, tuner.curve_taus)
-    return chart_content(curve, "Every τ at once", "Lookalikes may be an upper bound.", tau=tau)
+    return chart_content(curve, "Every τ at once", "Lookalikes may be an upper bound.", Marker(tau, tau >= 0.97))
 
 
 @lru_cache(1)

@@ -9,7 +9,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import streamlit as st
@@ -44,9 +44,16 @@ def _part(key: str, content: Any) -> dict[str, Any]:
     return {"key": key, "content": content, "move": _last_move_id()}
 
 
-def chart_content(chart: Figure, heading: str, remark: str = "", *, tau: float | None = None) -> dict[str, Any]:
-    """`tau` is marked on the x axis."""
-    return {"heading": heading, "remark": remark, "figure": json.dumps(chart), "tau": tau}
+class Marker(NamedTuple):
+    """A labelled line at τ on a chart's x axis."""
+
+    tau: float
+    is_left: bool  # its label
+    level: float = 1  # its height, as a share of the chart's
+
+
+def chart_content(chart: Figure, heading: str, remark: str = "", marker: Marker | None = None) -> dict[str, Any]:
+    return {"heading": heading, "remark": remark, "figure": json.dumps(chart), "marker": marker and marker._asdict()}
 
 
 def chart_part(key: str, content: Mapping[str, Any]) -> None:

@@ -84,7 +84,6 @@ def leakage(
     series: Mapping[str, Closest],
     cutoff: float,
     *,
-    tau: float | None = None,
     start: float | None = None,
     height: int = 300,
 ) -> Figure:
@@ -106,10 +105,7 @@ def leakage(
         line = {"type": "scatter", "mode": "lines", "line": {"color": colour, "shape": "hvh", "width": 2}}
         traces.append(trace | ({"type": "bar", "marker": {"color": colour}} if at == 0 else line))
     is_clipped = any(np.mean(closest.cosine < edges[0]) > 0.02 for closest in series.values())
-    marks = [marker_line(cutoff, f"cut-off {cutoff:g}", ALERT, is_left=True)]
-    if tau is not None and edges[0] <= tau <= edges[-1]:
-        marks.append(marker_line(tau, f"τ {tau:.3f}", ACCENT, level=0.85, is_left=tau < cutoff or tau > 0.99))
-    top = max(max(trace["y"]) for trace in traces) * (1.04 + 0.22 * len(marks))  # room for their labels
+    top = _top(1.5 * max(max(trace["y"]) for trace in traces))  # with room for the labels of lines
     return figure(
         traces,
         height=height,
@@ -120,8 +116,13 @@ def leakage(
             "title": {"text": "Highest cosine to training data" + " (first bar: and lower)" * is_clipped},
         },
         yaxis={"tickformat": ".0%", "range": [0, top], "title": {"text": "Held-out images"}},
-        **{key: [one for mark in marks for one in mark[key]] for key in marks[0]},
+        **marker_line(cutoff, f"cut-off {cutoff:g}", ALERT, is_left=True),
     )
+
+
+def _top(share: float) -> float:
+    """Rounded up to a tenth, so that the bars move with τ and the axis seldom does."""
+    return float(np.ceil(10 * share) / 10)
 
 
 def axis_start(series: Sequence[Closest], cutoff: float) -> float:
@@ -168,7 +169,7 @@ def cluster_sizes(sizes: NDArray[np.intp], target: float, height: int = 240) -> 
         [bars],
         height=height,
         xaxis={"type": "category", "title": {"text": "Cluster size"}},
-        yaxis={"title": {"text": "Images"}},
+        yaxis={"range": [0, _top(1.02 * images.max() / images.sum()) * images.sum()], "title": {"text": "Images"}},
     )
 
 

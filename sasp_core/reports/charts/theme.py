@@ -65,7 +65,7 @@ def short(text: str, limit: int = 16) -> str:
     return plain(text if len(text) <= limit else f"{text[: limit // 2]}…{text[1 - limit // 2 :]}")
 
 
-def marker_line(x: float, label: str, colour: str, level: float = 1, is_left: bool | None = None) -> dict[str, Any]:
+def marker_line(x: float, label: str, colour: str, is_left: bool | None = None) -> dict[str, Any]:
     """Layout for a labelled vertical line."""
     is_left = x >= 0.97 if is_left is None else is_left
     line = {
@@ -74,12 +74,12 @@ def marker_line(x: float, label: str, colour: str, level: float = 1, is_left: bo
         "x1": x,
         "yref": "paper",
         "y0": 0,
-        "y1": level,
+        "y1": 1,
         "line": {"color": colour, "dash": "dash", "width": 1.5},
     }
     text = {
         "x": x,
-        "y": level,
+        "y": 1,
         "yref": "paper",
         "text": label,
         "showarrow": False,
