@@ -12,7 +12,7 @@ from sasp_core.dashboard import ui
 from sasp_core.dashboard.address import bound, change, dataset_path
 from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
-from sasp_core.settings import DEFAULT_FOLDS, GroupSource
+from sasp_core.settings import GroupSource
 
 if TYPE_CHECKING:
     from sasp_core.dashboard.workspace import Workspace
@@ -140,7 +140,7 @@ def use_groups(source: GroupSource | None) -> None:
 def choose_groups(workspace: "Workspace") -> None:
     from sasp_core.dashboard import jobs
     from sasp_core.dataset.name_parts import name_starts
-    from sasp_core.dataset.proposals import Basis, propose_groups
+    from sasp_core.dataset.proposals import propose_groups
 
     settings, dataset = workspace.settings, workspace.dataset
     key = (workspace.dataset_job.key, settings.hints)
@@ -151,11 +151,7 @@ def choose_groups(workspace: "Workspace") -> None:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             with st.container(gap=None):
                 ui.text(f"By {proposal.title}: {proposal.counts}")
-                is_large = proposal.groups.sizes.max() > len(dataset) / (settings.folds or DEFAULT_FOLDS)
-                cut = " A sequence too long for a fold is still cut into blocks." * (
-                    is_large and proposal.basis is Basis.SEQUENCE
-                )
-                ui.text(f"Such as {', '.join(proposal.examples)}.{cut}", quiet=True)
+                ui.text(f"Such as {', '.join(proposal.examples)}.", quiet=True)
             if proposal.source == settings.group_source:
                 st.button("In use: remove", key=f"groups-{at}", on_click=use_groups, args=(None,), type="primary")
             else:
