@@ -7,7 +7,7 @@ import numpy as np
 import sasp_core
 from benchmarks.copies import perceptual_hashes, plant, plant_tiles
 from benchmarks.measure import real_data, row, seconds, timed_row
-from sasp_core.dataset.groups import read_groups
+from sasp_core.dataset.structure.groups import read_groups
 from sasp_core.features.extract import Features, extract
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Edges

@@ -10,7 +10,7 @@ import psutil
 import sasp_core
 from benchmarks.measure import Cost, measured, row, shown
 from benchmarks.synthetic import clustered_vectors, random_dinov2, write_photos
-from sasp_core.dataset.groups import read_groups
+from sasp_core.dataset.structure.groups import read_groups
 from sasp_core.features.extract import extract
 from sasp_core.links.analysis import Analysis
 from sasp_core.search.similarity import LOWEST_TAU, search

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from sasp_core.dataset.groups import read_groups
 from sasp_core.dataset.labels import Boxes
 from sasp_core.dataset.model import Dataset
+from sasp_core.dataset.structure.groups import read_groups
 from sasp_core.features.extract import Features
 from sasp_core.features.threads import cores
 from sasp_core.links.analysis import Analysis

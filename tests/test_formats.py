@@ -11,10 +11,10 @@ from pycocotools import mask as coco_mask
 
 import sasp_core
 from sasp_core import SaspError, export_split, read_dataset
-from sasp_core.dataset import rle
 from sasp_core.dataset.formats.registry import READERS
 from sasp_core.dataset.geometry import clipped, points_of
-from sasp_core.dataset.groups import from_values
+from sasp_core.dataset.masks import rle
+from sasp_core.dataset.structure.groups import from_values
 from sasp_core.features.decode import decode
 from tests.builders import coco, mutated, own_vectors, photo, reasons, voc, write
 

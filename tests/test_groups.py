@@ -1,9 +1,9 @@
 import pytest
 
 from sasp_core import SaspError, read_dataset
-from sasp_core.dataset.fold_table import read_fold_table
-from sasp_core.dataset.groups import read_groups
-from sasp_core.dataset.proposals import propose_groups
+from sasp_core.dataset.structure.fold_table import read_fold_table
+from sasp_core.dataset.structure.groups import read_groups
+from sasp_core.dataset.structure.proposals import propose_groups
 from sasp_core.settings import GroupSource
 from tests.builders import write
 

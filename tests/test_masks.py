@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 import sasp_core
 from sasp_core import SaspError, export_split, read_dataset
-from sasp_core.dataset import rle
+from sasp_core.dataset.masks import rle
 from sasp_core.reports.charts.pictures import picture, with_labels
 from tests.builders import classes_of, mask, own_vectors, photo, reasons, snapshot, voc, write
 

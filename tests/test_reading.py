@@ -8,7 +8,8 @@ import pytest
 from PIL import Image
 
 from sasp_core import SaspError, read_dataset
-from sasp_core.dataset import classes, listing, text
+from sasp_core.dataset.drafts import classes
+from sasp_core.dataset.files import listing, text
 from sasp_core.features.decode import decode
 from tests.builders import coco, mutated, photo, reasons, voc, write
 

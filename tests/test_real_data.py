@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks import judges
 from sasp_core import SaspKFold, audit, embed, ladder, read_dataset, split
-from sasp_core.dataset.proposals import propose_groups
+from sasp_core.dataset.structure.proposals import propose_groups
 from sasp_core.links.analysis import analyse
 from sasp_core.settings import Settings
 from tests.builders import own_vectors, write

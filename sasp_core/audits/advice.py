@@ -2,7 +2,7 @@
 
 from sasp_core.audits.findings import Audit
 from sasp_core.audits.ladder import Ladder, climb, ladder_settings
-from sasp_core.dataset.fold_table import has_own_split, own_split
+from sasp_core.dataset.structure.fold_table import has_own_split, own_split
 from sasp_core.errors import SplitError
 from sasp_core.notices import RefusedError
 from sasp_core.progress import Progress, silent

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sasp_core.audits.leaks import Leaks
 from sasp_core.audits.lookalikes import Closest, cutoff_says_nothing
-from sasp_core.dataset.fold_table import Listed
+from sasp_core.dataset.structure.fold_table import Listed
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Edges, Kind, Strength
 from sasp_core.notices import Code, Notice, texts

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.dataset.fold_table import Listed
+from sasp_core.dataset.structure.fold_table import Listed
 from sasp_core.links.edges import Crossings, Sides
 from sasp_core.links.graph import LinkGraph
 from sasp_core.progress import Progress, silent

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from sasp_core.dataset.fold_table import Listed
+from sasp_core.dataset.structure.fold_table import Listed
 from sasp_core.links.analysis import Analysis
 from sasp_core.progress import Progress, silent
 from sasp_core.search.neighbours import Rows, nearest

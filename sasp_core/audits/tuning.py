@@ -11,8 +11,8 @@ from scipy.sparse import csgraph
 
 from sasp_core.audits.lookalikes import Closest, closest_from_lists, cutoff_says_nothing, made_exact
 from sasp_core.audits.stand_in import QuickStandIn, StandIn
-from sasp_core.dataset.fold_table import has_own_split, own_split
-from sasp_core.dataset.groups import Groups
+from sasp_core.dataset.structure.fold_table import has_own_split, own_split
+from sasp_core.dataset.structure.groups import Groups
 from sasp_core.links.edges import Kind, Link
 from sasp_core.links.similar import SIMILAR, SIMILAR_GROUPS
 from sasp_core.progress import Progress, silent

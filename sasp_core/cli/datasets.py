@@ -36,8 +36,8 @@ def inspect(
     **options: Any,
 ) -> None:
     """Show what is read from a dataset. Loads no model."""
-    from sasp_core.dataset.proposals import propose_groups
     from sasp_core.dataset.reader import read_dataset
+    from sasp_core.dataset.structure.proposals import propose_groups
 
     with output.progress_bar() as progress:
         found = read_dataset(dataset, progress=progress, **options)

@@ -14,7 +14,7 @@ from sasp_core.words import printable
 if TYPE_CHECKING:
     from sasp_core.audits.ladder import Ladder
     from sasp_core.dataset.model import Dataset
-    from sasp_core.dataset.proposals import Proposal
+    from sasp_core.dataset.structure.proposals import Proposal
     from sasp_core.splits.manifest import Split
 
 _LOG_EVERY = 15

@@ -14,7 +14,7 @@ def split(
     dataset: DatasetArgument, out: Out, as_json: Json = False, overwrite: Overwrite = False, **options: Any
 ) -> None:
     """Make leak-free, class-balanced folds: folds.csv and split.json."""
-    from sasp_core.dataset.proposals import propose_groups
+    from sasp_core.dataset.structure.proposals import propose_groups
 
     with output.progress_bar() as progress:
         result = sasp_core.split(dataset, out, overwrite=overwrite, progress=progress, **options)

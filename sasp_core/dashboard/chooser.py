@@ -8,7 +8,7 @@ from sasp_core.dashboard import ui
 from sasp_core.dashboard.address import change, typed_path
 from sasp_core.dashboard.current import Current
 from sasp_core.dashboard.workspace import Workspace
-from sasp_core.dataset.fold_table import has_own_split
+from sasp_core.dataset.structure.fold_table import has_own_split
 from sasp_core.words import markdown_text
 
 _SOURCES = {"own": "The dataset's own split", "tuned": "The folds on Tune", "file": "A saved split, or a table"}

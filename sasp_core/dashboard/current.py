@@ -16,7 +16,7 @@ from sasp_core.dashboard import jobs
 from sasp_core.dashboard.address import OF_TUNE, typed_path
 from sasp_core.dashboard.split_settings import splitter_or_ways_out
 from sasp_core.dashboard.workspace import Workspace, file_stamp
-from sasp_core.dataset.fold_table import own_split
+from sasp_core.dataset.structure.fold_table import own_split
 from sasp_core.links.analysis import Source
 from sasp_core.links.verdicts import snapshot
 from sasp_core.paths import user_path

@@ -139,8 +139,8 @@ def use_groups(source: GroupSource | None) -> None:
 
 def choose_groups(workspace: "Workspace") -> None:
     from sasp_core.dashboard import jobs
-    from sasp_core.dataset.name_parts import name_starts
-    from sasp_core.dataset.proposals import propose_groups
+    from sasp_core.dataset.structure.name_parts import name_starts
+    from sasp_core.dataset.structure.proposals import propose_groups
 
     settings, dataset = workspace.settings, workspace.dataset
     key = (workspace.dataset_job.key, settings.hints)

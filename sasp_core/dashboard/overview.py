@@ -11,9 +11,9 @@ from sasp_core.dashboard.page import lead_to
 from sasp_core.dashboard.projections import start_map
 from sasp_core.dashboard.wording import for_pages
 from sasp_core.dashboard.workspace import Workspace
-from sasp_core.dataset.fold_table import has_own_split
 from sasp_core.dataset.formats.registry import TITLES
 from sasp_core.dataset.model import Dataset
+from sasp_core.dataset.structure.fold_table import has_own_split
 from sasp_core.errors import ClassColumnError
 from sasp_core.features.devices import fallbacks
 from sasp_core.notices import Code

@@ -13,9 +13,9 @@ from sasp_core.audits.ladder import Ladder, climb, ladder_settings
 from sasp_core.dashboard import jobs, ui
 from sasp_core.dashboard.address import change, sound_settings
 from sasp_core.dashboard.jobs import Job
-from sasp_core.dataset.groups import Groups, read_groups
-from sasp_core.dataset.listing import list_files
+from sasp_core.dataset.files.listing import list_files
 from sasp_core.dataset.model import Dataset
+from sasp_core.dataset.structure.groups import Groups, read_groups
 from sasp_core.demo.survey import demo_folder, write_demo
 from sasp_core.features.extract import extract
 from sasp_core.links.analysis import Analysis, analyse, as_dataset

@@ -4,18 +4,18 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sasp_core.dataset.doubts import meant_by_unused
-from sasp_core.dataset.draft import Draft
-from sasp_core.dataset.finishing import finish, settle
+from sasp_core.dataset.drafts.doubts import meant_by_unused
+from sasp_core.dataset.drafts.draft import Draft
+from sasp_core.dataset.drafts.finishing import finish, settle
+from sasp_core.dataset.drafts.side_tables import note_columns, read_side_tables, table_files
+from sasp_core.dataset.drafts.split_sets import named_by
+from sasp_core.dataset.drafts.unused import is_only_metadata, unused_labels
+from sasp_core.dataset.files.listing import folder_of, is_under, stem_of
+from sasp_core.dataset.files.split_names import split_in
 from sasp_core.dataset.formats.registry import READERS, SHAPE_READERS
-from sasp_core.dataset.listing import folder_of, is_under, stem_of
+from sasp_core.dataset.masks.pictures import Pictures
 from sasp_core.dataset.model import Dataset, Problem
-from sasp_core.dataset.pictures import Pictures
-from sasp_core.dataset.side_tables import note_columns, read_side_tables, table_files
-from sasp_core.dataset.split_names import split_in
-from sasp_core.dataset.split_sets import named_by
-from sasp_core.dataset.tables import IMAGE_COLUMNS, SideTable, key
-from sasp_core.dataset.unused import is_only_metadata, unused_labels
+from sasp_core.dataset.tables.table import IMAGE_COLUMNS, SideTable, key
 from sasp_core.errors import DatasetError
 from sasp_core.words import few
 

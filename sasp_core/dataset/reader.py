@@ -11,13 +11,13 @@ from pathlib import Path
 
 from sasp_core.dataset import saved
 from sasp_core.dataset.choosing import read_labels
+from sasp_core.dataset.files.listing import Listing, is_under, list_files
+from sasp_core.dataset.files.split_names import repeated_for_folds
+from sasp_core.dataset.files.unread import advice_for, unread_pictures
 from sasp_core.dataset.formats.registry import TITLES
-from sasp_core.dataset.listing import Listing, is_under, list_files
+from sasp_core.dataset.masks.pictures import find_pictures
 from sasp_core.dataset.model import Dataset, Problem
-from sasp_core.dataset.pictures import find_pictures
-from sasp_core.dataset.split_names import repeated_for_folds
-from sasp_core.dataset.tables import key
-from sasp_core.dataset.unread import advice_for, unread_pictures
+from sasp_core.dataset.tables.table import key
 from sasp_core.errors import DatasetError
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from sasp_core.dataset import rle
+from sasp_core.dataset.files.probe import Header, probe
 from sasp_core.dataset.geometry import UPRIGHT, Frame, Point, Shape, clipped, paired, points_of
+from sasp_core.dataset.masks import rle
+from sasp_core.dataset.masks.regions import regions_of
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.probe import Header, probe
-from sasp_core.dataset.regions import regions_of
 from sasp_core.errors import SaspError
 from sasp_core.export.images import ImagePlacer
 from sasp_core.export.yolo import Parts

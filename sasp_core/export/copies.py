@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sasp_core.dataset.groups import from_values
-from sasp_core.dataset.hints import roboflow_sources
+from sasp_core.dataset.structure.groups import from_values
+from sasp_core.dataset.structure.hints import roboflow_sources
 from sasp_core.search.components import first_with_key, in_order, merged
 from sasp_core.search.neighbours import Mask
 from sasp_core.splits.manifest import Split

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from PIL import Image
 
+from sasp_core.dataset.files.listing import stem_of
+from sasp_core.dataset.files.probe import probe
+from sasp_core.dataset.files.text import folded
 from sasp_core.dataset.geometry import UPRIGHT
-from sasp_core.dataset.listing import stem_of
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.probe import probe
-from sasp_core.dataset.text import folded
 from sasp_core.errors import SaspError
 from sasp_core.features.decode import decode, has_further_bands
 from sasp_core.storage.folders import folder_name

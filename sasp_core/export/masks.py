@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from sasp_core.dataset.mask_pixels import COLOUR
+from sasp_core.dataset.masks.pixels import COLOUR
 from sasp_core.dataset.model import Dataset
 from sasp_core.export.images import ImagePlacer
 from sasp_core.export.yolo import Parts

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sasp_core.dataset.listing import IMAGE_SUFFIXES, name_of
+from sasp_core.dataset.files.listing import IMAGE_SUFFIXES, name_of
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
 from sasp_core.export.formats import writer_for

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from sasp_core.dataset.bands import read_bands, shape_of
-from sasp_core.dataset.probe import is_deep, opened
+from sasp_core.dataset.files.bands import read_bands, shape_of
+from sasp_core.dataset.files.probe import is_deep, opened
 
 _GDAL_NO_DATA = 42113
 _BACKDROP = (128, 128, 128, 255)  # black and white shapes on a clear background both stay visible

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from sasp_core.dataset.files.probe import Header, probe
 from sasp_core.dataset.model import Dataset, Problem
-from sasp_core.dataset.probe import Header, probe
 from sasp_core.errors import DatasetError, SaspError
 from sasp_core.features import keypoints
 from sasp_core.features.cluster import run_on_ray

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from sasp_core.dataset.files.text import read_text
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.names import ImageIndex
-from sasp_core.dataset.tables import IMAGE_COLUMNS, key
-from sasp_core.dataset.text import read_text
+from sasp_core.dataset.tables.names import ImageIndex
+from sasp_core.dataset.tables.table import IMAGE_COLUMNS, key
 from sasp_core.errors import DatasetError, SaspError
 from sasp_core.paths import user_path
 from sasp_core.storage.files import read_arrays

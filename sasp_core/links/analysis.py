@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.dataset.frames import Frames, read_frames
-from sasp_core.dataset.groups import Groups, read_groups
-from sasp_core.dataset.hints import Hints, no_hints, read_hints
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.proposals import Proposal, propose_groups
 from sasp_core.dataset.reader import read_dataset
+from sasp_core.dataset.structure.frames import Frames, read_frames
+from sasp_core.dataset.structure.groups import Groups, read_groups
+from sasp_core.dataset.structure.hints import Hints, no_hints, read_hints
+from sasp_core.dataset.structure.proposals import Proposal, propose_groups
 from sasp_core.features.extract import Features, extract
 from sasp_core.links.domains import MAX_DOMAINS, Spectrum, spectrum_of
 from sasp_core.links.evidence import Evidence

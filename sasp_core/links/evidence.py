@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from sasp_core.dataset.frames import Frames
-from sasp_core.dataset.groups import Groups
-from sasp_core.dataset.hints import Hints
+from sasp_core.dataset.structure.frames import Frames
+from sasp_core.dataset.structure.groups import Groups
+from sasp_core.dataset.structure.hints import Hints
 from sasp_core.features.extract import Features
 from sasp_core.links.verdicts import Judged
 from sasp_core.progress import Progress

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sasp_core.dataset.frames import GAP
+from sasp_core.dataset.structure.frames import GAP
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Strength, sides_of
 from sasp_core.notices import Code, Fix, Notice, RefusedError, Remedy

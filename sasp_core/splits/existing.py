@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from sasp_core.dataset.fold_table import Listed, from_rows, own_split, read_fold_table
-from sasp_core.dataset.joining import joined
 from sasp_core.dataset.model import Dataset
+from sasp_core.dataset.structure.fold_table import Listed, from_rows, own_split, read_fold_table
+from sasp_core.dataset.structure.joining import joined
 from sasp_core.links.analysis import Analysis, Source, analyse, as_dataset
 from sasp_core.links.graph import LinkGraph
 from sasp_core.links.verdicts import Verdicts, from_stored, read_verdicts, still_standing

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sasp_core.dataset.frames import Frames
+from sasp_core.dataset.structure.frames import Frames
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Edges, Strength, sides_of
 from sasp_core.links.scenes import Scenes, affinities

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.dataset.fold_table import Listed
+from sasp_core.dataset.structure.fold_table import Listed
 from sasp_core.errors import SplitError
 from sasp_core.links.edges import sides_of
 from sasp_core.notices import Code, Notice

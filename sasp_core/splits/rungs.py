@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.dataset.fold_table import has_own_split, own_split
-from sasp_core.dataset.proposals import Basis, Proposal
+from sasp_core.dataset.structure.fold_table import has_own_split, own_split
+from sasp_core.dataset.structure.proposals import Basis, Proposal
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import in_order
 from sasp_core.splits.baselines import at_random

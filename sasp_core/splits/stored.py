@@ -10,8 +10,8 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.names import ImageIndex
-from sasp_core.dataset.tables import read_table
+from sasp_core.dataset.tables.names import ImageIndex
+from sasp_core.dataset.tables.table import read_table
 from sasp_core.errors import SaspError
 from sasp_core.features.hashing import hash_files
 from sasp_core.links.analysis import Source, as_dataset

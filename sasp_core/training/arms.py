@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from sasp_core.dataset.files.text import folded
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.text import folded
 from sasp_core.errors import SaspError
 from sasp_core.links.analysis import Analysis, analyse
 from sasp_core.paths import user_path

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sasp_core.dataset.text import read_json
+from sasp_core.dataset.files.text import read_json
 from sasp_core.errors import SaspError, StoppedError, explain
 from sasp_core.storage.files import FORMAT_VERSION, write_json
 from sasp_core.storage.folders import home_folder

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.audits.findings import Audit
+from sasp_core.dataset.files.text import read_json
+from sasp_core.dataset.formats.predictions import read_predictions
 from sasp_core.dataset.labels import Boxes
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.predictions import read_predictions
-from sasp_core.dataset.text import read_json
 from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent

@@ -4,16 +4,16 @@ import math
 import re
 from collections.abc import Callable
 
-from sasp_core.dataset.class_columns import USUAL
-from sasp_core.dataset.draft import Draft
+from sasp_core.dataset.drafts.draft import Draft
+from sasp_core.dataset.drafts.side_tables import matched_rows, note_columns
+from sasp_core.dataset.files.listing import stem_of
+from sasp_core.dataset.files.split_names import split_in_path
+from sasp_core.dataset.files.text import number
 from sasp_core.dataset.formats import open_images
 from sasp_core.dataset.formats.sidecars import doubt_unlabelled_folders
-from sasp_core.dataset.listing import stem_of
-from sasp_core.dataset.pictures import Pictures
-from sasp_core.dataset.side_tables import matched_rows, note_columns
-from sasp_core.dataset.split_names import split_in_path
-from sasp_core.dataset.tables import Table, key, read_table
-from sasp_core.dataset.text import number
+from sasp_core.dataset.masks.pictures import Pictures
+from sasp_core.dataset.tables.class_columns import USUAL
+from sasp_core.dataset.tables.table import Table, key, read_table
 from sasp_core.errors import DatasetError
 from sasp_core.words import few
 

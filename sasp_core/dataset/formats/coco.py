@@ -6,16 +6,16 @@ import re
 from collections import Counter
 from typing import Any
 
-from sasp_core.dataset.classes import usual_spellings
-from sasp_core.dataset.draft import Draft
+from sasp_core.dataset.drafts.classes import usual_spellings
+from sasp_core.dataset.drafts.draft import Draft
+from sasp_core.dataset.files.listing import folder_of, name_of
+from sasp_core.dataset.files.split_names import split_in_path
+from sasp_core.dataset.files.text import number, plain, read_json
 from sasp_core.dataset.geometry import Frame, Shape
-from sasp_core.dataset.listing import folder_of, name_of
+from sasp_core.dataset.masks.pictures import Pictures
+from sasp_core.dataset.masks.rle import box_of
 from sasp_core.dataset.model import REVISED
-from sasp_core.dataset.pictures import Pictures
-from sasp_core.dataset.rle import box_of
-from sasp_core.dataset.split_names import split_in_path
-from sasp_core.dataset.tables import MAX_VALUE
-from sasp_core.dataset.text import number, plain, read_json
+from sasp_core.dataset.tables.table import MAX_VALUE
 from sasp_core.errors import DatasetError
 
 TITLE = "COCO"

@@ -3,12 +3,12 @@
 import re
 from xml.etree.ElementTree import Element
 
-from sasp_core.dataset.draft import Draft
+from sasp_core.dataset.drafts.draft import Draft
+from sasp_core.dataset.files.listing import folder_of, is_under, stem_of
+from sasp_core.dataset.files.split_names import exact_split, split_in_path
+from sasp_core.dataset.files.text import number, read_xml
 from sasp_core.dataset.geometry import Frame, Shape
-from sasp_core.dataset.listing import folder_of, is_under, stem_of
-from sasp_core.dataset.pictures import Pictures
-from sasp_core.dataset.split_names import exact_split, split_in_path
-from sasp_core.dataset.text import number, read_xml
+from sasp_core.dataset.masks.pictures import Pictures
 from sasp_core.errors import DatasetError
 
 TITLE = "CVAT"

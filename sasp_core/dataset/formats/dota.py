@@ -1,10 +1,10 @@
 """DOTA: four corners in pixels, a class, and whether the object is difficult."""
 
-from sasp_core.dataset.draft import Draft
+from sasp_core.dataset.drafts.draft import Draft
+from sasp_core.dataset.files.text import number
 from sasp_core.dataset.formats.sidecars import doubt_unlabelled_folders, labelled_images, text_files
 from sasp_core.dataset.geometry import paired
-from sasp_core.dataset.pictures import Pictures
-from sasp_core.dataset.text import number
+from sasp_core.dataset.masks.pictures import Pictures
 
 TITLE = "DOTA"
 

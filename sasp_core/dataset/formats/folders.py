@@ -6,18 +6,18 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from sasp_core.dataset.class_columns import Candidate, Sureness
-from sasp_core.dataset.class_tables import NAMED_AS_LABELS, ClassTables, only_renames
-from sasp_core.dataset.classes import usual_spellings
-from sasp_core.dataset.draft import Draft
+from sasp_core.dataset.drafts.class_tables import NAMED_AS_LABELS, ClassTables, only_renames
+from sasp_core.dataset.drafts.classes import usual_spellings
+from sasp_core.dataset.drafts.draft import Draft
+from sasp_core.dataset.drafts.side_tables import table_files
+from sasp_core.dataset.files.listing import stem_of
+from sasp_core.dataset.files.split_names import place, split_folders, split_in
+from sasp_core.dataset.files.text import plain
 from sasp_core.dataset.labels import Classes
-from sasp_core.dataset.listing import stem_of
+from sasp_core.dataset.masks.pictures import Pictures
 from sasp_core.dataset.model import REVISED
-from sasp_core.dataset.pictures import Pictures
-from sasp_core.dataset.side_tables import table_files
-from sasp_core.dataset.split_names import place, split_folders, split_in
-from sasp_core.dataset.tables import key
-from sasp_core.dataset.text import plain
+from sasp_core.dataset.tables.class_columns import Candidate, Sureness
+from sasp_core.dataset.tables.table import key
 from sasp_core.errors import ClassColumnError
 from sasp_core.words import few
 

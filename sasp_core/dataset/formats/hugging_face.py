@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from sasp_core.dataset.draft import Draft
-from sasp_core.dataset.lists import read_records
-from sasp_core.dataset.pictures import Pictures
-from sasp_core.dataset.tables import MAX_VALUE
-from sasp_core.dataset.text import number
+from sasp_core.dataset.drafts.draft import Draft
+from sasp_core.dataset.files.text import number
+from sasp_core.dataset.masks.pictures import Pictures
+from sasp_core.dataset.tables.lists import read_records
+from sasp_core.dataset.tables.table import MAX_VALUE
 
 TITLE = "Hugging Face"
 

@@ -1,9 +1,9 @@
 """KITTI: class, truncation, occlusion, angle, left, top, right, bottom, and seven or eight values in 3D."""
 
-from sasp_core.dataset.draft import Draft
+from sasp_core.dataset.drafts.draft import Draft
+from sasp_core.dataset.files.text import number
 from sasp_core.dataset.formats.sidecars import doubt_unlabelled_folders, labelled_images, text_files
-from sasp_core.dataset.pictures import Pictures
-from sasp_core.dataset.text import number
+from sasp_core.dataset.masks.pictures import Pictures
 
 TITLE = "KITTI"
 

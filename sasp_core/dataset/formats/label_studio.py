@@ -5,12 +5,12 @@ from collections import defaultdict
 from typing import Any
 from urllib.parse import unquote
 
-from sasp_core.dataset.draft import Draft
+from sasp_core.dataset.drafts.draft import Draft
+from sasp_core.dataset.files.listing import IMAGE_SUFFIXES, name_of
+from sasp_core.dataset.files.split_names import split_in_path
+from sasp_core.dataset.files.text import number, read_json
 from sasp_core.dataset.geometry import Frame, Shape
-from sasp_core.dataset.listing import IMAGE_SUFFIXES, name_of
-from sasp_core.dataset.pictures import Pictures
-from sasp_core.dataset.split_names import split_in_path
-from sasp_core.dataset.text import number, read_json
+from sasp_core.dataset.masks.pictures import Pictures
 from sasp_core.errors import DatasetError
 
 TITLE = "Label Studio"

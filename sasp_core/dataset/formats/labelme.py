@@ -4,12 +4,12 @@ import math
 import re
 from typing import Any
 
-from sasp_core.dataset.draft import Draft
+from sasp_core.dataset.drafts.draft import Draft
+from sasp_core.dataset.files.listing import stem_of
+from sasp_core.dataset.files.text import MAX_SIDECAR_BYTES, number, read_json
 from sasp_core.dataset.formats.sidecars import doubt_unlabelled_folders
 from sasp_core.dataset.geometry import Frame, Shape
-from sasp_core.dataset.listing import stem_of
-from sasp_core.dataset.pictures import Pictures
-from sasp_core.dataset.text import MAX_SIDECAR_BYTES, number, read_json
+from sasp_core.dataset.masks.pictures import Pictures
 from sasp_core.errors import DatasetError
 
 TITLE = "LabelMe"

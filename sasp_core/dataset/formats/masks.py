@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sasp_core.dataset.draft import Draft
+from sasp_core.dataset.drafts.draft import Draft
+from sasp_core.dataset.files.listing import is_under, sample
+from sasp_core.dataset.files.text import folded
 from sasp_core.dataset.labels import Regions
-from sasp_core.dataset.layers import layers_of
-from sasp_core.dataset.legends import find_legend
-from sasp_core.dataset.listing import is_under, sample
-from sasp_core.dataset.mask_pixels import COLOUR, are_near, read_mask
-from sasp_core.dataset.pictures import Pictures
-from sasp_core.dataset.text import folded
+from sasp_core.dataset.masks.layers import layers_of
+from sasp_core.dataset.masks.legends import find_legend
+from sasp_core.dataset.masks.pictures import Pictures
+from sasp_core.dataset.masks.pixels import COLOUR, are_near, read_mask
 from sasp_core.words import few
 
 TITLE = "Masks"

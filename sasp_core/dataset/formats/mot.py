@@ -4,10 +4,10 @@ import math
 import re
 from collections import defaultdict
 
-from sasp_core.dataset.draft import Draft
-from sasp_core.dataset.listing import folder_of, stem_of
-from sasp_core.dataset.pictures import Pictures
-from sasp_core.dataset.text import number, plain, read_text
+from sasp_core.dataset.drafts.draft import Draft
+from sasp_core.dataset.files.listing import folder_of, stem_of
+from sasp_core.dataset.files.text import number, plain, read_text
+from sasp_core.dataset.masks.pictures import Pictures
 
 TITLE = "MOT"
 CLASSES = (

@@ -3,14 +3,14 @@
 import csv
 import re
 
-from sasp_core.dataset.draft import Draft
+from sasp_core.dataset.drafts.draft import Draft
+from sasp_core.dataset.drafts.side_tables import matched_rows
+from sasp_core.dataset.files.listing import name_of
+from sasp_core.dataset.files.split_names import split_in_path
+from sasp_core.dataset.files.text import number, read_text
 from sasp_core.dataset.geometry import Frame
-from sasp_core.dataset.listing import name_of
-from sasp_core.dataset.pictures import Pictures
-from sasp_core.dataset.side_tables import matched_rows
-from sasp_core.dataset.split_names import split_in_path
-from sasp_core.dataset.tables import read_table
-from sasp_core.dataset.text import number, read_text
+from sasp_core.dataset.masks.pictures import Pictures
+from sasp_core.dataset.tables.table import read_table
 
 TITLE = "Open Images"
 

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from sasp_core.dataset.draft import Draft
+from sasp_core.dataset.drafts.draft import Draft
 from sasp_core.dataset.formats import (
     box_table,
     coco,
@@ -20,7 +20,7 @@ from sasp_core.dataset.formats import (
     voc,
     yolo,
 )
-from sasp_core.dataset.pictures import Pictures
+from sasp_core.dataset.masks.pictures import Pictures
 
 
 class Reader(Protocol):

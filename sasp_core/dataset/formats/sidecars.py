@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 
-from sasp_core.dataset.draft import Draft
+from sasp_core.dataset.drafts.draft import Draft
+from sasp_core.dataset.drafts.split_lists import is_split_list
+from sasp_core.dataset.files.listing import Listing, folder_of, name_of, sample, stem_of
+from sasp_core.dataset.files.text import MAX_SIDECAR_BYTES, plain, read_text
 from sasp_core.dataset.formats.yolo_config import NAME_LISTS
-from sasp_core.dataset.listing import Listing, folder_of, name_of, sample, stem_of
-from sasp_core.dataset.split_lists import is_split_list
-from sasp_core.dataset.text import MAX_SIDECAR_BYTES, plain, read_text
 from sasp_core.errors import DatasetError
 
 _NUMBER = r"[-+]?(?:\d+[.,]?\d*|\.\d+)(?:e[-+]?\d+)?"

@@ -2,10 +2,10 @@
 
 import re
 
-from sasp_core.dataset.draft import Draft
+from sasp_core.dataset.drafts.draft import Draft
+from sasp_core.dataset.files.listing import stem_of
 from sasp_core.dataset.formats.sidecars import labelled_images, text_files
-from sasp_core.dataset.listing import stem_of
-from sasp_core.dataset.pictures import Pictures
+from sasp_core.dataset.masks.pictures import Pictures
 
 TITLE = "VisDrone"
 CLASSES = ("pedestrian", "people", "bicycle", "car", "van", "truck", "tricycle", "awning-tricycle", "bus", "motor")

@@ -4,13 +4,13 @@ import math
 import re
 from xml.etree.ElementTree import Element
 
-from sasp_core.dataset.draft import Draft
+from sasp_core.dataset.drafts.draft import Draft
+from sasp_core.dataset.files.listing import folder_of, stem_of
+from sasp_core.dataset.files.split_names import split_in_path
+from sasp_core.dataset.files.text import MAX_SIDECAR_BYTES, number, read_xml
 from sasp_core.dataset.geometry import Frame, Shape, paired
-from sasp_core.dataset.listing import folder_of, stem_of
+from sasp_core.dataset.masks.pictures import Pictures
 from sasp_core.dataset.model import REVISED
-from sasp_core.dataset.pictures import Pictures
-from sasp_core.dataset.split_names import split_in_path
-from sasp_core.dataset.text import MAX_SIDECAR_BYTES, number, read_xml
 from sasp_core.errors import DatasetError
 
 TITLE = "Pascal VOC"

@@ -3,16 +3,16 @@
 import re
 from collections import Counter
 
-from sasp_core.dataset.classes import MAX_CLASSES
-from sasp_core.dataset.draft import Draft
+from sasp_core.dataset.drafts.classes import MAX_CLASSES
+from sasp_core.dataset.drafts.draft import Draft
+from sasp_core.dataset.files.listing import folder_of
+from sasp_core.dataset.files.split_names import split_in_path
+from sasp_core.dataset.files.text import plain
 from sasp_core.dataset.formats.sidecars import labelled_images, text_files
 from sasp_core.dataset.formats.yolo_config import Config, read_config
 from sasp_core.dataset.geometry import Shape
-from sasp_core.dataset.listing import folder_of
+from sasp_core.dataset.masks.pictures import Pictures
 from sasp_core.dataset.model import REVISED
-from sasp_core.dataset.pictures import Pictures
-from sasp_core.dataset.split_names import split_in_path
-from sasp_core.dataset.text import plain
 
 TITLE = "YOLO"
 

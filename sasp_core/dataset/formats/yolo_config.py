@@ -6,12 +6,12 @@ from typing import Any
 
 import yaml
 
-from sasp_core.dataset.classes import MAX_CLASSES
-from sasp_core.dataset.draft import Draft
-from sasp_core.dataset.listing import folder_of, name_of
-from sasp_core.dataset.split_lists import rows_in_list
-from sasp_core.dataset.split_names import exact_split, split_in_path
-from sasp_core.dataset.text import read_text
+from sasp_core.dataset.drafts.classes import MAX_CLASSES
+from sasp_core.dataset.drafts.draft import Draft
+from sasp_core.dataset.drafts.split_lists import rows_in_list
+from sasp_core.dataset.files.listing import folder_of, name_of
+from sasp_core.dataset.files.split_names import exact_split, split_in_path
+from sasp_core.dataset.files.text import read_text
 from sasp_core.errors import DatasetError
 from sasp_core.words import few
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sasp_core.dataset.frames import GAP
+from sasp_core.dataset.structure.frames import GAP
 from sasp_core.links.edges import Keys, Kind, Pairs
 from sasp_core.links.evidence import Evidence
 

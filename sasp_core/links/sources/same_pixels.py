@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageOps
 
-from sasp_core.dataset.bands import is_stack, read_bands
-from sasp_core.dataset.probe import is_deep, opened
+from sasp_core.dataset.files.bands import is_stack, read_bands
+from sasp_core.dataset.files.probe import is_deep, opened
 from sasp_core.features.decode import decode
 from sasp_core.features.hashing import read_unchanged
 from sasp_core.features.threads import cores

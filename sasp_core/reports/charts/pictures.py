@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from sasp_core.dataset.geometry import points_of
+from sasp_core.dataset.masks.regions import ANY_CLASS, regions_of
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.regions import ANY_CLASS, regions_of
 from sasp_core.features.decode import thumbnail
 from sasp_core.features.extract import Features
 from sasp_core.reports.charts.theme import PALETTE

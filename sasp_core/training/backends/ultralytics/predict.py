@@ -6,7 +6,7 @@ The job names the checkpoint, the device, the images and their limit of detectio
 import sys
 from pathlib import Path
 
-from sasp_core.dataset.text import read_json
+from sasp_core.dataset.files.text import read_json
 from sasp_core.features.decode import decode
 from sasp_core.features.devices import devices
 from sasp_core.storage.files import write_json

@@ -1,0 +1,87 @@
+"""What an image file's header says, without decoding its pixels."""
+
+import logging
+import os
+import warnings
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+
+from sasp_core.dataset.files import bands
+from sasp_core.dataset.files.places import UNKNOWN, Shot, shot_of
+
+MAX_PIXELS = 175_000_000
+"""Just under the size at which Pillow itself refuses."""
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+for _library in ("PIL.TiffImagePlugin", "tifffile"):  # they log what is then reported as the file's problem
+    logging.getLogger(_library).setLevel(logging.CRITICAL)
+
+_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
+_TOO_LARGE = f"the image has more than {MAX_PIXELS // 10**6} megapixels; cut it into tiles"
+
+
+class Header(NamedTuple):
+    width: int  # of the upright image
+    height: int
+    orientation: int  # EXIF; 1 is upright
+    ordinary: bool  # upright, 8 bits, grey or RGB: what every trainer reads alike
+    has_trailer: bool  # bytes follow the end of the picture
+    shot: Shot
+
+
+def is_deep(image: ImageFile.ImageFile) -> bool:
+    """More than 8 bits a channel? Only meaningful before the pixels are loaded."""
+    if image.format == "JPEG":
+        return False
+    return image.mode[0] in "IF" or any(";16" in str(tile.args) for tile in image.tile[:1] if image.format != "BMP")
+
+
+def opened(file: IO[bytes]) -> ImageFile.ImageFile | None:
+    """None for a TIFF that only `bands` reads whole."""
+    try:
+        image = Image.open(file, formats=_FORMATS)
+    except UnidentifiedImageError:
+        file.seek(0)
+        if file.read(4) in bands.SIGNATURES:
+            return None
+        raise
+    return image if bands.is_whole_in_pillow(image) else None
+
+
+def probe(path: Path | str) -> Header | str:
+    """The file's header, or the reason that it is not a usable image."""
+    try:
+        if os.stat(path).st_size == 0:  # noqa: PTH116  (making a Path costs more than the call)
+            return "the file is empty"
+        with open(path, "rb") as file:  # noqa: PTH123
+            if (image := opened(file)) is None:
+                height, width, count = bands.shape_of(file)
+                is_too_large = width * height * max(count, 4) > 4 * MAX_PIXELS
+                return _TOO_LARGE if is_too_large else Header(width, height, 1, False, False, UNKNOWN)
+            width, height = image.size
+            if width * height > MAX_PIXELS:
+                return _TOO_LARGE
+            ordinary = image.mode in ("RGB", "L") and not is_deep(image)
+            # Asking a PNG without an early EXIF chunk would decode it. A TIFF's size is upright already.
+            has_exif = "exif" in image.info
+            orientation = image.getexif().get(ExifTags.Base.Orientation, 1) if has_exif else 1
+            shot = shot_of(image.getexif()) if has_exif or image.format == "TIFF" else UNKNOWN
+            file.seek(-8, os.SEEK_END)
+            has_trailer = image.format in ("JPEG", "MPO", "PNG") and not file.read().endswith(
+                (b"\xff\xd9", b"IEND\xaeB`\x82")
+            )
+            if has_trailer:  # or else it is truncated, which only decoding tells
+                image.draft("L", (1, 1))
+                image.load()
+    except Image.DecompressionBombError:
+        return _TOO_LARGE
+    except UnidentifiedImageError:
+        return "not an image, or a damaged one"
+    except Exception as error:  # Pillow's plugins raise many types on damaged files
+        return f"the image cannot be read: {error}"
+    orientation = orientation if orientation in range(1, 9) else 1
+    if orientation >= 5:
+        width, height = height, width
+    return Header(width, height, int(orientation), ordinary and orientation == 1, has_trailer, shot)

@@ -1,0 +1,1 @@
+"""Masks: telling them from pictures, and reading their legends and regions."""

@@ -1,0 +1,1 @@
+"""Users' tables: their rows, their columns, and the images that they name."""
