@@ -11,7 +11,7 @@ from benchmarks.embedding import plain_loop
 from benchmarks.measure import row, seconds, shown
 from benchmarks.synthetic import clustered_vectors, random_dinov2, write_photos
 from sasp_core.features.dinov2 import Encoder
-from sasp_core.search.similarity import LOWEST_TAU, search
+from sasp_core.search.vectors.similarity import LOWEST_TAU, search
 from sasp_core.storage import cache
 
 

@@ -11,7 +11,7 @@ from sasp_core.dataset.structure.groups import read_groups
 from sasp_core.features.extract import Features, extract
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Edges
-from sasp_core.search.similarity import search
+from sasp_core.search.vectors.similarity import search
 from sasp_core.settings import CUTOFF, FeatureOptions, GroupSource
 
 _HASH_BITS = 10

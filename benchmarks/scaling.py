@@ -13,7 +13,7 @@ from benchmarks.synthetic import clustered_vectors, random_dinov2, write_photos
 from sasp_core.dataset.structure.groups import read_groups
 from sasp_core.features.extract import extract
 from sasp_core.links.analysis import Analysis
-from sasp_core.search.similarity import LOWEST_TAU, search
+from sasp_core.search.vectors.similarity import LOWEST_TAU, search
 from sasp_core.settings import FeatureOptions, GroupSource, Settings
 from sasp_core.splits.splitter import Splitter
 from sasp_core.storage import cache

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from benchmarks.measure import half_product, measured, row, shown
 from benchmarks.synthetic import clustered_vectors
-from sasp_core.search.similarity import LOWEST_TAU, search
+from sasp_core.search.vectors.similarity import LOWEST_TAU, search
 
 
 def run(folder: Path) -> None:

@@ -13,7 +13,7 @@ from sasp_core.dataset.structure.groups import read_groups
 from sasp_core.features.extract import Features
 from sasp_core.features.threads import cores
 from sasp_core.links.analysis import Analysis
-from sasp_core.search.similarity import search
+from sasp_core.search.vectors.similarity import search
 from sasp_core.settings import FeatureOptions, GroupSource
 
 WIDTH = 384

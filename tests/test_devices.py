@@ -7,8 +7,8 @@ import torch
 from sasp_core import SaspError, read_dataset
 from sasp_core.features import devices, keypoints
 from sasp_core.features.extract import extract
-from sasp_core.search.neighbours import ABSENT, Exempt, pair_codes
-from sasp_core.search.similarity import search
+from sasp_core.search.vectors.neighbours import ABSENT, Exempt, pair_codes
+from sasp_core.search.vectors.similarity import search
 from sasp_core.settings import FeatureOptions
 from tests.builders import bursts, write
 
@@ -27,8 +27,8 @@ def vectors():
 
 
 def use_torch(monkeypatch):
-    monkeypatch.setattr("sasp_core.search.neighbours.gpu_for", lambda pairs, device: "cpu")
-    monkeypatch.setattr("sasp_core.search.on_gpu._TILE_BYTES", 2**20)
+    monkeypatch.setattr("sasp_core.search.vectors.neighbours.gpu_for", lambda pairs, device: "cpu")
+    monkeypatch.setattr("sasp_core.search.vectors.on_gpu._TILE_BYTES", 2**20)
 
 
 @pytest.mark.skipif(torch.cuda.is_available() or torch.backends.mps.is_available(), reason="there is a real GPU")
@@ -55,7 +55,7 @@ def test_torch_gives_the_same_forest_with_and_without_exemptions(monkeypatch, ve
     exempt = Exempt(family, np.unique(pair_codes(plain.a, plain.b)))
     expected = search(vectors).forest(0.8, exempt)
     use_torch(monkeypatch)
-    monkeypatch.setattr("sasp_core.search.neighbours._scan", None)
+    monkeypatch.setattr("sasp_core.search.vectors.neighbours._scan", None)
     assert search(vectors).forest(0.8).cosine == pytest.approx(plain.cosine, abs=1e-5)
     assert search(vectors).forest(0.8, exempt).cosine == pytest.approx(expected.cosine, abs=1e-5)
     assert not fallbacks

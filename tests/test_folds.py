@@ -11,8 +11,8 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from sasp_core import SaspError, SaspKFold
 from sasp_core.search.components import components
-from sasp_core.search.neighbours import ABSENT, Exempt, nearest, pair_codes
-from sasp_core.search.similarity import search
+from sasp_core.search.vectors.neighbours import ABSENT, Exempt, nearest, pair_codes
+from sasp_core.search.vectors.similarity import search
 from sasp_core.splits.assign import assign
 from sasp_core.splits.balance import imbalance, imbalance_floor
 from sasp_core.splits.baselines import as_in_paper, at_random
@@ -136,8 +136,8 @@ def test_it_works_inside_scikit_learn():
 
 @pytest.mark.parametrize("queries", [None, np.arange(0, 1500, 2)])
 def test_tiles_on_many_threads_give_the_true_neighbours(monkeypatch, queries):
-    monkeypatch.setattr("sasp_core.search.neighbours._TILE", 32)
-    monkeypatch.setattr("sasp_core.search.neighbours._WIDE", 0.01)
+    monkeypatch.setattr("sasp_core.search.vectors.neighbours._TILE", 32)
+    monkeypatch.setattr("sasp_core.search.vectors.neighbours._WIDE", 0.01)
     vectors, rows = bursts(np.random.default_rng(2), 1500), slice(None) if queries is None else queries
     true = -np.sort(-(vectors @ vectors.T - 3 * np.eye(len(vectors))))[rows, :8]
     assert nearest(vectors, 8, queries=queries).cosine[rows] == pytest.approx(true, abs=1e-5)

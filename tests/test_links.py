@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from sasp_core import audit, embed, extend, read_dataset, read_split, split
 from sasp_core.links.edges import Keys, Kind, Pairs, Sides
 from sasp_core.links.graph import LinkGraph
-from sasp_core.search.neighbours import pair_codes
+from sasp_core.search.vectors.neighbours import pair_codes
 from sasp_core.settings import TrainOptions
 from sasp_core.training.planning import create_run
 from tests.builders import own_vectors, photo, write

@@ -11,8 +11,8 @@ from sasp_core import SaspError, audit, split
 from sasp_core.features.windows import tiling_of
 from sasp_core.links.analysis import analyse
 from sasp_core.reports.charts.pictures import pair
-from sasp_core.search import findings
-from sasp_core.search.tiles import placement
+from sasp_core.search.pixels import findings
+from sasp_core.search.pixels.tiles import placement
 from sasp_core.settings import Settings
 from sasp_core.storage import cache
 from tests.builders import own_vectors, photo, write

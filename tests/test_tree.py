@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from sasp_core.search.tree import Tree
+from sasp_core.search.pixels.tree import Tree
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,7 @@ from sasp_core.dataset.structure.fold_table import Listed
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Edges, Kind, Strength
 from sasp_core.notices import Code, Notice, texts
-from sasp_core.search.neighbours import Mask, Rows
+from sasp_core.search.vectors.neighbours import Mask, Rows
 from sasp_core.splits.balance import balance_columns, imbalance, totals_by
 from sasp_core.splits.existing import Existing
 from sasp_core.splits.partition import training_folds

@@ -7,7 +7,7 @@ from sasp_core.audits.leaks import find_leaks
 from sasp_core.audits.lookalikes import closest_exactly
 from sasp_core.notices import Code, Notice
 from sasp_core.progress import Progress, silent
-from sasp_core.search.neighbours import pair_rows
+from sasp_core.search.vectors.neighbours import pair_rows
 from sasp_core.settings import CUTOFF
 from sasp_core.splits import advice
 from sasp_core.splits.existing import Existing, partition_of

@@ -14,7 +14,7 @@ from scipy import sparse
 from sasp_core.dataset.labels import Regions
 from sasp_core.dataset.model import Dataset
 from sasp_core.links.analysis import Analysis
-from sasp_core.search.neighbours import Rows, nearest
+from sasp_core.search.vectors.neighbours import Rows, nearest
 from sasp_core.splits.partition import Partition, held_out_folds, training_folds
 from sasp_core.splits.rungs import SEEDS
 

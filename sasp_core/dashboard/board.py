@@ -14,7 +14,7 @@ from sasp_core.dashboard.workspace import Workspace
 from sasp_core.links.analysis import Analysis
 from sasp_core.notices import RefusedError
 from sasp_core.reports.charts import pictures
-from sasp_core.search.maps import MAX_POINTS
+from sasp_core.search.vectors.maps import MAX_POINTS
 from sasp_core.splits.manifest import Split
 from sasp_core.words import short_names
 

@@ -12,7 +12,7 @@ from sasp_core.paths import user_path
 from sasp_core.reports import ladder_chart
 from sasp_core.reports.charts import pictures
 from sasp_core.reports.charts.theme import MUTED, PALETTE
-from sasp_core.search.maps import MAX_POINTS, map_rows
+from sasp_core.search.vectors.maps import MAX_POINTS, map_rows
 from sasp_core.settings import Settings
 from sasp_core.words import short_names
 

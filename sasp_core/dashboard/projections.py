@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from sasp_core.dashboard import jobs
 from sasp_core.dashboard.workspace import Workspace
-from sasp_core.search import maps
+from sasp_core.search.vectors import maps
 from sasp_core.storage import cache
 
 PROJECTIONS: list[maps.Projection] = ["UMAP", "t-SNE", "PCA"]

@@ -22,7 +22,7 @@ from sasp_core.links.analysis import Analysis, analyse, as_dataset
 from sasp_core.links.verdicts import read_verdicts, store_path
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress
-from sasp_core.search.similarity import LOWEST_TAU
+from sasp_core.search.vectors.similarity import LOWEST_TAU
 from sasp_core.settings import GroupSource
 from sasp_core.splits.manifest import Split
 from sasp_core.splits.splitter import Splitter

@@ -5,7 +5,7 @@ import numpy as np
 from sasp_core.dataset.structure.groups import from_values
 from sasp_core.dataset.structure.hints import roboflow_sources
 from sasp_core.search.components import first_with_key, in_order, merged
-from sasp_core.search.neighbours import Mask
+from sasp_core.search.vectors.neighbours import Mask
 from sasp_core.splits.manifest import Split
 
 

@@ -21,7 +21,7 @@ from sasp_core.links.sequences import evident_frames
 from sasp_core.links.verdicts import Judged, Verdicts, read_verdicts
 from sasp_core.notices import Code, Fix, Notice, Remedy
 from sasp_core.progress import Progress, silent
-from sasp_core.search.similarity import Similarity, search
+from sasp_core.search.vectors.similarity import Similarity, search
 from sasp_core.settings import Settings
 from sasp_core.storage import cache
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.features.extract import Features
-from sasp_core.search.neighbours import nearest
+from sasp_core.search.vectors.neighbours import nearest
 
 MAX_DOMAINS = 20
 _SAMPLE = 3000

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sasp_core.progress import Progress
 from sasp_core.search.columns import Columns
-from sasp_core.search.neighbours import Mask, Rows
+from sasp_core.search.vectors.neighbours import Mask, Rows
 
 
 class Strength(Enum):

@@ -8,7 +8,7 @@ from sasp_core.dataset.structure.hints import Hints
 from sasp_core.features.extract import Features
 from sasp_core.links.verdicts import Judged
 from sasp_core.progress import Progress
-from sasp_core.search.similarity import Similarity
+from sasp_core.search.vectors.similarity import Similarity
 
 
 @dataclass(frozen=True, eq=False)

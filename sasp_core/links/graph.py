@@ -16,8 +16,8 @@ from sasp_core.links.sources import SOURCES
 from sasp_core.links.sources.group import GROUP
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import components, first_with_key, in_order
-from sasp_core.search.neighbours import Mask, Rows, pair_codes
-from sasp_core.search.similarity import search
+from sasp_core.search.vectors.neighbours import Mask, Rows, pair_codes
+from sasp_core.search.vectors.similarity import search
 
 
 @dataclass(frozen=True, eq=False)

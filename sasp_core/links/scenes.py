@@ -9,7 +9,7 @@ from scipy import sparse
 
 from sasp_core.links.graph import LinkGraph
 from sasp_core.search.components import components, in_order
-from sasp_core.search.neighbours import Rows, pair_codes, rows_by_label
+from sasp_core.search.vectors.neighbours import Rows, pair_codes, rows_by_label
 
 FLOOR = 0.85
 """Unrelated photos stay under it, so they form no scenes and are split as if at random."""

@@ -9,9 +9,9 @@ from scipy import sparse
 
 from sasp_core.links.edges import Kind
 from sasp_core.progress import Progress, silent
-from sasp_core.search.forest import Forest, no_forest, spanning_forest
-from sasp_core.search.neighbours import ABSENT, Exempt, Mask, Rows, cosines, nearest, pair_codes, pair_rows
-from sasp_core.search.similarity import Similarity
+from sasp_core.search.vectors.forest import Forest, no_forest, spanning_forest
+from sasp_core.search.vectors.neighbours import ABSENT, Exempt, Mask, Rows, cosines, nearest, pair_codes, pair_rows
+from sasp_core.search.vectors.similarity import Similarity
 
 SIMILAR = Kind("similar", "similarity", "Similar", can_be_denied=True)
 SIMILAR_GROUPS = Kind("similar groups", "similar groups", "Their groups are similar", can_be_denied=True)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from sasp_core.search.neighbours import Mask, Rows
+from sasp_core.search.vectors.neighbours import Mask, Rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import sides_of
 from sasp_core.progress import Progress
 from sasp_core.search.components import first_with_key, in_order, merged, sizes_of
-from sasp_core.search.neighbours import Mask, Rows, rows_by_label
+from sasp_core.search.vectors.neighbours import Mask, Rows, rows_by_label
 from sasp_core.settings import CutKind
 from sasp_core.splits.balance import balance_columns, totals_by
 from sasp_core.splits.plan import Plan, balanced

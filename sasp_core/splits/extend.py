@@ -8,7 +8,7 @@ from sasp_core.links.analysis import Analysis, analyse
 from sasp_core.notices import Code, Fix, Notice, Remedy
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import in_order, merged
-from sasp_core.search.neighbours import Mask
+from sasp_core.search.vectors.neighbours import Mask
 from sasp_core.splits.existing import Existing, verdicts_for
 from sasp_core.splits.layout import layout_if_named
 from sasp_core.splits.manifest import Split

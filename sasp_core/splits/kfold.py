@@ -17,7 +17,7 @@ from sasp_core.features.imported import unit_rows
 from sasp_core.links.graph import link_vectors
 from sasp_core.links.scenes import affinities
 from sasp_core.search.components import in_order
-from sasp_core.search.forest import no_forest
+from sasp_core.search.vectors.forest import no_forest
 from sasp_core.settings import Settings
 from sasp_core.splits.gathering import into_scenes
 from sasp_core.splits.layout import layout_of

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from sasp_core.notices import Code, Fix, Notice, RefusedError, Remedy
 from sasp_core.search.components import merged, sizes_of
-from sasp_core.search.forest import Forest
+from sasp_core.search.vectors.forest import Forest
 from sasp_core.settings import Method
 from sasp_core.splits.assign import rebalance
 from sasp_core.splits.balance import balance_columns, imbalance, totals_by

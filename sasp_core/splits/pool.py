@@ -11,7 +11,7 @@ from sasp_core.links.graph import LinkGraph
 from sasp_core.notices import Code, Fix, Notice, RefusedError, Remedy
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import first_with_key, in_order, merged, sizes_of
-from sasp_core.search.neighbours import Mask, Rows
+from sasp_core.search.vectors.neighbours import Mask, Rows
 from sasp_core.settings import Settings
 from sasp_core.splits.balance import balance_columns
 from sasp_core.splits.cut import Cut, Cutter, oversized

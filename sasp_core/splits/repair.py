@@ -9,7 +9,7 @@ from sasp_core.links.edges import sides_of
 from sasp_core.notices import Code, Notice
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import components, merged
-from sasp_core.search.neighbours import Mask
+from sasp_core.search.vectors.neighbours import Mask
 from sasp_core.settings import Settings
 from sasp_core.splits.existing import Existing, partition_of
 from sasp_core.splits.layout import layout_if_named, settings_of_shape

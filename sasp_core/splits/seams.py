@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 from sasp_core.links.edges import sides_of
 from sasp_core.links.graph import LinkGraph
 from sasp_core.progress import Progress
-from sasp_core.search.neighbours import Mask, Rows, rows_by_label
+from sasp_core.search.vectors.neighbours import Mask, Rows, rows_by_label
 
 Blocks = NDArray[np.int32]
 

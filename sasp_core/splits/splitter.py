@@ -11,8 +11,8 @@ from sasp_core.links.analysis import Analysis
 from sasp_core.links.scenes import affinities
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import in_order
-from sasp_core.search.forest import Forest, no_forest
-from sasp_core.search.similarity import LOWEST_TAU
+from sasp_core.search.vectors.forest import Forest, no_forest
+from sasp_core.search.vectors.similarity import LOWEST_TAU
 from sasp_core.settings import Settings
 from sasp_core.splits import advice
 from sasp_core.splits.baselines import at_random

@@ -13,7 +13,7 @@ from sasp_core.errors import SaspError
 from sasp_core.links.analysis import Analysis, analyse
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
-from sasp_core.search.neighbours import Rows
+from sasp_core.search.vectors.neighbours import Rows
 from sasp_core.settings import Method, Settings, TrainOptions
 from sasp_core.splits.manifest import Split
 from sasp_core.splits.pool import GivenTest, make_pool

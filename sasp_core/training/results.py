@@ -12,7 +12,7 @@ from sasp_core.audits.inquiry import audit_existing
 from sasp_core.errors import SaspError
 from sasp_core.links.analysis import Analysis, analyse
 from sasp_core.progress import Progress, silent
-from sasp_core.search.neighbours import rows_by_label
+from sasp_core.search.vectors.neighbours import rows_by_label
 from sasp_core.splits.existing import Existing, verdicts_for
 from sasp_core.splits.manifest import Split
 from sasp_core.splits.stored import open_split

@@ -7,12 +7,12 @@ from sasp_core.features.keypoints import Sketch
 from sasp_core.links.edges import Kind, Pairs, Strength
 from sasp_core.links.evidence import Evidence
 from sasp_core.progress import Progress
-from sasp_core.search import findings
-from sasp_core.search.backdrops import Nature
 from sasp_core.search.components import components
-from sasp_core.search.neighbours import Mask, Rows
-from sasp_core.search.overlaps import VERSION, Overlaps, find_overlaps, overlaps_between
-from sasp_core.search.tiles import tiles_in
+from sasp_core.search.pixels import findings
+from sasp_core.search.pixels.backdrops import Nature
+from sasp_core.search.pixels.overlaps import VERSION, Overlaps, find_overlaps, overlaps_between
+from sasp_core.search.pixels.tiles import tiles_in
+from sasp_core.search.vectors.neighbours import Mask, Rows
 from sasp_core.storage import cache
 
 OVERLAP = Kind("overlap", "shared pixels", "Shared pixels", can_be_denied=True)

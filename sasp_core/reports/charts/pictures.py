@@ -13,8 +13,8 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.features.decode import thumbnail
 from sasp_core.features.extract import Features
 from sasp_core.reports.charts.theme import PALETTE
-from sasp_core.search.match import match, warp
-from sasp_core.search.tiles import placement
+from sasp_core.search.pixels.match import match, warp
+from sasp_core.search.pixels.tiles import placement
 
 _CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
 _OUTLINE = "#FFE94A"

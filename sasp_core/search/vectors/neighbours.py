@@ -142,7 +142,7 @@ def nearest(
     if gpu and len(blocks) > 1:
         fall_back("The approximate search runs on the CPU, as its cells are too small for a GPU.")
     elif gpu:
-        from sasp_core.search.on_gpu import Apart, search_on_gpu
+        from sasp_core.search.vectors.on_gpu import Apart, search_on_gpu
 
         asked = blocks[0] if queries is None else queries
         asked, block = (rows[exempt.family[rows] != ABSENT] for rows in (asked, blocks[0]))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.fft import irfft2, rfft2
 
 from sasp_core.features.keypoints import Sketch, per_sketch
-from sasp_core.search.match import Match, detail_of, lay_over, normalised
+from sasp_core.search.pixels.match import Match, detail_of, lay_over, normalised
 
 _AGREES = 0.6  # a local correlation
 _BOLD = 9  # squared grey levels; weaker detail may be noise

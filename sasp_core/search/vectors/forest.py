@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import components, root_of
-from sasp_core.search.neighbours import ABSENT, Exempt, Neighbours, Rows, is_exempt, nearest, no_exemptions
+from sasp_core.search.vectors.neighbours import ABSENT, Exempt, Neighbours, Rows, is_exempt, nearest, no_exemptions
 
 NEIGHBOURS = 32
 _LATER_NEIGHBOURS = 16

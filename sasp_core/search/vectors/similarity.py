@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.progress import Progress, silent
-from sasp_core.search.cells import Cells, build_cells
-from sasp_core.search.forest import NEIGHBOURS, Forest, spanning_forest
-from sasp_core.search.neighbours import Exempt, Neighbours, gpu_for, nearest
+from sasp_core.search.vectors.cells import Cells, build_cells
+from sasp_core.search.vectors.forest import NEIGHBOURS, Forest, spanning_forest
+from sasp_core.search.vectors.neighbours import Exempt, Neighbours, gpu_for, nearest
 from sasp_core.storage import cache
 
 LOWEST_TAU = 0.8

@@ -7,7 +7,7 @@ from typing import Literal, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.search.neighbours import Mask, Rows, nearest
+from sasp_core.search.vectors.neighbours import Mask, Rows, nearest
 from sasp_core.storage import cache
 
 Projection = Literal["UMAP", "t-SNE", "PCA"]

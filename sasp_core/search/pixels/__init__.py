@@ -1,0 +1,1 @@
+"""Searching pixels: keypoints, matching, backdrops and tiles."""

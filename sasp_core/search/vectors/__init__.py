@@ -1,0 +1,1 @@
+"""Searching embeddings: neighbours, the spanning forest and maps."""
