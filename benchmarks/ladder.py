@@ -11,9 +11,9 @@ import sasp_core
 from benchmarks.measure import real_data, row, seconds, timed_row
 from benchmarks.small_models import cross_validated, pixels_of
 from benchmarks.synthetic import clustered_vectors, labelled, write_images, write_yolo_labels
+from sasp_core.audits.rungs import draw_rungs
 from sasp_core.settings import Settings
-from sasp_core.splits.rungs import draw_rungs
-from sasp_core.splits.splitter import Splitter
+from sasp_core.splits.make.splitter import Splitter
 
 _SIDES = {"objects": 48, "wheat": 128, "conecube": 128}
 _COUNT = 100_000

@@ -5,7 +5,7 @@ from pathlib import Path
 from benchmarks.measure import half_product, measured, row, shown
 from benchmarks.synthetic import analysed, clustered_vectors, labelled
 from sasp_core.settings import Settings
-from sasp_core.splits.splitter import Splitter
+from sasp_core.splits.make.splitter import Splitter
 
 COUNT = 1_000_000
 

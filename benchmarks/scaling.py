@@ -15,7 +15,7 @@ from sasp_core.features.extract import extract
 from sasp_core.links.analysis import Analysis
 from sasp_core.search.vectors.similarity import LOWEST_TAU, search
 from sasp_core.settings import FeatureOptions, GroupSource, Settings
-from sasp_core.splits.splitter import Splitter
+from sasp_core.splits.make.splitter import Splitter
 from sasp_core.storage import cache
 
 _INDEX, _PRODUCT = "keypoint index and its search", "exact neighbours and forest"

@@ -18,9 +18,9 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.links.analysis import analyse
 from sasp_core.links.sources.overlap import OVERLAP
 from sasp_core.settings import Settings
-from sasp_core.splits.manifest import Split
-from sasp_core.splits.planner import STEP
-from sasp_core.splits.splitter import Splitter
+from sasp_core.splits.make.planner import STEP
+from sasp_core.splits.make.splitter import Splitter
+from sasp_core.splits.store.manifest import Split
 
 _SEEDS = range(5)
 

@@ -12,7 +12,7 @@ from benchmarks.synthetic import analysed, clustered_vectors, labelled
 from sasp_core.audits.tuning import Tuner
 from sasp_core.links.analysis import Analysis
 from sasp_core.settings import Settings
-from sasp_core.splits.splitter import Splitter
+from sasp_core.splits.make.splitter import Splitter
 
 
 def _time(name: str, analysis: Analysis, limit: float) -> None:

@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from sasp_core.dataset.reader import read_dataset
     from sasp_core.errors import SaspError
     from sasp_core.export.writer import export_split
-    from sasp_core.splits.kfold import SaspKFold
-    from sasp_core.splits.stored import read_split
+    from sasp_core.splits.sklearn import SaspKFold
+    from sasp_core.splits.store.opening import read_split
     from sasp_core.training.sampler import CdroSampler
 
 __all__ = [
@@ -32,10 +32,10 @@ __all__ = [
 _MODULE_OF = dict.fromkeys(__all__, "api") | {
     "CdroSampler": "training.sampler",
     "SaspError": "errors",
-    "SaspKFold": "splits.kfold",
+    "SaspKFold": "splits.sklearn",
     "export_split": "export.writer",
     "read_dataset": "dataset.reader",
-    "read_split": "splits.stored",
+    "read_split": "splits.store.opening",
 }
 
 

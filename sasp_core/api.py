@@ -33,12 +33,12 @@ from sasp_core.settings import (
     TrainOptions,
 )
 from sasp_core.splits.existing import find_against, find_existing
-from sasp_core.splits.extend import extend_split
-from sasp_core.splits.manifest import SPLIT, Split
-from sasp_core.splits.repair import repair_existing
-from sasp_core.splits.revision import Revision
-from sasp_core.splits.splitter import Splitter
-from sasp_core.splits.stored import open_split, read_split
+from sasp_core.splits.make.splitter import Splitter
+from sasp_core.splits.revise.extend import extend_split
+from sasp_core.splits.revise.repair import repair_existing
+from sasp_core.splits.revise.revision import Revision
+from sasp_core.splits.store.manifest import SPLIT, Split
+from sasp_core.splits.store.opening import open_split, read_split
 from sasp_core.storage.guard import check_apart
 from sasp_core.storage.results import add_to_result, writing
 from sasp_core.training.arms import create_comparison

@@ -9,7 +9,7 @@ from unittest import mock
 
 import torch
 
-from sasp_core.splits.stored import read_split
+from sasp_core.splits.store.opening import read_split
 from sasp_core.training.backends.ultralytics.isolation import isolate
 from sasp_core.training.runs import Run
 

@@ -13,9 +13,9 @@ from sasp_core import SaspError, SaspKFold
 from sasp_core.search.components import components
 from sasp_core.search.vectors.neighbours import ABSENT, Exempt, nearest, pair_codes
 from sasp_core.search.vectors.similarity import search
-from sasp_core.splits.assign import assign
 from sasp_core.splits.balance import imbalance, imbalance_floor
-from sasp_core.splits.baselines import as_in_paper, at_random
+from sasp_core.splits.make.assign import assign
+from sasp_core.splits.make.baselines import as_in_paper, at_random
 from tests.builders import bursts
 
 pytestmark = pytest.mark.filterwarnings("ignore:Folds are uneven", "ignore:Some folds cannot")

@@ -15,7 +15,7 @@ from sasp_core import SaspError, audit, export_split, read_split, repair, split
 from sasp_core.demo import survey
 from sasp_core.reports.run_report import write_report
 from sasp_core.settings import Settings, TrainOptions
-from sasp_core.splits.manifest import SPLIT
+from sasp_core.splits.store.manifest import SPLIT
 from sasp_core.storage.results import add_to_result, writing
 from sasp_core.training.arms import create_comparison
 from sasp_core.training.ownership import COMPARISON

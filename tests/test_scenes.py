@@ -9,7 +9,7 @@ from sasp_core import SaspKFold, extend, split
 from sasp_core.links.analysis import analyse
 from sasp_core.links.verdicts import set_verdict
 from sasp_core.settings import Settings
-from sasp_core.splits.splitter import Splitter
+from sasp_core.splits.make.splitter import Splitter
 from tests.builders import bursts, own_vectors, photo, write
 from tests.test_folds import folds_of
 

@@ -11,7 +11,7 @@ from sasp_core.audits.tuning import Tuner
 from sasp_core.links.analysis import analyse
 from sasp_core.links.verdicts import set_verdict
 from sasp_core.settings import Settings, TrainOptions
-from sasp_core.splits.splitter import Splitter
+from sasp_core.splits.make.splitter import Splitter
 from sasp_core.training.arms import create_comparison
 from tests.builders import bursts, own_vectors, photo, sasp, write
 

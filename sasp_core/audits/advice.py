@@ -7,7 +7,7 @@ from sasp_core.errors import SplitError
 from sasp_core.notices import RefusedError
 from sasp_core.progress import Progress, silent
 from sasp_core.splits.existing import partition_of
-from sasp_core.splits.splitter import Splitter
+from sasp_core.splits.make.splitter import Splitter
 from sasp_core.words import few
 
 

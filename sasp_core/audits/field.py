@@ -16,8 +16,8 @@ from sasp_core.links.analysis import Analysis
 from sasp_core.progress import Progress
 from sasp_core.search.vectors.neighbours import Rows, nearest
 from sasp_core.settings import Settings
-from sasp_core.splits.layout import layout_of
-from sasp_core.splits.partition import training_folds
+from sasp_core.splits.make.layout import layout_of
+from sasp_core.splits.model import training_folds
 
 BEYOND = "beyond"
 FARTHEST = 12

@@ -16,7 +16,7 @@ from sasp_core.notices import Code, Notice, texts
 from sasp_core.search.vectors.neighbours import Mask, Rows
 from sasp_core.splits.balance import balance_columns, imbalance, totals_by
 from sasp_core.splits.existing import Existing
-from sasp_core.splits.partition import training_folds
+from sasp_core.splits.model import training_folds
 from sasp_core.storage.files import FORMAT_VERSION
 from sasp_core.words import few
 

@@ -9,10 +9,10 @@ from sasp_core.notices import Code, Notice
 from sasp_core.progress import Progress, silent
 from sasp_core.search.vectors.neighbours import pair_rows
 from sasp_core.settings import CUTOFF
-from sasp_core.splits import advice
 from sasp_core.splits.existing import Existing, partition_of
-from sasp_core.splits.partition import DROPPED, Partition
-from sasp_core.splits.record import Caveat
+from sasp_core.splits.make import advice
+from sasp_core.splits.model import DROPPED, Partition
+from sasp_core.splits.store.record import Caveat
 
 
 def audit_existing(existing: Existing, cutoff: float = CUTOFF, progress: Progress = silent) -> Audit:

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.audits.field import FieldCheck, check_field
+from sasp_core.audits.rungs import MOST_PROPOSALS, STRICTNESS, TITLES, Draws, draw_rungs, proposed
 from sasp_core.audits.stand_in import DISTANCES, MOST_QUERIES, StandIn
 from sasp_core.links.analysis import Analysis
 from sasp_core.notices import Code, Notice, texts
 from sasp_core.progress import Progress, silent
 from sasp_core.settings import Settings
-from sasp_core.splits.partition import Partition
-from sasp_core.splits.rungs import MOST_PROPOSALS, STRICTNESS, TITLES, Draws, draw_rungs, proposed
-from sasp_core.splits.splitter import Splitter
+from sasp_core.splits.make.splitter import Splitter
+from sasp_core.splits.model import Partition
 
 _UNDER = {"audited": "under this split", "own": "under the dataset's own split", "random": "under a random split"}
 

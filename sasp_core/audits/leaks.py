@@ -9,7 +9,7 @@ from sasp_core.dataset.structure.fold_table import Listed
 from sasp_core.links.edges import Crossings, Sides
 from sasp_core.links.graph import LinkGraph
 from sasp_core.progress import Progress, silent
-from sasp_core.splits.partition import held_out_folds
+from sasp_core.splits.model import held_out_folds
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from sasp_core.progress import Progress, silent
 from sasp_core.search.vectors.neighbours import Rows, nearest
 from sasp_core.search.vectors.similarity import Similarity
 from sasp_core.settings import CUTOFF
-from sasp_core.splits.partition import Partition, held_out_folds, training_folds
+from sasp_core.splits.model import Partition, held_out_folds, training_folds
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from sasp_core.audits.leaks import Leaks
 from sasp_core.links.edges import Link
 from sasp_core.links.similar import SIMILAR
 from sasp_core.links.sources.verdict import VERDICT
-from sasp_core.splits.partition import training_folds
+from sasp_core.splits.model import training_folds
 
 
 def likely_pairs(audit: Audit) -> list[Link]:

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from sasp_core.audits.rungs import SEEDS
 from sasp_core.dataset.labels import Regions
 from sasp_core.dataset.model import Dataset
 from sasp_core.links.analysis import Analysis
 from sasp_core.search.vectors.neighbours import Rows, nearest
-from sasp_core.splits.partition import Partition, held_out_folds, training_folds
-from sasp_core.splits.rungs import SEEDS
+from sasp_core.splits.model import Partition, held_out_folds, training_folds
 
 MOST_QUERIES = 2000
 """Only held-out images are sampled. Thinning the training data would remove the very copies that inflate a score."""

@@ -21,11 +21,11 @@ from sasp_core.search.vectors.forest import Forest
 from sasp_core.search.vectors.maps import map_rows
 from sasp_core.search.vectors.neighbours import Rows
 from sasp_core.splits.existing import partition_of
-from sasp_core.splits.manifest import Split
-from sasp_core.splits.partition import DROPPED, Partition
-from sasp_core.splits.plan import Plan
-from sasp_core.splits.planner import taus_down_to
-from sasp_core.splits.splitter import Splitter
+from sasp_core.splits.make.plan import Plan
+from sasp_core.splits.make.planner import taus_down_to
+from sasp_core.splits.make.splitter import Splitter
+from sasp_core.splits.model import DROPPED, Partition
+from sasp_core.splits.store.manifest import Split
 
 QUICK_PAIRS = 2e9
 """An exact search of this many pairs takes some ten seconds on two cores."""

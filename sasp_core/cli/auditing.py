@@ -12,7 +12,7 @@ from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
 
 if TYPE_CHECKING:
-    from sasp_core.splits.revision import Revision
+    from sasp_core.splits.revise.revision import Revision
 
 OptionalOut = Annotated[Path | None, typer.Option(help="The folder to write. Without it, only the cost is shown.")]
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from sasp_core.audits.ladder import Ladder
     from sasp_core.dataset.model import Dataset
     from sasp_core.dataset.structure.proposals import Proposal
-    from sasp_core.splits.manifest import Split
+    from sasp_core.splits.store.manifest import Split
 
 _LOG_EVERY = 15
 _PROBLEMS_SHOWN = 10

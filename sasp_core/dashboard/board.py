@@ -15,7 +15,7 @@ from sasp_core.links.analysis import Analysis
 from sasp_core.notices import RefusedError
 from sasp_core.reports.charts import pictures
 from sasp_core.search.vectors.maps import MAX_POINTS
-from sasp_core.splits.manifest import Split
+from sasp_core.splits.store.manifest import Split
 from sasp_core.words import short_names
 
 _MAP, _MAP_ABOVE_WARNINGS = 374, 232  # heights at which a 900 px window shows all

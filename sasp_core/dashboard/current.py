@@ -22,12 +22,12 @@ from sasp_core.links.verdicts import snapshot
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress
 from sasp_core.settings import ReadOptions, Settings
-from sasp_core.splits.adopting import adopted
 from sasp_core.splits.existing import Existing, find_existing
-from sasp_core.splits.manifest import Split
-from sasp_core.splits.repair import repair_existing
-from sasp_core.splits.revision import Revision
-from sasp_core.splits.stored import split_folder
+from sasp_core.splits.revise.adopting import adopted
+from sasp_core.splits.revise.repair import repair_existing
+from sasp_core.splits.revise.revision import Revision
+from sasp_core.splits.store.manifest import Split
+from sasp_core.splits.store.opening import split_folder
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from sasp_core.export.formats import formats_for
 from sasp_core.export.writer import export_split
 from sasp_core.notices import Code, Notice
 from sasp_core.paths import user_path
-from sasp_core.splits.manifest import Split
+from sasp_core.splits.store.manifest import Split
 from sasp_core.storage.files import read_stored
 from sasp_core.words import shell_command
 

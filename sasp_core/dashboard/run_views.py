@@ -17,7 +17,7 @@ from sasp_core.paths import user_path
 from sasp_core.reports.charts import training
 from sasp_core.reports.comparison_report import comparison_files
 from sasp_core.settings import IMAGE_SIZES, QUICK, TrainOptions
-from sasp_core.splits.manifest import Split
+from sasp_core.splits.store.manifest import Split
 from sasp_core.training.comparison import Comparison
 from sasp_core.training.planning import from_scratch, relocated, runs_folder
 from sasp_core.training.runs import Run, launch

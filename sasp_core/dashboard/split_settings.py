@@ -7,7 +7,7 @@ from sasp_core.dashboard.address import bound, change
 from sasp_core.dashboard.workspace import Workspace
 from sasp_core.notices import RefusedError
 from sasp_core.settings import MAX_FOLDS, Settings
-from sasp_core.splits.splitter import Splitter
+from sasp_core.splits.make.splitter import Splitter
 
 _METHODS = {"sasp": "SASP", "paper": "The paper's Algorithm 1", "random": "Random"}
 _RUNGS = {"Links": (), "Scenes": ("scene",), "Whole domains": ("domain",)}  # and the terms that each brings

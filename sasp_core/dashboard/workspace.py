@@ -24,8 +24,8 @@ from sasp_core.paths import user_path
 from sasp_core.progress import Progress
 from sasp_core.search.vectors.similarity import LOWEST_TAU
 from sasp_core.settings import GroupSource
-from sasp_core.splits.manifest import Split
-from sasp_core.splits.splitter import Splitter
+from sasp_core.splits.make.splitter import Splitter
+from sasp_core.splits.store.manifest import Split
 
 _QUICK_LISTING = 0.25
 _EMBEDDED_FIRST = 500  # images; the proof for fewer is hardly worth not waiting for

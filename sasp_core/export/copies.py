@@ -6,7 +6,7 @@ from sasp_core.dataset.structure.groups import from_values
 from sasp_core.dataset.structure.hints import roboflow_sources
 from sasp_core.search.components import first_with_key, in_order, merged
 from sasp_core.search.vectors.neighbours import Mask
-from sasp_core.splits.manifest import Split
+from sasp_core.splits.store.manifest import Split
 
 
 def spare_copies(split: Split) -> Mask:

@@ -13,7 +13,7 @@ from sasp_core.export.ownership import ExportKind
 from sasp_core.notices import Code, Fix, Notice, Remedy, texts
 from sasp_core.progress import Progress, silent
 from sasp_core.schema import switch
-from sasp_core.splits.manifest import Split
+from sasp_core.splits.store.manifest import Split
 from sasp_core.storage.folders import folder_name
 from sasp_core.storage.results import writing
 

@@ -16,7 +16,7 @@ from sasp_core.reports.charts.inline import data_url
 from sasp_core.reports.charts.theme import Figure
 from sasp_core.reports.html import render
 from sasp_core.reports.ladder_chart import caption, ladder_html
-from sasp_core.splits.partition import held_out_folds
+from sasp_core.splits.model import held_out_folds
 from sasp_core.storage.ledger import ResultKind
 from sasp_core.storage.tables import as_csv
 from sasp_core.words import short_names

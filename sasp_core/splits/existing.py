@@ -16,9 +16,9 @@ from sasp_core.notices import Code, Fix, Notice, Remedy
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.settings import GroupSource, ReadOptions, Settings
-from sasp_core.splits.manifest import Split
-from sasp_core.splits.partition import DROPPED, Partition
-from sasp_core.splits.stored import is_ours, open_split
+from sasp_core.splits.model import DROPPED, Partition
+from sasp_core.splits.store.manifest import Split
+from sasp_core.splits.store.opening import is_ours, open_split
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,10 +15,10 @@ from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.search.vectors.neighbours import Rows
 from sasp_core.settings import Method, Settings, TrainOptions
-from sasp_core.splits.manifest import Split
-from sasp_core.splits.pool import GivenTest, make_pool
-from sasp_core.splits.record import Drop
-from sasp_core.splits.splitter import Splitter
+from sasp_core.splits.make.pool import GivenTest, make_pool
+from sasp_core.splits.make.splitter import Splitter
+from sasp_core.splits.store.manifest import Split
+from sasp_core.splits.store.record import Drop
 from sasp_core.storage.files import FORMAT_VERSION, write_json
 from sasp_core.storage.results import recover, writing
 from sasp_core.training.comparison import ARMS, MIN_SLICE, Comparison, arms_of

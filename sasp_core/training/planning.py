@@ -11,9 +11,9 @@ from sasp_core.links.analysis import Analysis, analyse
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.settings import TrainOptions
-from sasp_core.splits.manifest import Split
-from sasp_core.splits.partition import Round
-from sasp_core.splits.stored import read_split
+from sasp_core.splits.model import Round
+from sasp_core.splits.store.manifest import Split
+from sasp_core.splits.store.opening import read_split
 from sasp_core.storage.files import write_json, write_whole
 from sasp_core.storage.folders import home_folder
 from sasp_core.storage.results import recover, writing

@@ -38,7 +38,7 @@ def _turn(run: Run) -> Iterator[None]:
 
 
 def execute(run: Run) -> None:
-    from sasp_core.splits.stored import read_split
+    from sasp_core.splits.store.opening import read_split
     from sasp_core.training.backends.ultralytics.isolation import isolate
 
     isolate()

@@ -16,7 +16,7 @@ from sasp_core.export.folders import folder_names, write_folders
 from sasp_core.export.images import ImagePlacer
 from sasp_core.export.yolo import write_yolo
 from sasp_core.features.devices import devices, fallbacks
-from sasp_core.splits.manifest import Split
+from sasp_core.splits.store.manifest import Split
 from sasp_core.storage.files import read_stored
 from sasp_core.storage.ledger import record_files
 from sasp_core.training.backends.ultralytics.isolation import private_folder

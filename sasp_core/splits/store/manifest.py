@@ -13,8 +13,8 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.notices import Notice
 from sasp_core.search.vectors.neighbours import Rows
 from sasp_core.settings import Settings
-from sasp_core.splits.partition import Partition
-from sasp_core.splits.record import SplitRecord
+from sasp_core.splits.model import Partition
+from sasp_core.splits.store.record import SplitRecord
 from sasp_core.storage.cache import digest
 from sasp_core.storage.files import SPLIT_VERSION
 from sasp_core.storage.ledger import ResultKind

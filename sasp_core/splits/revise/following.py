@@ -15,7 +15,7 @@ from sasp_core.progress import Progress
 from sasp_core.search.components import first_with_key, in_order, merged, sizes_of
 from sasp_core.search.vectors.neighbours import Mask, Rows, nearest, rows_by_label
 from sasp_core.splits.balance import totals_by
-from sasp_core.splits.manifest import Split
+from sasp_core.splits.store.manifest import Split
 
 Folds = NDArray[np.int32]
 

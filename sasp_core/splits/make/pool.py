@@ -14,10 +14,10 @@ from sasp_core.search.components import first_with_key, in_order, merged, sizes_
 from sasp_core.search.vectors.neighbours import Mask, Rows
 from sasp_core.settings import Settings
 from sasp_core.splits.balance import balance_columns
-from sasp_core.splits.cut import Cut, Cutter, oversized
-from sasp_core.splits.layout import Layout, layout_of
-from sasp_core.splits.plan import MIN_FILL, Plan, balanced
-from sasp_core.splits.record import Drop
+from sasp_core.splits.make.cut import Cut, Cutter, oversized
+from sasp_core.splits.make.layout import Layout, layout_of
+from sasp_core.splits.make.plan import MIN_FILL, Plan, balanced
+from sasp_core.splits.store.record import Drop
 
 MAX_SHED = 0.10
 """A test set that is linked to more than this share of the other images is beyond saving."""

@@ -12,11 +12,11 @@ from sasp_core.notices import Code, Fix, Notice, RefusedError, Remedy
 from sasp_core.search.components import sizes_of
 from sasp_core.settings import DEFAULT_FOLDS, Settings
 from sasp_core.splits.balance import totals_by
-from sasp_core.splits.cut import oversized
-from sasp_core.splits.partition import Partition
-from sasp_core.splits.plan import Plan
-from sasp_core.splits.planner import Planner
-from sasp_core.splits.record import SearchRecord
+from sasp_core.splits.make.cut import oversized
+from sasp_core.splits.make.plan import Plan
+from sasp_core.splits.make.planner import Planner
+from sasp_core.splits.model import Partition
+from sasp_core.splits.store.record import SearchRecord
 
 _USELESS = 0.1  # of a fold's size
 _LOPSIDED = 0.25

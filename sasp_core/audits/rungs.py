@@ -10,12 +10,12 @@ from sasp_core.dataset.structure.fold_table import has_own_split, own_split
 from sasp_core.dataset.structure.proposals import Basis, Proposal
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import in_order
-from sasp_core.splits.baselines import at_random
 from sasp_core.splits.existing import partition_of
-from sasp_core.splits.gathering import by_majority
-from sasp_core.splits.partition import DROPPED, Partition
-from sasp_core.splits.plan import balanced
-from sasp_core.splits.splitter import Splitter
+from sasp_core.splits.make.baselines import at_random
+from sasp_core.splits.make.gathering import by_majority
+from sasp_core.splits.make.plan import balanced
+from sasp_core.splits.make.splitter import Splitter
+from sasp_core.splits.model import DROPPED, Partition
 
 SEEDS = 5
 MOST_PROPOSALS = 6

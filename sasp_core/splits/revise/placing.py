@@ -11,12 +11,12 @@ from sasp_core.links.edges import sides_of
 from sasp_core.progress import Progress
 from sasp_core.search.components import first_with_key, in_order, merged
 from sasp_core.search.vectors.neighbours import Mask, Rows
-from sasp_core.splits.assign import assign
 from sasp_core.splits.balance import balance_columns, totals_by
-from sasp_core.splits.following import Folds, blocks_of, domain_guide, hint_guide, scene_guide
-from sasp_core.splits.manifest import Split
-from sasp_core.splits.partition import DROPPED
-from sasp_core.splits.record import Caveat
+from sasp_core.splits.make.assign import assign
+from sasp_core.splits.model import DROPPED
+from sasp_core.splits.revise.following import Folds, blocks_of, domain_guide, hint_guide, scene_guide
+from sasp_core.splits.store.manifest import Split
+from sasp_core.splits.store.record import Caveat
 
 Linked = Callable[[int], Rows]
 

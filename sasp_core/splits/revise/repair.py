@@ -12,14 +12,14 @@ from sasp_core.search.components import components, merged
 from sasp_core.search.vectors.neighbours import Mask
 from sasp_core.settings import Settings
 from sasp_core.splits.existing import Existing, partition_of
-from sasp_core.splits.layout import layout_if_named, settings_of_shape
-from sasp_core.splits.partition import DROPPED, Partition
-from sasp_core.splits.plan import MIN_FILL
-from sasp_core.splits.planner import Choice
-from sasp_core.splits.pool import MAX_SHED
-from sasp_core.splits.record import Caveat, Drop
-from sasp_core.splits.recording import Account
-from sasp_core.splits.revision import Revision, revised_split
+from sasp_core.splits.make.layout import layout_if_named, settings_of_shape
+from sasp_core.splits.make.plan import MIN_FILL
+from sasp_core.splits.make.planner import Choice
+from sasp_core.splits.make.pool import MAX_SHED
+from sasp_core.splits.make.recording import Account
+from sasp_core.splits.model import DROPPED, Partition
+from sasp_core.splits.revise.revision import Revision, revised_split
+from sasp_core.splits.store.record import Caveat, Drop
 
 
 def repair_existing(existing: Existing, *, move_test: bool = False, progress: Progress = silent) -> Revision:

@@ -10,8 +10,8 @@ from sasp_core.links.analysis import Analysis
 from sasp_core.links.domains import MAX_DOMAINS
 from sasp_core.links.scenes import Scenes
 from sasp_core.search.components import in_order
-from sasp_core.splits.plan import MIN_FILL, Plan
-from sasp_core.splits.planner import WORSE_BY, Gather, Planner
+from sasp_core.splits.make.plan import MIN_FILL, Plan
+from sasp_core.splits.make.planner import WORSE_BY, Gather, Planner
 
 _BEYOND_CLUSTERS = 0.03  # the imbalance that scenes may always add to that of the clusters in them
 _SIZE_SLACK = 0.15

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from sasp_core.links.analysis import Analysis
 from sasp_core.settings import Settings
-from sasp_core.splits.advice import about_sizes
 from sasp_core.splits.balance import balance_columns, totals_by
-from sasp_core.splits.manifest import Split
-from sasp_core.splits.partition import DROPPED, Partition
-from sasp_core.splits.plan import Plan
-from sasp_core.splits.recording import Account, record_split
+from sasp_core.splits.make.advice import about_sizes
+from sasp_core.splits.make.plan import Plan
+from sasp_core.splits.make.recording import Account, record_split
+from sasp_core.splits.model import DROPPED, Partition
+from sasp_core.splits.store.manifest import Split
 
 
 @dataclass(frozen=True, eq=False, repr=False)

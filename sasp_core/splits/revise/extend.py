@@ -10,15 +10,15 @@ from sasp_core.progress import Progress, silent
 from sasp_core.search.components import in_order, merged
 from sasp_core.search.vectors.neighbours import Mask
 from sasp_core.splits.existing import Existing, verdicts_for
-from sasp_core.splits.layout import layout_if_named
-from sasp_core.splits.manifest import Split
-from sasp_core.splits.partition import DROPPED, Partition
-from sasp_core.splits.placing import Placer
-from sasp_core.splits.planner import Choice
-from sasp_core.splits.record import Caveat, Drop
-from sasp_core.splits.recording import Account
-from sasp_core.splits.revision import Revision, revised_split
-from sasp_core.splits.stored import Changes
+from sasp_core.splits.make.layout import layout_if_named
+from sasp_core.splits.make.planner import Choice
+from sasp_core.splits.make.recording import Account
+from sasp_core.splits.model import DROPPED, Partition
+from sasp_core.splits.revise.placing import Placer
+from sasp_core.splits.revise.revision import Revision, revised_split
+from sasp_core.splits.store.manifest import Split
+from sasp_core.splits.store.opening import Changes
+from sasp_core.splits.store.record import Caveat, Drop
 
 
 def extend_split(old: Split, changes: Changes, device: str = "auto", progress: Progress = silent) -> Revision:

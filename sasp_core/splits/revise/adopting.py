@@ -3,13 +3,13 @@
 import numpy as np
 
 from sasp_core.splits.existing import Existing, partition_of
-from sasp_core.splits.layout import settings_of_shape
-from sasp_core.splits.manifest import Split
-from sasp_core.splits.partition import DROPPED, Partition
-from sasp_core.splits.planner import Choice
-from sasp_core.splits.record import Caveat, Drop
-from sasp_core.splits.recording import Account
-from sasp_core.splits.revision import revised_split
+from sasp_core.splits.make.layout import settings_of_shape
+from sasp_core.splits.make.planner import Choice
+from sasp_core.splits.make.recording import Account
+from sasp_core.splits.model import DROPPED, Partition
+from sasp_core.splits.revise.revision import revised_split
+from sasp_core.splits.store.manifest import Split
+from sasp_core.splits.store.record import Caveat, Drop
 
 
 def adopted(existing: Existing) -> Split:

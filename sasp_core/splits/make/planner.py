@@ -12,11 +12,11 @@ from sasp_core.notices import Code, Fix, Notice, RefusedError, Remedy
 from sasp_core.search.components import merged, sizes_of
 from sasp_core.search.vectors.forest import Forest
 from sasp_core.settings import Method
-from sasp_core.splits.assign import rebalance
 from sasp_core.splits.balance import balance_columns, imbalance, totals_by
-from sasp_core.splits.baselines import as_in_paper, at_random
-from sasp_core.splits.layout import Layout
-from sasp_core.splits.plan import Plan, balanced
+from sasp_core.splits.make.assign import rebalance
+from sasp_core.splits.make.baselines import as_in_paper, at_random
+from sasp_core.splits.make.layout import Layout
+from sasp_core.splits.make.plan import Plan, balanced
 
 STEP = 0.002
 LOWEST_AUTO_TAU = 0.85

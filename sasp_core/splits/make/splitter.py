@@ -14,16 +14,16 @@ from sasp_core.search.components import in_order
 from sasp_core.search.vectors.forest import Forest, no_forest
 from sasp_core.search.vectors.similarity import LOWEST_TAU
 from sasp_core.settings import Settings
-from sasp_core.splits import advice
-from sasp_core.splits.baselines import at_random
-from sasp_core.splits.gathering import into_domains, into_scenes
-from sasp_core.splits.manifest import Split
-from sasp_core.splits.partition import DROPPED, Partition
-from sasp_core.splits.plan import Plan
-from sasp_core.splits.planner import Choice, Gather, Planner
-from sasp_core.splits.pool import Pool, make_pool
-from sasp_core.splits.record import Caveat, CutRecord
-from sasp_core.splits.recording import Account, record_split
+from sasp_core.splits.make import advice
+from sasp_core.splits.make.baselines import at_random
+from sasp_core.splits.make.gathering import into_domains, into_scenes
+from sasp_core.splits.make.plan import Plan
+from sasp_core.splits.make.planner import Choice, Gather, Planner
+from sasp_core.splits.make.pool import Pool, make_pool
+from sasp_core.splits.make.recording import Account, record_split
+from sasp_core.splits.model import DROPPED, Partition
+from sasp_core.splits.store.manifest import Split
+from sasp_core.splits.store.record import Caveat, CutRecord
 
 
 class Splitter:

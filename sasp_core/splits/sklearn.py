@@ -19,10 +19,10 @@ from sasp_core.links.scenes import affinities
 from sasp_core.search.components import in_order
 from sasp_core.search.vectors.forest import no_forest
 from sasp_core.settings import Settings
-from sasp_core.splits.gathering import into_scenes
-from sasp_core.splits.layout import layout_of
-from sasp_core.splits.plan import Plan
-from sasp_core.splits.planner import LOWEST_AUTO_TAU, Planner
+from sasp_core.splits.make.gathering import into_scenes
+from sasp_core.splits.make.layout import layout_of
+from sasp_core.splits.make.plan import Plan
+from sasp_core.splits.make.planner import LOWEST_AUTO_TAU, Planner
 from sasp_core.words import few
 
 

@@ -16,8 +16,8 @@ from sasp_core.search.components import first_with_key, in_order, merged, sizes_
 from sasp_core.search.vectors.neighbours import Mask, Rows, rows_by_label
 from sasp_core.settings import CutKind
 from sasp_core.splits.balance import balance_columns, totals_by
-from sasp_core.splits.plan import Plan, balanced
-from sasp_core.splits.seams import Atoms, Blocks, without_hidden_links, without_listed_links
+from sasp_core.splits.make.plan import Plan, balanced
+from sasp_core.splits.make.seams import Atoms, Blocks, without_hidden_links, without_listed_links
 
 _OVERFILL = 1.15  # a cluster may pass a fold's room by this much before it is cut
 _ORDERS = 16

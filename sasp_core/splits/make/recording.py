@@ -10,12 +10,12 @@ from sasp_core.links.analysis import Analysis
 from sasp_core.links.verdicts import to_stored
 from sasp_core.notices import Notice
 from sasp_core.settings import Settings
-from sasp_core.splits import advice
-from sasp_core.splits.manifest import Split
-from sasp_core.splits.partition import Partition
-from sasp_core.splits.plan import Plan
-from sasp_core.splits.planner import Choice
-from sasp_core.splits.record import Caveat, CutRecord, Drop, SearchRecord, SplitRecord
+from sasp_core.splits.make import advice
+from sasp_core.splits.make.plan import Plan
+from sasp_core.splits.make.planner import Choice
+from sasp_core.splits.model import Partition
+from sasp_core.splits.store.manifest import Split
+from sasp_core.splits.store.record import Caveat, CutRecord, Drop, SearchRecord, SplitRecord
 
 
 @dataclass(frozen=True)

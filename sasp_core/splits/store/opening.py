@@ -17,10 +17,10 @@ from sasp_core.features.hashing import hash_files
 from sasp_core.links.analysis import Source, as_dataset
 from sasp_core.paths import user_path
 from sasp_core.settings import Settings
-from sasp_core.splits.earlier import as_first_read, is_revised
-from sasp_core.splits.manifest import COLUMNS, SPLIT, Split
-from sasp_core.splits.partition import DROPPED, Partition
-from sasp_core.splits.record import Caveat, SplitRecord
+from sasp_core.splits.model import DROPPED, Partition
+from sasp_core.splits.store.manifest import COLUMNS, SPLIT, Split
+from sasp_core.splits.store.migrations import as_first_read, is_revised
+from sasp_core.splits.store.record import Caveat, SplitRecord
 from sasp_core.storage.files import SPLIT_VERSION, DamagedError, read_stored
 from sasp_core.storage.results import recover
 from sasp_core.storage.tables import escaped

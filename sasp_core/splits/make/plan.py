@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sasp_core.search.components import sizes_of
-from sasp_core.splits.assign import assign
 from sasp_core.splits.balance import imbalance, imbalance_floor, totals_by
-from sasp_core.splits.partition import DROPPED
+from sasp_core.splits.make.assign import assign
+from sasp_core.splits.model import DROPPED
 
 MIN_FILL = 0.5
 

@@ -1,0 +1,1 @@
+"""Making a split: set aside, cluster, gather, assign."""

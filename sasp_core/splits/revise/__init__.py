@@ -1,0 +1,1 @@
+"""Changing an existing split as little as possible."""

@@ -1,0 +1,1 @@
+"""A split's files, and opening those of any version."""
