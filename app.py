@@ -2,9 +2,10 @@
 
 import streamlit as st
 
-from sasp_core.dashboard import opening, ui
-from sasp_core.dashboard.address import dataset_path
-from sasp_core.dashboard.page import frame
+from sasp_core.dashboard.state.address import dataset_path
+from sasp_core.dashboard.views import opening
+from sasp_core.dashboard.views.page import frame
+from sasp_core.dashboard.widgets import ui
 
 with frame("Dataset") as header:
     if path := dataset_path():
@@ -34,9 +35,9 @@ with frame("Dataset") as header:
         st.stop()
 
     # Imported here so that the first screen does not wait for the numerical libraries.
-    from sasp_core.dashboard.chooser import show_current
-    from sasp_core.dashboard.overview import overview
-    from sasp_core.dashboard.workspace import Workspace
+    from sasp_core.dashboard.state.workspace import Workspace
+    from sasp_core.dashboard.views.chooser import show_current
+    from sasp_core.dashboard.views.overview import overview
 
     workspace = Workspace(path)
     workspace.show_faults()

@@ -2,10 +2,13 @@
 
 import streamlit as st
 
-from sasp_core.dashboard import address, auditing, exporting, jobs, remedies, ui, verdicts
-from sasp_core.dashboard.ladder import show_ladder
-from sasp_core.dashboard.page import lead_to, open_page
-from sasp_core.dashboard.projections import start_map
+from sasp_core.dashboard.state import address, jobs, remedies
+from sasp_core.dashboard.state.navigation import lead_to
+from sasp_core.dashboard.state.projections import start_map
+from sasp_core.dashboard.views import auditing, exporting
+from sasp_core.dashboard.views.ladder import show_ladder
+from sasp_core.dashboard.views.page import open_page
+from sasp_core.dashboard.widgets import ui, verdicts
 from sasp_core.reports import audit_report
 
 OTHER = "A folder of training images, then Enter"

@@ -2,9 +2,12 @@
 
 import streamlit as st
 
-from sasp_core.dashboard import exporting, remedies, ui
-from sasp_core.dashboard.chooser import saved_split
-from sasp_core.dashboard.page import lead_to, open_page
+from sasp_core.dashboard.state import remedies
+from sasp_core.dashboard.state.navigation import lead_to
+from sasp_core.dashboard.views import exporting
+from sasp_core.dashboard.views.chooser import saved_split
+from sasp_core.dashboard.views.page import open_page
+from sasp_core.dashboard.widgets import ui
 from sasp_core.notices import Code
 
 with open_page("Export", "How do I take these folds with me?") as current:

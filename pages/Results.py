@@ -2,10 +2,13 @@
 
 import streamlit as st
 
-from sasp_core.dashboard import address, jobs, run_views, ui
-from sasp_core.dashboard.current import Current
-from sasp_core.dashboard.page import lead_to, open_page
-from sasp_core.dashboard.workspace import Workspace, file_stamp
+from sasp_core.dashboard.state import address, jobs
+from sasp_core.dashboard.state.current import Current
+from sasp_core.dashboard.state.navigation import lead_to
+from sasp_core.dashboard.state.workspace import Workspace, file_stamp
+from sasp_core.dashboard.views import run_views
+from sasp_core.dashboard.views.page import open_page
+from sasp_core.dashboard.widgets import ui
 from sasp_core.reports import run_report
 from sasp_core.reports.charts import training
 from sasp_core.storage.tables import records_as_csv

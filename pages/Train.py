@@ -2,9 +2,12 @@
 
 import streamlit as st
 
-from sasp_core.dashboard import address, exporting, jobs, remedies, run_views, ui
-from sasp_core.dashboard.components import load_plotly
-from sasp_core.dashboard.page import errors_shown, lead_to, open_page
+from sasp_core.dashboard.state import address, jobs, remedies
+from sasp_core.dashboard.state.navigation import errors_shown, lead_to
+from sasp_core.dashboard.views import exporting, run_views
+from sasp_core.dashboard.views.page import open_page
+from sasp_core.dashboard.widgets import ui
+from sasp_core.dashboard.widgets.components import load_plotly
 from sasp_core.features.devices import devices, fallbacks
 from sasp_core.progress import Progress
 from sasp_core.training.arms import create_comparison

@@ -3,15 +3,18 @@
 import streamlit as st
 
 from sasp_core.audits.tuning import Tuner
-from sasp_core.dashboard import jobs, ui, verdicts
-from sasp_core.dashboard.address import TUNED, change, tabs
-from sasp_core.dashboard.board import await_exact, board, map_of, pending, show_images
-from sasp_core.dashboard.components import load_plotly
-from sasp_core.dashboard.ladder import rung_of, show_ladder
-from sasp_core.dashboard.page import lead_to, open_page
-from sasp_core.dashboard.pairs import show_pairs
-from sasp_core.dashboard.projections import start_map
-from sasp_core.dashboard.split_settings import about_strictness, settings_menu, splitter_or_ways_out, strictness
+from sasp_core.dashboard.state import jobs
+from sasp_core.dashboard.state.address import TUNED, change, tabs
+from sasp_core.dashboard.state.current import splitter_or_ways_out
+from sasp_core.dashboard.state.navigation import lead_to
+from sasp_core.dashboard.state.projections import start_map
+from sasp_core.dashboard.views.board import await_exact, board, map_of, pending, show_images
+from sasp_core.dashboard.views.ladder import rung_of, show_ladder
+from sasp_core.dashboard.views.page import open_page
+from sasp_core.dashboard.views.split_settings import about_strictness, settings_menu, strictness
+from sasp_core.dashboard.widgets import ui, verdicts
+from sasp_core.dashboard.widgets.components import load_plotly
+from sasp_core.dashboard.widgets.pairs import show_pairs
 from sasp_core.errors import SplitError
 from sasp_core.reports.charts import splits
 from sasp_core.splits.balance import purity

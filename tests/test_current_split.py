@@ -112,7 +112,7 @@ def test_a_verdict_that_a_saved_split_carries_can_be_withdrawn(page, address, le
 # A server that takes any dataset for a large one, and matches no pixels until the file "go" exists.
 HELD_BACK = """
 import pathlib, time
-from sasp_core.dashboard import workspace
+from sasp_core.dashboard.state import workspace
 from sasp_core.links.sources import overlap
 from streamlit.web import cli
 

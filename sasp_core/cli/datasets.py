@@ -17,7 +17,7 @@ def app(
     browser: Annotated[bool, typer.Option(help="Open it in a browser.")] = True,
 ) -> None:
     """Serve the dashboard, on this machine only."""
-    from sasp_core.dashboard.launcher import serve
+    from sasp_core.dashboard.server.launcher import serve
 
     serve(dataset, port=port, browser=browser)
 

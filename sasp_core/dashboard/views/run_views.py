@@ -8,10 +8,11 @@ from typing import Any
 
 import streamlit as st
 
-from sasp_core.dashboard import address, ui
-from sasp_core.dashboard.components import live_chart
-from sasp_core.dashboard.page import errors_shown
-from sasp_core.dashboard.wording import for_pages
+from sasp_core.dashboard.state import address
+from sasp_core.dashboard.state.navigation import errors_shown
+from sasp_core.dashboard.widgets import ui
+from sasp_core.dashboard.widgets.components import live_chart
+from sasp_core.dashboard.widgets.wording import for_pages
 from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
 from sasp_core.reports.charts import training

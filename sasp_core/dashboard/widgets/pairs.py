@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from sasp_core.dashboard import ui, verdicts
+from sasp_core.dashboard.widgets import ui, verdicts
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Link
 from sasp_core.links.sources.overlap import OVERLAP

@@ -5,12 +5,14 @@ import streamlit as st
 from numpy.typing import NDArray
 
 from sasp_core.audits.tuning import QUICK_PAIRS, Tuner, View
-from sasp_core.dashboard import board_contents, components, jobs, remedies, ui
-from sasp_core.dashboard.address import change, choice
-from sasp_core.dashboard.board_contents import COLOURINGS
-from sasp_core.dashboard.pairs import show_pairs
-from sasp_core.dashboard.projections import PROJECTIONS, positions
-from sasp_core.dashboard.workspace import Workspace
+from sasp_core.dashboard.state import jobs, remedies
+from sasp_core.dashboard.state.address import change, choice
+from sasp_core.dashboard.state.projections import PROJECTIONS, positions
+from sasp_core.dashboard.state.workspace import Workspace
+from sasp_core.dashboard.views import board_contents
+from sasp_core.dashboard.views.board_contents import COLOURINGS
+from sasp_core.dashboard.widgets import components, ui
+from sasp_core.dashboard.widgets.pairs import show_pairs
 from sasp_core.links.analysis import Analysis
 from sasp_core.notices import RefusedError
 from sasp_core.reports.charts import pictures

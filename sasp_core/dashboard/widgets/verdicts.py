@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from sasp_core.dashboard import ui
+from sasp_core.dashboard.widgets import ui
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Link
 from sasp_core.links.verdicts import Verdict, pair_of, set_verdict

@@ -7,11 +7,12 @@ import streamlit as st
 from sasp_core.audits.findings import Audit
 from sasp_core.audits.inquiry import audit_existing
 from sasp_core.audits.pairs import judged_pairs, leak_pairs, likely_pairs, lookalike_pairs
-from sasp_core.dashboard import address, jobs, remedies, ui
-from sasp_core.dashboard.address import change
-from sasp_core.dashboard.current import Current
-from sasp_core.dashboard.pairs import step_through
-from sasp_core.dashboard.workspace import folder_stamp
+from sasp_core.dashboard.state import address, jobs, remedies
+from sasp_core.dashboard.state.address import change
+from sasp_core.dashboard.state.current import Current
+from sasp_core.dashboard.state.workspace import folder_stamp
+from sasp_core.dashboard.widgets import ui
+from sasp_core.dashboard.widgets.pairs import step_through
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress
 from sasp_core.reports import audit_report

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import streamlit as st
 
-from sasp_core.dashboard import address, jobs, remedies, ui
-from sasp_core.dashboard.current import Current
-from sasp_core.dashboard.markup import Stat
-from sasp_core.dashboard.page import errors_shown, lead_to
+from sasp_core.dashboard.state import address, jobs, remedies
+from sasp_core.dashboard.state.current import Current
+from sasp_core.dashboard.state.navigation import errors_shown, lead_to
+from sasp_core.dashboard.widgets import ui
+from sasp_core.dashboard.widgets.markup import Stat
 from sasp_core.errors import SaspError
 from sasp_core.export.formats import formats_for
 from sasp_core.export.writer import export_split

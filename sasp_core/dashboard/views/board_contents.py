@@ -4,9 +4,10 @@ from functools import lru_cache
 from typing import Any
 
 from sasp_core.audits.tuning import Tuner, View
-from sasp_core.dashboard import markup, remedies
-from sasp_core.dashboard.components import Marker, chart_content, panel
-from sasp_core.dashboard.markup import Stat
+from sasp_core.dashboard.state import remedies
+from sasp_core.dashboard.widgets import markup
+from sasp_core.dashboard.widgets.components import Marker, chart_content, panel
+from sasp_core.dashboard.widgets.markup import Stat
 from sasp_core.notices import Notice
 from sasp_core.reports.charts import splits
 from sasp_core.reports.charts.theme import fold_colours

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 import streamlit as st
 from PIL import Image
 
-from sasp_core.dashboard import ui
-from sasp_core.dashboard.address import bound, change, dataset_path
+from sasp_core.dashboard.state.address import bound, change, dataset_path
+from sasp_core.dashboard.widgets import ui
 from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
 from sasp_core.settings import GroupSource
 
 if TYPE_CHECKING:
-    from sasp_core.dashboard.workspace import Workspace
+    from sasp_core.dashboard.state.workspace import Workspace
 
 
 def _open(path: str | Path) -> None:
@@ -138,7 +138,7 @@ def use_groups(source: GroupSource | None) -> None:
 
 
 def choose_groups(workspace: "Workspace") -> None:
-    from sasp_core.dashboard import jobs
+    from sasp_core.dashboard.state import jobs
     from sasp_core.dataset.structure.name_parts import name_starts
     from sasp_core.dataset.structure.proposals import propose_groups
 

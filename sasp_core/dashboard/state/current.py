@@ -12,17 +12,19 @@ from sasp_core.audits.advice import ladder_of
 from sasp_core.audits.findings import Audit
 from sasp_core.audits.inquiry import audit_existing
 from sasp_core.audits.ladder import Ladder
-from sasp_core.dashboard import jobs
-from sasp_core.dashboard.address import OF_TUNE, typed_path
-from sasp_core.dashboard.split_settings import splitter_or_ways_out
-from sasp_core.dashboard.workspace import Workspace, file_stamp
+from sasp_core.dashboard.state import jobs, remedies
+from sasp_core.dashboard.state.address import OF_TUNE, typed_path
+from sasp_core.dashboard.state.workspace import Workspace, file_stamp
+from sasp_core.dashboard.widgets import ui
 from sasp_core.dataset.structure.fold_table import own_split
 from sasp_core.links.analysis import Source
 from sasp_core.links.verdicts import snapshot
+from sasp_core.notices import RefusedError
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress
 from sasp_core.settings import ReadOptions, Settings
 from sasp_core.splits.existing import Existing, find_existing
+from sasp_core.splits.make.splitter import Splitter
 from sasp_core.splits.revise.adopting import adopted
 from sasp_core.splits.revise.repair import repair_existing
 from sasp_core.splits.revise.revision import Revision
@@ -166,3 +168,14 @@ class Current:
             *options.flags(),
             *["--move-test"] * (self.mend == "test"),
         ]
+
+
+def splitter_or_ways_out(workspace: Workspace) -> Splitter:
+    job = workspace.splitter_job
+    if not jobs.ended(job):
+        st.stop()
+    if not isinstance(job.error, RefusedError):
+        return jobs.result(job)
+    ui.note(remedies.worded(job.error.notice, has_buttons=True), "error", headline="These folds cannot be made")
+    remedies.offer([job.error.notice], workspace.settings)
+    st.stop()

@@ -8,15 +8,15 @@ from typing import Any, TypeVar
 import streamlit as st
 from PIL import Image
 
-from sasp_core.dashboard import markup
-from sasp_core.dashboard.wording import for_pages
+from sasp_core.dashboard.widgets import markup
+from sasp_core.dashboard.widgets.wording import for_pages
 from sasp_core.errors import explain
 from sasp_core.reports.charts.inline import data_url
 from sasp_core.reports.charts.theme import Figure, as_plotly
 
 T = TypeVar("T")
 
-ASSETS = Path(__file__).parent / "assets"
+ASSETS = Path(__file__).parents[1] / "assets"
 
 _MEANINGS = {
     "τ": "<b>τ</b> is the similarity above which two images share a fold.",

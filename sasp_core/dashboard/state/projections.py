@@ -12,8 +12,8 @@ import psutil
 import streamlit as st
 from numpy.typing import NDArray
 
-from sasp_core.dashboard import jobs
-from sasp_core.dashboard.workspace import Workspace
+from sasp_core.dashboard.state import jobs
+from sasp_core.dashboard.state.workspace import Workspace
 from sasp_core.search.vectors import maps
 from sasp_core.storage import cache
 

@@ -15,7 +15,7 @@ import numpy as np
 import streamlit as st
 from numpy.typing import NDArray
 
-from sasp_core.dashboard import ui
+from sasp_core.dashboard.widgets import ui
 from sasp_core.reports.charts.theme import MUTED, PALETTE, Figure, as_plotly, figure
 from sasp_core.reports.html import render
 

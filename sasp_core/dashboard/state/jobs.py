@@ -9,8 +9,8 @@ from typing import Any, Generic, TypeVar
 
 import streamlit as st
 
-from sasp_core.dashboard import ui
-from sasp_core.dashboard.page import ways_back
+from sasp_core.dashboard.state.navigation import ways_back
+from sasp_core.dashboard.widgets import ui
 from sasp_core.errors import SaspError, StoppedError
 from sasp_core.progress import Progress
 

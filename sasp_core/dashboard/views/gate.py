@@ -4,8 +4,8 @@ import hmac
 
 import streamlit as st
 
-from sasp_core.dashboard import ui
-from sasp_core.dashboard.secret import announce, token
+from sasp_core.dashboard.server.secret import announce, token
+from sasp_core.dashboard.widgets import ui
 
 _REMEMBERED = 30 * 24 * 3600
 

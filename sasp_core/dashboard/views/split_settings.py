@@ -2,12 +2,9 @@
 
 import streamlit as st
 
-from sasp_core.dashboard import jobs, remedies, ui
-from sasp_core.dashboard.address import bound, change
-from sasp_core.dashboard.workspace import Workspace
-from sasp_core.notices import RefusedError
+from sasp_core.dashboard.state.address import bound, change
+from sasp_core.dashboard.widgets import ui
 from sasp_core.settings import MAX_FOLDS, Settings
-from sasp_core.splits.make.splitter import Splitter
 
 _METHODS = {"sasp": "SASP", "paper": "The paper's Algorithm 1", "random": "Random"}
 _RUNGS = {"Links": (), "Scenes": ("scene",), "Whole domains": ("domain",)}  # and the terms that each brings
@@ -88,14 +85,3 @@ def settings_menu(settings: Settings, *, has_test_set: bool) -> None:
         bound(st.toggle, "Link images that share pixels", "overlap", settings.overlap)
         bound(st.toggle, "Ignore the existing test set", "resplit", settings.resplit)
         bound(st.toggle, "Keep large clusters whole, and accept uneven folds", "allow_uneven", settings.allow_uneven)
-
-
-def splitter_or_ways_out(workspace: Workspace) -> Splitter:
-    job = workspace.splitter_job
-    if not jobs.ended(job):
-        st.stop()
-    if not isinstance(job.error, RefusedError):
-        return jobs.result(job)
-    ui.note(remedies.worded(job.error.notice, has_buttons=True), "error", headline="These folds cannot be made")
-    remedies.offer([job.error.notice], workspace.settings)
-    st.stop()

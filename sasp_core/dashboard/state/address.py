@@ -6,8 +6,8 @@ from typing import Any
 
 import streamlit as st
 
-from sasp_core.dashboard import ui
-from sasp_core.dashboard.launcher import DATASET_VARIABLE
+from sasp_core.dashboard.server.launcher import DATASET_VARIABLE
+from sasp_core.dashboard.widgets import ui
 from sasp_core.errors import SaspError
 from sasp_core.settings import Settings
 

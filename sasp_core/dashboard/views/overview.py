@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 import streamlit as st
 
-from sasp_core.dashboard import jobs, opening, ui
-from sasp_core.dashboard.address import bound, change
-from sasp_core.dashboard.page import lead_to
-from sasp_core.dashboard.projections import start_map
-from sasp_core.dashboard.wording import for_pages
-from sasp_core.dashboard.workspace import Workspace
+from sasp_core.dashboard.state import jobs
+from sasp_core.dashboard.state.address import bound, change
+from sasp_core.dashboard.state.navigation import lead_to
+from sasp_core.dashboard.state.projections import start_map
+from sasp_core.dashboard.state.workspace import Workspace
+from sasp_core.dashboard.views import opening
+from sasp_core.dashboard.widgets import ui
+from sasp_core.dashboard.widgets.wording import for_pages
 from sasp_core.dataset.formats.registry import TITLES
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.fold_table import has_own_split

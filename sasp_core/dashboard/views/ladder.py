@@ -4,10 +4,11 @@ import numpy as np
 import streamlit as st
 
 from sasp_core.audits.ladder import Ladder, with_field
-from sasp_core.dashboard import address, components, jobs, ui
-from sasp_core.dashboard.address import change
-from sasp_core.dashboard.projections import positions
-from sasp_core.dashboard.workspace import Workspace, folder_stamp
+from sasp_core.dashboard.state import address, jobs
+from sasp_core.dashboard.state.address import change
+from sasp_core.dashboard.state.projections import positions
+from sasp_core.dashboard.state.workspace import Workspace, folder_stamp
+from sasp_core.dashboard.widgets import components, ui
 from sasp_core.paths import user_path
 from sasp_core.reports import ladder_chart
 from sasp_core.reports.charts import pictures

@@ -9,7 +9,7 @@ import webbrowser
 from html import escape
 from pathlib import Path
 
-from sasp_core.dashboard.secret import announce
+from sasp_core.dashboard.server.secret import announce
 from sasp_core.errors import DatasetError, SaspError
 from sasp_core.paths import user_path
 
@@ -32,7 +32,7 @@ _PRIVATE = (
 
 def app_file() -> Path:
     """Inside the package in a wheel, and at the top level in a checkout."""
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parents[2]
     return next(path for path in (package / "site" / "app.py", package.parent / "app.py") if path.is_file())
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import streamlit as st
 
-from sasp_core.dashboard import markup
-from sasp_core.dashboard.address import TUNED, change
+from sasp_core.dashboard.state.address import TUNED, change
+from sasp_core.dashboard.widgets import markup
 from sasp_core.notices import Fix, Notice
 from sasp_core.settings import Settings
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import streamlit as st
 
-from sasp_core.dashboard import ui
-from sasp_core.dashboard.address import change, typed_path
-from sasp_core.dashboard.current import Current
-from sasp_core.dashboard.workspace import Workspace
+from sasp_core.dashboard.state.address import change, typed_path
+from sasp_core.dashboard.state.current import Current
+from sasp_core.dashboard.state.workspace import Workspace
+from sasp_core.dashboard.widgets import ui
 from sasp_core.dataset.structure.fold_table import has_own_split
 from sasp_core.words import markdown_text
 

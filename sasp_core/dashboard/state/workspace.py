@@ -10,9 +10,10 @@ from typing import Any
 import streamlit as st
 
 from sasp_core.audits.ladder import Ladder, climb, ladder_settings
-from sasp_core.dashboard import jobs, ui
-from sasp_core.dashboard.address import change, sound_settings
-from sasp_core.dashboard.jobs import Job
+from sasp_core.dashboard.state import jobs
+from sasp_core.dashboard.state.address import change, sound_settings
+from sasp_core.dashboard.state.jobs import Job
+from sasp_core.dashboard.widgets import ui
 from sasp_core.dataset.files.listing import list_files
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.groups import Groups, read_groups
