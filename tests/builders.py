@@ -4,12 +4,16 @@ import hashlib
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 import sasp_core
 from sasp_core.demo.terrain import noise
+
+ROOT = Path(__file__).parents[1]
+FIXTURES = ROOT / "tests" / "fixtures"
 
 
 def photo(seed, size=(160, 120)):

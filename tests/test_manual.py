@@ -4,13 +4,11 @@ import re
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from tests.builders import sasp
+from tests.builders import ROOT, sasp
 
-ROOT = Path(__file__).parents[1]
 MANUALS = [ROOT / "docs/commands.md", *sorted(ROOT.glob("tests/fixtures/*/commands.md"))]
 
 

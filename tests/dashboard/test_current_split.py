@@ -2,7 +2,6 @@
 
 import shlex
 import sys
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -10,7 +9,7 @@ from playwright.sync_api import expect
 import sasp_core
 from sasp_core.links.verdicts import set_verdict
 from tests.browser import dashboard, url
-from tests.builders import own_vectors, photo, sasp, write
+from tests.builders import ROOT, own_vectors, photo, sasp, write
 from tests.pages import downloaded, enter, go, needs_chromium, stat
 
 pytestmark = needs_chromium
@@ -127,7 +126,7 @@ cli.main()
 
 
 def test_tune_opens_while_the_proof_is_pending_and_export_waits(page, leaky, own_home, own_cache, tmp_path):
-    app = Path(__file__).parents[1] / "app.py"
+    app = ROOT / "app.py"
     command = [sys.executable, "-c", HELD_BACK, "run", str(app), "--server.headless=true", "--server.port"]
     with dashboard(command, cwd=tmp_path) as address:
         page.goto(url(address, "Tune", resplit=True, **leaky))

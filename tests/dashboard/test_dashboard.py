@@ -6,7 +6,6 @@ import shlex
 import shutil
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +15,7 @@ import sasp_core
 from sasp_core.links.verdicts import read_verdicts
 from sasp_core.words import short_names
 from tests.browser import dashboard, url
-from tests.builders import mask, own_vectors, photo, sasp, write
+from tests.builders import ROOT, mask, own_vectors, photo, sasp, write
 from tests.pages import SLOW, downloaded, enter, go, needs_chromium, stat
 
 pytestmark = needs_chromium
@@ -265,7 +264,7 @@ def test_only_the_owner_gets_in(browser, page, tmp_path):
     command = (sys.executable, "-m", "streamlit", "run", "app.py", "--server.headless=true", "--server.port")
     with (
         log.open("w") as output,
-        dashboard(command, cwd=Path(__file__).parents[1], stdout=output, env=os.environ) as at,
+        dashboard(command, cwd=ROOT, stdout=output, env=os.environ) as at,
     ):
         for name, token in (("", ""), ("Export", "guess")):
             page.goto(url(at, name, dataset=root, token=token))

@@ -22,9 +22,9 @@ from sasp_core.training.ownership import COMPARISON
 from sasp_core.training.planning import create_run
 from sasp_core.training.results import open_results
 from sasp_core.training.runs import Run
-from tests.builders import own_vectors, photo, sasp, shapes, snapshot, tree, write
+from tests.builders import FIXTURES, own_vectors, photo, sasp, shapes, snapshot, tree, write
 
-V1 = Path(__file__).parent / "fixtures" / "v1"
+V1 = FIXTURES / "v1"
 ERM = TrainOptions(eta=0)
 MARKERS = {
     "split": "split.json",

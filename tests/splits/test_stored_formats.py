@@ -5,7 +5,6 @@ They were made from 36 shrunken images of the demo. The run's weights are left o
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -15,9 +14,9 @@ from sasp_core.reports.run_report import report_files
 from sasp_core.training.measures.detection import scores
 from sasp_core.training.results import open_results, predictions_of
 from sasp_core.training.runs import Run
-from tests.builders import write
+from tests.builders import FIXTURES, write
 
-V1 = Path(__file__).parent / "fixtures" / "v1"
+V1 = FIXTURES / "v1"
 V2 = V1.with_name("v2")  # only split.json changed, and its dataset is that of version 1
 
 

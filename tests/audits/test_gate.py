@@ -2,14 +2,13 @@
 
 import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import sasp_core
 from sasp_core import SaspError
-from tests.builders import own_vectors, photo, sasp, write
+from tests.builders import ROOT, own_vectors, photo, sasp, write
 
 
 def pets(root, numbers, folder=""):
@@ -82,7 +81,7 @@ def test_the_recipes_give_the_splits_own_folds(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     root = pets(tmp_path / "set", range(20))
     folds = sasp_core.split(root, "split", folds=2, test=0.2, overlap=False, **own_vectors(root)).folds
-    text, made = (Path(__file__).parents[1] / "docs/recipes.md").read_text("utf-8"), {}
+    text, made = (ROOT / "docs/recipes.md").read_text("utf-8"), {}
     exec("".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), made)
     wanted = sorted(str(root / image) for image, fold in folds.items() if fold == "fold1")
     assert sorted(made["images"].samples[at][0] for at in made["val_set"].indices) == wanted

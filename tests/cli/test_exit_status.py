@@ -7,7 +7,6 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,9 +15,9 @@ from sasp_core import SaspError, audit, read_split
 from sasp_core.storage import cache
 from sasp_core.training.measures.detection import Predictions
 from sasp_core.training.runs import Run
-from tests.builders import own_vectors, photo, sasp, write
+from tests.builders import FIXTURES, own_vectors, photo, sasp, write
 
-V1 = Path(__file__).parent / "fixtures" / "v1"
+V1 = FIXTURES / "v1"
 AUDIT = "audit set --no-overlap --embeddings set-vectors.npz --out out"
 
 

@@ -11,7 +11,7 @@ from sasp_core.links.verdicts import set_verdict
 from sasp_core.settings import Settings
 from sasp_core.splits.make.splitter import Splitter
 from tests.builders import bursts, own_vectors, photo, write
-from tests.test_folds import folds_of
+from tests.splits.test_folds import folds_of
 
 
 def views(rng, objects=30, each=20):
