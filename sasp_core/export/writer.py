@@ -9,7 +9,7 @@ import numpy as np
 from sasp_core.export.copies import spare_copies
 from sasp_core.export.formats import writer_for
 from sasp_core.export.images import ImagePlacer
-from sasp_core.export.ownership import ExportKind
+from sasp_core.export.ownership import EXPORT
 from sasp_core.notices import Code, Fix, Notice, Remedy, texts
 from sasp_core.progress import Progress, silent
 from sasp_core.schema import switch
@@ -47,14 +47,14 @@ def export_split(
     it counts once in a score. The export appears whole or not at all.
     """
     dataset, format = split.dataset, format.lower()
-    write, kind = writer_for(dataset, format), ExportKind(dataset)
+    write = writer_for(dataset, format)
     placer = ImagePlacer(dataset, copy=switch("copy", copy), keeps_bands=format != "yolo")
     rounds = split.partition.rounds()
     is_spare = spare_copies(split) if switch("one_per_source", one_per_source) else np.zeros(len(dataset), bool)
     spared = sorted({int(row) for one in rounds for rows in (one.val, one.test) for row in rows[is_spare[rows]]})
     rounds = [replace(one, val=one.val[~is_spare[one.val]], test=one.test[~is_spare[one.test]]) for one in rounds]
-    names = [folder_name(one.name, kind.files) if len(rounds) > 1 else "" for one in rounds]
-    with writing(out, kind, dataset=dataset.root, overwrite=overwrite) as output:
+    names = [folder_name(one.name, EXPORT.files) if len(rounds) > 1 else "" for one in rounds]
+    with writing(out, EXPORT, dataset=dataset.root, overwrite=overwrite) as output:
         for done, (name, one) in enumerate(zip(names, rounds, strict=True)):
             progress("Writing folds", done, len(rounds))
             write(placer, one.parts, output.draft / name)
@@ -70,7 +70,7 @@ def export_split(
             document["difficult_lines"] = _difficult_lines(placer)
         if spared:
             document["copies_not_scored"] = [dataset.images[row] for row in spared]
-        output.add({kind.marker: json.dumps(document, indent=1, ensure_ascii=False)})
+        output.add({EXPORT.marker: json.dumps(document, indent=1, ensure_ascii=False)})
     notices = [] if len(rounds[0].val) else [Notice(Code.NO_VALIDATION)]
     if not placer.copy:
         notices.append(Notice(Code.IMAGES_LINKED, remedies=(Remedy(Fix.COPY_IMAGES),)))

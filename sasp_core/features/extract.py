@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.dataset.files.probe import Header, probe
 from sasp_core.dataset.model import Dataset, Problem
 from sasp_core.errors import DatasetError, SaspError
 from sasp_core.features import keypoints
@@ -23,8 +22,6 @@ from sasp_core.progress import Progress, silent
 from sasp_core.settings import FeatureOptions
 from sasp_core.storage import cache
 from sasp_core.words import few
-
-_CHECKED = "bands-checked"
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,9 +77,8 @@ def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = sile
     digests = hash_files(paths, progress, options.ray)
     path_of_key = dict(zip(digests, paths, strict=True))
     keys = sorted(path_of_key.keys() - {""})
-    _forget_misread(keys, path_of_key)
     weights = locate(options.embedder) if own is None else None
-    vectors = {key: one for key, one in cache.fetch(weights.key, keys) if _is_sound(one)} if weights else {}
+    vectors = dict(cache.fetch(weights.key, keys)) if weights else {}
     unsketched = set(keys) - cache.present(keypoints.KIND, keys) if options.overlap else set()
     tasks = [Task(path_of_key[key], key, own is None and key not in vectors, key in unsketched) for key in keys]
     tasks = [task for task in tasks if task.embed or task.sketch]
@@ -100,17 +96,8 @@ def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = sile
     return Features(dataset, sha256, *_stack(vectors, digests, dataset.is_decodable), weights.key, options)
 
 
-def _forget_misread(keys: list[str], path_of_key: Mapping[str, str]) -> None:
-    """A cache from 0.1.0 holds features of pictures whose fourth band was painted grey. Each file is checked once."""
-    keys = [key for key in keys if not path_of_key[key].lower().endswith((".jpg", ".jpeg"))]
-    if unchecked := sorted(set(keys) - cache.present(_CHECKED, keys)):
-        headers = ((key, probe(path_of_key[key])) for key in unchecked)
-        cache.forget([key for key, header in headers if isinstance(header, Header) and not header.ordinary])
-        cache.store((_CHECKED, key, b"") for key in unchecked)
-
-
 def _is_sound(vector: bytes) -> bool:
-    """Is it two unit vectors? NaN and zeros are not, and an earlier release may have cached them."""
+    """Is it two unit vectors? NaN and zeros are not."""
     values = np.frombuffer(vector, np.float32)
     return bool(abs(values @ values - 2) < 0.01)
 

@@ -97,18 +97,6 @@ def store(entries: Iterable[tuple[str, str, bytes]]) -> None:
     _transaction(lambda database: database.executemany("INSERT OR REPLACE INTO features VALUES (?, ?, ?, ?)", rows))
 
 
-def forget(keys: Sequence[str]) -> None:
-    """Remove these keys' values, of every kind."""
-
-    def delete(database: sqlite3.Connection) -> None:
-        kinds = database.execute("SELECT DISTINCT kind FROM features").fetchall()
-        entries = ((kind, key) for (kind,) in kinds for key in keys)
-        database.executemany("DELETE FROM features WHERE kind = ? AND key = ?", entries)
-
-    if keys:
-        _transaction(delete)
-
-
 def digest(*parts: object) -> str:
     """A key for `remembered`, from arrays and plain values."""
     running = hashlib.sha256()

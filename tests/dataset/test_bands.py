@@ -7,8 +7,6 @@ from PIL import Image
 
 import sasp_core
 from sasp_core.features.decode import decode
-from sasp_core.features.hashing import hash_files
-from sasp_core.storage import cache
 from tests.builders import own_vectors, photo, write
 
 
@@ -83,11 +81,3 @@ def test_only_files_that_agree_in_every_band_are_identical(tmp_path):
     sasp_core.audit(root, out=tmp_path / "out", overlap=False, **own_vectors(root))
     leaks = (tmp_path / "out/leaks.csv").read_text()
     assert "copy.tif" in leaks and "other.tif" not in leaks
-
-
-def test_features_cached_from_a_misread_band_are_made_again(tmp_path, own_cache):
-    root = write(tmp_path / "set", {"a.png": FILES["infrared in a PNG"](), "b.png": 1})
-    keys = hash_files([root / "a.png", root / "b.png"])
-    cache.store(("earlier", key, b"x") for key in keys)
-    sasp_core.embed(root, **own_vectors(root))
-    assert cache.present("earlier", keys) == {keys[1]}

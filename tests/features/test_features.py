@@ -160,12 +160,6 @@ def test_nan_from_a_model_is_reported_and_never_cached(tmp_path, own_cache):
     assert not cache.present(locate(str(folder)).key, hash_files([root / "a.jpg"]))
 
 
-def test_nan_that_is_already_in_the_cache_is_replaced(tmp_path, own_cache):
-    expected = embed(write(tmp_path, {"a.jpg": 0}))
-    cache.store([(locate().key, *hash_files([tmp_path / "a.jpg"]), np.full(768, np.nan, np.float32).tobytes())])
-    assert embed(tmp_path) == pytest.approx(expected, abs=1e-5)
-
-
 def test_own_embeddings_are_matched_by_name(tmp_path):
     root, vectors = write(tmp_path / "set", {"a.jpg": 0, "b.jpg": 1}), np.array([[0.0, 2], [3, 0]])
     np.save(tmp_path / "v.npy", vectors)

@@ -68,12 +68,9 @@ def test_no_name_of_a_fold_becomes_a_path(root, tmp_path, name):
     assert len(list(run.folder.glob("[!.]*/groups.json"))) == 2 and not (run.folder / "split/groups.json").exists()
 
 
-@pytest.mark.parametrize("has_record", [True, False])
 @pytest.mark.parametrize(("format", "copy"), [("yolo", False), ("yolo", True), ("coco", True), ("folders", False)])
-def test_an_overwrite_removes_its_own_stale_files_and_no_others(root, tmp_path, has_record, format, copy):
+def test_an_overwrite_removes_its_own_stale_files_and_no_others(root, tmp_path, format, copy):
     export_split(named(root, ["fold1", "north", "south"]), format, out := tmp_path / "out", copy=copy)
-    if not has_record:
-        (out / ".sasp-export").unlink()
     mine = {"fold1/labels/val/mine.txt": "a", "fold1/.git/HEAD": "b", "north/runs/best.pt": "c", "fold9/data.yaml": "d"}
     write(out, mine)
     notes = export_split(folds(root), "yolo", out, overwrite=True).notes
@@ -81,15 +78,12 @@ def test_an_overwrite_removes_its_own_stale_files_and_no_others(root, tmp_path, 
     assert tree(out) == tree(write(fresh, mine)) and "north/runs" in notes[-1]
 
 
-@pytest.mark.parametrize("has_record", [True, False])
 @pytest.mark.parametrize(
     "name",
     ["fold1/data.yaml", "fold1/labels/val/{stem}.txt", "fold1/images/val/{stem}.png", "fold2/images/val/new.png"],
 )
-def test_an_edited_file_or_an_added_image_stops_the_overwrite(root, tmp_path, has_record, name):
+def test_an_edited_file_or_an_added_image_stops_the_overwrite(root, tmp_path, name):
     export_split(made := folds(root), "yolo", out := tmp_path / "out", copy=True)
-    if not has_record:
-        (out / ".sasp-export").unlink()
     name = name.format(stem=next((out / "fold1/labels/val").iterdir()).stem)
     before = tree(write(out, {name: b"my own work"}))
     with pytest.raises(SaspError, match=name):
@@ -334,14 +328,13 @@ def test_a_damaged_result_can_be_made_again_by_following_the_advice(root, tmp_pa
     assert read_split(made.write(write(out, {".sasp-split": "{"}), overwrite=True)).folds == made.folds
 
 
-def test_a_backup_and_a_selection_inside_an_export_without_a_record_are_kept(root, tmp_path):
+def test_an_export_without_a_record_is_never_replaced(root, tmp_path):
     export_split(made := folds(root), "yolo", out := tmp_path / "out", copy=True)
     (out / ".sasp-export").unlink()
-    shutil.copytree(out / "fold1", out / "fold1_backup")
-    shutil.copytree(out / "fold2/images/val", out / "hard/images/val")
-    before = tree(out / "fold1_backup"), tree(out / "hard")
-    export_split(made, "coco", out, overwrite=True)
-    assert (tree(out / "fold1_backup"), tree(out / "hard")) == before and not (out / "fold1/data.yaml").exists()
+    before = tree(out)
+    with pytest.raises(SaspError, match="Move it, or choose another folder"):
+        export_split(made, "coco", out, overwrite=True)
+    assert tree(out) == before
 
 
 def test_repair_and_extend_claim_their_folder_before_they_work(root, tmp_path):
