@@ -1,6 +1,7 @@
 """The errors that users are meant to read."""
 
 import errno
+import re
 
 _NEXT_STEPS = {
     errno.ENOSPC: "Free some space, or use another disk.",
@@ -62,3 +63,9 @@ def explain(error: BaseException) -> str:
         f"{type(error).__name__}: {error}. This is a fault in SASP, not a finding about your data. "
         "Please report it; SASP_DEBUG=1 shows where it arose."
     )
+
+
+def check_memory(error: Exception, path: object) -> None:
+    """Call it before blaming a file for an error: a sound image must not be left out because memory is short."""
+    if isinstance(error, MemoryError) or re.search("out of memory|insufficient memory", str(error), re.IGNORECASE):
+        raise SaspError(f"{path} could not be decoded. {explain(MemoryError())}") from error

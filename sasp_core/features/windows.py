@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.errors import SaspError
+from sasp_core.errors import SaspError, check_memory
 from sasp_core.features import keypoints
 from sasp_core.features.decode import decode
 from sasp_core.features.hashing import read_unchanged
@@ -77,6 +77,7 @@ class Windows:
                 raise ValueError("it has changed")
             image = decode(data, at_least=int(keypoints.SIDE / self.boxes[0, 2:].min()))
         except Exception as error:  # Pillow's plugins raise many types on damaged files
+            check_memory(error, self.path)
             raise SaspError(f"{self.path} cannot be read again: {error}. Open the dataset again.") from error
         crops = (image.crop(tuple((box * np.tile(image.size, 2)).round())) for box in self.boxes)
         return {key: keypoints.sketch(crop).to_bytes() for key, crop in zip(self.keys, crops, strict=True)}

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from sasp_core.errors import check_memory
 from sasp_core.features import keypoints
 from sasp_core.features.decode import decode
 from sasp_core.features.devices import devices
@@ -100,6 +101,7 @@ def _decode(task: Task) -> _Decoded:
             return Result(task.sha256, error="the file changed while it was being read"), None
         image = decode(data, at_least=keypoints.SIDE)
     except Exception as error:  # Pillow's plugins raise many types on damaged files
+        check_memory(error, task.path)
         return Result(task.sha256, error=f"the image cannot be decoded: {error}"), None
     result = Result(task.sha256, sketch=keypoints.sketch(image).to_bytes() if task.sketch else b"")
     return result, np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BICUBIC)) if task.embed else None

@@ -15,7 +15,7 @@ from sasp_core.features.hashing import hash_files
 from sasp_core.features.weights import locate
 from sasp_core.settings import FeatureOptions
 from sasp_core.storage import cache
-from tests.builders import photo, write
+from tests.builders import own_vectors, photo, write
 
 
 def stages(root, **options):
@@ -178,3 +178,18 @@ def test_several_devices_share_the_work_and_keep_the_order(tmp_path, own_cache, 
     cache.clear()
     monkeypatch.setattr("sasp_core.features.worker.devices", lambda _: ["cpu", "cpu"])
     assert embed(root) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces a limit on a process's data")
+def test_a_sound_image_is_not_dropped_when_memory_is_short(tmp_path, own_cache):
+    root = write(tmp_path / "set", {f"{at}x.png": at for at in range(4)})
+    Image.new("RGB", (13_000, 13_000)).save(root / "large.png", compress_level=1)
+    short = """
+import resource, psutil, sasp_core.api, sasp_core.cli
+resource.setrlimit(resource.RLIMIT_DATA, (psutil.Process().memory_info().data + 400 * 2**20,) * 2)
+sasp_core.cli.main()
+"""
+    options = ["--folds", "2", "--embeddings", own_vectors(root)["embeddings"], "--out", tmp_path / "out"]
+    done = subprocess.run([sys.executable, "-c", short, "split", root, *options], capture_output=True, text=True)
+    assert done.returncode == 2 and "large.png could not be decoded. Out of memory" in done.stderr
+    assert not (tmp_path / "out").exists()

@@ -10,6 +10,7 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from sasp_core.dataset.files import bands
 from sasp_core.dataset.files.places import UNKNOWN, Shot, shot_of
+from sasp_core.errors import check_memory
 
 MAX_PIXELS = 175_000_000
 """Just under the size at which Pillow itself refuses."""
@@ -80,6 +81,7 @@ def probe(path: Path | str) -> Header | str:
     except UnidentifiedImageError:
         return "not an image, or a damaged one"
     except Exception as error:  # Pillow's plugins raise many types on damaged files
+        check_memory(error, path)
         return f"the image cannot be read: {error}"
     orientation = orientation if orientation in range(1, 9) else 1
     if orientation >= 5:

@@ -16,6 +16,7 @@ from sasp_core.dataset.masks.layers import layers_of
 from sasp_core.dataset.masks.legends import find_legend
 from sasp_core.dataset.masks.pictures import Pictures
 from sasp_core.dataset.masks.pixels import COLOUR, are_near, read_mask
+from sasp_core.errors import check_memory
 from sasp_core.words import few
 
 TITLE = "Masks"
@@ -78,6 +79,7 @@ def _held(path: Path) -> _Held | str:
     try:
         pixels = read_mask(path)
     except Exception as error:  # Pillow's plugins raise many types on damaged files
+        check_memory(error, path)
         return str(error)
     shares = pixels.shares()
     return _Held(

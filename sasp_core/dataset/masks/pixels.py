@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 
 from sasp_core.dataset.files.bands import read_bands
 from sasp_core.dataset.files.probe import opened
+from sasp_core.errors import check_memory
 
 COLOUR = 1 << 32
 """Added to 0xRRGGBB, so that no colour is taken for a plain value. Black is 0."""
@@ -40,7 +41,8 @@ def look_of(path: Path) -> Look:
                 return Look.PHOTO  # no mask compresses so badly
             image.draft(None, (_SIDE // 4, _SIDE // 4))
             return _look(np.atleast_3d(np.asarray(image if image.mode[0] in "LIFP" else image.convert("RGB"))))
-    except Exception:  # Pillow's plugins raise many types on damaged files, which are reported elsewhere
+    except Exception as error:  # Pillow's plugins raise many types on damaged files, which are reported elsewhere
+        check_memory(error, path)
         return Look.PHOTO
 
 

@@ -13,6 +13,7 @@ from sasp_core.dataset.files.probe import opened, probe
 from sasp_core.dataset.files.split_names import split_in_path
 from sasp_core.dataset.masks.families import LONGER_STEM, SAME_FOLDER, Family, Partners
 from sasp_core.dataset.tables.names import words_in
+from sasp_core.errors import check_memory
 
 _NAMED = re.compile(
     r"visuali[sz]|preview|overlay|thumb(?!s? ?(up|down))|annotated"
@@ -73,7 +74,8 @@ def _are_previews(root: Path, pairs: list[tuple[str, str]], *, is_named: bool) -
     for file, picture in pairs:
         try:
             other, original = _pixels(root / file, root / picture)
-        except Exception:  # Pillow's plugins raise many types on damaged files, which are reported elsewhere
+        except Exception as error:  # Pillow's plugins raise many types on damaged files, which are reported elsewhere
+            check_memory(error, root / file)
             continue
         if not _shows_the_same(other, original):
             votes -= 1

@@ -11,6 +11,7 @@ from PIL import ImageOps
 
 from sasp_core.dataset.files.bands import is_stack, read_bands
 from sasp_core.dataset.files.probe import is_deep, opened
+from sasp_core.errors import check_memory
 from sasp_core.features.decode import decode
 from sasp_core.features.hashing import read_unchanged
 from sasp_core.features.threads import cores
@@ -86,7 +87,8 @@ def _digest(path: Path, sha256: str) -> str:
             pixels = np.asarray(ImageOps.exif_transpose(image), np.float64)
         else:  # Pillow keeps only the high byte of deep colour
             pixels = np.asarray(decode(data))
-    except Exception:  # Pillow's plugins raise many types on damaged files
+    except Exception as error:  # Pillow's plugins raise many types on damaged files
+        check_memory(error, path)
         return ""
     digest = hashlib.sha256(f"{pixels.shape}{pixels.dtype}".encode())
     digest.update(np.ascontiguousarray(pixels).data)
