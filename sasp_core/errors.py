@@ -2,6 +2,9 @@
 
 import errno
 import re
+from collections.abc import Mapping
+
+from sasp_core.fixes import IN_TERMINAL, Fix, advice
 
 _NEXT_STEPS = {
     errno.ENOSPC: "Free some space, or use another disk.",
@@ -16,7 +19,17 @@ _NEXT_STEPS = {
 
 
 class SaspError(ValueError):
-    """Bad input or an impossible request. The message says where, what, and what to do next."""
+    """Bad input or an impossible request. The message says where and what; it or the fixes say what to do next."""
+
+    def __init__(self, statement: str, *fixes: Fix) -> None:
+        super().__init__(statement, *fixes)
+        self.statement, self.fixes = statement, fixes
+
+    def worded(self, words: Mapping[Fix, str]) -> str:
+        return self.statement + advice(self.fixes, words)
+
+    def __str__(self) -> str:
+        return self.worded(IN_TERMINAL)
 
 
 class DatasetError(SaspError):
@@ -27,14 +40,9 @@ class ClassColumnError(DatasetError):
     """Several of a table's columns could be the class."""
 
     def __init__(self, file: str, columns: list[str]) -> None:
-        super().__init__(file, columns)
-        self.file, self.columns = file, columns
-
-    def __str__(self) -> str:
-        return (
-            f"Which column of {self.file} is the class: {', '.join(map(repr, self.columns))}? Name it with "
-            "--class-column; --format unlabelled ignores them all."
-        )
+        question = f"Which column of {file} is the class: {', '.join(map(repr, columns))}?"
+        super().__init__(question, Fix.NAME_CLASS_COLUMN, Fix.IGNORE_LABELS)
+        self.file, self.columns = self.args = file, columns
 
 
 class SplitError(SaspError):
@@ -45,11 +53,11 @@ class StoppedError(Exception):
     """The user asked for the work to stop."""
 
 
-def explain(error: BaseException) -> str:
+def explain(error: BaseException, words: Mapping[Fix, str] = IN_TERMINAL) -> str:
     """The cause of any failure, and the next step."""
     match error:
         case SaspError():
-            return str(error)
+            return error.worded(words)
         case BrokenPipeError():
             return "The program that was reading the output closed it early. Send the output to a file instead."
         case SystemExit():

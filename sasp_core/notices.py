@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum
 from string import Formatter
 from typing import Any
 
 from sasp_core.errors import SplitError
+from sasp_core.fixes import IN_TERMINAL, Fix, advice
 from sasp_core.words import few
 
 
@@ -178,23 +179,6 @@ _WARNINGS = frozenset(
 )
 
 
-class Fix(Enum):
-    ADD_IMAGES = auto()
-    FEWER_FOLDS = auto()
-    CUT_FRAMES = auto()
-    CUT_GRAPH = auto()
-    ALLOW_UNEVEN = auto()
-    RAISE_TAU = auto()
-    USE_HINTS = auto()
-    NO_HINTS = auto()
-    IGNORE_COLUMNS = auto()
-    RESPLIT = auto()
-    REPAIR = auto()
-    COPY_IMAGES = auto()
-    EXTEND = auto()
-    LIST_THEM = auto()
-
-
 @dataclass(frozen=True)
 class Remedy:
     fix: Fix
@@ -216,17 +200,25 @@ class Notice:
         """The facts alone. A page offers the remedies in its own way."""
         return _Formatter().vformat(self.code.value, (), self.data)
 
+    def worded(self, words: Mapping[Fix, str]) -> str:
+        """The facts, then those of the remedies for which an interface has words."""
+        fixes = (remedy.fix for remedy in self.remedies if remedy.fix in words)
+        return self.statement + _Formatter().vformat(advice(fixes, words), (), self.data)
+
     def __str__(self) -> str:
         """For a terminal and for files: the facts, then the remedies as options."""
-        return f"{self.statement} {_advice(self)}" if self.remedies else self.statement
+        return self.worded(IN_TERMINAL)
 
 
 class RefusedError(SplitError):
     """The folds cannot be made, and the notice says what would let them be."""
 
     def __init__(self, notice: Notice) -> None:
-        super().__init__(notice)
-        self.notice = notice
+        super().__init__(notice.statement)
+        self.notice, self.args = notice, (notice,)
+
+    def worded(self, words: Mapping[Fix, str]) -> str:
+        return self.notice.worded(words)
 
 
 def texts(notices: Iterable[Notice]) -> list[str]:
@@ -248,39 +240,3 @@ class _Formatter(Formatter):
             more = [f"and {len(value) - len(gaps):,} more classes"] if len(value) > len(gaps) else []
             return "; ".join(gaps + more)
         return format(value, spec)
-
-
-_CUTS = (
-    "cut it into contiguous blocks by frame number (--cut frames) or where its links are thinnest (--cut graph), "
-    "dropping the images at the seams"
-)
-_OPTIONS = {
-    Fix.ADD_IMAGES: "add other scenes",
-    Fix.FEWER_FOLDS: "use fewer folds",
-    Fix.CUT_FRAMES: _CUTS,
-    Fix.CUT_GRAPH: _CUTS,
-    Fix.ALLOW_UNEVEN: "accept uneven folds (--allow-uneven)",
-    Fix.IGNORE_COLUMNS: "stop using the column {columns:few3} as groups (--no-hints)",
-    Fix.RAISE_TAU: "raise τ",
-    Fix.USE_HINTS: "leave out --no-hints to keep neighbouring frames together",
-    Fix.RESPLIT: "use --resplit to ignore the existing split",
-    Fix.REPAIR: "run sasp repair on this split",
-    Fix.EXTEND: "bring it up to date with sasp extend",
-    Fix.LIST_THEM: "give each a fold there, or the fold 'dropped'",
-    Fix.COPY_IMAGES: "export with --copy to move the result to another machine",
-}
-
-
-def _advice(notice: Notice) -> str:
-    first = notice.remedies[0]
-    match notice.code, first.fix:
-        case _, Fix.NO_HINTS:
-            return "To turn this off: --no-hints."
-        case Code.LOPSIDED, Fix.RAISE_TAU:
-            return "A higher τ would divide it."
-        case Code.LOPSIDED, _:
-            return f"You can {_CUTS}."
-        case Code.TEST_SIZE_IGNORED, _:
-            return "Use --resplit for the size asked for."
-    options = ", or ".join(dict.fromkeys(_OPTIONS[remedy.fix] for remedy in notice.remedies))
-    return _Formatter().vformat(f"{options[0].upper()}{options[1:]}.", (), notice.data)

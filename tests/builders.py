@@ -129,7 +129,7 @@ def mask(values, seed=0, size=(160, 120), dtype=np.uint8):
 
 
 def reasons(dataset):
-    return "\n".join(f"{problem.file}: {problem.reason}" for problem in dataset.problems)
+    return "\n".join(f"{problem.file}: {problem.worded()}" for problem in dataset.problems)
 
 
 def classes_of(dataset):

@@ -11,7 +11,8 @@ import typer.main
 import sasp_core
 from sasp_core import SaspError
 from sasp_core.cli.app import app
-from sasp_core.notices import Code, Fix, RefusedError
+from sasp_core.fixes import Fix
+from sasp_core.notices import Code, RefusedError
 from sasp_core.settings import SCHEMAS, Settings, TrainOptions
 from tests.builders import own_vectors, photo, write
 

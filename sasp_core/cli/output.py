@@ -88,7 +88,7 @@ def problems(dataset: "Dataset") -> None:
     if dataset.problems:
         say(
             f"Problems: {len(dataset.problems):,}",
-            *(f"  {one.file}: {one.reason}" for one in dataset.problems[:_PROBLEMS_SHOWN]),
+            *(f"  {one.file}: {one.worded()}" for one in dataset.problems[:_PROBLEMS_SHOWN]),
         )
     if len(dataset.problems) > _PROBLEMS_SHOWN:
         say("  … sasp inspect --json lists them all.")

@@ -17,11 +17,10 @@ from sasp_core.dataset.masks.pictures import Pictures
 from sasp_core.dataset.model import Dataset, Problem
 from sasp_core.dataset.tables.table import IMAGE_COLUMNS, SideTable, key
 from sasp_core.errors import DatasetError
+from sasp_core.fixes import Fix
 from sasp_core.words import few
 
-_WAYS_OUT = (
-    "Name the format, images or labels yourself (--format, --images, --labels); --format unlabelled ignores labels."
-)
+_WAYS_OUT = (Fix.NAME_FORMAT, Fix.NAME_IMAGES, Fix.NAME_LABELS, Fix.IGNORE_LABELS)
 _MOST_CLASS_FOLDERS = 20  # beside masks, more folders than this are sequences or patients
 
 
@@ -40,7 +39,7 @@ def read_labels(pictures: Pictures) -> Dataset:
         format, draft = read[0], _with_tables(read[1], tables)
     elif notes and not (pictures.masks and options.format is None):
         faults = " ".join(f"In {note.file}, the {note.reason}." for note in notes)
-        raise DatasetError(f"Found {len(pictures.listing.images)} images. {faults} {_WAYS_OUT}")
+        raise DatasetError(f"Found {len(pictures.listing.images)} images. {faults}", *_WAYS_OUT)
     elif options.format in SHAPE_READERS:
         format, draft = "unlabelled", Draft(pictures)
     else:
@@ -100,7 +99,11 @@ def _shapes(pictures: Pictures, wanted: dict[str, list[str]], notes: list[Proble
     read: dict[str, Draft] = {}
     for format, files in wanted.items():
         if format == "csv" and read:  # beside a native format, a table is that format's summary
-            notes.append(Problem(f"./{files[0]}", f"not used, since there are {few(read, 1)} labels (--format csv)"))
+            notes.append(
+                Problem(
+                    f"./{files[0]}", f"csv labels not used, since there are {few(read, 1)} labels", (Fix.NAME_FORMAT,)
+                )
+            )
             continue
         draft = _read(pictures, format, files)
         if len(settle(draft)) or (draft.described and not draft.problems and not pictures.masks):
@@ -111,8 +114,10 @@ def _shapes(pictures: Pictures, wanted: dict[str, list[str]], notes: list[Proble
     counts = {format: len(settle(draft)) for format, draft in read.items()}
     if counts and min(counts.values()) < 0.98 * max(counts.values()):
         both = " and ".join(f"{format} ({count} boxes, {few(wanted[format], 1)})" for format, count in counts.items())
-        raise DatasetError(f"The folder holds labels that disagree: {both}. Choose with --format or --labels.")
-    notes += [Problem(f"./{wanted[format][0]}", f"{format} labels not used (--format)") for format in list(read)[1:]]
+        raise DatasetError(f"The folder holds labels that disagree: {both}.", Fix.NAME_FORMAT, Fix.NAME_LABELS)
+    notes += [
+        Problem(f"./{wanted[format][0]}", f"{format} labels not used", (Fix.NAME_FORMAT,)) for format in list(read)[1:]
+    ]
     return next(iter(read.items()), None)
 
 
@@ -145,8 +150,8 @@ def _classes_or_masks(pictures: Pictures, tables: Sequence[SideTable]) -> tuple[
         return "folders", classes
     masks.class_columns, masks.used = ["", *filter(None, classes.class_columns)], masks.used | classes.used
     if classes.tags:
-        reason = f"classes are taken from the masks. To take them from {classes.class_columns[0]!r}, use --class-column"
-        masks.report(classes.tag_source, reason)
+        reason = f"classes are taken from the masks. They could be taken from {classes.class_columns[0]!r}"
+        masks.report(classes.tag_source, reason, Fix.NAME_CLASS_COLUMN)
     elif not names:
         masks.problems += classes.problems
     return "masks", masks
@@ -162,14 +167,17 @@ def _account_for_the_rest(draft: Draft, format: str, claimed: set[str], read: li
     )
     unused = [one for one in unused if has_labels or not _is_said(draft, one.files[0])]
     from_folders = format == "folders" and not draft.tags and not options.format and not draft.pictures.masks
-    signs = [f"{one.files[0]}: {one}." for one in unused if not has_labels or (from_folders and not one.is_side_note)]
-    signs += _unlike_masks(draft) if from_folders else []
+    signs: list[tuple[str, tuple[Fix, ...]]] = [
+        (f"{one.files[0]}: {one}.", _WAYS_OUT)
+        for one in unused
+        if not has_labels or (from_folders and not one.is_side_note)
+    ]
+    signs += [(sign, (Fix.READ_AS_MASKS, Fix.IGNORE_LABELS)) for sign in (_unlike_masks(draft) if from_folders else ())]
     if (strays := draft.pictures.stray_masks) and (from_folders or not has_labels):
-        signs.insert(0, f"{few(strays, 2)} look like masks, but are named after no image (--no-masks if they are not).")
-    if signs:
-        raise DatasetError(
-            f"Found {len(listing.images)} images, and no labels that can be read. {signs[0]} {_WAYS_OUT}"
-        )
+        sign = f"{few(strays, 2)} look like masks, but are named after no image."
+        signs.insert(0, (sign, (Fix.NO_MASKS, *_WAYS_OUT)))
+    for sign, fixes in signs:
+        raise DatasetError(f"Found {len(listing.images)} images, and no labels that can be read. {sign}", *fixes)
     if not has_labels and (options.format or (options.labels and not _names_a_list(draft.pictures))):
         lack = (
             "fewer than two class folders" if options.format == "folders" else f"no {options.format or 'known'} labels"
@@ -193,5 +201,5 @@ def _unlike_masks(draft: Draft) -> list[str]:
         own = {image for image in images if name in folder_of(image).lower().split("/")}
         suffix_of_stem = {stem_of(image): image[-3:].lower() for image in images if image not in own}
         if own and draft.options.masks and all(suffix_of_stem.get(stem_of(one), one[-3:]) != one[-3:] for one in own):
-            return [f"{min(own)} is no flat mask; --format masks --labels {folder_of(min(own))} reads it as one."]
+            return [f"{min(own)} is no flat mask."]
     return []

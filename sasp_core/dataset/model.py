@@ -1,7 +1,7 @@
 """The Dataset type: columns joined by row number."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sasp_core.dataset.labels import Boxes, Labels, Task, no_boxes
+from sasp_core.fixes import IN_TERMINAL, Fix, advice
 from sasp_core.settings import ReadOptions
 
 REVISED = {"is_revised": True}
@@ -29,6 +30,10 @@ class Problem:
 
     file: str
     reason: str
+    fixes: tuple[Fix, ...] = ()
+
+    def worded(self, words: Mapping[Fix, str] = IN_TERMINAL) -> str:
+        return f"{self.reason}.{advice(self.fixes, words)}" if self.fixes else self.reason
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -151,5 +156,5 @@ class Dataset:
             "classes": dict(zip(self.class_names, self.counts.sum(axis=0).tolist(), strict=True)),
             "masks": len(self.masks),
             "splits": {name: len(rows) for name, rows in self.splits.items()},
-            "problems": [asdict(problem) for problem in self.problems],
+            "problems": [{"file": problem.file, "reason": problem.worded()} for problem in self.problems],
         }

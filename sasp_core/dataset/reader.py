@@ -19,6 +19,7 @@ from sasp_core.dataset.masks.pictures import find_pictures
 from sasp_core.dataset.model import Dataset, Problem
 from sasp_core.dataset.tables.table import key
 from sasp_core.errors import DatasetError
+from sasp_core.fixes import Fix
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.schema import switch
@@ -105,8 +106,8 @@ def _read(listing: Listing, options: ReadOptions, progress: Progress) -> Dataset
         listing.others = {
             key: [one for one in files if not one.startswith(others)] for key, files in listing.others.items()
         }
-        reason = f"only this fold is read: {few(copies[1:])} hold the same images, split otherwise (--images FOLDER)"
-        listing.problems.append(Problem(f"./{copies[0]}", reason))
+        reason = f"only this fold is read: {few(copies[1:])} hold the same images, split otherwise"
+        listing.problems.append(Problem(f"./{copies[0]}", reason, (Fix.NAME_IMAGES,)))
     if options.labels and options.labels.lower().endswith((".yaml", ".yml")):
         listing.others |= {"yaml": [options.labels], "yml": []}
         options = replace(options, format="yolo", labels=None)

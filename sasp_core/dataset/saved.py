@@ -8,6 +8,7 @@ import numpy as np
 
 from sasp_core.dataset.labels import Labels
 from sasp_core.dataset.model import Dataset, Mask, Problem
+from sasp_core.fixes import Fix
 from sasp_core.settings import ReadOptions
 from sasp_core.storage import cache
 
@@ -58,7 +59,7 @@ def from_arrays(arrays: cache.Arrays, root: Path, options: ReadOptions, stamp: s
         class_columns=tuple(text["class_columns"]),
         splits={name: np.array(rows, np.intp) for name, rows in text["splits"].items()},
         metadata={name: np.array(values) for name, values in text["metadata"].items()},
-        problems=tuple(Problem(*problem) for problem in text["problems"]),
+        problems=tuple(Problem(file, reason, tuple(map(Fix, fixes))) for file, reason, fixes in text["problems"]),
         unknown=arrays["unknown"],
         options=options,
         native=text["native"],

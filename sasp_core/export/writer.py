@@ -10,7 +10,8 @@ from sasp_core.export.copies import spare_copies
 from sasp_core.export.formats import writer_for
 from sasp_core.export.images import ImagePlacer
 from sasp_core.export.ownership import EXPORT
-from sasp_core.notices import Code, Fix, Notice, Remedy, texts
+from sasp_core.fixes import Fix
+from sasp_core.notices import Code, Notice, Remedy, texts
 from sasp_core.progress import Progress, silent
 from sasp_core.schema import switch
 from sasp_core.splits.store.manifest import Split

@@ -7,6 +7,7 @@ import sys
 from functools import cache
 
 from sasp_core.errors import SaspError
+from sasp_core.fixes import Fix
 
 fallbacks: list[str] = []
 """Why this process computes on the CPU where a GPU was expected. Each is also logged, once."""
@@ -48,7 +49,7 @@ def devices(device: str = "auto") -> list[str]:
         if faults[name]:
             cause = f"torch {torch.__version__} cannot compute on {name}: {faults[name].rstrip('.')}."
             if not working and device != "auto":
-                raise SaspError(f"This {cause} Use --device cpu.")
+                raise SaspError(f"This {cause}", Fix.USE_CPU)
             fall_back(f"{'A GPU is left out' if working else 'The CPU is used'}, as {cause}")
     return working or ["cpu"]
 

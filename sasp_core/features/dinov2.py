@@ -11,6 +11,7 @@ from transformers.utils import logging
 from sasp_core.errors import SaspError
 from sasp_core.features.devices import lacks_memory, release
 from sasp_core.features.weights import SIDE
+from sasp_core.fixes import Fix
 
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -57,7 +58,7 @@ class Encoder:
                 if not lacks_memory(error):
                     raise
                 if self.batch_size == 1:
-                    raise SaspError(f"{self.device} has no memory for even one image. Use --device cpu.") from error
+                    raise SaspError(f"{self.device} has no memory for even one image.", Fix.USE_CPU) from error
                 self.batch_size //= 2
         return np.concatenate(parts)
 

@@ -18,6 +18,7 @@ from sasp_core.features.keypoints import Sketch
 from sasp_core.features.weights import Weights, locate
 from sasp_core.features.windows import Tiling, Windows, boxes_of, tiling_of
 from sasp_core.features.worker import Result, Task, run_here
+from sasp_core.fixes import Fix
 from sasp_core.progress import Progress, silent
 from sasp_core.settings import FeatureOptions
 from sasp_core.storage import cache
@@ -152,6 +153,8 @@ def _stored(batch: list[Result], weights: Weights | None, tasks: Sequence[Task])
         paths = [task.path for task in tasks if task.sha256 in unsound]
         raise SaspError(
             f"The model {weights.name} gave NaN or zeros, even in fp32, for {few(paths, 3)}. Those vectors are "
-            "not cached. Try --device cpu, or a fresh copy of the model (--embedder)."
+            "not cached. This copy of the model may be damaged.",
+            Fix.USE_CPU,
+            Fix.NAME_EMBEDDER,
         )
     return embedded

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sasp_core.errors import SaspError
 from sasp_core.features.hashing import hash_files
+from sasp_core.fixes import Fix
 from sasp_core.paths import user_path
 from sasp_core.settings import DEFAULT_EMBEDDER
 from sasp_core.storage import cache
@@ -34,7 +35,7 @@ def locate(embedder: str = DEFAULT_EMBEDDER) -> Weights:
     except (ValueError, KeyError, TypeError) as error:
         raise SaspError(f"{folder / 'config.json'} does not describe a model: {error}") from error
     if not str(kind).startswith("dinov2"):
-        raise SaspError(f"{embedder} is a {kind} model, not DINOv2. Pass other models' vectors with --embeddings.")
+        raise SaspError(f"{embedder} is a {kind} model, not DINOv2.", Fix.OWN_EMBEDDINGS)
     return Weights(embedder, folder, cache.digest(_PREPROCESSING, hash_files([folder / name for name in _FILES])))
 
 
@@ -48,6 +49,7 @@ def _from_hub(name: str) -> Path:
     except Exception as error:  # the hub client raises its own, its HTTP library's and the system's errors
         raise SaspError(
             f"The model {name} is not a folder and could not be downloaded ({str(error).splitlines()[0]}). "
-            f"Copy its {' and '.join(_FILES)} into a folder, and give that folder as the embedder (--embedder)."
+            f"Copy its {' and '.join(_FILES)} into a folder.",
+            Fix.NAME_EMBEDDER,
         ) from error
     return Path(str(paths[0])).parent

@@ -14,12 +14,13 @@ from sasp_core.dataset.structure.groups import Groups, read_groups
 from sasp_core.dataset.structure.hints import Hints, no_hints, read_hints
 from sasp_core.dataset.structure.proposals import Proposal, propose_groups
 from sasp_core.features.extract import Features, extract
+from sasp_core.fixes import Fix
 from sasp_core.links.domains import MAX_DOMAINS, Spectrum, spectrum_of
 from sasp_core.links.evidence import Evidence
 from sasp_core.links.graph import LinkGraph, link
 from sasp_core.links.sequences import evident_frames
 from sasp_core.links.verdicts import Judged, Verdicts, read_verdicts
-from sasp_core.notices import Code, Fix, Notice, Remedy
+from sasp_core.notices import Code, Notice, Remedy
 from sasp_core.progress import Progress, silent
 from sasp_core.search.vectors.similarity import Similarity, search
 from sasp_core.settings import Settings

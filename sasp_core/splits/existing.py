@@ -9,10 +9,11 @@ import numpy as np
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.fold_table import Listed, from_rows, own_split, read_fold_table
 from sasp_core.dataset.structure.joining import joined
+from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis, Source, analyse, as_dataset
 from sasp_core.links.graph import LinkGraph
 from sasp_core.links.verdicts import Verdicts, from_stored, read_verdicts, still_standing
-from sasp_core.notices import Code, Fix, Notice, Remedy
+from sasp_core.notices import Code, Notice, Remedy
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.settings import GroupSource, ReadOptions, Settings

@@ -13,6 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from sasp_core.errors import SaspError, explain
+from sasp_core.fixes import Fix
 from sasp_core.paths import user_path
 from sasp_core.schema import switch
 from sasp_core.storage import swap
@@ -159,7 +160,7 @@ def _check_replaceable(out: Path, kind: ResultKind, prints: Fingerprints, overwr
     if not kind.is_in(out):
         raise SaspError(f"{out} holds other files (it has no {kind.marker} of SASP's). Choose a new or empty folder.")
     if not overwrite:
-        raise SaspError(f"{out} already holds a result. Choose another folder, or pass --overwrite.")
+        raise SaspError(f"{out} already holds a result.", Fix.OVERWRITE)
     record = read_record(out, kind)
     if changed := take_stock(out, kind, record, prints).changed:
         raise _in_the_way(out, changed, "changed since SASP wrote the result")

@@ -10,6 +10,7 @@ import numpy as np
 from sasp_core.dataset.files.text import folded
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
+from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis, analyse
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
@@ -35,10 +36,9 @@ def choose_test(analysis: Analysis, settings: Settings, test_groups: Sequence[st
     if test_groups:
         number = {folded(name): at for at, name in enumerate(analysis.groups.names)}
         if unknown := [name for name in test_groups if folded(name) not in number]:
-            known = (
-                few(analysis.groups.names, 20) or "none; give groups with --group-pattern, --group-column or --groups"
-            )
-            raise SaspError(f"There is no group {unknown[0]!r}. The groups are: {known}.")
+            known = few(analysis.groups.names, 20)
+            fixes = () if known else (Fix.GIVE_GROUPS,)
+            raise SaspError(f"There is no group {unknown[0]!r}. The groups are: {known or 'none'}.", *fixes)
         rows = np.flatnonzero(np.isin(analysis.groups.group_of_image, [number[folded(name)] for name in test_groups]))
         return GivenTest(rows, f"the groups {', '.join(test_groups)}")
     pool = make_pool(analysis, settings.but(method="random", resplit=settings.resplit or bool(settings.test)), progress)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.errors import SaspError
+from sasp_core.fixes import Fix
 
 _MIN_IMAGES = 4
 _MIN_SHARE = 0.02
@@ -50,8 +51,8 @@ def make_groups(
     if len(names) < 2:
         raise SaspError(
             f"CDRO needs at least two groups of {np.ceil(least):.0f} training images, and the {kind} give "
-            f"{len(names)}. "
-            "Reweight something else (--reweight groups, domains or folds), or train without reweighting (--eta 0)."
+            f"{len(names)}.",
+            Fix.REWEIGHT,
         )
     random, members = np.random.default_rng(seed), [rows[group == at] for at in range(len(names))]
     sample = np.concatenate([random.permutation(one)[: np.clip(len(one) // 2, *_SAMPLE)] for one in members])

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sasp_core.errors import SaspError
+from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis, analyse
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
@@ -115,7 +116,7 @@ def _groups(split: Split, one: Round, options: TrainOptions, analysis: Analysis)
     if kind == "auto":
         kind = "groups" if len(set(group[one.train]) - {""}) > 1 else "domains"
     if kind == "groups" and not analysis.groups.names:
-        raise SaspError("This split has no groups to reweight. Make it with groups, or use --reweight domains.")
+        raise SaspError("This split has no groups to reweight.", Fix.GIVE_GROUPS, Fix.REWEIGHT)
     names = {
         "groups": group,
         "domains": np.char.add("domain ", (domain + 1).astype(str)),

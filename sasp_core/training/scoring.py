@@ -15,6 +15,7 @@ from sasp_core.dataset.formats.predictions import read_predictions
 from sasp_core.dataset.labels import Boxes
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
+from sasp_core.fixes import Fix
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.storage.files import write_json
@@ -58,7 +59,7 @@ def score_model(
     if dataset.task == "unlabelled" or (dataset.task == "classify" and path.suffix != ".pt"):
         raise SaspError("Scoring needs a dataset with boxes, or class folders and a checkpoint.")
     if fold not in held_out and (fold or "train" not in listed.fold_names):
-        raise SaspError(f"Say which fold the model was not trained on (--fold): {', '.join(held_out)}.")
+        raise SaspError(f"Which fold was the model not trained on: {', '.join(held_out)}?", Fix.NAME_FOLD)
     scored = [fold] if fold else held_out
     rows = np.unique(np.concatenate([listed.rows(name) for name in scored]))
     classes, notes = np.arange(len(dataset.class_names)), []

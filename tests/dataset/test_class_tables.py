@@ -132,7 +132,9 @@ def test_metadata_and_measures_are_not_classes(tmp_path):
     assert (dataset.task, dataset.class_columns) == ("unlabelled", ("",))
     table = lines("image,weather", lambda name, at: f"{name},w{at % 3}", range(8))
     dataset = read_dataset(with_images(tmp_path / "b", {"meta.csv": table}, lambda at: ("cat", "dog")[at % 2]))
-    assert dataset.class_names == ("cat", "dog") and "'weather', name it with --class-column" in reasons(dataset)
+    assert dataset.class_names == ("cat", "dog") and "'weather'. Name the column with --class-column" in reasons(
+        dataset
+    )
 
 
 def test_a_table_adds_the_classes_that_folders_lack(tmp_path):

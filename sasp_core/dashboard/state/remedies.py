@@ -6,7 +6,9 @@ import streamlit as st
 
 from sasp_core.dashboard.state.address import TUNED, change
 from sasp_core.dashboard.widgets import markup
-from sasp_core.notices import Fix, Notice
+from sasp_core.dashboard.widgets.fixes import ON_PAGES
+from sasp_core.fixes import Fix
+from sasp_core.notices import Notice
 from sasp_core.settings import Settings
 
 _BUTTONS = {
@@ -18,23 +20,11 @@ _BUTTONS = {
     Fix.IGNORE_COLUMNS: "Ignore the columns that name individuals",
     Fix.RESPLIT: "Ignore the existing test set",
 }
-_SENTENCES = {
-    Fix.ADD_IMAGES: "Images of other scenes would help most.",
-    Fix.NO_HINTS: "You can turn this off on the Dataset page.",
-    Fix.RAISE_TAU: "A higher τ would help.",
-    Fix.REPAIR: "You can mend it on the Audit page.",
-    Fix.EXTEND: "Bringing it up to date places the new images, and moves no old one.",
-    Fix.LIST_THEM: "Give each a fold in the table, or the fold “dropped”.",
-    Fix.COPY_IMAGES: "Copy the images if the result is to move to another machine.",
-}
+_BESIDE_BUTTONS = {fix: words for fix, words in ON_PAGES.items() if fix not in _BUTTONS}
 
 
 def worded(notice: Notice, *, has_buttons: bool = False) -> str:
-    sentences = [_SENTENCES[remedy.fix] for remedy in notice.remedies if remedy.fix in _SENTENCES]
-    offers = [_BUTTONS[remedy.fix].lower() for remedy in notice.remedies if remedy.settings and remedy.fix in _BUTTONS]
-    if offers and not has_buttons:
-        sentences.append(f"On Tune, you can {', or '.join(offers)}.")
-    return " ".join([notice.statement, *sentences])
+    return notice.worded(_BESIDE_BUTTONS if has_buttons else ON_PAGES)
 
 
 def as_notes(notices: Sequence[Notice], *, has_buttons: bool = False) -> str:

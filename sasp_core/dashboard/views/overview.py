@@ -12,7 +12,7 @@ from sasp_core.dashboard.state.projections import start_map
 from sasp_core.dashboard.state.workspace import Workspace
 from sasp_core.dashboard.views import opening
 from sasp_core.dashboard.widgets import ui
-from sasp_core.dashboard.widgets.wording import for_pages
+from sasp_core.dashboard.widgets.fixes import ON_PAGES
 from sasp_core.dataset.formats.registry import TITLES
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.fold_table import has_own_split
@@ -121,12 +121,12 @@ def _problems(dataset: Dataset) -> None:
     """They lead the page."""
     if not (problems := dataset.problems):
         return
-    lines = [f"{one.file.removeprefix('./')}: {for_pages(one.reason)}" for one in problems[:_PROBLEMS_SHOWN]]
+    lines = [f"{one.file.removeprefix('./')}: {one.worded(ON_PAGES)}" for one in problems[:_PROBLEMS_SHOWN]]
     lines.append("The work goes on without the parts that are wrong. Mend a file, and this page reads it again.")
     ui.note("\n".join(lines), "warning", headline=f"{len(problems):,} problem{'s' * (len(problems) > 1)}")
     if len(problems) > _PROBLEMS_SHOWN:
         with st.expander(f"All {len(problems):,} problems"):
-            ui.table([{"File": one.file, "Reason": for_pages(one.reason)} for one in problems])
+            ui.table([{"File": one.file, "Reason": one.worded(ON_PAGES)} for one in problems])
 
 
 def _kind(dataset: Dataset) -> str:

@@ -12,7 +12,6 @@ from sasp_core.dashboard.state import address
 from sasp_core.dashboard.state.navigation import errors_shown
 from sasp_core.dashboard.widgets import ui
 from sasp_core.dashboard.widgets.components import live_chart
-from sasp_core.dashboard.widgets.wording import for_pages
 from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
 from sasp_core.reports.charts import training
@@ -177,7 +176,7 @@ def controls(runs: list[Run], root: Path, key: str) -> None:
                 launch([relocated(run, root) for run in runs])
                 st.rerun()
     for cause in dict.fromkeys(one.cause for one in statuses if one.cause):
-        ui.note(for_pages(cause), "error")
+        ui.note(cause, "error")
     if len(runs) == 1 and runs[0].lacks_weights and st.button("Train from scratch instead", type="primary"):
         with errors_shown():
             start(from_scratch(relocated(runs[0], root), new_folder(runs[0].options.method)))

@@ -9,7 +9,7 @@ import streamlit as st
 from PIL import Image
 
 from sasp_core.dashboard.widgets import markup
-from sasp_core.dashboard.widgets.wording import for_pages
+from sasp_core.dashboard.widgets.fixes import ON_PAGES
 from sasp_core.errors import explain
 from sasp_core.reports.charts.inline import data_url
 from sasp_core.reports.charts.theme import Figure, as_plotly
@@ -62,7 +62,7 @@ def note(words: str, kind: markup.Tone = "info", *, headline: str = "", is_small
 
 
 def error(cause: BaseException) -> None:
-    note(for_pages(explain(cause)), "error")
+    note(explain(cause, ON_PAGES), "error")
 
 
 def notes(warnings: Sequence[str], remarks: Sequence[str] = ()) -> None:

@@ -14,6 +14,7 @@ from sasp_core.dataset.masks.pictures import Pictures
 from sasp_core.dataset.model import Problem
 from sasp_core.dataset.tables.table import SideTable
 from sasp_core.errors import DatasetError
+from sasp_core.fixes import Fix
 
 RowsOfSplit = dict[str, set[int]]
 
@@ -47,8 +48,8 @@ class Draft:
         self.problems: list[Problem] = []
         self.grids: dict[str, set[int]] = defaultdict(set)  # turned images that are labelled "stored", "upright", "?"
 
-    def report(self, file: str, reason: object) -> None:
-        self.problems.append(Problem(f"./{file}", str(reason)))
+    def report(self, file: str, reason: object, *fixes: Fix) -> None:
+        self.problems.append(Problem(f"./{file}", str(reason), fixes))
 
     def reject(self, row: int, file: str, reason: object) -> None:
         """If none of its labels is left, the image will not pass for background."""

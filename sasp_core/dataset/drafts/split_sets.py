@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from sasp_core.dataset.drafts.draft import Draft, RowsOfSplit
 from sasp_core.dataset.files.listing import folder_of, is_under, name_of
 from sasp_core.dataset.files.split_names import exact_split
+from sasp_core.fixes import Fix
 from sasp_core.words import few
 
 
@@ -62,7 +63,8 @@ def one_split(draft: Draft, splits_of_file: Mapping[str, RowsOfSplit]) -> RowsOf
         draft.report(
             used[0],
             f"the split is that of {few(used, 3)}. These deal the same images out otherwise, and give no split: "
-            f"{few(unused, 4)}. To choose another, name one of its files with --labels",
+            f"{few(unused, 4)}. You can choose another",
+            Fix.NAME_LABELS,
         )
     draft.other_splits |= set(unused)
     return chosen

@@ -15,6 +15,7 @@ from sasp_core.dataset.masks.pictures import Pictures
 from sasp_core.dataset.tables.class_columns import USUAL
 from sasp_core.dataset.tables.table import Table, key, read_table
 from sasp_core.errors import DatasetError
+from sasp_core.fixes import Fix
 from sasp_core.words import few
 
 TITLE = "CSV of boxes"
@@ -109,7 +110,7 @@ def _class_column(table: Table, used: list[int], asked: str | None) -> int | Non
     ]
     if len(varying) > 1:
         names = few(table.headers[at] for at in sorted(varying))
-        raise DatasetError(f"{table.name}: which of {names} is the class? Name it with --class-column")
+        raise DatasetError(f"{table.name}: which of {names} is the class?", Fix.NAME_CLASS_COLUMN)
     return varying[0] if varying else None
 
 

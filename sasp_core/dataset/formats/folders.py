@@ -19,6 +19,7 @@ from sasp_core.dataset.model import REVISED
 from sasp_core.dataset.tables.class_columns import Candidate, Sureness
 from sasp_core.dataset.tables.table import key
 from sasp_core.errors import ClassColumnError
+from sasp_core.fixes import Fix
 from sasp_core.words import few
 
 TITLE = "Classes"
@@ -92,7 +93,7 @@ def _offer_others(draft: Draft, tables: ClassTables, chosen: Candidate | None, b
     if is_meant and len(others) > 1 and not in_use and not draft.pictures.masks:
         raise ClassColumnError(file, [one.name for one in others])
     now = f"from {chosen.name!r}" if chosen else "from the folders" if by_folder else "from no column"
-    draft.report(file, f"classes are taken {now}. To take them from {names}, name it with --class-column")
+    draft.report(file, f"classes are taken {now}. They could be taken from {names}", Fix.NAME_CLASS_COLUMN)
 
 
 def _by_folder(draft: Draft) -> dict[int, str]:

@@ -12,6 +12,7 @@ from sasp_core.dataset.files.text import number, read_json, read_text
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.tables.names import ImageIndex
 from sasp_core.errors import DatasetError
+from sasp_core.fixes import Fix
 
 
 def read_predictions(
@@ -48,7 +49,7 @@ def _from_text(folder: Path, dataset: Dataset, rows: NDArray[np.intp]) -> list[l
 
 def _image_called(index: ImageIndex, name: str) -> int | None:
     if (at := index.find(name)) is None and index.is_ambiguous(name):
-        raise DatasetError(f"{index.why_not(name)}, or score one fold at a time (--fold).")
+        raise DatasetError(f"{index.why_not(name)}.", Fix.NAME_FOLD)
     return at
 
 
@@ -71,9 +72,7 @@ def _from_json(path: Path, dataset: Dataset, rows: NDArray[np.intp], first_class
             if (name := item.get("file_name") or files.get(image)) or image not in places:
                 place = _image_called(index, name or image)
             elif len(places[image]) > 1:
-                raise DatasetError(
-                    f"{path.name}: image id {image} means several images. Score one fold at a time (--fold)."
-                )
+                raise DatasetError(f"{path.name}: image id {image} means several images.", Fix.NAME_FOLD)
             else:
                 (place,) = places[image]
             if place is not None:
@@ -98,8 +97,6 @@ def _classes(path: Path, dataset: Dataset, categories: Any, items: Any, first_cl
     if first_class is None and own and used <= own.keys():
         return own
     if first_class is None and used and (0 in used) == (count in used):
-        raise DatasetError(
-            f"{path.name} does not show whether its classes count from 0 or from 1. Say with --first-class."
-        )
+        raise DatasetError(f"{path.name} does not show whether its classes count from 0 or from 1.", Fix.FIRST_CLASS)
     first = int(count in used) if first_class is None else first_class
     return {first + at: at for at in range(count)}

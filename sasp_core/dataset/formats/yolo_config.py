@@ -13,6 +13,7 @@ from sasp_core.dataset.files.listing import folder_of, name_of
 from sasp_core.dataset.files.split_names import exact_split, split_in_path
 from sasp_core.dataset.files.text import read_text
 from sasp_core.errors import DatasetError
+from sasp_core.fixes import Fix
 from sasp_core.words import few
 
 NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
@@ -72,8 +73,8 @@ def _find_yaml(draft: Draft) -> tuple[str, dict[str, Any]] | None:
     best = [(file, settings) for rank, file, settings in found if rank == min(one[0] for one in found)]
     if len(best) > 1:
         raise DatasetError(
-            f"{len(best)} files each describe a dataset: {few(file for file, _ in best)}. "
-            "Open the folder of one, or name it with --labels."
+            f"{len(best)} files each describe a dataset: {few(file for file, _ in best)}. Each can be opened alone.",
+            Fix.NAME_LABELS,
         )
     return best[0] if best else None
 

@@ -9,6 +9,7 @@ from sasp_core.dataset.files.split_names import exact_split
 from sasp_core.dataset.files.text import folded
 from sasp_core.dataset.masks.pictures import Pictures
 from sasp_core.dataset.model import Mask, Problem
+from sasp_core.fixes import Fix
 from sasp_core.words import few
 
 _ASPECT_SLACK = 0.03
@@ -23,8 +24,8 @@ def layers_of(pictures: Pictures) -> tuple[dict[int, list[Mask]], list[Problem]]
         images = few(
             (pictures.listing.images[row] for row, files in pictures.masks.items() if shared_files[0] in files), 3
         )
-        reason = f"it is taken for the mask of each of {images}, which stay together. --images reads one folder alone"
-        problems.append(Problem(f"./{shared_files[0]}", reason))
+        reason = f"it is taken for the mask of each of {images}, which stay together"
+        problems.append(Problem(f"./{shared_files[0]}", reason, (Fix.NAME_IMAGES,)))
     fitting = []
     for row, files in pictures.masks.items():
         image, header = pictures.listing.images[row], pictures.headers[row]

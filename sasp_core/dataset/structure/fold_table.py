@@ -14,7 +14,8 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.tables.names import ImageIndex
 from sasp_core.dataset.tables.table import SPLIT_COLUMNS, read_table
 from sasp_core.errors import DatasetError
-from sasp_core.notices import Code, Fix, Notice, Remedy
+from sasp_core.fixes import Fix
+from sasp_core.notices import Code, Notice, Remedy
 from sasp_core.settings import MAX_FOLDS
 from sasp_core.storage.tables import unescaped
 from sasp_core.words import few
@@ -68,7 +69,7 @@ def has_own_split(dataset: Dataset) -> bool:
 
 def own_split(dataset: Dataset) -> Listed:
     if not has_own_split(dataset):
-        raise DatasetError(f"{dataset.root} has no split of its own. Name one with --split, or make one: sasp split.")
+        raise DatasetError(f"{dataset.root} has no split of its own.", Fix.NAME_SPLIT, Fix.NEW_SPLIT)
     notices = [Notice(Code.UNLABELLED_SPLIT, {"name": name}) for name in dataset.unlabelled_splits]
     labelled = {name: rows for name, rows in dataset.splits.items() if name not in dataset.unlabelled_splits}
     return from_rows(labelled, notices)

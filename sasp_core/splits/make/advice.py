@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from sasp_core.dataset.structure.frames import GAP
+from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Strength, sides_of
-from sasp_core.notices import Code, Fix, Notice, RefusedError, Remedy
+from sasp_core.notices import Code, Notice, RefusedError, Remedy
 from sasp_core.search.components import sizes_of
 from sasp_core.settings import DEFAULT_FOLDS, Settings
 from sasp_core.splits.balance import totals_by

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sasp_core.errors import SplitError
+from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import sides_of
 from sasp_core.progress import Progress
@@ -142,7 +143,7 @@ class Cutter:
         """Ways to cut, each before and after its known links are cleared. The search stops at one that is good."""
         if self.kind == "frames" and not self._has_frames:
             raise SplitError(
-                f"The names in a cluster of {self.is_inside.sum():,} images hold no frame numbers. Use --cut graph."
+                f"The names in a cluster of {self.is_inside.sum():,} images hold no frame numbers.", Fix.CUT_GRAPH
             )
         kinds: list[CutKind] = ["graph"]
         if self._has_frames:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sasp_core.notices import Code, Fix, Notice, RefusedError, Remedy
+from sasp_core.fixes import Fix
+from sasp_core.notices import Code, Notice, RefusedError, Remedy
 from sasp_core.search.components import merged, sizes_of
 from sasp_core.search.vectors.forest import Forest
 from sasp_core.settings import Method

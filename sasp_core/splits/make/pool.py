@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Keys
 from sasp_core.links.graph import LinkGraph
-from sasp_core.notices import Code, Fix, Notice, RefusedError, Remedy
+from sasp_core.notices import Code, Notice, RefusedError, Remedy
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import first_with_key, in_order, merged, sizes_of
 from sasp_core.search.vectors.neighbours import Mask, Rows

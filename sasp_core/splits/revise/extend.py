@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.errors import SplitError
+from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis, analyse
-from sasp_core.notices import Code, Fix, Notice, Remedy
+from sasp_core.notices import Code, Notice, Remedy
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import in_order, merged
 from sasp_core.search.vectors.neighbours import Mask

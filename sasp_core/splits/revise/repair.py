@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from sasp_core.dataset.structure.fold_table import Listed
 from sasp_core.errors import SplitError
+from sasp_core.fixes import Fix
 from sasp_core.links.edges import sides_of
 from sasp_core.notices import Code, Notice
 from sasp_core.progress import Progress, silent
@@ -33,7 +34,9 @@ def repair_existing(existing: Existing, *, move_test: bool = False, progress: Pr
     if shed.sum() > MAX_SHED * others.sum():
         raise SplitError(
             f"The test set is beyond saving: {shed.sum():,} of the {others.sum():,} other images have a proven link "
-            "to it. Let test images move too (--move-test), or make a new split."
+            "to it.",
+            Fix.MOVE_TEST,
+            Fix.NEW_SPLIT,
         )
     clusters, fold_of_image = _mended(existing, others & ~shed, progress)
     after = Partition(listed.fold_names, np.where(is_test, before.fold_of_image, fold_of_image))
@@ -74,10 +77,11 @@ def _check_sizes(after: Partition, listed: Listed, allow_uneven: bool) -> None:
     worst = fill.argmin()
     if fill[worst] > 0 and (fill[worst] >= MIN_FILL or allow_uneven):
         return
-    way_out = ", or accept that (--allow-uneven)" if fill[worst] else ""
+    fixes = (Fix.NEW_SPLIT, Fix.ALLOW_UNEVEN) if fill[worst] else (Fix.NEW_SPLIT,)
     raise SplitError(
         f"Mending would leave {after.fold_names[worst]} with {after.sizes[worst]:,} images, {fill[worst]:.0%} of its "
-        f"size. Make a new split{way_out}."
+        "size.",
+        *fixes,
     )
 
 

@@ -14,6 +14,7 @@ from sasp_core.dataset.tables.names import ImageIndex
 from sasp_core.dataset.tables.table import read_table
 from sasp_core.errors import SaspError
 from sasp_core.features.hashing import hash_files
+from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Source, as_dataset
 from sasp_core.paths import user_path
 from sasp_core.settings import Settings
@@ -105,8 +106,9 @@ def read_split(path: str | Path, dataset: Source | None = None) -> Split:
     split, changes = open_split(path, dataset)
     if description := changes.describe():
         raise SaspError(
-            f"{split.dataset.root} has changed since this split was made. Images: {description}. "
-            "Bring the split up to date with sasp extend, or make a new one."
+            f"{split.dataset.root} has changed since this split was made. Images: {description}.",
+            Fix.EXTEND,
+            Fix.NEW_SPLIT,
         )
     return split
 
@@ -124,10 +126,10 @@ def open_split(source: Split | str | Path, dataset: Source | None = None) -> tup
     folder = split_folder(source)
     recover(folder, SPLIT)
     if missing := [name for name in SPLIT.files if not (folder / name).is_file()]:
-        raise SaspError(f"{folder} is not a split: it has no {' and no '.join(missing)}. Make one with sasp split.")
+        raise SaspError(f"{folder} is not a split: it has no {' and no '.join(missing)}.", Fix.NEW_SPLIT)
     stored = read_stored(folder / SPLIT.marker, _Document, newest=SPLIT_VERSION)
     if dataset is None and not Path(stored.dataset).is_dir():
-        raise SaspError(f"The dataset is no longer at {stored.dataset}. Say where it is now with --dataset.")
+        raise SaspError(f"The dataset is no longer at {stored.dataset}.", Fix.NAME_DATASET)
     dataset, settings = stored.dataset if dataset is None else dataset, stored.settings
     checksums = np.frombuffer(bytes.fromhex(stored.label_checksums), ">u4").tolist()
     is_earlier = "masks" not in settings.given
