@@ -347,3 +347,13 @@ def test_a_class_typed_in_another_case_is_the_same_class(tmp_path):
     labels = voc(("Cat", 1, 1, 9, 9), ("cat", 2, 2, 9, 9), ("cat", 3, 3, 9, 9))
     dataset = read_dataset(write(tmp_path, {"a.jpg": 0, "a.xml": labels}))
     assert dataset.summary()["classes"] == {"cat": 3} and "'Cat' is read as 'cat'" in reasons(dataset)
+
+
+@pytest.mark.parametrize("classes", [(["ant"], ["elk"], ["gnu"]), (["ant", "bee"], ["elk", "fox"], ["gnu", "hen"])])
+def test_classes_that_differ_by_split_are_read_as_they_are(tmp_path, classes):
+    folders = [
+        f"{part}/{name}" for part, names in zip(("train", "val", "test"), classes, strict=True) for name in names
+    ]
+    dataset = read_dataset(write(tmp_path, {f"{folder}/{at}x.png": at for folder in folders for at in range(3)}))
+    assert dataset.class_names == tuple(name for names in classes for name in names)
+    assert dataset.usable.all() and list(dataset.splits) == ["train", "val", "test"] and not dataset.problems

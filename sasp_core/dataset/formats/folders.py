@@ -26,6 +26,10 @@ TITLE = "Classes"
 
 _MAX_STRAYS = 3  # so few images beside a tree of classes are cover pictures, not a class
 _PARTS = re.compile(r"part|batch|chunk|shard|archive|volume|folder|subset|^(images?|imgs?|data)\W*_*$", re.IGNORECASE)
+_NO_CLASS = re.compile(
+    r"(un(known|label+ed|sorted|classified|categori[sz]ed)|no(label|class)|none|dummy|all|misc|mixed|new|(to)?predict"
+    r"|predictions?|inference|public|private)?(images?|imgs?|pictures|photos|data|files|class|labels?|samples?)?(?:(?<=\D)\d*|0)"
+)
 
 
 def find(pictures: Pictures) -> list[str]:
@@ -113,7 +117,7 @@ def _by_folder(draft: Draft) -> dict[int, str]:
 
 
 def _from_folders(places: list[tuple[str | None, list[str]]]) -> list[str]:
-    """The largest split says what the classes are. One that shares none of them, like `test/unknown`, has no labels."""
+    """The largest split says what the classes are. A split with only a folder such as `unknown` has no labels."""
     # Archives often unpack to `seg_train/seg_train/`.
     paths = [[part for part in path if not split or split_in(part) != split] for split, path in places]
     rows_of_split = defaultdict(list)
@@ -128,7 +132,8 @@ def _from_folders(places: list[tuple[str | None, list[str]]]) -> list[str]:
         for row in rows:
             if labels[row] not in classes:
                 labels[row] = next((part for part in paths[row] if part in classes), labels[row] if split else "")
-        if classes.isdisjoint(labels[row] for row in rows):
+        own = {labels[row] for row in rows} - {""}
+        if classes.isdisjoint(own) and all(_NO_CLASS.fullmatch(key(name)) or split_in(name) for name in own):
             for row in rows:
                 labels[row] = ""
     return labels
