@@ -107,7 +107,7 @@ class Code(Enum):
     BRIDGES_DROPPED = "{images:count} new images are dropped, as they link two folds or the test set: {images:few20}."
 
     # What did not match
-    STRAY_ROWS = "{rows:count} rows of {table} match no image: {rows:few3}."
+    STRAY_ROWS = "{count:,} rows of {table} match no image: {rows:few3}."
     NO_GROUP = "{images:count} of {total:,} images are in no group: {images:few5}."
     NO_FOLD = "{images:count} images are in no fold of {table}: {images:few5}."
     UNLABELLED_SPLIT = "The split {name!r} has no labels, so nothing is scored on it, and it is not audited."

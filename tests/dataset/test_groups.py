@@ -95,3 +95,10 @@ def test_classes_and_splits_are_never_proposed_and_a_source_is(tmp_path):
     dataset = read_dataset(write(tmp_path, {"metadata.csv": table}))
     assert [proposal.source for proposal in propose_groups(dataset)] == [GroupSource(column="source")]
     assert not read_groups(dataset, GroupSource()).names
+
+
+def test_an_unclosed_quote_is_named_and_a_note_of_several_lines_is_no_fault(dataset, tmp_path):
+    groups = groups_of(dataset, tmp_path, 'image,group\na,1\nb,"2\nc,2\né,3\n')
+    assert groups.name_of_image.tolist() == ["1", "", "", ""]
+    assert "3 rows of groups.csv match no image: line 3: a quote is not closed" in str(groups.notices[0])
+    assert not groups_of(dataset, tmp_path, 'image,group,note\na,1,"wet,\nand cold, too"\nb,2\nc,2\né,3').notices

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sasp_core.dataset.files.split_names import exact_split
 from sasp_core.dataset.files.text import folded
 from sasp_core.dataset.model import Dataset
+from sasp_core.dataset.structure.groups import about_strays
 from sasp_core.dataset.tables.names import ImageIndex
 from sasp_core.dataset.tables.table import SPLIT_COLUMNS, read_table
 from sasp_core.errors import DatasetError
@@ -79,7 +80,7 @@ def read_fold_table(path: Path, dataset: Dataset) -> Listed:
     index = ImageIndex(dataset.images)
     table = read_table(path, index)
     rows: dict[str, set[int]] = {}
-    strays = []
+    strays = table.lost_rows
     for line, name, value in table.pairs(table.value_column("fold", SPLIT_COLUMNS)):
         if (row := index.find(name)) is None:
             strays.append(f"line {line}: {index.why_not(name)}")
@@ -92,7 +93,7 @@ def read_fold_table(path: Path, dataset: Dataset) -> Listed:
             f"{path.name} puts this dataset's images in {len(rows)} folds "
             f"({few(rows) or few(strays, 1) or 'no row has one'}). A split has 2 to {MAX_FOLDS}."
         )
-    notices = [Notice(Code.STRAY_ROWS, {"rows": strays, "table": path.name})] if strays else []
+    notices = [about_strays(strays, path)] if strays else []
     if unlisted:
         notices.append(
             Notice(

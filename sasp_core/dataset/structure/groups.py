@@ -93,7 +93,7 @@ def _from_table(dataset: Dataset, path: Path, column: str | None, notices: list[
     table = read_table(path, index)
     if column and table.column(column) is None:
         raise DatasetError(f"{path.name} has no column {column!r}. It has: {', '.join(table.headers)}.")
-    values, strays = [""] * len(dataset), []
+    values, strays = [""] * len(dataset), table.lost_rows
     for line, name, value in table.pairs(table.value_column("group", [column] if column else ["group", "groupid"])):
         if (row := index.find(name)) is None:
             strays.append(f"line {line}: {index.why_not(name)}")
@@ -102,5 +102,10 @@ def _from_table(dataset: Dataset, path: Path, column: str | None, notices: list[
         elif folded(value) not in _BLANKS:
             values[row] = value
     if strays:
-        notices.append(Notice(Code.STRAY_ROWS, {"rows": strays, "table": path.name}))
+        notices.append(about_strays(strays, path))
     return values
+
+
+def about_strays(reasons: list[str], table: Path) -> Notice:
+    """From a reason for each row that matched no image."""
+    return Notice(Code.STRAY_ROWS, {"count": len(reasons), "rows": list(dict.fromkeys(reasons)), "table": table.name})

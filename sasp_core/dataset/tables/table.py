@@ -44,6 +44,7 @@ class Table:
     lines: list[int]
     too_wide: list[int]  # lines left out because they have more cells than there are headers
     faults: list[str] = field(default_factory=list)  # why other lines were left out
+    swallowed: dict[int, int] = field(default_factory=dict)  # by line, the rows that lie inside its unclosed quote
 
     @property
     def has_header(self) -> bool:
@@ -66,8 +67,13 @@ class Table:
             )
         return others[0] if found is None else found
 
+    @property
+    def lost_rows(self) -> list[str]:
+        """A reason for each row that an unclosed quote has swallowed."""
+        return [f"line {line}: {UNCLOSED}" for line, count in self.swallowed.items() for _ in range(count)]
+
     def pairs(self, column: int) -> Iterator[tuple[int, str, str]]:
-        """Line, image name and value. A table that was not read whole is refused."""
+        """Line, image name and value. A table with a row that is too wide is refused."""
         if self.too_wide:
             raise DatasetError(f"{self.name}, line {self.too_wide[0]}: {TOO_WIDE}.")
         return ((line, row[self.image_column], row[column]) for line, row in zip(self.lines, self.rows, strict=True))
@@ -83,6 +89,7 @@ class SideTable:
 
 
 TOO_WIDE = "the row has more cells than the header; put quotes around values that contain the separator"
+UNCLOSED = "a quote is not closed"
 
 
 def read_table(path: Path, index: ImageIndex) -> Table:
@@ -98,11 +105,14 @@ def read_table(path: Path, index: ImageIndex) -> Table:
                 "'image,group', with commas, semicolons or tabs between the cells."
             )
         _, separator, header_line, headers, image_column = max(layouts, key=lambda layout: layout[0])
-        table = Table(path.name, headers, image_column, [], [], [])
+        table, has_quotes = Table(path.name, headers, image_column, [], [], []), '"' in text
         for line, cells in _rows(text, separator):
             if line <= header_line or cells == headers:
                 continue
-            if len(cells) > len(headers):
+            if has_quotes and (lost := _rows_inside(cells, separator, image_column, index)):
+                table.swallowed[line] = lost + 1
+                table.faults.append(f"line {line}: {UNCLOSED}, so {lost + 1:,} rows are read as one")
+            elif len(cells) > len(headers):
                 table.too_wide.append(line)
             else:
                 cells += [""] * (len(headers) - len(cells))
@@ -115,12 +125,21 @@ def read_table(path: Path, index: ImageIndex) -> Table:
 
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    last = 0
     for row in reader:
+        first, last = last + 1, reader.line_num
         cells = list(map(str.strip, row))
         while cells and not cells[-1]:
             cells.pop()
         if cells:
-            yield reader.line_num, cells
+            yield first, cells
+
+
+def _rows_inside(cells: list[str], separator: str, image_column: int, index: ImageIndex) -> int:
+    """How many rows a quote has swallowed. A cell may well have several lines, but those do not name images."""
+    lines = [line.split(separator) for cell in cells if "\n" in cell or "\r" in cell for line in cell.splitlines()[1:]]
+    names = (line[image_column].strip(' "') for line in lines if len(line) > max(1, image_column))
+    return len(lines) * any(index.find(name) is not None for name in names)
 
 
 def _layout(text: str, separator: str, index: ImageIndex) -> tuple[tuple[int, int], str, int, list[str], int] | None:
