@@ -14,9 +14,6 @@ from sasp_core.dataset.labels import Boxes, Labels, Task, no_boxes
 from sasp_core.fixes import IN_TERMINAL, Fix, advice
 from sasp_core.settings import ReadOptions
 
-REVISED = {"is_revised": True}
-"""Among a dataset's `native` facts if 0.1.0 read other labels from the same files."""
-
 
 class Mask(NamedTuple):
     file: str  # spelt as `Dataset.images` are
@@ -57,6 +54,7 @@ class Dataset:
     options: ReadOptions = field(default_factory=ReadOptions)
     native: Mapping[str, Any] = field(default_factory=dict)  # what an export to the same format needs, as JSON
     roots: Mapping[str, Path] = field(default_factory=dict)  # if it joins datasets: by its paths' first folder
+    first_checksums: Mapping[str, int] = field(default_factory=dict)  # where version 1 splits hold other ones
     stamp: str = ""  # changes whenever a file in the folder does
 
     def __repr__(self) -> str:

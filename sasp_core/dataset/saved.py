@@ -31,6 +31,7 @@ def to_arrays(dataset: Dataset) -> cache.Arrays:
         "metadata": {name: values.tolist() for name, values in dataset.metadata.items()},
         "problems": [astuple(problem) for problem in dataset.problems],
         "native": dataset.native,
+        "first_checksums": dataset.first_checksums,
         "label_texts": {name: one.tolist() for name, one in columns.items() if one.dtype == object},
     }
     return {
@@ -63,5 +64,6 @@ def from_arrays(arrays: cache.Arrays, root: Path, options: ReadOptions, stamp: s
         unknown=arrays["unknown"],
         options=options,
         native=text["native"],
+        first_checksums=text["first_checksums"],
         stamp=stamp,
     )

@@ -85,3 +85,21 @@ def test_a_newer_format_is_refused_in_words(tmp_path):
     path.write_text(json.dumps(json.loads(path.read_bytes()) | {"format_version": 99}))
     with pytest.raises(SaspError, match="Upgrade SASP"):
         read_split(path, V1 / "dataset")
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "edit"),
+    [
+        ("voc", "0x.xml", ("<xmax>16", "<xmax>18")),
+        ("yolo", "0x.txt", ("0.5 0.5", "0.4 0.5")),
+        ("coco", "instances.json", ("[4, 6", "[5, 6")),
+        ("folders", None, None),
+    ],
+)
+def test_version_1_opens_over_labels_that_are_read_otherwise_now_and_notices_an_edit(tmp_path, name, file, edit):
+    root, split = shutil.copytree(V1 / "respelt" / name, tmp_path / name), V1 / "respelt" / f"{name}-split"
+    assert read_split(split, root).dataset.first_checksums
+    if file:
+        write(root, {file: (root / file).read_text("utf-8").replace(*edit, 1)})
+        with pytest.raises(SaspError, match=r"1 with other labels: \./0x\.png"):
+            read_split(split, root)

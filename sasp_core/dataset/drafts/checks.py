@@ -10,7 +10,6 @@ from sasp_core.dataset.drafts.draft import Draft
 from sasp_core.dataset.files.text import folded
 from sasp_core.dataset.geometry import clipped, outlined, points_of
 from sasp_core.dataset.labels import Boxes, Classes
-from sasp_core.dataset.model import REVISED
 
 _SLACK = 0.005  # rounding, and tools that count pixels from 1, put a box this far out without being wrong
 
@@ -25,9 +24,9 @@ def checked_boxes(draft: Draft) -> Boxes:
     is_number = np.isfinite(drawn).all(axis=1)
     if len(past := np.flatnonzero((outline != "") & ((drawn < 0) | (drawn > 1)).any(axis=1) & is_number)):
         are_rotated_boxes = all(len(one.split()) == 8 for one in outline if one)
-        for at in past:
+        for at in past.tolist():
             inside = outlined(clipped(points_of(outline[at]), keep_count=are_rotated_boxes))
-            draft.native |= {} if np.allclose(xyxy[at], inside.xyxy, atol=1e-6) else REVISED
+            draft.first_boxes.setdefault(at, shapes[at].xyxy)
             xyxy[at], outline[at] = np.clip(inside.xyxy, 0, 1), inside.outline
     readable = np.array([not isinstance(header, str) for header in draft.pictures.headers])[rows]
     faults = [
@@ -43,6 +42,8 @@ def checked_boxes(draft: Draft) -> Boxes:
     if reduced := [one[3] for one in draft.shapes if one[2].is_reduced]:
         draft.report(reduced[0], f"{len(reduced):,} painted shapes are read as their boxes; export masks to keep them")
     id_of = _ids_of_typed(draft, ((one[1], one[3]) for one in draft.shapes if isinstance(one[1], str)))
+    if respelt := {name for name, class_id in id_of.items() if draft.classes.names[class_id] != name}:
+        draft.first_names |= {at: str(one[1]) for at, one in enumerate(draft.shapes) if one[1] in respelt}
     boxes = Boxes(
         rows,
         np.array([id_of[one[1]] if isinstance(one[1], str) else one[1] for one in draft.shapes], np.int32),
@@ -73,6 +74,5 @@ def _ids_of_typed(draft: Draft, uses: Iterable[tuple[str, str]]) -> dict[str, in
     for name, spelling in usual.items():
         if name != spelling:
             draft.report(file_of[name], f"the class {name!r} is read as {spelling!r}, its usual spelling")
-            draft.native |= REVISED
     id_of_usual = {spelling: draft.classes.id_of(spelling) for spelling in sorted(set(usual.values()))}
     return {name: id_of_usual[spelling] for name, spelling in usual.items()}

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from sasp_core.dataset.drafts.classes import ClassList
-from sasp_core.dataset.geometry import Frame, Shape
+from sasp_core.dataset.geometry import Corners, Frame, Shape
 from sasp_core.dataset.labels import Labels
 from sasp_core.dataset.masks.pictures import Pictures
 from sasp_core.dataset.model import Problem
@@ -45,6 +45,8 @@ class Draft:
         self.other_splits: set[str] = set()  # files of the splits that were not chosen
         self.metadata: dict[str, dict[int, str]] = defaultdict(dict)
         self.native: dict[str, Any] = {}
+        self.first_names: dict[int, str] = {}  # by a label's place, where version 1 read another class,
+        self.first_boxes: dict[int, Corners] = {}  # or another box
         self.problems: list[Problem] = []
         self.grids: dict[str, set[int]] = defaultdict(set)  # turned images that are labelled "stored", "upright", "?"
 

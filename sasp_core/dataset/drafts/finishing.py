@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sasp_core.dataset.drafts.checks import checked_boxes, checked_classes
 from sasp_core.dataset.drafts.doubts import meant_by_unmatched
 from sasp_core.dataset.drafts.draft import Draft
+from sasp_core.dataset.drafts.first_reading import first_checksums
 from sasp_core.dataset.drafts.split_lists import complete_splits
 from sasp_core.dataset.files.listing import folder_of
 from sasp_core.dataset.files.places import UNKNOWN
@@ -61,6 +62,7 @@ def finish(draft: Draft, format: str) -> Dataset:
         problems=(*listing.problems, *draft.problems, *mask_problems),
         unknown=np.array(sorted(_unknown(draft, labels)), np.intp),
         native=draft.native,
+        first_checksums=first_checksums(draft, labels),
     )
     left_out = [Problem(f"./{listing.images[row]}", why) for row, why in sorted(reasons.items()) if row not in previews]
     dataset = _keeping(dataset, np.array([row not in reasons and row not in previews for row in rows]), left_out)

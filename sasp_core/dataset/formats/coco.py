@@ -14,7 +14,6 @@ from sasp_core.dataset.files.text import number, plain, read_json
 from sasp_core.dataset.geometry import Frame, Shape
 from sasp_core.dataset.masks.pictures import Pictures
 from sasp_core.dataset.masks.rle import box_of
-from sasp_core.dataset.model import REVISED
 from sasp_core.dataset.tables.table import MAX_VALUE
 from sasp_core.errors import DatasetError
 
@@ -63,7 +62,7 @@ def read(draft: Draft, files: list[str]) -> None:
                 draft.reject(frames[image_id][0], file, f"{where}: category {category} is not among the categories")
             else:
                 try:
-                    _add(draft, *frames[image_id], class_of_category[file, category], annotation, file, where)
+                    _add(draft, *frames[image_id], *class_of_category[file, category], annotation, file, where)
                 except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError):
                     draft.reject(frames[image_id][0], file, f"{where}: expected a bbox of four numbers, or a polygon")
         if any(isinstance(one.get("bbox"), list) and len(one["bbox"]) == 5 for one in document["annotations"]):
@@ -92,8 +91,8 @@ def _sections(document: Any) -> dict[str, list[dict[str, Any]]]:
     return sections
 
 
-def _read_categories(draft: Draft, documents: dict[str, Any]) -> dict[tuple[str, str], int]:
-    """Classes are joined across files by name. A parent category that nothing uses is not a class."""
+def _read_categories(draft: Draft, documents: dict[str, Any]) -> dict[tuple[str, str], tuple[int, str]]:
+    """Each category's class, and its own name. Files are joined by name, and an unused parent is no class."""
     entries = []
     for file, document in documents.items():
         used = {_id(annotation.get("category_id")) for annotation in document["annotations"]}
@@ -107,8 +106,7 @@ def _read_categories(draft: Draft, documents: dict[str, Any]) -> dict[tuple[str,
     spelling = usual_spellings(Counter(entry[1] for entry in entries), plain)
     class_of_category, categories = {}, draft.native.setdefault("categories", [])
     for _, name, file, own_id, category in sorted(entries, key=lambda entry: entry[:2]):
-        class_of_category[file, own_id] = draft.classes.id_of(spelling[name])
-        draft.native |= REVISED if spelling[name] != name else {}
+        class_of_category[file, own_id] = draft.classes.id_of(spelling[name]), name
         if len(categories) < len(draft.classes):
             categories.append(category | {"id": int(own_id) if own_id.isdecimal() else own_id, "name": spelling[name]})
     if len({category["id"] for category in categories}) < len(categories):
@@ -148,11 +146,10 @@ def _read_images(draft: Draft, file: str, document: dict[str, list[dict[str, Any
 
 
 def _add(
-    draft: Draft, row: int, frame: Frame, class_id: int, annotation: dict[str, Any], file: str, where: str
+    draft: Draft, row: int, frame: Frame, class_id: int, name: str, annotation: dict[str, Any], file: str, where: str
 ) -> None:
     attributes = annotation["attributes"] if isinstance(annotation.get("attributes"), dict) else {}
     shape = _shape(annotation, number(attributes.get("rotation") or annotation.get("rotation") or 0), frame)
-    draft.native |= REVISED if shape.outline else {}
     if annotation.get("difficult") or attributes.get("difficult"):
         shape = shape._replace(is_difficult=True)
     if any(annotation.get(key) for key in _GEOMETRY) or len(annotation.get("bbox") or ()) == 5:
@@ -163,6 +160,10 @@ def _add(
         crowds = draft.native.setdefault("crowds", {}).setdefault(f"./{draft.listing.images[row]}", [])
         crowds.append([class_id, *shape])
     else:
+        if name != draft.classes.names[class_id]:
+            draft.first_names[len(draft.shapes)] = name
+        if shape.outline:
+            draft.first_boxes[len(draft.shapes)] = _shape(annotation, 0, frame).xyxy
         draft.add(row, class_id, shape, file, where)
 
 

@@ -15,7 +15,6 @@ from sasp_core.dataset.files.split_names import place, split_folders, split_in
 from sasp_core.dataset.files.text import plain
 from sasp_core.dataset.labels import Classes
 from sasp_core.dataset.masks.pictures import Pictures
-from sasp_core.dataset.model import REVISED
 from sasp_core.dataset.tables.class_columns import Candidate, Sureness
 from sasp_core.dataset.tables.table import key
 from sasp_core.errors import ClassColumnError
@@ -44,6 +43,7 @@ def read(draft: Draft, files: list[str]) -> None:
     if chosen and not _prefers_table(draft, chosen, by_table, by_folder, tables.file_of[chosen]):
         chosen = None
     if chosen:
+        draft.first_names.clear()
         draft.tags = _joined(tables.classes(chosen, in_earnest=True), by_folder)
         draft.tag_source, draft.is_sure_of_tags = tables.file_of[chosen], chosen.sureness >= Sureness.USUAL
         for column in [column for column in draft.metadata if key(column) in map(key, chosen.headers)]:
@@ -112,8 +112,9 @@ def _by_folder(draft: Draft) -> dict[int, str]:
     if len(uses) < 2 or (len(bare) == 1 and _PARTS.search(min(bare)) and counts_from_one and not draft.options.format):
         return {}
     spelling = usual_spellings(uses, plain)
-    draft.native |= REVISED if len(set(spelling.values())) < len(uses) else {}
-    return {row: spelling[name] for row, name in names.items() if name}
+    names = {row: name for row, name in names.items() if name}
+    draft.first_names |= {at: name for at, name in enumerate(names.values()) if spelling[name] != name}
+    return {row: spelling[name] for row, name in names.items()}
 
 
 def _from_folders(places: list[tuple[str | None, list[str]]]) -> list[str]:

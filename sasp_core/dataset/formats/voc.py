@@ -10,11 +10,11 @@ from sasp_core.dataset.files.split_names import split_in_path
 from sasp_core.dataset.files.text import MAX_SIDECAR_BYTES, number, read_xml
 from sasp_core.dataset.geometry import Frame, Shape, paired
 from sasp_core.dataset.masks.pictures import Pictures
-from sasp_core.dataset.model import REVISED
 from sasp_core.errors import DatasetError
 
 TITLE = "Pascal VOC"
 
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _ROOT = re.compile(r"<(\w+:)?annotation[\s>/]")
 
 
@@ -45,8 +45,10 @@ def read(draft: Draft, files: list[str]) -> None:
                 continue
             if (element.findtext("difficult") or "").strip().lower() in ("1", "true"):
                 shape = shape._replace(is_difficult=True)
+            if shape.outline and name:
+                corners = (number(element.findtext(f"bndbox/{tag}")) for tag in _CORNERS)
+                draft.first_boxes[len(draft.shapes)] = frame.box(*corners).xyxy
             draft.add(row, name, shape, file, f"object {at}")
-            draft.native |= REVISED if shape.outline else {}
     folders = {folder_of(draft.listing.images[row]) for row in draft.described}
     for row, image in enumerate(draft.listing.images):
         if folder_of(image) not in folders and not split_in_path(folder_of(image)):
@@ -60,7 +62,7 @@ def _shape(element: Element, frame: Frame) -> Shape | None:
         return frame.turned_box((x - width / 2, y - height / 2, x + width / 2, y + height / 2), math.degrees(radians))
     box = element.find("bndbox")
     if box is not None and box.find("xmin") is not None:
-        x1, y1, x2, y2 = map(number, map(box.findtext, ("xmin", "ymin", "xmax", "ymax")))
+        x1, y1, x2, y2 = map(number, map(box.findtext, _CORNERS))
         turns = [one.findtext("value") for one in element.iter("attribute") if one.findtext("name") == "rotation"]
         return frame.turned_box((x1, y1, x2, y2), number(turns[0]) if turns else 0)
     for holder in (box, turned, element.find("polygon")):

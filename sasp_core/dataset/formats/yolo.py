@@ -12,7 +12,6 @@ from sasp_core.dataset.formats.sidecars import labelled_images, text_files
 from sasp_core.dataset.formats.yolo_config import Config, read_config
 from sasp_core.dataset.geometry import Shape
 from sasp_core.dataset.masks.pictures import Pictures
-from sasp_core.dataset.model import REVISED
 
 TITLE = "YOLO"
 
@@ -29,7 +28,6 @@ def read(draft: Draft, files: list[str]) -> None:
     draft.classes.add(config.names)
     for at, first in (twins := _twins(config.names)).items():
         draft.report(config.file, f"class {at} is read as class {first}, since both are called {config.names[first]!r}")
-        draft.native |= REVISED
     for row, file, lines in labelled_images(draft, files):
         for number, line in enumerate(lines, 1):
             if not (line := line.partition("#")[0].strip(" \t,;")):
@@ -41,6 +39,8 @@ def read(draft: Draft, files: list[str]) -> None:
                 continue
             if class_id >= len(draft.classes):
                 draft.classes.add(map(str, range(len(draft.classes), class_id + 1)))
+            if class_id in twins:
+                draft.first_names[len(draft.shapes)] = config.names[class_id]
             draft.add(row, twins.get(class_id, class_id), shape, file, f"line {number}")
     if config.keypoints:
         draft.native["kpt_shape"] = list(config.keypoints)

@@ -1,11 +1,11 @@
 """The dataset of a split from 0.1.0, which knew no masks, fewer formats and only a few names for the class column."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
 
-from sasp_core.dataset.model import REVISED, Dataset
+from sasp_core.dataset.model import Dataset
 from sasp_core.errors import DatasetError
 from sasp_core.links.analysis import Source, as_dataset
 from sasp_core.settings import Settings
@@ -27,13 +27,20 @@ def as_first_read(source: Source, settings: Settings, checksum_of_image: Mapping
     return settings
 
 
-def is_revised(dataset: Dataset) -> bool:
-    """Its rotations, clipped polygons or merged spellings give other checksums, though no file has changed."""
-    return REVISED.items() <= dataset.native.items()
+def as_checksums_of_today(dataset: Dataset, images: Sequence[str], checksums: Sequence[int]) -> list[int]:
+    """Rotations, clipped polygons and merged spellings give other checksums now, though no file has changed."""
+    first, now = dataset.first_checksums, dataset.label_checksums
+    return [
+        int(now[dataset.row_of_image[image]])
+        if first.get(image) == checksum and image in dataset.row_of_image
+        else checksum
+        for image, checksum in zip(images, checksums, strict=True)
+    ]
 
 
 def _fits(dataset: Dataset, checksum_of_image: Mapping[str, int]) -> bool:
     if not checksum_of_image.keys() <= dataset.row_of_image.keys():
         return False
     rows = [dataset.row_of_image[image] for image in checksum_of_image]
-    return is_revised(dataset) or np.array_equal(dataset.label_checksums[rows], list(checksum_of_image.values()))
+    checksums = as_checksums_of_today(dataset, list(checksum_of_image), list(checksum_of_image.values()))
+    return np.array_equal(dataset.label_checksums[rows], checksums)

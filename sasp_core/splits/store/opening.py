@@ -20,7 +20,7 @@ from sasp_core.paths import user_path
 from sasp_core.settings import Settings
 from sasp_core.splits.model import DROPPED, Partition
 from sasp_core.splits.store.manifest import COLUMNS, SPLIT, Split
-from sasp_core.splits.store.migrations import as_first_read, is_revised
+from sasp_core.splits.store.migrations import as_checksums_of_today, as_first_read
 from sasp_core.splits.store.record import Caveat, SplitRecord
 from sasp_core.storage.files import SPLIT_VERSION, DamagedError, read_stored
 from sasp_core.storage.results import recover
@@ -142,10 +142,9 @@ def open_split(source: Split | str | Path, dataset: Source | None = None) -> tup
     if len(entries) != len(checksums):
         cause = f"it has {len(entries):,} images, but split.json was made for {len(checksums):,}"
         raise DamagedError(folder / "folds.csv", cause)
-    split, changes = _laid_over(dataset, entries, checksums, tuple(stored.folds), settings, SplitRecord(**dict(stored)))
-    if is_earlier and is_revised(dataset):
-        changes.relabelled.clear()
-    return split, changes
+    if is_earlier:
+        checksums = as_checksums_of_today(dataset, [entry.image for entry in entries], checksums)
+    return _laid_over(dataset, entries, checksums, tuple(stored.folds), settings, SplitRecord(**dict(stored)))
 
 
 def _laid_over(
