@@ -50,6 +50,8 @@ class Dataset:
     metadata: Mapping[str, NDArray[np.str_]] = field(default_factory=dict)  # column → value per image, or ""
     problems: tuple[Problem, ...] = ()
     unknown: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))  # rows whose labels were unreadable
+    unparsed: tuple[str, ...] = ()  # those of them whose label file as a whole was
+    unread: tuple[str, ...] = ()  # pictures that are damaged or in another format, and so not among `images`
     undecodable: tuple[Problem, ...] = ()  # known only once pixels are read; they keep their rows
     options: ReadOptions = field(default_factory=ReadOptions)
     native: Mapping[str, Any] = field(default_factory=dict)  # what an export to the same format needs, as JSON
@@ -129,6 +131,20 @@ class Dataset:
         is_decodable = np.ones(len(self), bool)
         is_decodable[[self.row_of_image[problem.file] for problem in self.undecodable]] = False
         return is_decodable
+
+    def keeping(self, keep: NDArray[np.bool_]) -> "Dataset":
+        """With only these images, in new rows."""
+        new_row = np.cumsum(keep) - 1
+        return replace(
+            self,
+            images=tuple(image for image, kept in zip(self.images, keep, strict=True) if kept),
+            sizes=self.sizes[keep],
+            shots=self.shots[keep],
+            labels=self.labels.keeping(keep),
+            splits={name: new_row[rows[keep[rows]]] for name, rows in self.splits.items()},
+            metadata={name: values[keep] for name, values in self.metadata.items()},
+            unknown=new_row[self.unknown[keep[self.unknown]]],
+        )
 
     def with_undecodable(self, failures: tuple[Problem, ...]) -> "Dataset":
         if failures == self.undecodable:

@@ -36,6 +36,7 @@ class Draft:
         self.described: set[int] = set()  # images that a label file speaks of, if only to say "no objects"
         self.rejected: set[int] = set()  # images with a label that could not be used
         self.unknown: set[int] = set()  # images that stay in the dataset, but whose labels nobody knows
+        self.unparsed: set[int] = set()  # likewise, since their label file cannot be read
         self.left_out: dict[int, str] = {}
         self.repeats: list[tuple[int, str]] = []  # images whose labels a file gives once more
         self.unmatched: list[tuple[str, str]] = []  # a name that means no one image, and the file that gives it

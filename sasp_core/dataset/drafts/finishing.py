@@ -1,11 +1,9 @@
 """From a reader's draft to a Dataset: which images stay, which have unknown labels, and what is wrong."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sasp_core.dataset.drafts.checks import checked_boxes, checked_classes
 from sasp_core.dataset.drafts.doubts import meant_by_unmatched
@@ -16,6 +14,7 @@ from sasp_core.dataset.files.listing import folder_of
 from sasp_core.dataset.files.places import UNKNOWN
 from sasp_core.dataset.files.probe import Header
 from sasp_core.dataset.files.split_names import place, split_folders
+from sasp_core.dataset.files.unread import unread_stills
 from sasp_core.dataset.labels import Boxes, Classes, Labels
 from sasp_core.dataset.masks.layers import layers_of
 from sasp_core.dataset.model import Dataset, Problem
@@ -46,6 +45,7 @@ def finish(draft: Draft, format: str) -> Dataset:
     reasons = {row: f"left out: {reason}" for row, reason in draft.left_out.items()}
     reasons |= {row: header for row, header in enumerate(headers) if isinstance(header, str)}
     rows = range(len(listing.images))
+    damaged = [listing.images[row] for row in rows if isinstance(headers[row], str) and row not in previews]
     order = sorted(draft.splits, key=lambda name: (["train", "val", "test", name].index(name), name))
     dataset = Dataset(
         root=listing.root,
@@ -60,15 +60,18 @@ def finish(draft: Draft, format: str) -> Dataset:
         splits={name: np.array(sorted(draft.splits[name]), np.intp) for name in order},
         metadata={name: np.array([one.get(row, "") for row in rows]) for name, one in sorted(draft.metadata.items())},
         problems=(*listing.problems, *draft.problems, *mask_problems),
-        unknown=np.array(sorted(_unknown(draft, labels)), np.intp),
+        unknown=np.array(sorted(_unknown(draft, labels) | draft.unparsed), np.intp),
+        unparsed=tuple(f"./{listing.images[row]}" for row in sorted(draft.unparsed - reasons.keys())),
+        unread=tuple(f"./{file}" for file in sorted([*damaged, *unread_stills(listing)])),
         native=draft.native,
         first_checksums=first_checksums(draft, labels),
     )
     left_out = [Problem(f"./{listing.images[row]}", why) for row, why in sorted(reasons.items()) if row not in previews]
-    dataset = _keeping(dataset, np.array([row not in reasons and row not in previews for row in rows]), left_out)
+    dataset = dataset.keeping(np.array([row not in reasons and row not in previews for row in rows]))
+    dataset = replace(dataset, problems=(*dataset.problems, *left_out))
     splits = {name: rows for name, rows in dataset.splits.items() if len(rows)}
     is_no_split = list(splits) == ["train"] or [len(rows) for rows in splits.values()] == [len(dataset)]
-    rejected = {f"./{listing.images[row]}" for row in draft.rejected}
+    rejected = {f"./{listing.images[row]}" for row in draft.rejected | draft.unparsed}
     dataset = replace(dataset, splits={} if is_no_split else splits)
     return replace(dataset, problems=(*dataset.problems, *_about_unknown(dataset, rejected)))
 
@@ -133,19 +136,3 @@ def _about_unknown(dataset: Dataset, rejected: set[str]) -> list[Problem]:
         reason = f"no usable {'mask' if dataset.task == 'segment' else 'label'} covers {len(images):,} images"
         problems.append(Problem(images[0], f"{reason}, so they get no fold: {few(image[2:] for image in images)}"))
     return problems
-
-
-def _keeping(dataset: Dataset, keep: NDArray[np.bool_], problems: Sequence[Problem]) -> Dataset:
-    """With only the images in `keep`, and the problems that explain the others. Rows never change after this."""
-    new_row = np.cumsum(keep) - 1
-    return replace(
-        dataset,
-        images=tuple(image for image, kept in zip(dataset.images, keep, strict=True) if kept),
-        sizes=dataset.sizes[keep],
-        shots=dataset.shots[keep],
-        labels=dataset.labels.keeping(keep),
-        splits={name: new_row[rows[keep[rows]]] for name, rows in dataset.splits.items()},
-        metadata={name: values[keep] for name, values in dataset.metadata.items()},
-        unknown=new_row[dataset.unknown[keep[dataset.unknown]]],
-        problems=(*dataset.problems, *problems),
-    )

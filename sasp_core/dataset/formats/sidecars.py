@@ -88,7 +88,7 @@ def labelled_images(draft: Draft, files: list[str]) -> Iterator[tuple[int, str, 
             text = read_text(draft.listing.root / file, MAX_SIDECAR_BYTES)
         except DatasetError as error:
             draft.report(file, error)
-            draft.left_out[row] = "its labels cannot be read"
+            draft.unparsed.add(row)
         else:
             draft.described.add(row)
             yield row, file, text.splitlines() if text.isascii() else list(map(plain, text.splitlines()))

@@ -31,7 +31,7 @@ def read(draft: Draft, files: list[str]) -> None:
         except DatasetError as error:
             draft.report(file, error)
             if (row := draft.index.find(stem_of(file), file)) is not None:
-                draft.left_out[row] = "its labels cannot be read"
+                draft.unparsed.add(row)
             continue
         # The XML file's own name comes first: the <filename> inside goes stale when images are renamed.
         row = draft.image_for(stem_of(file), file, "a label file without an image", root.findtext("filename") or "")

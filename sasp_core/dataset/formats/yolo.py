@@ -50,7 +50,7 @@ def read(draft: Draft, files: list[str]) -> None:
         for row, image in enumerate(images):
             if folder_of(image) not in folders and not (row in draft.described and split_in_path(folder_of(image))):
                 draft.left_out[row] = f"{config.file} does not list its folder"
-    labelled = {folder_of(images[row]) for row in listed | draft.described | draft.left_out.keys()}
+    labelled = {folder_of(images[row]) for row in listed | draft.described | draft.unparsed | draft.left_out.keys()}
     for folder, count in Counter(map(folder_of, images)).items():
         if folder not in labelled and count >= _MANY and not split_in_path(folder):
             draft.report(folder, f"none of its {count:,} images has a label file, so all count as background")

@@ -46,6 +46,7 @@ def joined(held_out: Dataset, training: Dataset, *, columns: bool = False) -> Da
         splits={"train": np.flatnonzero(~is_held_out), "test": np.flatnonzero(is_held_out)},
         metadata={key: np.concatenate([one.metadata[key][rows] for _, one, rows in parts])[order] for key in shared},
         problems=tuple(problems),
+        unread=(*held_out.unread, *training.unread),
         roots=roots,
         stamp=held_out.stamp + training.stamp,
     )

@@ -44,3 +44,9 @@ def _fits(dataset: Dataset, checksum_of_image: Mapping[str, int]) -> bool:
     rows = [dataset.row_of_image[image] for image in checksum_of_image]
     checksums = as_checksums_of_today(dataset, list(checksum_of_image), list(checksum_of_image.values()))
     return np.array_equal(dataset.label_checksums[rows], checksums)
+
+
+def without_unparsed(dataset: Dataset, listed: Sequence[str]) -> Dataset:
+    """Splits before version 3 have no row for an image whose label file is unreadable, and their runs go by rows."""
+    unlisted = set(dataset.unparsed).difference(listed)
+    return dataset.keeping(np.array([image not in unlisted for image in dataset.images])) if unlisted else dataset

@@ -20,7 +20,7 @@ from sasp_core.paths import user_path
 from sasp_core.settings import Settings
 from sasp_core.splits.model import DROPPED, Partition
 from sasp_core.splits.store.manifest import COLUMNS, SPLIT, Split
-from sasp_core.splits.store.migrations import as_checksums_of_today, as_first_read
+from sasp_core.splits.store.migrations import as_checksums_of_today, as_first_read, without_unparsed
 from sasp_core.splits.store.record import Caveat, SplitRecord
 from sasp_core.storage.files import SPLIT_VERSION, DamagedError, read_stored
 from sasp_core.storage.results import recover
@@ -155,6 +155,7 @@ def _laid_over(
     settings: Settings,
     record: SplitRecord,
 ) -> tuple[Split, Changes]:
+    dataset = without_unparsed(dataset, [entry.image for entry in entries])
     digests = hash_files(dataset.paths)
     fold_of_image, cluster_of_image = np.full((2, len(dataset)), DROPPED, np.int32)
     changes = Changes()
