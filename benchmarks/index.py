@@ -7,8 +7,8 @@ import numpy as np
 from benchmarks.measure import Cost, measured, row, shown
 from sasp_core.features.keypoints import COUNT, Sketch
 from sasp_core.progress import silent
+from sasp_core.rows import Rows
 from sasp_core.search.pixels.keypoint_index import KeypointIndex
-from sasp_core.search.vectors.neighbours import Rows
 
 _WORDS = np.random.default_rng(0).exponential(14, (2**16, 128)).clip(max=120).astype(np.uint8)
 _SHARED = 30  # keypoints that each image has in common with its partner

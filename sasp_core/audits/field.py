@@ -14,7 +14,8 @@ from sasp_core.errors import SaspError
 from sasp_core.features.extract import extract
 from sasp_core.links.analysis import Analysis
 from sasp_core.progress import Progress
-from sasp_core.search.vectors.neighbours import Rows, nearest
+from sasp_core.rows import Rows
+from sasp_core.search.vectors.neighbours import nearest
 from sasp_core.settings import Settings
 from sasp_core.splits.make.layout import layout_of
 from sasp_core.splits.model import training_folds

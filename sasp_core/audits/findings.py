@@ -13,7 +13,7 @@ from sasp_core.dataset.structure.fold_table import Listed
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Edges, Kind, Strength
 from sasp_core.notices import Code, Notice, texts
-from sasp_core.search.vectors.neighbours import Mask, Rows
+from sasp_core.rows import Rows
 from sasp_core.splits.balance import balance_columns, imbalance, totals_by
 from sasp_core.splits.existing import Existing
 from sasp_core.splits.model import training_folds
@@ -63,7 +63,7 @@ class Audit:
         return [notice for notice in self.notices if notice.code in (Code.DATASET_CHANGED, Code.NO_FOLD)]
 
     @cached_property
-    def into_training(self) -> Mask:
+    def into_training(self) -> NDArray[np.bool_]:
         """Per row of `leaks`."""
         return training_folds(self.listed.fold_names)[self.leaks.side_b]
 
@@ -99,7 +99,7 @@ class Audit:
         return {kind: count for kind, count in counts if (kind.strength is Strength.PROOF) == proven}
 
     @cached_property
-    def is_lookalike(self) -> Mask:
+    def is_lookalike(self) -> NDArray[np.bool_]:
         """Per row of `closest`: past the cut-off without a proven leak into training."""
         closest, place = self.closest, self.listed.place
         has_leak = np.isin(place(closest.rows, closest.fold), place(self._leaked.a, self._leaked.side_a))

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from sasp_core.dataset.structure.fold_table import Listed
 from sasp_core.links.analysis import Analysis
 from sasp_core.progress import Progress, silent
-from sasp_core.search.vectors.neighbours import Rows, nearest
+from sasp_core.rows import Rows
+from sasp_core.search.vectors.neighbours import nearest
 from sasp_core.search.vectors.similarity import Similarity
 from sasp_core.settings import CUTOFF
 from sasp_core.splits.model import Partition, held_out_folds, training_folds

@@ -15,7 +15,8 @@ from sasp_core.audits.rungs import SEEDS
 from sasp_core.dataset.labels import Regions
 from sasp_core.dataset.model import Dataset
 from sasp_core.links.analysis import Analysis
-from sasp_core.search.vectors.neighbours import Rows, nearest
+from sasp_core.rows import Rows
+from sasp_core.search.vectors.neighbours import nearest
 from sasp_core.splits.model import Partition, held_out_folds, training_folds
 
 MOST_QUERIES = 2000

@@ -16,10 +16,10 @@ from sasp_core.dataset.structure.groups import Groups
 from sasp_core.links.edges import Kind, Link
 from sasp_core.links.similar import SIMILAR, SIMILAR_GROUPS
 from sasp_core.progress import Progress, silent
+from sasp_core.rows import Rows
 from sasp_core.search.components import sizes_of
 from sasp_core.search.vectors.forest import Forest
 from sasp_core.search.vectors.maps import map_rows
-from sasp_core.search.vectors.neighbours import Rows
 from sasp_core.splits.existing import partition_of
 from sasp_core.splits.make.plan import Plan
 from sasp_core.splits.make.planner import taus_down_to

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from sasp_core.rows import Subset
+
 Task = Literal["detect", "classify", "segment", "unlabelled"]
 
 
@@ -35,7 +37,7 @@ class Labels:
         start, stop = np.searchsorted(self.image_row, [row, row + 1])
         return self.take(slice(start, stop))
 
-    def keeping(self, keep: NDArray[np.bool_]) -> Self:
+    def keeping(self, keep: Subset) -> Self:
         """The labels of the images in `keep`, once the other images are gone."""
         kept, new_row = self.take(keep[self.image_row]), np.cumsum(keep, dtype=np.int32) - 1
         return replace(kept, image_row=new_row[kept.image_row])

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from sasp_core.dataset.labels import Boxes, Labels, Task, no_boxes
 from sasp_core.fixes import IN_TERMINAL, Fix, advice
+from sasp_core.rows import Subset
 from sasp_core.settings import ReadOptions
 
 
@@ -127,12 +128,12 @@ class Dataset:
         return "test" in self.splits and "test" not in self.unlabelled_splits
 
     @cached_property
-    def is_decodable(self) -> NDArray[np.bool_]:
+    def is_decodable(self) -> Subset:
         is_decodable = np.ones(len(self), bool)
         is_decodable[[self.row_of_image[problem.file] for problem in self.undecodable]] = False
         return is_decodable
 
-    def keeping(self, keep: NDArray[np.bool_]) -> "Dataset":
+    def keeping(self, keep: Subset) -> "Dataset":
         """With only these images, in new rows."""
         new_row = np.cumsum(keep) - 1
         return replace(
@@ -154,7 +155,7 @@ class Dataset:
         return replace(self, problems=(*others, *failures), undecodable=failures)
 
     @cached_property
-    def usable(self) -> NDArray[np.bool_]:
+    def usable(self) -> Subset:
         """The images that a split may place: all but those whose labels or pixels are unknown."""
         usable = self.is_decodable.copy()
         usable[self.unknown] = False

@@ -4,12 +4,12 @@ import numpy as np
 
 from sasp_core.dataset.structure.groups import from_values
 from sasp_core.dataset.structure.hints import roboflow_sources
+from sasp_core.rows import Subset
 from sasp_core.search.components import first_with_key, in_order, merged
-from sasp_core.search.vectors.neighbours import Mask
 from sasp_core.splits.store.manifest import Split
 
 
-def spare_copies(split: Split) -> Mask:
+def spare_copies(split: Split) -> Subset:
     """All but one, in each fold, of the images with the same bytes or the same Roboflow source.
 
     Roboflow augments only what it trains on, so an image from the dataset's own val or test is the one that stays.

@@ -20,6 +20,7 @@ from sasp_core.features.windows import Tiling, Windows, boxes_of, tiling_of
 from sasp_core.features.worker import Result, Task, run_here
 from sasp_core.fixes import Fix
 from sasp_core.progress import Progress, silent
+from sasp_core.rows import Subset
 from sasp_core.settings import FeatureOptions
 from sasp_core.storage import cache
 from sasp_core.words import few
@@ -104,7 +105,7 @@ def _is_sound(vector: bytes) -> bool:
 
 
 def _stack(
-    vectors: Mapping[str, bytes], keys: list[str], is_decodable: NDArray[np.bool_]
+    vectors: Mapping[str, bytes], keys: list[str], is_decodable: Subset
 ) -> tuple[NDArray[np.float32], NDArray[np.float16]]:
     rows = np.flatnonzero(is_decodable).tolist()
     shape = (len(keys), len(vectors[keys[rows[0]]]) // 8)

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.links.edges import Crossings, Edges, Sides, edges_of
-from sasp_core.search.vectors.neighbours import Rows, nearest, rows_by_label
+from sasp_core.rows import Rows
+from sasp_core.search.vectors.neighbours import nearest, rows_by_label
 
 
 def by_pairs(pairs: Edges, key_of_image: NDArray[np.integer], sides: Sides) -> Crossings:

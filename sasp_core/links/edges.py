@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.progress import Progress
+from sasp_core.rows import Rows
 from sasp_core.search.columns import Columns
-from sasp_core.search.vectors.neighbours import Mask, Rows
 
 
 class Strength(Enum):
@@ -45,7 +45,7 @@ class Pairs:
     kind: Kind
     a: Rows
     b: Rows
-    is_same_view: Mask | None = None
+    is_same_view: NDArray[np.bool_] | None = None
     search: Callable[[Rows, Rows, Progress], tuple[Rows, Rows]] | None = None
     """If the pairs hold a crowded cluster together without listing all of it: finds a target for each query."""
     first_of_image: Rows | None = None

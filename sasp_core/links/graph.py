@@ -15,8 +15,9 @@ from sasp_core.links.similar import Similar
 from sasp_core.links.sources import SOURCES
 from sasp_core.links.sources.group import GROUP
 from sasp_core.progress import Progress, silent
+from sasp_core.rows import Rows, Subset
 from sasp_core.search.components import components, first_with_key, in_order
-from sasp_core.search.vectors.neighbours import Mask, Rows, pair_codes
+from sasp_core.search.vectors.neighbours import pair_codes
 from sasp_core.search.vectors.similarity import search
 
 
@@ -85,14 +86,14 @@ class LinkGraph:
     def of_metadata(self) -> "LinkGraph":
         return self.only(lambda kind: kind.is_metadata)
 
-    def edges(self, among: Mask | None = None) -> Edges:
+    def edges(self, among: Subset | None = None) -> Edges:
         """Enough links to hold together each cluster of these images. A chain through any other does not count."""
         among = np.ones(len(self.content_of_image), bool) if among is None else among
         return Edges.joined(
             self._star(one, among) if isinstance(one, Keys) else self._between_copies(one, among) for one in self.found
         )
 
-    def clusters(self, among: Mask | None = None) -> NDArray[np.int32]:
+    def clusters(self, among: Subset | None = None) -> NDArray[np.int32]:
         """Each image's cluster, numbered in order of first appearance; -1 outside `among`."""
         edges = self.edges(among)
         clusters = components(len(self.content_of_image), edges.a, edges.b)
@@ -141,7 +142,7 @@ class LinkGraph:
             self, found=tuple(replace(one, search=None) if isinstance(one, Pairs) else one for one in self.found)
         )
 
-    def linked_to(self, targets: Mask, others: Mask, progress: Progress = silent, enough: float = np.inf) -> Mask:
+    def linked_to(self, targets: Subset, others: Subset, progress: Progress = silent, enough: float = np.inf) -> Subset:
         """Which of the `others` have a direct link to one of the `targets`. It stops once it has more than `enough`."""
         linked = np.zeros_like(others)
         for graph in (self.listed, self):
@@ -159,7 +160,7 @@ class LinkGraph:
         """The clusters of this kind of link and the stronger ones."""
         return self.only(lambda other: self.kinds.index(other) <= self.kinds.index(kind)).clusters()
 
-    def _star(self, keys: Keys, among: Mask) -> Edges:
+    def _star(self, keys: Keys, among: Subset) -> Edges:
         """Each image linked to the first with its key."""
         rows = np.flatnonzero(among & (keys.key_of_image >= 0))
         first = rows[first_with_key(keys.key_of_image[rows])]
@@ -168,7 +169,7 @@ class LinkGraph:
     def _first_of_image(self, pairs: Pairs) -> Rows:
         return self.content_of_image if pairs.first_of_image is None else pairs.first_of_image
 
-    def _between_copies(self, pairs: Pairs, among: Mask) -> Edges:
+    def _between_copies(self, pairs: Pairs, among: Subset) -> Edges:
         """Links between contents, moved to the first copy of each that is `among` the images."""
         edges, rows = self._upheld(pairs), np.flatnonzero(among)[::-1]
         first_copy = np.full(len(among), -1)

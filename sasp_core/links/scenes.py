@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sasp_core.links.graph import LinkGraph
+from sasp_core.rows import Rows, Subset
 from sasp_core.search.components import components, in_order
-from sasp_core.search.vectors.neighbours import Rows, pair_codes, rows_by_label
+from sasp_core.search.vectors.neighbours import pair_codes, rows_by_label
 
 FLOOR = 0.85
 """Unrelated photos stay under it, so they form no scenes and are split as if at random."""
@@ -22,7 +23,7 @@ _lock = threading.Lock()  # igraph has one random generator for the whole proces
 
 
 def affinities(
-    graph: LinkGraph, is_free: NDArray[np.bool_], rank: Rows, family: NDArray[np.int32] | None = None
+    graph: LinkGraph, is_free: Subset, rank: Rows, family: NDArray[np.int32] | None = None
 ) -> sparse.csr_array:
     """How strongly each pair of images attracts: most for the nearest neighbour. Not within a `family` that was cut.
 

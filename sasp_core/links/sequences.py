@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.dataset.structure.frames import Frames
-from sasp_core.search.vectors.neighbours import Rows, cosines, rows_by_label
+from sasp_core.rows import Rows
+from sasp_core.search.vectors.neighbours import cosines, rows_by_label
 
 _NEAR = (3, 7)  # frames away: far enough for a video to have moved on, near enough to be the same kind of photo
 _EVIDENT, _EVIDENT_NEAR = 0.8, 0.63  # chance is 0.5

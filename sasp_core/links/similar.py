@@ -9,8 +9,9 @@ from scipy import sparse
 
 from sasp_core.links.edges import Kind
 from sasp_core.progress import Progress, silent
+from sasp_core.rows import Rows, Subset
 from sasp_core.search.vectors.forest import Forest, no_forest, spanning_forest
-from sasp_core.search.vectors.neighbours import ABSENT, Exempt, Mask, Rows, cosines, nearest, pair_codes, pair_rows
+from sasp_core.search.vectors.neighbours import ABSENT, Exempt, cosines, nearest, pair_codes, pair_rows
 from sasp_core.search.vectors.similarity import Similarity
 
 SIMILAR = Kind("similar", "similarity", "Similar", can_be_denied=True)
@@ -34,7 +35,7 @@ class Similar:
     def cosines(self, a: NDArray[np.integer], b: NDArray[np.integer]) -> NDArray[np.float32]:
         return cosines(self.embeddings, a, b)
 
-    def _exempt(self, among: Mask | None = None, family: NDArray[np.int32] | None = None) -> Exempt | None:
+    def _exempt(self, among: Subset | None = None, family: NDArray[np.int32] | None = None) -> Exempt | None:
         families = np.full(len(self.embeddings), -1, np.int32) if family is None else family.copy()
         if among is not None:
             families[~among] = ABSENT
@@ -43,7 +44,7 @@ class Similar:
     def forest(
         self,
         floor: float,
-        among: Mask | None = None,
+        among: Subset | None = None,
         family: NDArray[np.int32] | None = None,
         progress: Progress = silent,
     ) -> Forest:
@@ -74,8 +75,8 @@ class Similar:
         self,
         tau: float,
         side_of_image: NDArray[np.integer],
-        among: Mask,
-        queries: Mask | None = None,
+        among: Subset,
+        queries: Subset | None = None,
         progress: Progress = silent,
     ) -> tuple[Rows, Rows]:
         """By exact search, links from each query (by default, each of `among`) to its two closest other sides."""
@@ -94,7 +95,7 @@ class Similar:
         rows, slots = np.nonzero(found.index >= 0)
         return rows, found.index[rows, slots].astype(np.intp)
 
-    def listed(self, tau: float, of: Mask) -> tuple[Rows, Rows]:
+    def listed(self, tau: float, of: Subset) -> tuple[Rows, Rows]:
         """The links of these images that the neighbour lists hold: instant, but a burst has more."""
         lists = self.similarity.neighbours
         a, slots = np.nonzero((lists.cosine > tau) & of[:, None])
@@ -102,7 +103,7 @@ class Similar:
         is_upheld = ~np.isin(pair_codes(a, b), self.denied)
         return a[is_upheld], b[is_upheld]
 
-    def linker(self, tau: float, among: Mask) -> Callable[[int], Rows]:
+    def linker(self, tau: float, among: Subset) -> Callable[[int], Rows]:
         """A function from a row to all the images of `among` that it is linked to."""
         rows = np.flatnonzero(among)
         embeddings = self.embeddings[rows]

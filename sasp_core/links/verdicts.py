@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from sasp_core.errors import SaspError
 from sasp_core.features.extract import Features
-from sasp_core.search.vectors.neighbours import Rows, pair_codes
+from sasp_core.rows import Rows
+from sasp_core.search.vectors.neighbours import pair_codes
 from sasp_core.storage.cache import digest
 from sasp_core.storage.files import FORMAT_VERSION, SPLIT_VERSION, read_stored, write_json
 from sasp_core.storage.folders import home_folder

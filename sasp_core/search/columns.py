@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from sasp_core.search.vectors.neighbours import Mask, Rows
+from sasp_core.rows import Rows, Subset
 
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    def take(self, which: Mask | Rows) -> Self:
+    def take(self, which: Subset | Rows) -> Self:
         return type(self)(*(getattr(self, one.name)[which] for one in fields(self)))
 
     @classmethod

@@ -5,12 +5,12 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
+from sasp_core.rows import Subset
+
 Floats = NDArray[np.float64]
 
 
-def balance_columns(
-    counts: sparse.csr_array, among: NDArray[np.bool_] | None = None
-) -> tuple[sparse.csr_array, NDArray[np.intp]]:
+def balance_columns(counts: sparse.csr_array, among: Subset | None = None) -> tuple[sparse.csr_array, NDArray[np.intp]]:
     """What folds balance: the image count, then each class that occurs `among` the images. Also returns those."""
     classes = np.flatnonzero(counts.sum(axis=0) if among is None else among.astype(float) @ counts)
     ones = sparse.csr_array(np.ones((counts.shape[0], 1)))

@@ -14,7 +14,7 @@ from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis, analyse
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
-from sasp_core.search.vectors.neighbours import Rows
+from sasp_core.rows import Rows
 from sasp_core.settings import Method, Settings, TrainOptions
 from sasp_core.splits.make.pool import GivenTest, make_pool
 from sasp_core.splits.make.splitter import Splitter

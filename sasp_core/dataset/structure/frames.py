@@ -12,6 +12,7 @@ from sasp_core.dataset.files.listing import folder_of, name_of
 from sasp_core.dataset.files.split_names import place, split_folders
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.groups import from_values
+from sasp_core.rows import Subset
 
 GAP = 2
 """Frames at most this far apart count as neighbours."""
@@ -62,7 +63,7 @@ class Frames:
         near = self.folds_near(fold_of_image, fold_of_image.max() + 1)
         return (fold_of_image >= 0) & (near.sum(axis=1) > 1)
 
-    def only(self, keep: NDArray[np.bool_]) -> "Frames":
+    def only(self, keep: Subset) -> "Frames":
         return Frames(np.where(keep, self.sequence, -1).astype(np.int32), np.where(keep, self.number, -1))
 
     def rows_near(self, row: int) -> NDArray[np.intp]:

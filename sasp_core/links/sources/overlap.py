@@ -1,18 +1,19 @@
 """Images whose pixels line up: an overlap, which is proof, or a shared backdrop, which is not."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sasp_core.features.extract import Features
 from sasp_core.features.keypoints import Sketch
 from sasp_core.links.edges import Kind, Pairs, Strength
 from sasp_core.links.evidence import Evidence
 from sasp_core.progress import Progress
+from sasp_core.rows import Rows
 from sasp_core.search.components import components
 from sasp_core.search.pixels import findings
 from sasp_core.search.pixels.backdrops import Nature
 from sasp_core.search.pixels.overlaps import VERSION, Overlaps, find_overlaps, overlaps_between
 from sasp_core.search.pixels.tiles import tiles_in
-from sasp_core.search.vectors.neighbours import Mask, Rows
 from sasp_core.storage import cache
 
 OVERLAP = Kind("overlap", "shared pixels", "Shared pixels", can_be_denied=True)
@@ -45,7 +46,7 @@ def find(evidence: Evidence) -> list[Pairs]:
     view = components(len(features.dataset), a[is_changed], b[is_changed])
     is_on_backdrop = np.bincount(view)[view] >= _MANY
 
-    def proves(some: Overlaps) -> Mask:
+    def proves(some: Overlaps) -> NDArray[np.bool_]:
         a, b = contents[some.a], contents[some.b]
         is_backdrop = (some.nature == Nature.BACKDROP) | (
             (some.nature == Nature.CHANGED) & (is_on_backdrop[a] | is_on_backdrop[b])
@@ -70,7 +71,7 @@ def find(evidence: Evidence) -> list[Pairs]:
     return [Pairs(OVERLAP, a[is_proof], b[is_proof], is_same_view, search), Pairs(BACKDROP, a[~is_proof], b[~is_proof])]
 
 
-def _has_enough_pixels(found: Overlaps, features: Features, a: Rows, b: Rows) -> Mask:
+def _has_enough_pixels(found: Overlaps, features: Features, a: Rows, b: Rows) -> NDArray[np.bool_]:
     areas = features.dataset.sizes.astype(float).prod(axis=1)
     pixels = found.textured * np.minimum(found.shared[:, 0] * areas[a], found.shared[:, 1] * areas[b])
     return pixels >= np.where(found.nature == Nature.COPY, _ENOUGH_PIXELS / 2, _ENOUGH_PIXELS)

@@ -18,7 +18,7 @@ from sasp_core.features.threads import cores
 from sasp_core.links.edges import Keys
 from sasp_core.links.evidence import Evidence
 from sasp_core.links.sources.identical import IDENTICAL
-from sasp_core.search.vectors.neighbours import Rows
+from sasp_core.rows import Rows
 from sasp_core.storage import cache
 
 _KIND = "pixels-v1"

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from sasp_core.features import keypoints
 from sasp_core.features.keypoints import Sketch
 from sasp_core.features.spreading import Spread
+from sasp_core.rows import Rows
 from sasp_core.search.pixels.backdrops import Nature, nature_of
 from sasp_core.search.pixels.keypoint_index import Sketches
 from sasp_core.search.pixels.match import match
-from sasp_core.search.vectors.neighbours import Rows
 from sasp_core.storage import cache
 
 KIND = f"pair-v2-{keypoints.KIND}"

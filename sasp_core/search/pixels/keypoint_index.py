@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from sasp_core.features.keypoints import COUNT, Sketch, mirrored
 from sasp_core.features.threads import ahead, cores, one_thread_per_product
 from sasp_core.progress import Progress
+from sasp_core.rows import Rows
 from sasp_core.search.pixels.tree import Bytes, Tree
-from sasp_core.search.vectors.neighbours import Rows, pair_rows
+from sasp_core.search.vectors.neighbours import pair_rows
 
 Sketches = Callable[[Rows], list[Sketch]]
 T = TypeVar("T")

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from sasp_core.features.spreading import Spread, spreading
 from sasp_core.features.threads import cores, one_thread_per_product
 from sasp_core.progress import Progress, silent
+from sasp_core.rows import Rows
 from sasp_core.search.columns import Columns
 from sasp_core.search.pixels.backdrops import Nature
 from sasp_core.search.pixels.findings import Candidate, Contents, Finding
 from sasp_core.search.pixels.keypoint_index import KeypointIndex, best_per_image
-from sasp_core.search.vectors.neighbours import Rows, pair_codes
+from sasp_core.search.vectors.neighbours import pair_codes
 
 VERSION = "v9"
 """Part of the cache key: it changes whenever the pairs found would."""

@@ -12,10 +12,10 @@ from sasp_core.features.keypoints import Sketch
 from sasp_core.features.threads import ahead, cores
 from sasp_core.features.windows import Windows
 from sasp_core.progress import Progress
+from sasp_core.rows import Rows
 from sasp_core.search.pixels.findings import Contents
 from sasp_core.search.pixels.match import match, paired_keypoints
 from sasp_core.search.pixels.overlaps import Overlaps, no_overlaps, overlaps_between
-from sasp_core.search.vectors.neighbours import Rows
 from sasp_core.storage import cache
 
 _DECODED_AT_ONCE = 4  # each may take a gigabyte

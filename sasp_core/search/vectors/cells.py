@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.progress import Progress
-from sasp_core.search.vectors.neighbours import Rows, rows_by_label
+from sasp_core.rows import Rows
+from sasp_core.search.vectors.neighbours import rows_by_label
 
 TARGET_RECALL = 0.99
 _PROBES = (3, 4, 6, 8, 12, 16)

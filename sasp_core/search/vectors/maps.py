@@ -7,7 +7,8 @@ from typing import Literal, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.search.vectors.neighbours import Mask, Rows, nearest
+from sasp_core.rows import Rows, Subset
+from sasp_core.search.vectors.neighbours import nearest
 from sasp_core.storage import cache
 
 Projection = Literal["UMAP", "t-SNE", "PCA"]
@@ -16,7 +17,7 @@ MAX_POINTS = 10_000
 _NEIGHBOURS = 15
 
 
-def map_rows(among: Mask, most: int = MAX_POINTS) -> Rows:
+def map_rows(among: Subset, most: int = MAX_POINTS) -> Rows:
     """The images that a map shows: all, or a fixed sample."""
     return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(among))[:most])
 

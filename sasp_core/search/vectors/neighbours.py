@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from sasp_core.features.devices import devices, fall_back
 from sasp_core.features.threads import cores, one_thread_per_product
 from sasp_core.progress import Progress, silent
+from sasp_core.rows import Rows
 
-Rows = NDArray[np.intp]
-Mask = NDArray[np.bool_]
 _Tile = tuple[Rows, Rows, bool]  # rows, columns, and whether the columns' lists are filled too
 
 NO_FLOOR = -2.0

@@ -13,8 +13,9 @@ from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import sides_of
 from sasp_core.progress import Progress
+from sasp_core.rows import Rows, Subset
 from sasp_core.search.components import first_with_key, in_order, merged, sizes_of
-from sasp_core.search.vectors.neighbours import Mask, Rows, rows_by_label
+from sasp_core.search.vectors.neighbours import rows_by_label
 from sasp_core.settings import CutKind
 from sasp_core.splits.balance import balance_columns, totals_by
 from sasp_core.splits.make.plan import Plan, balanced
@@ -41,7 +42,7 @@ class Cut:
     still_linked: int = 0  # images that keep a proven link to another block
 
     @property
-    def on_seam(self) -> Mask:
+    def on_seam(self) -> Subset:
         return (self.family >= 0) & (self.block < 0)
 
     def with_blocks(self, label_of_image: NDArray[np.integer]) -> NDArray[np.integer]:
@@ -216,7 +217,7 @@ class Cutter:
         return is_numbered.sum() >= self.is_inside.sum() / 2 and len(np.unique(frames.slots[1][is_numbered])) > 1
 
     @cached_property
-    def _may_divide(self) -> Mask:
+    def _may_divide(self) -> Subset:
         """The images of the groups that may be divided."""
         group = self.graph.of_metadata.cluster_of_image
         is_grouped = self.is_inside & (np.bincount(group)[group] > 1)
@@ -238,7 +239,7 @@ class Cutter:
         """Copies of one image or frame, which are dropped together or not at all."""
         return self._atoms(self.is_inside)
 
-    def _atoms(self, may_divide: Mask) -> Atoms:
+    def _atoms(self, may_divide: Subset) -> Atoms:
         whole = np.flatnonzero(self.is_inside & ~may_divide)
         first_of_group = whole[first_with_key(self.graph.of_metadata.cluster_of_image[whole])]
         atom = in_order(merged(self.graph.of_content.keyed.clusters(self.is_inside), whole, first_of_group), self.rank)

@@ -11,8 +11,8 @@ from sasp_core.links.edges import Keys
 from sasp_core.links.graph import LinkGraph
 from sasp_core.notices import Code, Notice, RefusedError, Remedy
 from sasp_core.progress import Progress, silent
+from sasp_core.rows import Rows, Subset
 from sasp_core.search.components import first_with_key, in_order, merged, sizes_of
-from sasp_core.search.vectors.neighbours import Mask, Rows
 from sasp_core.settings import Settings
 from sasp_core.splits.balance import balance_columns
 from sasp_core.splits.make.cut import Cut, Cutter, oversized
@@ -32,7 +32,7 @@ _FAIRLY_EVEN = 0.5
 class GivenTest:
     rows: Rows
     description: str
-    seam: Mask | None = None  # if it was cut out of its groups, the images dropped to do so
+    seam: Subset | None = None  # if it was cut out of its groups, the images dropped to do so
 
 
 @dataclass(eq=False)
@@ -42,15 +42,15 @@ class Pool:
     analysis: Analysis
     graph: LinkGraph  # with the hints that are kept
     layout: Layout
-    is_free: Mask
-    is_test: Mask
+    is_free: Subset
+    is_test: Subset
     labels: NDArray[np.integer]  # equal for images that must stay together
     cut: Cut | None = None
     lost_test: dict[str, int] | None = None  # the counts that put the dataset's own test set beyond saving
     dropped: dict[Drop, int] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
 
-    def drop(self, reason: Drop, which: Mask) -> None:
+    def drop(self, reason: Drop, which: Subset) -> None:
         if count := int(np.count_nonzero(which & self.is_free)):
             self.dropped[reason] = self.dropped.get(reason, 0) + count
             self.is_free = self.is_free & ~which

@@ -11,7 +11,8 @@ from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 from sasp_core.links.edges import sides_of
 from sasp_core.links.graph import LinkGraph
 from sasp_core.progress import Progress
-from sasp_core.search.vectors.neighbours import Mask, Rows, rows_by_label
+from sasp_core.rows import Rows, Subset
+from sasp_core.search.vectors.neighbours import rows_by_label
 
 Blocks = NDArray[np.int32]
 
@@ -101,7 +102,7 @@ def without_hidden_links(block_of_image: Blocks, grains: Atoms, graph: LinkGraph
     return block
 
 
-def _reach(is_start: Mask, grains: Atoms) -> Mask:
+def _reach(is_start: Subset, grains: Atoms) -> Subset:
     reached = np.bincount(grains.atom_of_image[is_start], minlength=len(grains.sizes)) > 0
     for _ in range(_HOPS):
         reached = reached | (grains.links @ reached > 0)

@@ -8,8 +8,8 @@ from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis, analyse
 from sasp_core.notices import Code, Notice, Remedy
 from sasp_core.progress import Progress, silent
+from sasp_core.rows import Subset
 from sasp_core.search.components import in_order, merged
-from sasp_core.search.vectors.neighbours import Mask
 from sasp_core.splits.existing import Existing, verdicts_for
 from sasp_core.splits.make.layout import layout_if_named
 from sasp_core.splits.make.planner import Choice
@@ -58,7 +58,7 @@ def extend_split(old: Split, changes: Changes, device: str = "auto", progress: P
     return Revision(revised_split(analysis, settings, after, clusters, shares, account), moves)
 
 
-def _what_stays(old: Split, changes: Changes, analysis: Analysis) -> tuple[Mask, NDArray[np.int32]]:
+def _what_stays(old: Split, changes: Changes, analysis: Analysis) -> tuple[Subset, NDArray[np.int32]]:
     """Which images are new, and the folds of those that are old or only renamed."""
     dataset = analysis.dataset
     new_names = {*changes.added, *changes.changed, *(problem.file for problem in old.record.undecodable)}
@@ -87,7 +87,7 @@ def _old_leaks(existing: Existing, fold_of_image: NDArray[np.int32]) -> list[Not
 
 
 def _joined_within_folds(
-    analysis: Analysis, clusters: NDArray[np.int32], fold_of_image: NDArray[np.int32], is_new: Mask, tau: float
+    analysis: Analysis, clusters: NDArray[np.int32], fold_of_image: NDArray[np.int32], is_new: Subset, tau: float
 ) -> NDArray[np.int32]:
     """New images join the clusters that they are linked to."""
     proven = analysis.graph.edges(fold_of_image != DROPPED)

@@ -12,8 +12,9 @@ from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Edges, Strength, sides_of
 from sasp_core.links.scenes import Scenes, affinities
 from sasp_core.progress import Progress
+from sasp_core.rows import Rows, Subset
 from sasp_core.search.components import first_with_key, in_order, merged, sizes_of
-from sasp_core.search.vectors.neighbours import Mask, Rows, nearest, rows_by_label
+from sasp_core.search.vectors.neighbours import nearest, rows_by_label
 from sasp_core.splits.balance import totals_by
 from sasp_core.splits.store.manifest import Split
 
@@ -25,12 +26,12 @@ class Blocks:
     """The images, old and new, of the clusters that a split cut. Between them, neither groups nor τ apply."""
 
     analysis: Analysis
-    is_inside: Mask
+    is_inside: Subset
     frames: Frames | None = None  # if the cut was by frame number
     is_separated: bool = True  # false under a fixed camera, where every block shares pixels with the others
     divides_groups: bool = False
 
-    def binding(self, edges: Edges) -> Mask:
+    def binding(self, edges: Edges) -> NDArray[np.bool_]:
         """Which of these proven links hold."""
         kinds = self.analysis.graph.kinds
         gives_way = np.array(
@@ -41,7 +42,7 @@ class Blocks:
         )
         return ~(self.is_inside[edges.a] & self.is_inside[edges.b] & gives_way[edges.kind])
 
-    def beside(self, folds: Folds, count: int) -> Mask:
+    def beside(self, folds: Folds, count: int) -> NDArray[np.bool_]:
         """Per image and fold: is a neighbouring frame there?"""
         if self.frames is None:
             return np.zeros((len(folds), count), bool)
@@ -62,7 +63,7 @@ class Blocks:
             rows = np.union1d(rows, self.frames.rows_near(row))
         return rows[self.is_inside[rows]]
 
-    def guide(self, folds: Folds, is_new: Mask) -> Folds:
+    def guide(self, folds: Folds, is_new: Subset) -> Folds:
         """For new images inside: the fold of the closest frame, or else of the most similar image. Otherwise -1."""
         is_placed, is_asking = self.is_inside & (folds >= 0), self.is_inside & is_new
         guide = _fold_of_closest(self.analysis, folds, np.flatnonzero(is_placed), np.flatnonzero(is_asking))
@@ -77,7 +78,7 @@ class Blocks:
         return guide
 
 
-def blocks_of(analysis: Analysis, old: Split, open_folds: Folds, is_new: Mask, progress: Progress) -> Blocks:
+def blocks_of(analysis: Analysis, old: Split, open_folds: Folds, is_new: Subset, progress: Progress) -> Blocks:
     """A cluster was cut if its links cross folds. `open_folds` leaves out a kept test set."""
     if (cut := old.record.cut) is None:
         return Blocks(analysis, np.zeros_like(is_new))
@@ -100,7 +101,7 @@ def blocks_of(analysis: Analysis, old: Split, open_folds: Folds, is_new: Mask, p
     return Blocks(analysis, is_inside, frames, is_separated=not len(still_linked), divides_groups=cut.divides_groups)
 
 
-def domain_guide(analysis: Analysis, open_folds: Folds, is_free: Mask) -> tuple[Folds, Mask]:
+def domain_guide(analysis: Analysis, open_folds: Folds, is_free: Subset) -> tuple[Folds, Subset]:
     """For each free image, the fold of its domain, or -1; and the images of domains that must move as one.
 
     Domains are found again as the dataset grows, and one may now span old folds. Its new images then follow their
@@ -114,7 +115,9 @@ def domain_guide(analysis: Analysis, open_folds: Folds, is_free: Mask) -> tuple[
     return guide, is_new_site
 
 
-def scene_guide(analysis: Analysis, open_folds: Folds, is_free: Mask, family: Rows, most: float) -> tuple[Folds, Rows]:
+def scene_guide(
+    analysis: Analysis, open_folds: Folds, is_free: Subset, family: Rows, most: float
+) -> tuple[Folds, Rows]:
     """For each free image, the fold that attracts it most, or -1; and the families, in scenes of up to `most`."""
     affinity = affinities(analysis.graph, is_free | (open_folds >= 0), analysis.features.rank_of_image)
     pull = totals_by(open_folds, affinity, open_folds.max() + 1).T.toarray()
@@ -132,7 +135,7 @@ def scene_guide(analysis: Analysis, open_folds: Folds, is_free: Mask, family: Ro
     return guide, first_with_key(merged(in_order(family), rows, rows[first_with_key(scene[rows])]))
 
 
-def hint_guide(analysis: Analysis, open_folds: Folds, is_free: Mask, family: Rows) -> tuple[Folds, Rows]:
+def hint_guide(analysis: Analysis, open_folds: Folds, is_free: Subset, family: Rows) -> tuple[Folds, Rows]:
     """For each free image, the fold of the old images with its hint, or -1; and the families, joined by hints."""
     hints = analysis.graph.likely.only(lambda kind: kind.strength is Strength.HINT).excusing(open_folds)
     free = int(open_folds.max()) + 1

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import sides_of
 from sasp_core.progress import Progress
+from sasp_core.rows import Rows, Subset
 from sasp_core.search.components import first_with_key, in_order, merged
-from sasp_core.search.vectors.neighbours import Mask, Rows
 from sasp_core.splits.balance import balance_columns, totals_by
 from sasp_core.splits.make.assign import assign
 from sasp_core.splits.model import DROPPED
@@ -26,7 +26,7 @@ _FREE = -2  # linked to no fold, so it may go to any
 class Placer:
     """Links decide first. Then come a cut's blocks, hints, scenes or domains, and last the balance."""
 
-    def __init__(self, analysis: Analysis, old: Split, folds: Folds, is_waiting: Mask, progress: Progress) -> None:
+    def __init__(self, analysis: Analysis, old: Split, folds: Folds, is_waiting: Subset, progress: Progress) -> None:
         self.analysis, self.old, self.folds, self.is_waiting, self.progress = analysis, old, folds, is_waiting, progress
         names = old.partition.fold_names
         self.count = len(names)
@@ -62,7 +62,7 @@ class Placer:
         is_leak = np.delete(touches, self.kept_test, axis=1).any(axis=1)
         return np.where(self.is_for_test & ~is_leak, self.kept_test, self.folds)
 
-    def _touches(self, folds: Folds, is_new: Mask, tau: float) -> Mask:
+    def _touches(self, folds: Folds, is_new: Subset, tau: float) -> NDArray[np.bool_]:
         """Per image and fold: is it new, and directly linked to an image there?"""
         graph, is_inside = self.analysis.graph, self.blocks.is_inside
         touches = self.blocks.beside(folds, self.count) & is_new[:, None]
@@ -75,7 +75,7 @@ class Placer:
             touches[new, folds[old]] = True
         return touches
 
-    def _linker(self, is_new: Mask) -> Linked:
+    def _linker(self, is_new: Subset) -> Linked:
         """A chain through an image that is dropped leaks nothing, and one through an old image is among the touches."""
         graph, rows, is_inside = self.analysis.graph, np.flatnonzero(is_new), self.blocks.is_inside
         similar, cluster = graph.similar.linker(self.old.tau, is_new), graph.clusters(is_new)
@@ -139,7 +139,7 @@ class Placer:
         return np.where(is_free, open_folds[fold_of_part[part_of_image]], folds)
 
 
-def _attach(touches: Mask, linked: Linked) -> Folds:
+def _attach(touches: NDArray[np.bool_], linked: Linked) -> Folds:
     """The fold of each image that links decide, DROPPED if it bridges two, and otherwise _FREE.
 
     A placed image passes its fold on to the new images that it is `linked` to.
@@ -160,7 +160,7 @@ def _attach(touches: Mask, linked: Linked) -> Folds:
     return folds
 
 
-def _families(folds: Folds, among: Mask, linked: Linked) -> Rows:
+def _families(folds: Folds, among: Subset, linked: Linked) -> Rows:
     """For each image, the first of those that chains of links join it to within its fold."""
     family, is_left = np.arange(len(folds)), among.copy()
     for first in np.flatnonzero(among).tolist():

@@ -9,8 +9,8 @@ from sasp_core.fixes import Fix
 from sasp_core.links.edges import sides_of
 from sasp_core.notices import Code, Notice
 from sasp_core.progress import Progress, silent
+from sasp_core.rows import Subset
 from sasp_core.search.components import components, merged
-from sasp_core.search.vectors.neighbours import Mask
 from sasp_core.settings import Settings
 from sasp_core.splits.existing import Existing, partition_of
 from sasp_core.splits.make.layout import layout_if_named, settings_of_shape
@@ -85,7 +85,7 @@ def _check_sizes(after: Partition, listed: Listed, allow_uneven: bool) -> None:
     )
 
 
-def _mended(existing: Existing, is_free: Mask, progress: Progress) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+def _mended(existing: Existing, is_free: Subset, progress: Progress) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """Each image's cluster and fold. Only free images link, since a chain through a dropped one leaks nothing."""
     edges, listed = existing.graph.edges(is_free), existing.listed
     clusters, is_vote = components(len(is_free), edges.a, edges.b), is_free[listed.row]

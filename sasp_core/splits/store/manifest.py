@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sasp_core.dataset.model import Dataset
 from sasp_core.notices import Notice
-from sasp_core.search.vectors.neighbours import Rows
+from sasp_core.rows import Rows
 from sasp_core.settings import Settings
 from sasp_core.splits.model import Partition
 from sasp_core.splits.store.record import SplitRecord
