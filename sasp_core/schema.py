@@ -64,7 +64,11 @@ class Schema(BaseModel):
     @classmethod
     def among(cls, values: Mapping[str, Any]) -> Self:
         """From a mapping that may hold other things too. None means not given."""
-        return cls(**{name: values[name] for name in cls.model_fields if values.get(name) is not None})
+        return cls(**{name: values[name] for name in cls.keywords() if values.get(name) is not None})
+
+    @classmethod
+    def keywords(cls) -> list[str]:
+        return list(cls.model_fields)
 
     @property
     def given(self) -> dict[str, Any]:
@@ -82,9 +86,9 @@ class Schema(BaseModel):
     def flags(self) -> list[str]:
         words = []
         for name, text in self.as_text().items():
-            flag, value = name.replace("_", "-"), getattr(self, name)
-            if isinstance(value, bool):
-                words.append(f"--{flag}" if value else f"--no-{flag}")
+            flag = name.replace("_", "-")
+            if text in ("True", "False") and not isinstance(getattr(self, name, None), str):
+                words.append(f"--{flag}" if text == "True" else f"--no-{flag}")
             elif text.startswith("-"):
                 words.append(f"--{flag}={text}")
             else:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
 from sasp_core.schema import Option, Schema, Switch, any_case, decimal_comma
 
@@ -22,6 +23,7 @@ QUICK: Mapping[str, Any] = {"model": "yolov8n.yaml", "epochs": 24, "imgsz": 160,
 IMAGE_SIZES = {"detect": 640, "classify": 224}
 
 Method = Literal["sasp", "paper", "random"]
+Strictness = Literal["links", "scenes", "domains"]
 CutKind = Literal["frames", "graph"]
 SearchKind = Literal["auto", "exact", "approximate"]
 Optimizer = Literal["SGD", "AdamW"]
@@ -102,6 +104,28 @@ class FeatureOptions:
     ray: str | None = field(default=None, compare=False)
 
 
+class _Switches(Schema):
+    """How users spell the strictness."""
+
+    links_only: Annotated[Switch, Option("Clusters", "Assign clusters, and do not gather them into scenes.")] = False
+    whole_domains: Annotated[
+        Switch, Option("Clusters", "Keep each domain in one fold, to measure the move to new sites.")
+    ] = False
+
+    @property
+    def strictness(self) -> Strictness:
+        if self.links_only and self.whole_domains:
+            raise SaspError(
+                "Choose either links only, which is looser than the default, or whole domains, which is stricter."
+            )
+        return "links" if self.links_only else "domains" if self.whole_domains else "scenes"
+
+
+def switches_for(strictness: Strictness) -> dict[str, bool | None]:
+    """None for a switch that is left out."""
+    return {"links_only": strictness == "links" or None, "whole_domains": strictness == "domains" or None}
+
+
 class Settings(Schema):
     """Everything that decides a split. Each field is the `sasp split` option of the same name, and accepts text."""
 
@@ -168,10 +192,7 @@ class Settings(Schema):
             title="τ",
         ),
     ] = "auto"
-    links_only: Annotated[Switch, Option("Clusters", "Assign clusters, and do not gather them into scenes.")] = False
-    whole_domains: Annotated[
-        Switch, Option("Clusters", "Keep each domain in one fold, to measure the move to new sites.")
-    ] = False
+    strictness: Annotated[Strictness, Option("", "What stays in one fold. Users set it by two switches.")] = "scenes"
     method: Annotated[Method, any_case(Method), Option("Folds", "sasp, paper (Algorithm 1 as written) or random.")] = (
         "sasp"
     )
@@ -202,13 +223,22 @@ class Settings(Schema):
             raise ValueError(f"The ratios add up to {sum(self.ratios):g}, not 100.")
         return self
 
-    @model_validator(mode="after")
-    def _one_strictness(self) -> Self:
-        if self.links_only and self.whole_domains:
-            raise ValueError(
-                "Choose either links only, which is looser than the default, or whole domains, which is stricter."
-            )
-        return self
+    @model_validator(mode="before")
+    @classmethod
+    def _switches_as_strictness(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if not (switches := {name: values[name] for name in _Switches.model_fields if name in values}):
+            return values
+        others = {name: value for name, value in values.items() if name not in switches}
+        return others | {"strictness": _Switches(**switches).strictness}
+
+    @classmethod
+    def keywords(cls) -> list[str]:
+        return [*cls.model_fields, *_Switches.model_fields]
+
+    def as_text(self) -> dict[str, str]:
+        text = super().as_text()
+        text.pop("strictness", None)
+        return text | _Switches.among(switches_for(self.strictness)).as_text()
 
     @property
     def read_options(self) -> ReadOptions:
@@ -323,4 +353,4 @@ class AuditOptions(Schema):
     ] = CUTOFF
 
 
-SCHEMAS = (Settings, _Preset, TrainOptions, AuditOptions)
+SCHEMAS = (Settings, _Switches, _Preset, TrainOptions, AuditOptions)

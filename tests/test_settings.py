@@ -13,10 +13,11 @@ from sasp_core import SaspError
 from sasp_core.cli.app import app
 from sasp_core.fixes import Fix
 from sasp_core.notices import Code, RefusedError
+from sasp_core.schema import option_of
 from sasp_core.settings import SCHEMAS, Settings, TrainOptions
 from tests.builders import own_vectors, photo, write
 
-FIELDS = {name: field for schema in SCHEMAS for name, field in schema.model_fields.items()}
+FIELDS = {name: field for schema in SCHEMAS for name, field in schema.model_fields.items() if option_of(field).panel}
 
 
 @pytest.mark.parametrize("name", ["split", "audit", "repair", "extend", "train", "compare"])
@@ -47,6 +48,7 @@ def test_every_setting_has_a_flag():
         ({"ratios": (100,)}, "such as 70,20,10"),
         ({"ratios": (80, 0, 20)}, "needs validation images"),
         ({"ratios": (80, 20), "folds": 3}, "Ratios already say everything"),
+        ({"links_only": True, "whole_domains": True}, "Choose either links only"),
         ({"method": "best"}, "'sasp', 'paper' or 'random'"),
         ({"device": "gpu"}, "auto, cpu, cuda"),
         ({"group_column": 3}, "group_column must be text"),
@@ -73,7 +75,14 @@ def test_values_may_be_spelled_as_people_and_numpy_do():
 def test_settings_come_back_the_same_from_an_address_and_from_json(seed):
     rng = random.Random(seed)
     shape = rng.choice([{"folds": 7, "test": 0.25}, {"ratios": (70, 20, 10)}, {"ratios": (0.8, 0.2)}])
-    others = {"tau": 0.912, "overlap": False, "group_pattern": "-(a|b),", "cut": "graph", "seed": 9, "resplit": True}
+    others = {
+        "tau": 0.912,
+        "overlap": False,
+        "group_pattern": "-(a|b),",
+        "cut": "graph",
+        "seed": 9,
+        "whole_domains": True,
+    }
     settings = Settings(**shape, **dict(rng.sample(sorted(others.items()), 3)))
     assert dict(Settings.among(settings.as_text())) == dict(Settings.among(settings.to_json())) == dict(settings)
 

@@ -113,7 +113,7 @@ def with_field(ladder: Ladder, folder: str | Path, settings: Settings, progress:
 
 def ladder_settings(settings: Settings) -> Settings:
     """Without what the rungs themselves vary."""
-    return settings.but(method="sasp", **STRICTNESS["scenes"])
+    return settings.but(method="sasp", strictness="scenes")
 
 
 def climb(splitter: Splitter, progress: Progress = silent, audited: Partition | None = None) -> Ladder:

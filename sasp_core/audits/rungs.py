@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from sasp_core.dataset.structure.fold_table import has_own_split, own_split
 from sasp_core.dataset.structure.proposals import Basis, Proposal
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import in_order
+from sasp_core.settings import Strictness, switches_for
 from sasp_core.splits.existing import partition_of
 from sasp_core.splits.make.baselines import at_random
 from sasp_core.splits.make.gathering import by_majority
@@ -19,11 +21,7 @@ from sasp_core.splits.model import DROPPED, Partition
 
 SEEDS = 5
 MOST_PROPOSALS = 6
-STRICTNESS = {
-    "links": {"links_only": True, "whole_domains": False},
-    "scenes": {"links_only": False, "whole_domains": False},
-    "domains": {"links_only": False, "whole_domains": True},
-}
+STRICTNESS: tuple[Strictness, ...] = get_args(Strictness)
 TITLES = {
     "random": "Random",
     "own": "Its own split",
@@ -69,12 +67,12 @@ def draw_rungs(splitter: Splitter, progress: Progress = silent) -> Iterator[Draw
     if has_own_split(dataset):
         own = partition_of(own_split(dataset).among(dataset.is_decodable), len(dataset))
         yield Draws("own", TITLES["own"], [own], {})
-    for name, strictness in STRICTNESS.items():
-        progress(f"Splitting by {name}", 0, 1)
-        plan = splitter.with_strictness(**strictness).plan_at(None)
+    for strictness in STRICTNESS:
+        progress(f"Splitting by {strictness}", 0, 1)
+        plan = splitter.with_strictness(strictness).plan_at(None)
         units = plan.cluster_of_image if plan.scene_of_image is None else plan.scene_of_image
         partitions = [Partition(names, plan.fold_of_image), *dealt(units, 1)]
-        yield Draws(name, TITLES[name], partitions, {"method": "sasp", **strictness})
+        yield Draws(strictness, TITLES[strictness], partitions, {"method": None, **switches_for(strictness)})
     clusters = splitter.planner.unit_of_image
     for proposal in proposed(splitter)[:MOST_PROPOSALS]:
         group = proposal.groups.group_of_image
@@ -82,7 +80,7 @@ def draw_rungs(splitter: Splitter, progress: Progress = silent) -> Iterator[Draw
         if units.max() > 0:
             name = _NAMES.get(proposal.basis) or str(proposal.source.column)
             name = f"column {name}" if proposal.basis is Basis.COLUMN and name in (*TITLES, *_NAMES.values()) else name
-            settings = {"method": "sasp", **STRICTNESS["scenes"], **proposal.source.settings}
+            settings = {"method": None, **switches_for("scenes"), **proposal.source.settings}
             yield Draws(name, f"By {name}", dealt(in_order(units, analysis.features.rank_of_image)), settings)
 
 

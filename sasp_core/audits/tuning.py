@@ -182,7 +182,7 @@ class Tuner:
         if one != other:
             return f"Nothing holds them together: one is in {one}, and the other in {other}.", [direct]
         if scenes is not None and scenes[a] == scenes[b] >= 0:
-            unit = "domain" if split.settings.whole_domains else "scene"
+            unit = "domain" if split.settings.strictness == "domains" else "scene"
             return f"No link joins them, but they have near neighbours in common, so they lie in one {unit}.", [direct]
         return f"Nothing holds them together. Both are in {one} only for the balance.", [direct]
 

@@ -107,8 +107,7 @@ def proposals(found: Sequence["Proposal"]) -> None:
 def split_summary(split: "Split") -> None:
     record, partition = split.record, split.partition
     culprit = record.imbalance_floor_cluster
-    unit = "domains" if split.settings.whole_domains else "scenes"
-    gathered = f", gathered into {record.scenes:,} {unit}" if record.scenes else ""
+    gathered = f", gathered into {record.scenes:,} {split.settings.strictness}" if record.scenes else ""
     say(
         f"τ = {split.tau:g}. {record.tau_reason}",
         f"{record.clusters:,} clusters, the largest of {record.largest_cluster:,} images{gathered}.",

@@ -5,13 +5,14 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sasp_core.rows import Rows, Subset
+from sasp_core.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    def take(self, which: Subset | Rows) -> Self:
+    def take(self, which: NDArray[np.bool_] | Rows) -> Self:
         return type(self)(*(getattr(self, one.name)[which] for one in fields(self)))
 
     @classmethod

@@ -58,7 +58,10 @@ class SaspKFold(BaseCrossValidator):
 
     def _iter_test_masks(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[NDArray[np.bool_]]:
         check_consistent_length(X, y, groups)
-        settings, count = Settings(folds=self.n_splits, tau=self.tau, links_only=self.links_only), np.shape(X)[0]
+        settings, count = (
+            Settings.among({"folds": self.n_splits, "tau": self.tau, "links_only": self.links_only}),
+            np.shape(X)[0],
+        )
         counts, classes = _counts(y, count)
         group = (
             np.full(count, -1) if groups is None else np.unique(np.asarray(groups).astype(str), return_inverse=True)[1]
@@ -76,7 +79,7 @@ class SaspKFold(BaseCrossValidator):
             images, means = graph.similar.forest(floor), graph.similar.forest_of_means(floor, group)
             rank = np.array([zlib.crc32(row) for row in graph.similar.embeddings])  # ties never go by position
             units = in_order(units, rank)
-            if not settings.links_only:
+            if settings.strictness == "scenes":
                 gather = into_scenes(lambda: affinities(graph, np.ones(count, bool), rank))
         planner = Planner(counts, units, images, means, layout_of(settings), self._seed(), gather=gather)
         self.tau_ = planner.choice.tau if settings.tau == "auto" else settings.tau

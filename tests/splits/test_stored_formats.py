@@ -30,7 +30,7 @@ def test_a_split_opens_whole(tmp_path):
 def test_a_split_of_version_1_keeps_its_record_and_its_rules():
     stored = json.loads((V1 / "split" / "split.json").read_bytes())
     written = json.loads(read_split(V1 / "split", V1 / "dataset").files()["split.json"])
-    settings = stored["settings"] | {"hints": False, "links_only": True, "class_column": None, "masks": True}
+    settings = stored["settings"] | {"hints": False, "strictness": "links", "class_column": None, "masks": True}
     assert written | {"dataset": "dataset"} == stored | {
         "format_version": 2,
         "scenes": None,

@@ -36,7 +36,7 @@ def change(**values: object) -> None:
 def sound_settings(values: Mapping[str, object]) -> tuple[Settings, dict[str, str]]:
     """The settings without those that are wrong, and what is wrong with each of those."""
     # A link must not be able to make the server contact another machine.
-    given = {name: value for name, value in values.items() if name in Settings.model_fields and name != "ray"}
+    given = {name: value for name, value in values.items() if name in Settings.keywords() and name != "ray"}
     sound: dict[str, object] = {}
     faults = {}
     for name, value in given.items():
@@ -62,11 +62,11 @@ def bound(widget: Callable[..., Any], label: str, name: str, *args: Any, **optio
         return sound_settings({**others, name: value})[1].get(name) if value not in (None, "") else None
 
     def write() -> None:
-        if name not in Settings.model_fields or not fault():
+        if name not in Settings.keywords() or not fault():
             change(**{name: st.session_state[key]})
 
     is_typed = getattr(widget, "__name__", "") == "text_input"
-    if not is_typed or name not in Settings.model_fields:
+    if not is_typed or name not in Settings.keywords():
         return widget(label, *args, key=key, on_change=write, **options)
     with st.container(gap="xsmall"):
         value = widget(label, *args, key=key, on_change=write, **options)

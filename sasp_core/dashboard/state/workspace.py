@@ -172,7 +172,7 @@ class Workspace:
         settings = ladder_settings(self.settings.but(tau="auto"))
 
         def work(progress: Progress) -> Ladder | str:
-            scenes = splitter.with_strictness(links_only=False, whole_domains=False)
+            scenes = splitter.with_strictness("scenes")
             return climb(scenes if scenes.settings == settings else Splitter(analysis, settings, progress), progress)
 
         return jobs.start("ladder", (self.analysis_key, settings), work)

@@ -71,7 +71,7 @@ def _headlines(tuner: Tuner, view: View) -> list[Stat]:
         f"at best {record.imbalance_floor:.1%}",
     )
     if record.scenes:
-        of_images = f"in {record.scenes:,} {'domains' if view.split.settings.whole_domains else 'scenes'}"
+        of_images = f"in {record.scenes:,} {view.split.settings.strictness}"
     if dropped:
         of_images += f", {dropped:,} images dropped"
     if test := folds.pop("test", 0):

@@ -17,15 +17,12 @@ from sasp_core.search.vectors.maps import MAX_POINTS, map_rows
 from sasp_core.settings import Settings
 from sasp_core.words import short_names
 
-_DEFAULTS = Settings()
-
 
 def rung_of(settings: Settings) -> str:
     """The rung that these settings stand on, if τ is the automatic one."""
     if settings.tau != "auto" or settings.method == "paper":
         return ""
-    strictness = "domains" if settings.whole_domains else "links" if settings.links_only else "scenes"
-    return "random" if settings.method == "random" else strictness
+    return "random" if settings.method == "random" else settings.strictness
 
 
 def show_ladder(workspace: Workspace, job: jobs.Job[Ladder | str], current: str | None = None) -> None:
@@ -51,10 +48,7 @@ def show_ladder(workspace: Workspace, job: jobs.Job[Ladder | str], current: str 
         _field_check(workspace, job, ladder)
     if clicked is not None:
         rung = ladder.rungs[clicked]
-        changes = {
-            name: None if getattr(_DEFAULTS, name) == one else one for name, one in (rung.settings or {}).items()
-        }
-        change(**changes, tau=None, use="own" if rung.name == "own" else "tuned", mend=None, extend=None)
+        change(**rung.settings or {}, tau=None, use="own" if rung.name == "own" else "tuned", mend=None, extend=None)
         st.rerun()
 
 

@@ -4,41 +4,31 @@ import streamlit as st
 
 from sasp_core.dashboard.state.address import bound, change
 from sasp_core.dashboard.widgets import ui
-from sasp_core.settings import MAX_FOLDS, Settings
+from sasp_core.settings import MAX_FOLDS, Settings, switches_for
 
 _METHODS = {"sasp": "SASP", "paper": "The paper's Algorithm 1", "random": "Random"}
-_RUNGS = {"Links": (), "Scenes": ("scene",), "Whole domains": ("domain",)}  # and the terms that each brings
+_STRICTNESS = {"links": "Links", "scenes": "Scenes", "domains": "Whole domains"}
+_TERMS = {"links": (), "scenes": ("scene",), "domains": ("domain",)}
 _CUTS = {"frames": "Blocks by frame number", "graph": "Where links are thinnest"}
 
 
 def strictness(settings: Settings) -> None:
-    current = _rung(settings)
-    key = f"strictness-{current}"
-
-    def choose() -> None:
-        chosen = st.session_state[key]
-        change(links_only=chosen == "Links" or None, whole_domains=chosen == "Whole domains" or None)
-
+    key = f"strictness-{settings.strictness}"
     st.segmented_control(
         "What stays in one fold",
-        list(_RUNGS),
-        default=current,
+        list(_STRICTNESS),
+        default=settings.strictness,
+        format_func=_STRICTNESS.__getitem__,
         required=True,
         key=key,
-        on_change=choose,
+        on_change=lambda: change(**switches_for(st.session_state[key])),
         label_visibility="collapsed",
         disabled=settings.method != "sasp",
     )
 
 
 def about_strictness(settings: Settings) -> tuple[str, ...]:
-    return _RUNGS[_rung(settings)]
-
-
-def _rung(settings: Settings) -> str:
-    if settings.whole_domains:
-        return "Whole domains"
-    return "Links" if settings.links_only else "Scenes"
+    return _TERMS[settings.strictness]
 
 
 def settings_menu(settings: Settings, *, has_test_set: bool) -> None:

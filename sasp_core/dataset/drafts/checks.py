@@ -36,7 +36,7 @@ def checked_boxes(draft: Draft) -> Boxes:
         ((np.abs(drawn - xyxy) > _SLACK).any(axis=1), "reaches past the edge of the image, and is clipped"),
     ]
     fault = np.select([mask for mask, _ in faults], list(range(len(faults))), len(faults))
-    for at in np.flatnonzero(readable & (fault < len(faults))):
+    for at in np.flatnonzero(readable & (fault < len(faults))).tolist():
         row, _, _, file, where = draft.shapes[at]
         draft.reject(row, file, f"{where}: the box {faults[fault[at]][1]}")
     if reduced := [one[3] for one in draft.shapes if one[2].is_reduced]:

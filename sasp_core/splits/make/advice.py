@@ -101,7 +101,7 @@ def about_plan(
     remedies = _cuts(analysis, settings) if oversized(proven, plan.shares)[0] and not was_cut else ()
     if not remedies and settings.method != "random" and tau < planner.choice.tau:
         remedies = (Remedy(Fix.RAISE_TAU),)
-    if not remedies and settings.whole_domains:
+    if not remedies and settings.strictness == "domains":
         return [replace(notices[0], code=Code.DOMAINS_UNEVEN)]
     return [replace(notices[0], remedies=remedies)]
 

@@ -13,7 +13,7 @@ from sasp_core.progress import Progress, silent
 from sasp_core.search.components import in_order
 from sasp_core.search.vectors.forest import Forest, no_forest
 from sasp_core.search.vectors.similarity import LOWEST_TAU
-from sasp_core.settings import Settings
+from sasp_core.settings import Settings, Strictness
 from sasp_core.splits.make import advice
 from sasp_core.splits.make.baselines import at_random
 from sasp_core.splits.make.gathering import into_domains, into_scenes
@@ -46,19 +46,19 @@ class Splitter:
             settings.seed,
             settings.method,
             self._gather(),
-            settings.whole_domains,
+            settings.strictness == "domains",
             self.pool.largest_share,
         )
         self.plan_at = lru_cache(4)(self._plan_at)
         advice.check_possible(self.planner, analysis, settings)
 
-    def with_strictness(self, *, links_only: bool, whole_domains: bool) -> "Splitter":
+    def with_strictness(self, strictness: Strictness) -> "Splitter":
         """The same folds as a new Splitter with these settings would give, for far less work."""
-        if (links_only, whole_domains) == (self.settings.links_only, self.settings.whole_domains):
+        if strictness == self.settings.strictness:
             return self
         other = copy(self)
-        other.settings = self.settings.but(links_only=links_only, whole_domains=whole_domains)
-        other.planner = self.planner.gathering(other._gather(), at_one=whole_domains)
+        other.settings = self.settings.but(strictness=strictness)
+        other.planner = self.planner.gathering(other._gather(), at_one=strictness == "domains")
         other.plan_at = lru_cache(4)(other._plan_at)
         return other
 
@@ -78,9 +78,9 @@ class Splitter:
         return pool.labels, images, means
 
     def _gather(self) -> Gather | None:
-        if self.settings.method != "sasp" or self.settings.links_only:
+        if self.settings.method != "sasp" or self.settings.strictness == "links":
             return None
-        if self.settings.whole_domains:
+        if self.settings.strictness == "domains":
             return into_domains(self.analysis)
         pool = self.pool
         return into_scenes(

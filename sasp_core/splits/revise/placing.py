@@ -96,13 +96,13 @@ class Placer:
         settings, is_outside = self.old.settings, is_free & ~self.blocks.is_inside
         by_hints, family = hint_guide(self.analysis, open_folds, is_outside, family)
         guides = [self.blocks.guide(open_folds, is_free), by_hints]
-        if settings.method == "sasp" and settings.whole_domains:
+        if settings.method == "sasp" and settings.strictness == "domains":
             by_domain, is_new_site = domain_guide(self.analysis, open_folds, is_free)
             rows = np.flatnonzero(is_new_site & is_outside)
             first_of_site = rows[first_with_key(self.analysis.domain_of_image[rows])]
             family = first_with_key(merged(in_order(family), rows, first_of_site))
             guides.append(by_domain)
-        elif settings.method == "sasp" and not settings.links_only and self.old.tau < 1:
+        elif settings.method == "sasp" and settings.strictness == "scenes" and self.old.tau < 1:
             room = np.count_nonzero(folds != DROPPED) / self.count
             by_scene, family = scene_guide(self.analysis, open_folds, is_outside, family, room)
             guides.append(by_scene)
