@@ -22,6 +22,7 @@ from sasp_core.links.sequences import evident_frames
 from sasp_core.links.verdicts import Judged, Verdicts, read_verdicts
 from sasp_core.notices import Code, Notice, Remedy
 from sasp_core.progress import Progress, silent
+from sasp_core.search.components import in_order
 from sasp_core.search.vectors.similarity import Similarity, search
 from sasp_core.settings import Settings
 from sasp_core.storage import cache
@@ -58,7 +59,8 @@ class Analysis:
         hints = read_hints(dataset) if uses_hints else no_hints(len(dataset))
         if hints.individuals and not groups.names:
             groups = next(iter(hints.individuals.values()))
-        frames = read_frames(dataset)
+        named = read_frames(dataset)
+        frames = Frames(in_order(named.sequence, features.rank_of_image), named.number)  # so that names break no tie
         # Neighbours in a short row of tiles are alike, but no frames.
         is_tile = (hints.parent_of_image >= 0) & (np.bincount(frames.sequence + 1)[frames.sequence + 1] < _ROW_OF_TILES)
         sequences = evident_frames(frames.only(dataset.is_decodable & ~is_tile), features.embeddings)

@@ -244,3 +244,19 @@ def test_tiles_are_found_by_their_folder_and_at_any_offset(tmp_path, pattern):
     names = [pattern.format(p=p, x=x, y=y) for p, x, y in np.ndindex(4, 3, 3)]
     dataset = read_dataset(write(tmp_path, tiny(names)), format="unlabelled")
     assert np.bincount(read_hints(dataset).parent_of_image).tolist() == [9] * 4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_renaming_videos_that_must_be_cut_moves_no_frame(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    videos = [drift(rng, length) for length in (31, 25, 40)]
+    found = []
+    for names in ("abc", "zyx"):
+        frames = {
+            f"{name}_{at:03d}.png": (video, at) for video, name in enumerate(names) for at in range(len(videos[video]))
+        }
+        root = write(tmp_path / names, {name: photo(list(place), (24, 24)) for name, place in frames.items()})
+        vectors = [videos[frames[name][0]][frames[name][1]] for name in sorted(frames)]
+        made = split(root, overlap=False, **own_vectors(root, vectors))
+        found.append({frames[image[2:]]: fold for image, fold in made.folds.items()})
+    assert made.record.cut and found[0] == found[1]
