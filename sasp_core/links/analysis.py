@@ -1,6 +1,6 @@
 """All that is known about a dataset before it is split or audited, gathered once."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,10 +15,12 @@ from sasp_core.dataset.structure.hints import Hints, no_hints, read_hints
 from sasp_core.dataset.structure.proposals import Proposal, propose_groups
 from sasp_core.features.extract import Features, extract
 from sasp_core.fixes import Fix
+from sasp_core.links.cameras import fixed_cameras
 from sasp_core.links.domains import MAX_DOMAINS, Spectrum, spectrum_of
 from sasp_core.links.evidence import Evidence
 from sasp_core.links.graph import LinkGraph, link
 from sasp_core.links.sequences import evident_frames
+from sasp_core.links.sources.frame import links_of
 from sasp_core.links.verdicts import Judged, Verdicts, read_verdicts
 from sasp_core.notices import Code, Notice, Remedy
 from sasp_core.progress import Progress, silent
@@ -71,6 +73,20 @@ class Analysis:
     @property
     def dataset(self) -> Dataset:
         return self.features.dataset
+
+    @cached_property
+    def numbered(self) -> LinkGraph:
+        """Links between all neighbouring numbers, even those that are no proof. A cut by frames parts them too."""
+        return replace(self.graph, found=tuple(links_of(self.frames)))
+
+    @cached_property
+    def in_sequence(self) -> LinkGraph:
+        """Links between neighbouring frames, even where hints are off."""
+        return replace(self.graph, found=tuple(links_of(self.sequences)))
+
+    @cached_property
+    def camera_of_image(self) -> NDArray[np.int32]:
+        return fixed_cameras(self.frames.only(np.full(len(self.dataset), self.uses_hints)), self.graph)
 
     def spectrum(self, parts: int = MAX_DOMAINS) -> Spectrum:
         key = cache.digest("v1", self.similarity.key, self.features.sha256, self.features.textures is None, parts)

@@ -42,7 +42,7 @@ class LinkGraph:
     def only(self, wanted: Callable[[Kind], bool]) -> "LinkGraph":
         return replace(self, found=tuple(one for one in self.found if wanted(one.kind)))
 
-    def adding(self, links: Iterable[Keys]) -> "LinkGraph":
+    def adding(self, links: Iterable[Keys | Pairs]) -> "LinkGraph":
         return replace(self, found=(*self.found, *links))
 
     @property
@@ -134,6 +134,22 @@ class LinkGraph:
                 more = self._searched(source, sides, found, progress)
                 found = Crossings.joined([found, crossings.by_pairs(more, self.content_of_image, sides)])
         return found
+
+    def sides_linked(self, side_of_image: NDArray[np.integer], count: int) -> NDArray[np.bool_]:
+        """Per image and side, its own included: is a link to that side listed? Quicker than `across`."""
+        rows, is_linked = np.flatnonzero(side_of_image >= 0), np.zeros((len(side_of_image), count), bool)
+        for one in self.found:
+            key = one.key_of_image if isinstance(one, Keys) else self._first_of_image(one)
+            holds = np.zeros((key.max() + 2, count), bool)
+            holds[key[rows], side_of_image[rows]] = True
+            holds[-1] = False  # the place of the key -1
+            if isinstance(one, Pairs):
+                edges = self._upheld(one)
+                here, there = np.append(edges.a, edges.b), np.append(edges.b, edges.a)
+                (at, side), holds = np.nonzero(holds[there]), np.zeros_like(holds)
+                holds[here[at], side] = True
+            is_linked |= holds[key]
+        return is_linked
 
     @cached_property
     def listed(self) -> "LinkGraph":

@@ -39,6 +39,12 @@ def merged(labels: NDArray[np.int32], a: NDArray[np.integer], b: NDArray[np.inte
     return np.append(new_label, np.int32(-1))[labels]
 
 
+def joined(labels: NDArray[np.int32], keys: NDArray[np.integer]) -> NDArray[np.int32]:
+    """`labels` with those of all the images that have one key made one. A negative label or key joins nothing."""
+    rows = np.flatnonzero((labels >= 0) & (keys >= 0))
+    return merged(labels, rows, rows[first_with_key(keys[rows])])
+
+
 def in_order(labels: NDArray[np.integer], rank: NDArray[np.intp] | None = None) -> NDArray[np.int32]:
     """The same sets, numbered from 0 in order of first appearance, or of lowest `rank`. Negative labels become -1."""
     rows = np.flatnonzero(labels >= 0)

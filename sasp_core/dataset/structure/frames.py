@@ -46,30 +46,8 @@ class Frames:
         here, there = pairs[:-step], pairs[step:]
         return np.flatnonzero((here[:, 0] >= 0) & (here[:, 0] == there[:, 0]) & (there[:, 1] - here[:, 1] <= GAP))
 
-    def folds_near(self, fold_of_image: NDArray[np.int32], folds: int) -> NDArray[np.bool_]:
-        """Per image and fold: is the same or a neighbouring frame there? Negative folds do not count."""
-        pairs, slot = self.slots
-        placed = (fold_of_image >= 0) & (self.sequence >= 0)
-        has_fold = np.zeros((len(pairs), folds), bool)
-        has_fold[slot[placed], fold_of_image[placed]] = True
-        near = has_fold.copy()
-        for step in range(1, GAP + 1):
-            at = self.following(step)
-            near[at] |= has_fold[at + step]
-            near[at + step] |= has_fold[at]
-        return near[slot]
-
-    def beside_another_fold(self, fold_of_image: NDArray[np.int32]) -> NDArray[np.bool_]:
-        near = self.folds_near(fold_of_image, fold_of_image.max() + 1)
-        return (fold_of_image >= 0) & (near.sum(axis=1) > 1)
-
     def only(self, keep: Subset) -> "Frames":
         return Frames(np.where(keep, self.sequence, -1).astype(np.int32), np.where(keep, self.number, -1))
-
-    def rows_near(self, row: int) -> NDArray[np.intp]:
-        """The same and the neighbouring frames."""
-        is_near = (self.sequence == self.sequence[row]) & (np.abs(self.number - self.number[row]) <= GAP)
-        return np.flatnonzero(is_near & (self.sequence >= 0))
 
 
 def read_frames(dataset: Dataset) -> Frames:

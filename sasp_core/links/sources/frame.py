@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sasp_core.dataset.structure.frames import GAP
+from sasp_core.dataset.structure.frames import GAP, Frames
 from sasp_core.links.edges import Keys, Kind, Pairs
 from sasp_core.links.evidence import Evidence
 
@@ -10,7 +10,10 @@ FRAME = Kind("frame", "neighbouring frames", "Neighbouring frames")
 
 
 def find(evidence: Evidence) -> list[Keys | Pairs]:
-    frames = evidence.frames
+    return links_of(evidence.frames)
+
+
+def links_of(frames: Frames) -> list[Keys | Pairs]:
     slot_of_image = frames.slots[1]
     image_of_slot = np.unique(slot_of_image, return_index=True)[1]
     earlier = [frames.following(step) for step in range(1, GAP + 1)]

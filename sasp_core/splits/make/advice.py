@@ -110,7 +110,8 @@ def about_sequences(partition: Partition, analysis: Analysis) -> list[Notice]:
     """Where frames are no links: without hints, or under a baseline's method."""
     if not (analysis.sequences.sequence >= 0).any():
         return []
-    count = int(analysis.sequences.beside_another_fold(partition.fold_of_image).sum())
+    folds = partition.fold_of_image
+    count = int(((analysis.in_sequence.sides_linked(folds, folds.max() + 1).sum(axis=1) > 1) & (folds >= 0)).sum())
     if not count:
         return []
     remedies = () if analysis.uses_hints else (Remedy(Fix.USE_HINTS, {"hints": True}),)

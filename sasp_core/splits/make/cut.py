@@ -206,7 +206,7 @@ class Cutter:
         block[is_cut] = np.unique((piece_of_image * len(is_cut) + self.unit_of_image)[is_cut], return_inverse=True)[1]
         if kind == "frames" and is_cut.any():  # numbers alone make a gap, even where they are no link
             is_earlier = np.arange(block.max() + 1) < block[:, None]
-            block[(self.analysis.frames.folds_near(block, block.max() + 1) & is_earlier).any(axis=1)] = -1
+            block[(self.analysis.numbered.sides_linked(block, block.max() + 1) & is_earlier).any(axis=1)] = -1
         groups = self.graph.of_metadata.divided_by(block)
         return Cut(kind, np.where(is_cut, self.unit_of_image, -1).astype(np.int32), block, has_more_seams, groups)
 

@@ -12,7 +12,7 @@ from sasp_core.links.graph import LinkGraph
 from sasp_core.notices import Code, Notice, RefusedError, Remedy
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows, Subset
-from sasp_core.search.components import first_with_key, in_order, merged, sizes_of
+from sasp_core.search.components import in_order, joined, merged, sizes_of
 from sasp_core.settings import Settings
 from sasp_core.splits.balance import balance_columns
 from sasp_core.splits.make.cut import Cut, Cutter, oversized
@@ -24,7 +24,6 @@ MAX_SHED = 0.10
 """A test set that is linked to more than this share of the other images is beyond saving."""
 
 _RESPLIT = Remedy(Fix.RESPLIT, {"resplit": True})
-_ON_A_BACKDROP = 0.6  # of a sequence's frames, for it to be a fixed camera's
 _FAIRLY_EVEN = 0.5
 
 
@@ -136,8 +135,8 @@ def _cut(pool: Pool, settings: Settings, progress: Progress) -> None:
     proven = pool.numbered(pool.labels)
     if settings.allow_uneven and not settings.cut and proven.max() + 1 >= len(pool.layout):
         return
-    with_cameras = _with_fixed_cameras(pool, proven)
-    for labels in (with_cameras, proven):
+    cameras = pool.analysis.camera_of_image  # each is kept whole, or cut into blocks in time
+    for labels in (joined(proven, cameras), proven) if cameras.max() >= 0 else (proven,):
         cutter = Cutter(pool.analysis, labels, pool.layout.shares, settings.cut, progress, in_time=labels is not proven)
         cut = cutter.best()
         if labels is proven or settings.cut or cutter.plan(cut).imbalance <= pool.plan(proven).imbalance + _FAIRLY_EVEN:
@@ -161,18 +160,6 @@ def _cut(pool: Pool, settings: Settings, progress: Progress) -> None:
         pool.notices.append(Notice(Code.GROUPS_DIVIDED, {"count": cut.groups_divided}))
     if cut.still_linked:
         pool.notices.append(Notice(Code.CUT_STILL_LINKED, {"count": cut.still_linked}))
-
-
-def _with_fixed_cameras(pool: Pool, labels: NDArray[np.int32]) -> NDArray[np.int32]:
-    """A numbered sequence on one backdrop is held together, so that it is kept whole or cut into blocks in time."""
-    sequence, backdrop = pool.analysis.frames.sequence, pool.graph.soft.cluster_of_image
-    rows = np.flatnonzero(pool.is_free & (sequence >= 0))
-    pair = first_with_key(sequence[rows].astype(np.int64) * len(labels) + backdrop[rows])
-    together, lengths = np.bincount(pair)[pair], np.bincount(sequence[rows])[sequence[rows]]
-    rows = rows[np.isin(sequence[rows], sequence[rows[together >= np.maximum(4, _ON_A_BACKDROP * lengths)]])]
-    if not (pool.analysis.uses_hints and len(rows)):
-        return labels
-    return merged(labels, rows, rows[first_with_key(sequence[rows])])
 
 
 def _keep_hints(pool: Pool) -> None:

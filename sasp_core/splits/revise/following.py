@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sasp_core.dataset.structure.frames import Frames
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Edges, Strength, sides_of
 from sasp_core.links.scenes import Scenes, affinities
 from sasp_core.progress import Progress
 from sasp_core.rows import Rows, Subset
-from sasp_core.search.components import first_with_key, in_order, merged, sizes_of
+from sasp_core.search.components import first_with_key, in_order, joined, merged, sizes_of
 from sasp_core.search.vectors.neighbours import nearest, rows_by_label
 from sasp_core.splits.balance import totals_by
 from sasp_core.splits.store.manifest import Split
@@ -27,7 +26,7 @@ class Blocks:
 
     analysis: Analysis
     is_inside: Subset
-    frames: Frames | None = None  # if the cut was by frame number
+    is_by_frames: bool = False
     is_separated: bool = True  # false under a fixed camera, where every block shares pixels with the others
     divides_groups: bool = False
 
@@ -44,13 +43,14 @@ class Blocks:
 
     def beside(self, folds: Folds, count: int) -> NDArray[np.bool_]:
         """Per image and fold: is a neighbouring frame there?"""
-        if self.frames is None:
+        if not self.is_by_frames:
             return np.zeros((len(folds), count), bool)
-        return self.frames.folds_near(np.where(self.is_inside, folds, -1), count) & self.is_inside[:, None]
+        return self.analysis.numbered.sides_linked(np.where(self.is_inside, folds, -1), count) & self.is_inside[:, None]
 
     @cached_property
     def _adjacency(self) -> sparse.csr_array:
-        edges = self.analysis.graph.of_content.edges(self.is_inside)
+        gaps = self.analysis.numbered.found if self.is_by_frames else ()
+        edges = self.analysis.graph.of_content.adding(gaps).edges(self.is_inside)
         edges = edges.take(self.binding(edges))
         matrix = sparse.csr_array((np.ones(len(edges)), (edges.a, edges.b)), shape=(len(self.is_inside),) * 2)
         return (matrix + matrix.T).tocsr()
@@ -58,19 +58,16 @@ class Blocks:
     def neighbours(self, row: int) -> Rows:
         """The images inside that must not lie in another block than this one."""
         starts = self._adjacency.indptr
-        rows = self._adjacency.indices[starts[row] : starts[row + 1]].astype(np.intp)
-        if self.frames is not None:
-            rows = np.union1d(rows, self.frames.rows_near(row))
-        return rows[self.is_inside[rows]]
+        return self._adjacency.indices[starts[row] : starts[row + 1]].astype(np.intp)
 
     def guide(self, folds: Folds, is_new: Subset) -> Folds:
         """For new images inside: the fold of the closest frame, or else of the most similar image. Otherwise -1."""
         is_placed, is_asking = self.is_inside & (folds >= 0), self.is_inside & is_new
         guide = _fold_of_closest(self.analysis, folds, np.flatnonzero(is_placed), np.flatnonzero(is_asking))
-        if self.frames is None:
+        if not self.is_by_frames:
             return guide
-        for rows in rows_by_label(self.frames.sequence):
-            placed, asking, number = rows[is_placed[rows]], rows[is_asking[rows]], self.frames.number
+        for rows in rows_by_label(self.analysis.frames.sequence):
+            placed, asking, number = rows[is_placed[rows]], rows[is_asking[rows]], self.analysis.frames.number
             if len(placed) and len(asking):
                 placed = placed[np.argsort(number[placed], kind="stable")]
                 midpoints = (number[placed][:-1] + number[placed][1:]) / 2
@@ -85,9 +82,7 @@ def blocks_of(analysis: Analysis, old: Split, open_folds: Folds, is_new: Subset,
     graph, is_old = analysis.graph, open_folds >= 0
     cluster = graph.cluster_of_image
     if cut.kind == "frames":  # a fixed camera's frames were cut although no link joins them
-        numbered = np.flatnonzero(analysis.frames.sequence >= 0)
-        numbered = numbered[sizes_of(graph.soft.cluster_of_image)[graph.soft.cluster_of_image[numbered]] > 1]
-        cluster = merged(cluster, numbered, numbered[first_with_key(analysis.frames.sequence[numbered])])
+        cluster = joined(cluster, analysis.camera_of_image)
     cluster_and_fold = np.unique(np.column_stack([cluster, open_folds])[is_old], axis=0)
     was_cut = np.bincount(cluster_and_fold[:, 0], minlength=cluster.max() + 1) > 1
     a, b = graph.similar.listed(old.tau, is_old)
@@ -97,8 +92,9 @@ def blocks_of(analysis: Analysis, old: Split, open_folds: Folds, is_new: Subset,
     is_like_two = np.bincount(similar, minlength=len(cluster)) > 1
     is_inside = (was_cut[cluster] & (is_old | is_new)) | is_like_two
     still_linked = graph.of_content.across(sides_of(np.where(is_inside, open_folds, -1)), progress)
-    frames = analysis.frames if cut.kind == "frames" else None
-    return Blocks(analysis, is_inside, frames, is_separated=not len(still_linked), divides_groups=cut.divides_groups)
+    return Blocks(
+        analysis, is_inside, cut.kind == "frames", is_separated=not len(still_linked), divides_groups=cut.divides_groups
+    )
 
 
 def domain_guide(analysis: Analysis, open_folds: Folds, is_free: Subset) -> tuple[Folds, Subset]:
@@ -131,8 +127,7 @@ def scene_guide(
         scenes.divide(large)
     is_unguided = is_free & (np.bincount(family, guide >= 0, len(family))[family] == 0)
     scene = np.where(is_unguided, scenes.scene_of_image, -1)
-    rows = np.flatnonzero(is_unguided)
-    return guide, first_with_key(merged(in_order(family), rows, rows[first_with_key(scene[rows])]))
+    return guide, first_with_key(joined(in_order(family), scene))
 
 
 def hint_guide(analysis: Analysis, open_folds: Folds, is_free: Subset, family: Rows) -> tuple[Folds, Rows]:

@@ -10,7 +10,7 @@ from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import sides_of
 from sasp_core.progress import Progress
 from sasp_core.rows import Rows, Subset
-from sasp_core.search.components import first_with_key, in_order, merged
+from sasp_core.search.components import first_with_key, in_order, joined
 from sasp_core.splits.balance import balance_columns, totals_by
 from sasp_core.splits.make.assign import assign
 from sasp_core.splits.model import DROPPED
@@ -98,9 +98,8 @@ class Placer:
         guides = [self.blocks.guide(open_folds, is_free), by_hints]
         if settings.method == "sasp" and settings.strictness == "domains":
             by_domain, is_new_site = domain_guide(self.analysis, open_folds, is_free)
-            rows = np.flatnonzero(is_new_site & is_outside)
-            first_of_site = rows[first_with_key(self.analysis.domain_of_image[rows])]
-            family = first_with_key(merged(in_order(family), rows, first_of_site))
+            new_site = np.where(is_new_site & is_outside, self.analysis.domain_of_image, -1)
+            family = first_with_key(joined(in_order(family), new_site))
             guides.append(by_domain)
         elif settings.method == "sasp" and settings.strictness == "scenes" and self.old.tau < 1:
             room = np.count_nonzero(folds != DROPPED) / self.count
