@@ -16,8 +16,7 @@ _SMALLEST_TILE = 200
 _LARGE = 2.5  # tiles along an image's longer edge
 _WINDOW, _STRIDE = 2, 1.5  # in tiles; any tile then has over half of its area in one window
 _ALIKE = 3  # images of one size, which may be tiles though they are not square
-_BUDGET = 5000  # windows in all, or one for each image if that is more
-_BUDGET_PER_TILE = 500  # so that one icon among photos costs little
+_BUDGET_PER_TILE, _LEAST_BUDGET = 500, 5000  # windows, of about 10 ms each, so that one icon among photos costs little
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +26,7 @@ class Tiling:
     tile: int  # the edge of the tiles that are looked for, or 0
     is_large: NDArray[np.bool_]
     is_small: NDArray[np.bool_]
-    passed_over: int  # large images, for lack of budget
+    is_passed_over: NDArray[np.bool_]  # large too, but past the budget
 
 
 def tiling_of(sizes: NDArray[np.integer]) -> Tiling:
@@ -38,13 +37,13 @@ def tiling_of(sizes: NDArray[np.integer]) -> Tiling:
     )
     counts *= (counts >= _ALIKE) | (kinds[:, 0] == kinds[:, 1])
     if not counts.any():
-        return Tiling(0, is_large, is_large, 0)
-    count, tile = max(zip(counts.tolist(), kinds.max(axis=1).tolist(), strict=True))
-    large = np.flatnonzero(edges >= _LARGE * tile)
+        return Tiling(0, is_large, is_large, is_large)
+    _, tile = max(zip(counts.tolist(), kinds.max(axis=1).tolist(), strict=True))
+    is_small, large = edges <= _STRIDE * tile, np.flatnonzero(edges >= _LARGE * tile)
     costs = _counts(sizes[large], tile).prod(axis=1)
-    order, budget = np.argsort(costs, kind="stable"), min(max(_BUDGET, len(sizes)), _BUDGET_PER_TILE * count)
+    order, budget = np.argsort(costs, kind="stable"), max(_LEAST_BUDGET, _BUDGET_PER_TILE * is_small.sum())
     is_large[large[order]] = costs[order].cumsum() <= budget
-    return Tiling(tile, is_large, edges <= _STRIDE * tile, len(large) - int(is_large.sum()))
+    return Tiling(tile, is_large, is_small, (edges >= _LARGE * tile) & ~is_large)
 
 
 def _counts(size: NDArray[np.integer], tile: int) -> NDArray[np.int64]:

@@ -16,9 +16,11 @@ from sasp_core.rows import Rows
 from sasp_core.search.pixels.findings import Contents
 from sasp_core.search.pixels.match import match, paired_keypoints
 from sasp_core.search.pixels.overlaps import Overlaps, no_overlaps, overlaps_between
+from sasp_core.search.vectors.neighbours import rows_by_label
 from sasp_core.storage import cache
 
 _DECODED_AT_ONCE = 4  # each may take a gigabyte
+_INDEXED_AT_ONCE = 20_000  # windows, which take about a gigabyte
 _TRIED = 6  # windows, for one picture of a proof
 
 
@@ -29,6 +31,14 @@ def tiles_in(features: Features, parents: Rows, tiles: Rows, progress: Progress)
     if not (len(parents) and len(tiles)):
         return no_overlaps()
     windows = [features.windows(rows[parent]) for parent in parents]
+    batch = np.cumsum([len(one.boxes) for one in windows]) // _INDEXED_AT_ONCE
+    batches = [places for places in rows_by_label(batch) if len(places)]
+    found = (_tiles_in(features, parents[some], [windows[at] for at in some], tiles, progress) for some in batches)
+    return Overlaps.joined(found)
+
+
+def _tiles_in(features: Features, parents: Rows, windows: list[Windows], tiles: Rows, progress: Progress) -> Overlaps:
+    rows = features.contents
     owners = [one for one in windows for _ in one.boxes]
     keys = [key for one in windows for key in one.keys]
     cached = cache.present(keypoints.KIND, keys)
