@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sasp_core.dataset.model import Dataset, Problem
 from sasp_core.errors import DatasetError, SaspError
-from sasp_core.features import keypoints
+from sasp_core.features import fingerprints, keypoints
 from sasp_core.features.cluster import run_on_ray
 from sasp_core.features.hashing import hash_files
 from sasp_core.features.imported import read_embeddings
@@ -149,6 +149,7 @@ def _stored(batch: list[Result], weights: Weights | None, tasks: Sequence[Task])
     """Cache what is sound, and give its vectors."""
     embedded = {result.sha256: result.vector for result in batch if _is_sound(result.vector)}
     entries = [(keypoints.KIND, result.sha256, result.sketch) for result in batch if result.sketch]
+    entries += [(fingerprints.KIND, result.sha256, result.fingerprint) for result in batch if result.fingerprint]
     cache.store(entries + ([(weights.key, *item) for item in embedded.items()] if weights else []))
     if weights and (unsound := {result.sha256 for result in batch if result.vector} - embedded.keys()):
         paths = [task.path for task in tasks if task.sha256 in unsound]

@@ -15,6 +15,7 @@ from sasp_core.errors import check_memory
 from sasp_core.features import keypoints
 from sasp_core.features.decode import decode
 from sasp_core.features.devices import devices
+from sasp_core.features.fingerprints import fingerprint
 from sasp_core.features.hashing import read_unchanged
 from sasp_core.features.threads import ahead, cores
 from sasp_core.features.weights import SIDE
@@ -34,6 +35,7 @@ class Result:
     sha256: str
     vector: bytes = b""
     sketch: bytes = b""
+    fingerprint: bytes = b""
     error: str = ""
 
 
@@ -103,5 +105,6 @@ def _decode(task: Task) -> _Decoded:
     except Exception as error:  # Pillow's plugins raise many types on damaged files
         check_memory(error, task.path)
         return Result(task.sha256, error=f"the image cannot be decoded: {error}"), None
-    result = Result(task.sha256, sketch=keypoints.sketch(image).to_bytes() if task.sketch else b"")
+    sketch = keypoints.sketch(image).to_bytes() if task.sketch else b""
+    result = Result(task.sha256, sketch=sketch, fingerprint=fingerprint(image))
     return result, np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BICUBIC)) if task.embed else None

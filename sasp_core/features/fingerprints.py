@@ -1,0 +1,50 @@
+"""A short fingerprint of an image's pixels, by which a split knows it after it was saved in another format."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from sasp_core.errors import check_memory
+from sasp_core.features.decode import decode
+from sasp_core.features.keypoints import SIDE
+from sasp_core.features.threads import cores
+from sasp_core.progress import Progress, silent
+from sasp_core.storage import cache
+
+KIND = "fingerprint-v1"
+NONE = 0
+"""Of an image that is plain, or cannot be read. It matches nothing."""
+
+_CHUNK = 2000
+
+
+def fingerprint(image: Image.Image) -> bytes:
+    """A perceptual hash: whether each of the 64 broadest waves in the picture is stronger than their median."""
+    waves = cv2.dct(np.asarray(image.resize((32, 32), Image.Resampling.BOX).convert("L"), np.float32))[1:9, 1:9]
+    return np.packbits(waves > np.median(waves) + 0.01).tobytes()
+
+
+def fingerprints(paths: list[str], digests: list[str], progress: Progress = silent) -> NDArray[np.uint64]:
+    """Most are in the cache, since they are taken while an image is decoded for its features."""
+    known = dict(cache.fetch(KIND, digests))
+    new = list({key: path for key, path in zip(digests, paths, strict=True) if key not in known}.items())
+    with ThreadPoolExecutor(cores(8)) as pool:
+        for start in range(0, len(new), _CHUNK):
+            progress("Taking fingerprints", start, len(new))
+            keys, files = zip(*new[start : start + _CHUNK], strict=True)
+            found = {key: one for key, one in zip(keys, pool.map(_of_file, files), strict=True) if one}
+            cache.store((KIND, *item) for item in found.items())
+            known |= found
+    return np.frombuffer(b"".join(known.get(key, bytes(8)) for key in digests), ">u8").astype(np.uint64)
+
+
+def _of_file(path: str) -> bytes:
+    try:
+        return fingerprint(decode(Path(path).read_bytes(), at_least=SIDE))
+    except Exception as error:  # Pillow's plugins raise many types on damaged files
+        check_memory(error, path)
+        return b""
