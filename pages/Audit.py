@@ -28,7 +28,7 @@ with open_page("Audit", "Does this split leak?") as current:
     )
     auditing.proofs(audit)
     with st.container(horizontal=True, vertical_alignment="center"):
-        if len(audit.leaks) and not against:
+        if audit.fails and not against:
             lead_to("Tune", "Next: make leak-free folds", **address.TUNED)
         elif not against:
             lead_to("Export", "Next: export this split")
@@ -41,6 +41,7 @@ with open_page("Audit", "Does this split leak?") as current:
         show_ladder(workspace, current.ladder_job)
         start_map(workspace)
     remedies.show(audit.notices)
+    auditing.not_checked(audit)
     ui.charts(audit_report.charts(audit), "audit")
 
     missing, labels, other = address.tabs(

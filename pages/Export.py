@@ -2,13 +2,14 @@
 
 import streamlit as st
 
+from sasp_core.codes import Code
 from sasp_core.dashboard.state import remedies
 from sasp_core.dashboard.state.navigation import lead_to
 from sasp_core.dashboard.views import exporting
 from sasp_core.dashboard.views.chooser import saved_split
 from sasp_core.dashboard.views.page import open_page
+from sasp_core.dashboard.views.status import remarks, show_status
 from sasp_core.dashboard.widgets import ui
-from sasp_core.notices import Code
 
 with open_page("Export", "How do I take these folds with me?") as current:
     exporting.require_fresh(current)
@@ -16,8 +17,9 @@ with open_page("Export", "How do I take these folds with me?") as current:
     ui.stats(exporting.headlines(current))
     ui.terms("τ", "imbalance")
     exporting.about_revision(current)
-    exporting.warn_of_leaks(current)
-    remedies.show([notice for notice in split.notices if notice.code is not Code.MENDED])
+    if not exporting.warn_of_leaks(current):
+        show_status(split)
+    remedies.show([notice for notice in (*remarks(split), *split.record.notices) if notice.code is not Code.MENDED])
     left, right = st.columns(2, border=True)
     with left:
         out = exporting.manifest(split)

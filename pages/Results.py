@@ -126,7 +126,7 @@ def show_own_model(current: Current) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         hint = "best.pt, predictions.json, or a folder of YOLO text files"
         model = address.private_text("Checkpoint or saved predictions", "model", placeholder=hint)
-        held_out = [name for name in audit.listed.fold_names if name != "train"]
+        held_out = [name for name in audit.partition.fold_names if name != "train"]
         fold = address.select("Fold to score", "scored_fold", held_out, width=160)
         first = address.select("Classes count from", "first_class", ["As the file shows", "0", "1"], width=180)
         first_class = int(first) if first.isdecimal() else None

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from sasp_core.audits.tuning import Tuner
-from sasp_core.dashboard.state import jobs
+from sasp_core.dashboard.state import jobs, remedies
 from sasp_core.dashboard.state.address import TUNED, change, tabs
 from sasp_core.dashboard.state.current import splitter_or_ways_out
 from sasp_core.dashboard.state.navigation import lead_to
@@ -12,6 +12,7 @@ from sasp_core.dashboard.views.board import await_exact, board, map_of, pending,
 from sasp_core.dashboard.views.ladder import rung_of, show_ladder
 from sasp_core.dashboard.views.page import open_page
 from sasp_core.dashboard.views.split_settings import about_strictness, settings_menu, strictness
+from sasp_core.dashboard.views.status import remarks, show_status
 from sasp_core.dashboard.widgets import ui, verdicts
 from sasp_core.dashboard.widgets.components import load_plotly
 from sasp_core.dashboard.widgets.pairs import show_pairs
@@ -38,7 +39,7 @@ with open_page("Tune", "How alike must two images be to stay in one fold?") as c
             st.button("Back to auto", on_click=change, kwargs={"tau": None}, icon=":material/undo:", type="tertiary")
         strictness(asked.settings)
         with st.container(width="content", key="menu"):
-            settings_menu(asked.settings, has_test_set=workspace.dataset.has_test_set)
+            settings_menu(asked.settings, has_test_set="test" in workspace.dataset.splits)
         lead_to("Export", "Next: export", **TUNED)
     splitter = splitter_or_ways_out(workspace)
     tuner = jobs.result(jobs.start("tuner", workspace.splitter_job.key, lambda progress: Tuner(splitter, progress)))
@@ -48,13 +49,17 @@ with open_page("Tune", "How alike must two images be to stay in one fold?") as c
     board(workspace, tuner, *map_of(workspace, tuner))
     await_exact(workspace)
     ui.text(f"The automatic τ is {splitter.choice.tau:.3f}. {splitter.choice.reason}", quiet=True)
-    if not asked.is_proof_pending:
-        show_ladder(workspace, workspace.ladder_job, rung_of(workspace.settings))
-
     try:
-        split, analysis = workspace.split, workspace.analysis
+        split, analysis = workspace.draft, workspace.analysis
     except SplitError:  # the board explains it
         st.stop()
+    if not asked.is_proof_pending:
+        with st.container():
+            if jobs.finished(workspace.split_job):
+                show_status(verified := workspace.split)
+                remedies.show(remarks(verified), has_buttons=True)
+                remedies.offer(verified.record.findings, workspace.settings)
+        show_ladder(workspace, workspace.ladder_job, rung_of(workspace.settings))
     verdicts.say_what_changed({"Clusters": split.record.clusters, "Largest cluster": split.record.largest_cluster})
     if asked.is_proof_pending:
         st.stop()

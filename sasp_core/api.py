@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sasp_core.audits.findings import Audit
 from sasp_core.audits.inquiry import audit_existing
-from sasp_core.audits.ladder import Ladder, climb, ladder_settings, with_field
+from sasp_core.audits.ladder import Ladder, climb_anew, ladder_settings, with_field
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.reader import read_dataset
 from sasp_core.errors import SaspError
@@ -38,7 +38,7 @@ from sasp_core.splits.revise.extend import extend_split
 from sasp_core.splits.revise.repair import repair_existing
 from sasp_core.splits.revise.revision import Revision
 from sasp_core.splits.store.manifest import SPLIT, Split
-from sasp_core.splits.store.opening import open_split, read_split
+from sasp_core.splits.store.opening import open_split, unchanged_split
 from sasp_core.storage.guard import check_apart
 from sasp_core.storage.results import add_to_result, writing
 from sasp_core.training.arms import create_comparison
@@ -110,7 +110,7 @@ def split(
     settings = Settings.among(locals())
     dataset = as_dataset(dataset, settings, progress)
     with _saving(out, dataset, overwrite) as save:
-        return save(Splitter(analyse(dataset, settings, progress), settings, progress).at())
+        return save(Splitter(analyse(dataset, settings, progress), settings, progress).at(progress=progress))
 
 
 @contextmanager
@@ -122,7 +122,7 @@ def _saving(out: str | Path | None, dataset: Dataset, overwrite: bool) -> Iterat
     with writing(out, SPLIT, dataset=dataset.root, overwrite=overwrite) as output:
 
         def save(made: Split) -> Split:
-            output.add(made.files())
+            output.add(made.files(output.folder))
             return made
 
         yield save
@@ -169,7 +169,7 @@ def ladder(
     settings = ladder_settings(Settings.among(locals()))
     if field is not None:
         read_dataset(field, format="unlabelled")  # so that a mistake shows before the slow work
-    found = climb(Splitter(analyse(dataset, settings, progress), settings, progress), progress)
+    found = climb_anew(analyse(dataset, settings, progress), settings, progress)
     return found if field is None else with_field(found, field, settings, progress)
 
 
@@ -180,6 +180,7 @@ def audit(
     against: Source | None = None,
     out: str | Path | None = None,
     cutoff: float = CUTOFF,
+    proven_only: bool = False,
     groups: str | Path | None = None,
     group_column: str | None = None,
     group_pattern: str | None = None,
@@ -203,6 +204,7 @@ def audit(
 
     With `against`, all of the dataset is held out, and that other one is the training data. For an option that is
     None, a split of ours brings its own. With `out`, the audit's files are written there.
+    With `proven_only`, likely links do not count against `Audit.passes`.
     """
     settings, options = Settings.among(locals()), AuditOptions.among(locals())
     if against is None:
@@ -212,13 +214,13 @@ def audit(
     else:
         raise SaspError("Give a split, or another dataset to check against, but not both.")
     if out is None:
-        return audit_existing(found.analysed(progress), options.cutoff, progress)
+        return audit_existing(found.analysed(progress), options, progress)
     from sasp_core.reports.audit_report import AUDIT, audit_files  # Plotly takes a second to load
 
     for root in found.dataset.roots.values():
         check_apart(user_path(out), root)
     with writing(out, AUDIT, dataset=found.dataset.root, overwrite=overwrite) as output:
-        result = audit_existing(found.analysed(progress), options.cutoff, progress)
+        result = audit_existing(found.analysed(progress), options, progress)
         output.add(audit_files(result, progress))
     return result
 
@@ -273,9 +275,8 @@ def extend(
     """Place a dataset's new and changed images, by the split's own rules, without moving any old one.
 
     A new image goes to the fold that it is linked to. One that is linked to two is dropped. The rest go where the
-    balance needs them, but never into the test set, unless they were added to the dataset's own.
-    A renamed image keeps its fold.
-    Only `out` saves the result.
+    balance needs them, but never into the test set. Images in the dataset's own test set go there, and what is linked
+    to them is dropped. An image that was renamed or saved again keeps its fold. Only `out` saves the result.
     """
     old, changes = open_split(split, dataset)
     with _saving(out, old.dataset, overwrite) as save:
@@ -317,7 +318,7 @@ def train(
     An option that is None has its default, or with `quick` that preset's value.
     """
     options, wait = TrainOptions.among(locals()), switch("wait", wait)
-    split = split if isinstance(split, Split) else read_split(split, dataset)
+    split = split if isinstance(split, Split) else unchanged_split(split, dataset)
     run = create_run(split, out, options, folds, overwrite=overwrite, progress=progress)
     launch([run])
     if wait:

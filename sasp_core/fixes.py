@@ -19,6 +19,7 @@ class Fix(StrEnum):
 
     # About a split that exists
     REPAIR = auto()
+    UNDO_EDIT = auto()
     MOVE_TEST = auto()
     EXTEND = auto()
     LIST_THEM = auto()
@@ -59,6 +60,7 @@ IN_TERMINAL = {
     Fix.IGNORE_COLUMNS: "stop using the column {columns:few3} as groups (--no-hints)",
     Fix.RESPLIT: "use --resplit to ignore the existing split",
     Fix.REPAIR: "run sasp repair on this split",
+    Fix.UNDO_EDIT: "undo the edit",
     Fix.MOVE_TEST: "let test images move too (--move-test)",
     Fix.EXTEND: "bring it up to date with sasp extend",
     Fix.LIST_THEM: "give each a fold there, or the fold 'dropped'",

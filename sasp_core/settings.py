@@ -150,7 +150,9 @@ class Settings(Schema):
         Option("Evidence", "Link frames, copies, tiles, individuals and places that names, columns and EXIF show."),
     ] = True
     search: Annotated[
-        SearchKind, any_case(SearchKind), Option("Evidence", "exact, approximate, or auto: exact while practical.")
+        SearchKind,
+        any_case(SearchKind),
+        Option("Evidence", "exact, which auto means too; or approximate, for a million images."),
     ] = "auto"
     groups: Annotated[_File | None, Option("Evidence", "A CSV of image and group. A group is never divided.")] = None
     group_column: Annotated[
@@ -351,6 +353,7 @@ class AuditOptions(Schema):
             title="The cut-off",
         ),
     ] = CUTOFF
+    proven_only: Annotated[Switch, Option("Audit", "Do not fail for likely leaks, only for proven ones.")] = False
 
 
 SCHEMAS = (Settings, _Switches, _Preset, TrainOptions, AuditOptions)

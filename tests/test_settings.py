@@ -11,8 +11,9 @@ import typer.main
 import sasp_core
 from sasp_core import SaspError
 from sasp_core.cli.app import app
+from sasp_core.codes import Code
 from sasp_core.fixes import Fix
-from sasp_core.notices import Code, RefusedError
+from sasp_core.notices import RefusedError
 from sasp_core.schema import option_of
 from sasp_core.settings import SCHEMAS, Settings, TrainOptions
 from tests.builders import own_vectors, photo, write

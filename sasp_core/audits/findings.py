@@ -7,18 +7,22 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.audits.leaks import Leaks
+from sasp_core.audits import verdict
 from sasp_core.audits.lookalikes import Closest, cutoff_says_nothing
-from sasp_core.dataset.structure.fold_table import Listed
+from sasp_core.codes import Code, Level
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Edges, Kind, Strength
-from sasp_core.notices import Code, Notice, texts
+from sasp_core.notices import Notice, texts
 from sasp_core.rows import Rows
+from sasp_core.settings import AuditOptions
 from sasp_core.splits.balance import balance_columns, imbalance, totals_by
 from sasp_core.splits.existing import Existing
-from sasp_core.splits.model import training_folds
+from sasp_core.splits.leaks import Leaks
+from sasp_core.splits.model import Partition, training_folds
+from sasp_core.splits.status import Status, at_level, status_of
+from sasp_core.splits.store.record import as_json
+from sasp_core.splits.verify import Verification
 from sasp_core.storage.files import FORMAT_VERSION
-from sasp_core.words import few
 
 
 @dataclass(frozen=True)
@@ -36,46 +40,85 @@ class Audit:
     """An image that two held-out folds list is counted in each."""
 
     existing: Existing
-    leaks: Leaks
-    likely: Leaks  # by hints and backdrops, where there is no proof
+    found: Verification
     closest: Closest
-    cutoff: float
-    notices: tuple[Notice, ...]
+    options: AuditOptions
+    remarks: tuple[Notice, ...]  # beside the findings
 
     def __repr__(self) -> str:
-        return f"<Audit: {self.verdict[0]}>"
+        return f"<Audit, {self.status}: {self.verdict[0]}>"
 
     @property
     def analysis(self) -> Analysis:
         return self.existing.analysis
 
     @property
-    def listed(self) -> Listed:
-        return self.existing.listed
+    def partition(self) -> Partition:
+        return self.found.partition
+
+    @property
+    def findings(self) -> tuple[Notice, ...]:
+        return self.found.findings
+
+    @property
+    def status(self) -> Status:
+        return status_of(self.findings)
+
+    @property
+    def fails(self) -> bool:
+        """For leaks, and for likely ones unless only proof counts."""
+        return self.status is Status.LEAKS or (self.status is Status.LIKELY and not self.options.proven_only)
+
+    @property
+    def passes(self) -> bool:
+        """Would `sasp audit` exit with 0?"""
+        return not self.fails and not at_level(self.findings, Level.INCOMPLETE)
+
+    @property
+    def cutoff(self) -> float:
+        return self.options.cutoff
+
+    @property
+    def notices(self) -> list[Notice]:
+        """What the verdict and `not_checked` do not say."""
+        return [*at_level(self.findings, Level.WARNING, Level.NOTE), *self.remarks]
 
     @property
     def notes(self) -> list[str]:
-        return texts(self.notices)
+        return texts([*self.stale, *self.notices])
+
+    @property
+    def not_checked(self) -> list[str]:
+        return verdict.not_checked(self.findings, self.analysis.dataset)
 
     @property
     def stale(self) -> list[Notice]:
         """Why the split does not describe the dataset as it is now. Images that it does not cover were not audited."""
-        return [notice for notice in self.notices if notice.code in (Code.DATASET_CHANGED, Code.NO_FOLD)]
+        return [notice for notice in self.findings if notice.code in (Code.DATASET_CHANGED, Code.NO_FOLD)]
+
+    @cached_property
+    def leaks(self) -> Leaks:
+        """For each held-out image, its strongest proven link to each other fold."""
+        return self.found.proven.held_out(self.partition)
+
+    @cached_property
+    def likely(self) -> Leaks:
+        """The same by hints and backdrops, where there is no proof."""
+        return self.found.likely.held_out(self.partition).besides(self.leaks, self.partition)
+
+    @cached_property
+    def pairs(self) -> Leaks:
+        """Every image that has a proven link to another fold is in one of these, or more."""
+        return self.found.proven.pairs(self.partition)
 
     @cached_property
     def into_training(self) -> NDArray[np.bool_]:
         """Per row of `leaks`."""
-        return training_folds(self.listed.fold_names)[self.leaks.side_b]
+        return training_folds(self.partition.fold_names)[self.leaks.side_b]
 
     @cached_property
     def _leaked(self) -> Leaks:
-        """For each held-out image that leaks into training, its strongest such leak."""
-        return self._strongest_into_training(self.leaks)
-
-    def _strongest_into_training(self, leaks: Leaks) -> Leaks:
-        leaks = leaks.take(training_folds(self.listed.fold_names)[leaks.side_b])
-        leaks = leaks.take(np.argsort(leaks.kind, kind="stable"))
-        return leaks.take(np.unique(self.listed.place(leaks.a, leaks.side_a), return_index=True)[1])
+        return self.leaks.into_training(self.partition)
 
     @cached_property
     def leaked_rows(self) -> Rows:
@@ -89,26 +132,25 @@ class Audit:
     @cached_property
     def suspicions(self) -> dict[Kind, int]:
         """The held-out images with no proven leak into training, but a hint or a backdrop in common with it."""
-        likely, place = self.likely, self.listed.place
+        likely, place = self.likely, self.partition.place
         has_proof = np.isin(place(likely.a, likely.side_a), place(self._leaked.a, self._leaked.side_a))
-        return self._by_kind(self._strongest_into_training(likely.take(~has_proof)), proven=False)
+        return self._by_kind(likely.take(~has_proof).into_training(self.partition), proven=False)
 
     def _by_kind(self, leaks: Leaks, *, proven: bool) -> dict[Kind, int]:
-        kinds = self.analysis.graph.kinds
-        counts = zip(kinds, np.bincount(leaks.kind, minlength=len(kinds)).tolist(), strict=True)
-        return {kind: count for kind, count in counts if (kind.strength is Strength.PROOF) == proven}
+        counts = leaks.by_kind(self.analysis.graph.kinds)
+        return {kind: count for kind, count in counts.items() if (kind.strength is Strength.PROOF) == proven}
 
     @cached_property
     def is_lookalike(self) -> NDArray[np.bool_]:
         """Per row of `closest`: past the cut-off without a proven leak into training."""
-        closest, place = self.closest, self.listed.place
+        closest, place = self.closest, self.partition.place
         has_leak = np.isin(place(closest.rows, closest.fold), place(self._leaked.a, self._leaked.side_a))
         return (closest.cosine > self.cutoff) & ~has_leak
 
     @cached_property
     def matrix(self) -> NDArray[np.intp]:
         """Images of the row's fold that are linked to the column's."""
-        matrix = np.zeros((len(self.listed.fold_names),) * 2, np.intp)
+        matrix = np.zeros((len(self.partition.fold_names),) * 2, np.intp)
         np.add.at(matrix, (self.leaks.side_a, self.leaks.side_b), 1)
         return matrix
 
@@ -116,16 +158,16 @@ class Audit:
     def loads(self) -> tuple[NDArray[np.float64], list[str]]:
         """Per fold, its images and then its labels of each class; and those columns' names."""
         dataset = self.analysis.dataset
-        columns, classes = balance_columns(dataset.counts[self.listed.row])
-        loads = totals_by(self.listed.fold, columns, len(self.listed.fold_names)).toarray()
+        columns, classes = balance_columns(dataset.counts[self.partition.sides.row])
+        loads = totals_by(self.partition.sides.side, columns, len(self.partition.fold_names)).toarray()
         return loads, ["images", *(dataset.class_names[at] for at in classes)]
 
     @cached_property
     def missing(self) -> list[Missing]:
-        (loads, names), folds = self.loads, np.array(self.listed.fold_names)
-        domain = self.analysis.domain_of_image[self.listed.row]
+        (loads, names), folds = self.loads, np.array(self.partition.fold_names)
+        domain = self.analysis.domain_of_image[self.partition.sides.row]
         by_domain = np.zeros((len(folds), domain.max() + 1))
-        np.add.at(by_domain, (self.listed.fold, domain), 1)
+        np.add.at(by_domain, (self.partition.sides.side, domain), 1)
 
         def lacking(kind: Literal["class", "domain"], names: list[str], table: NDArray[np.float64]) -> list[Missing]:
             return [
@@ -150,7 +192,7 @@ class Audit:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        analysis, names, loads = self.analysis, self.listed.fold_names, self.loads[0]
+        analysis, names, loads = self.analysis, self.partition.fold_names, self.loads[0]
         images = analysis.dataset.images
 
         def by_fold(counts: NDArray[np.intp]) -> dict[str, int]:
@@ -158,10 +200,14 @@ class Audit:
 
         return {
             "format_version": FORMAT_VERSION,
-            "folds": by_fold(self.listed.sizes),
+            "status": self.status,
+            "split": self.existing.given.name,
+            "dropped": dict(self.existing.given.dropped),
+            "folds": by_fold(self.partition.sizes),
             "held_out": len(self.closest.rows),
-            "leaks": len(np.unique(self.listed.place(self.leaks.a, self.leaks.side_a))),
+            "leaks": len(np.unique(self.partition.place(self.leaks.a, self.leaks.side_a))),
             "leaks_into_training": len(self._leaked),
+            "pairs": len(self.pairs),
             "evidence": {kind.name: count for kind, count in self.evidence.items()},
             "likely": {kind.name: count for kind, count in self.suspicions.items()},
             "matrix": {name: by_fold(row) for name, row in zip(names, self.matrix, strict=True)},
@@ -173,8 +219,10 @@ class Audit:
             "missing": [asdict(one) for one in self.missing],
             "label_disagreements": [[images[a], images[b]] for a, b in self.disagreements],
             "stale": bool(self.stale),
-            "uncovered": [images[row] for row in self.listed.uncovered],
+            "uncovered": list(self.existing.given.uncovered),
             "notes": self.notes,
+            "not_checked": self.not_checked,
+            "findings": list(map(as_json, self.findings)),
         }
 
     @property
@@ -183,60 +231,18 @@ class Audit:
         return {**self.summary, "verdict": " ".join(self.verdict)}
 
     @property
+    def heading(self) -> str:
+        """The status, and the split that it is about."""
+        return verdict.heading(self.status, self.existing)
+
+    @property
     def verdict(self) -> list[str]:
         """In plain words: the headline first."""
-        lines, leaked = self._about_leaks(), len(self._leaked)
-        if others := self.summary["leaks"] - leaked:
-            opening = "Another" if leaked else "But"
-            verb = "is" if others == 1 else "are"
-            lines.append(f"{opening} {others:,} {verb} linked only to other held-out images, as val to test.")
-        if self.stale:
-            lines.insert(1 if leaked else 0, "The split is stale: it does not describe the dataset as it is now.")
-        return [*lines, *self._about_suspicions(), self._about_lookalikes()]
+        return verdict.lines(self.existing, self.findings, self.summary, self._leaked)
 
-    def _about_suspicions(self) -> list[str]:
-        found = {kind: count for kind, count in self.suspicions.items() if count}
-        hints = {kind: count for kind, count in found.items() if kind.strength is Strength.HINT}
-        lines = []
-        if hints:
-            how = ", ".join(f"{kind.phrase} ({count:,})" for kind, count in hints.items())
-            lines.append(f"{sum(hints.values()):,} probably leak, although no pixels prove it: {how}.")
-        if backdrops := sum(found.values()) - sum(hints.values()):
-            lines.append(f"{backdrops:,} share only a backdrop with training, which is no leak.")
-        return lines
-
-    def _about_leaks(self) -> list[str]:
-        names, held_out = self.listed.fold_names, len(self.closest.rows)
-        if not len(self._leaked):
-            return [f"None of the {held_out:,} held-out images has a proven link to training."]
-        counts = np.bincount(self._leaked.side_a, minlength=len(names))
-        where = few((f"{count:,} in {name}" for name, count in zip(names, counts, strict=True) if count), 10)
-        how = ", ".join(f"{kind.phrase} ({count:,})" for kind, count in self.evidence.items() if count)
-        target = "train" if "train" in names else "the folds that train for them"
-        return [
-            f"{len(self._leaked):,} of {held_out:,} held-out images leak into training.",
-            f"That is {where}. What links them to {target}: {how}.",
-        ]
-
-    def _about_lookalikes(self) -> str:
-        found = self.summary
-        if found["cutoff_says_nothing"]:
-            return (
-                f"The cosine cut-off of {self.cutoff:g} says nothing about this dataset: nearly every image passes it "
-                f"with many others ({found['above_cutoff']:,} held-out images do), so no split could avoid that."
-            )
-        if found["lookalikes"]:
-            return (
-                f"{found['lookalikes']:,} other images are lookalikes: "
-                f"a cosine above {self.cutoff:g} to training data, but no proof."
-            )
-        subject = "No other image" if len(self._leaked) else "No image"
-        return f"{subject} has a cosine above {self.cutoff:g} to training data."
-
-    def leak_rows(self, *, likely: bool = False) -> list[tuple[str, str, str, str, str, float]]:
-        """The rows of leaks.csv, or of likely.csv."""
-        name, folds, kinds = self.analysis.dataset.own_name, self.listed.fold_names, self.analysis.graph.kinds
-        leaks = self.likely if likely else self.leaks
+    def rows_of(self, leaks: Leaks) -> list[tuple[str, str, str, str, str, float]]:
+        """`leaks`, `likely` or `pairs` as the rows of a table."""
+        name, folds, kinds = self.analysis.dataset.own_name, self.partition.fold_names, self.analysis.graph.kinds
         rows = zip(leaks.a, leaks.side_a, leaks.b, leaks.side_b, leaks.kind, leaks.cosine.tolist(), strict=True)
         return [
             (name(a), folds[fold_a], name(b), folds[fold_b], kinds[kind].name, round(cosine, 4))

@@ -6,7 +6,6 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from sasp_core.dataset.structure.fold_table import Listed
 from sasp_core.links.analysis import Analysis
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows
@@ -91,17 +90,16 @@ def made_exact(
     return Closest(closest.rows, closest.fold, partner, cosine)
 
 
-def closest_exactly(similarity: Similarity, listed: Listed, partition: Partition, progress: Progress) -> Closest:
-    """`partition` gives one fold to each image that is listed."""
-    if len(listed.row) == partition.sizes.sum():
+def closest_exactly(similarity: Similarity, partition: Partition, progress: Progress) -> Closest:
+    if not len(partition.repeats.row):
         return made_exact(closest_from_lists(similarity, partition), similarity, partition, progress, recheck=True)
     # Some image is in two folds, and may be its own closest partner.
-    is_held_out = held_out_folds(listed.fold_names)[listed.fold]
-    rows, folds = listed.row[is_held_out], listed.fold[is_held_out]
+    listed, names = partition.sides, partition.fold_names
+    is_held_out, is_training = held_out_folds(names)[listed.side], training_folds(names)[listed.side]
+    rows, folds = listed.row[is_held_out], listed.side[is_held_out].astype(np.int32)
     closest = Closest(rows, folds, rows.astype(np.int32), np.ones(len(rows), np.float32))
-    is_training = training_folds(listed.fold_names)[listed.fold]
     for fold in np.unique(folds):
-        training = np.unique(listed.row[is_training & (listed.fold != fold)])
+        training = np.unique(listed.row[is_training & (listed.side != fold)])
         is_query = (folds == fold) & ~np.isin(rows, training)
         queries = rows[is_query]
         found = nearest(

@@ -7,12 +7,11 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.dataset.structure.fold_table import has_own_split, own_split
 from sasp_core.dataset.structure.proposals import Basis, Proposal
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import in_order
 from sasp_core.settings import Strictness, switches_for
-from sasp_core.splits.existing import partition_of
+from sasp_core.splits.existing import own_folds
 from sasp_core.splits.make.baselines import at_random
 from sasp_core.splits.make.gathering import by_majority
 from sasp_core.splits.make.plan import balanced
@@ -64,8 +63,7 @@ def draw_rungs(splitter: Splitter, progress: Progress = silent) -> Iterator[Draw
     free, randoms = by_content[pool.is_free[by_content]], np.full((SEEDS, len(dataset)), DROPPED, np.int32)
     randoms[:, free] = [at_random(len(free), shares, seed) for seed in seeds]
     yield Draws("random", TITLES["random"], [Partition(names, folds) for folds in randoms], {"method": "random"})
-    if has_own_split(dataset):
-        own = partition_of(own_split(dataset).among(dataset.is_decodable), len(dataset))
+    if own := own_folds(dataset):
         yield Draws("own", TITLES["own"], [own], {})
     for strictness in STRICTNESS:
         progress(f"Splitting by {strictness}", 0, 1)

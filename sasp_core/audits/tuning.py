@@ -11,7 +11,6 @@ from scipy.sparse import csgraph
 
 from sasp_core.audits.lookalikes import Closest, closest_from_lists, cutoff_says_nothing, made_exact
 from sasp_core.audits.stand_in import QuickStandIn, StandIn
-from sasp_core.dataset.structure.fold_table import has_own_split, own_split
 from sasp_core.dataset.structure.groups import Groups
 from sasp_core.links.edges import Kind, Link
 from sasp_core.links.similar import SIMILAR, SIMILAR_GROUPS
@@ -20,12 +19,12 @@ from sasp_core.rows import Rows
 from sasp_core.search.components import sizes_of
 from sasp_core.search.vectors.forest import Forest
 from sasp_core.search.vectors.maps import map_rows
-from sasp_core.splits.existing import partition_of
+from sasp_core.splits.existing import own_folds
 from sasp_core.splits.make.plan import Plan
 from sasp_core.splits.make.planner import taus_down_to
 from sasp_core.splits.make.splitter import Splitter
 from sasp_core.splits.model import DROPPED, Partition
-from sasp_core.splits.store.manifest import Split
+from sasp_core.splits.store.manifest import Draft
 
 QUICK_PAIRS = 2e9
 """An exact search of this many pairs takes some ten seconds on two cores."""
@@ -36,7 +35,7 @@ _CURVE_STEPS = 5_000_000  # images × values of τ
 
 @dataclass(frozen=True, eq=False)
 class View:
-    split: Split
+    split: Draft
     plan: Plan
     closest: Closest
 
@@ -54,11 +53,11 @@ class Tuner:
         self.map_rows = map_rows(dataset.is_decodable)
         self.cutoff_says_nothing = cutoff_says_nothing(self.analysis)
         baselines = {"Random": splitter.random}
-        if has_own_split(dataset):
-            baselines["Its own split"] = partition_of(own_split(dataset).among(dataset.is_decodable), len(dataset))
+        if own := own_folds(dataset):
+            baselines["Its own split"] = own
         self.baselines = {name: self._exact_if_quick(one, progress) for name, one in baselines.items()}
-        automatic = splitter.at(splitter.choice.tau)
-        self.has_warnings = bool(automatic.warnings)
+        automatic = splitter.draft(splitter.choice.tau)
+        self.has_warnings = any(notice.is_warning for notice in automatic.record.notices)
         self.at_auto = self._exact_if_quick(automatic.partition, progress)
         self.stand_in = StandIn(self.analysis, splitter.settings.seed)
         self._quick = QuickStandIn(self.stand_in, self._without_test(automatic.partition))
@@ -97,7 +96,7 @@ class Tuner:
 
     def view(self, tau: float | None) -> View:
         """Instant. None is the settings' own τ."""
-        split = self.splitter.at(tau)
+        split = self.splitter.draft(tau)
         return View(split, self.splitter.plan_at(tau), self._bounded(split.partition, split.tau))
 
     def exact(self, view: View, progress: Progress = silent) -> View:
@@ -118,7 +117,7 @@ class Tuner:
             closest, self._score_at[tau] = self._bounded(partition, tau), self._quick.score(partition)
             lookalikes = closest.lookalikes() / len(closest.rows)
             points.append([sizes.max() / sizes.sum(), plan.imbalance, lookalikes, self._score_at[tau]])
-        names = ("Largest cluster", "Imbalance", "Lookalikes", "Stand-in's score")[: 3 + self.stand_in.has_labels]
+        names = ("Largest cluster", "Imbalance", "Lookalikes", "Test model's score")[: 3 + self.stand_in.has_labels]
         return {
             name: [value and round(float(value), 4) for value in values]
             for name, values in zip(names, zip(*points, strict=True), strict=False)
@@ -137,7 +136,7 @@ class Tuner:
         above, below = self._deciding[:first_below][::-1], self._deciding[first_below:]
         return _links(forest, above[:count], SIMILAR), _links(forest, below[:count], SIMILAR)
 
-    def largest_clusters(self, split: Split, count: int = 200) -> dict[int, int]:
+    def largest_clusters(self, split: Draft, count: int = 200) -> dict[int, int]:
         sizes = sizes_of(split.cluster_of_image)
         return {int(cluster): int(sizes[cluster]) for cluster in np.argsort(-sizes, kind="stable")[:count]}
 
@@ -148,7 +147,7 @@ class Tuner:
         known = {"The groups in use": self.analysis.groups} | {f"By {one.title}": one.groups for one in proposals}
         return {name: groups for name, groups in known.items() if len(groups.names) > 1}
 
-    def chain(self, split: Split, cluster: int) -> list[Link]:
+    def chain(self, split: Draft, cluster: int) -> list[Link]:
         """The fewest links that hold a cluster together, weakest first."""
         from scipy.cluster.hierarchy import DisjointSet
 
@@ -186,7 +185,7 @@ class Tuner:
             return f"No link joins them, but they have near neighbours in common, so they lie in one {unit}.", [direct]
         return f"Nothing holds them together. Both are in {one} only for the balance.", [direct]
 
-    def _path(self, split: Split, a: int, b: int) -> list[Link]:
+    def _path(self, split: Draft, a: int, b: int) -> list[Link]:
         links, count = self.chain(split, int(split.cluster_of_image[a])), len(split.dataset)
         ends = np.array([(link.a, link.b) for link in links], int).reshape(-1, 2).T
         tree = sparse.csr_array((np.ones(len(links)), tuple(ends)), (count, count))

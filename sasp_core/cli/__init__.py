@@ -1,4 +1,4 @@
-"""The `sasp` command, and its exit status: 1 means leaks and nothing else."""
+"""The `sasp` command, and its exit status: 1 means leaks, proven or likely, and nothing else."""
 
 import io
 import os
@@ -14,7 +14,7 @@ _FINE, _LEAKS, _FAILED, _INTERRUPTED = 0, 1, 2, 130
 
 
 class LeaksFound(Exception):
-    """An audit has written its files, and found leaks."""
+    """A command has written its files, and found leaks."""
 
 
 def main() -> None:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import sasp_core
-from sasp_core.cli import LeaksFound, output
+from sasp_core.cli import output
+from sasp_core.cli.gate import conclude
 from sasp_core.cli.options import AnySplit, DatasetArgument, Json, Moved, Overwrite, SplitArgument, uses
-from sasp_core.errors import SaspError
+from sasp_core.notices import texts
 from sasp_core.paths import user_path
 
 if TYPE_CHECKING:
@@ -20,7 +21,9 @@ OptionalOut = Annotated[Path | None, typer.Option(help="The folder to write. Wit
 @uses("Audit", "Evidence", "Reading", "Machine")
 def audit(
     dataset: DatasetArgument,
-    out: Annotated[Path | None, typer.Option(help="The folder for report.html, audit.json and leaks.csv.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The folder for report.html, audit.json and the tables of leaks.")
+    ] = None,
     split: AnySplit = None,
     against: Annotated[
         Path | None, typer.Option(help="Hold out all of DATASET, and take this other folder for the training data.")
@@ -29,7 +32,7 @@ def audit(
     overwrite: Overwrite = False,
     **options: Any,
 ) -> None:
-    """Find and prove a split's leaks. Exits with 1 if there are any, and with 2 if the split is stale."""
+    """Find and prove a split's leaks. Exits with 1 for proven or likely ones, and with 2 if the check is incomplete."""
     with output.progress_bar() as progress:
         found = sasp_core.audit(
             dataset, split, against=against, out=out, overwrite=overwrite, progress=progress, **options
@@ -37,13 +40,11 @@ def audit(
     if as_json:
         output.as_json(found.document)
     else:
+        output.say(found.heading, *found.verdict, "", "Not checked:", *(f"  {gap}" for gap in found.not_checked), "")
         output.problems(found.analysis.dataset)
         output.proposals([] if found.analysis.groups.names or against else found.analysis.proposals)
-        output.say(*found.verdict, *found.notes, *[f"The evidence is in {out / 'report.html'}"] if out else [])
-    if len(found.leaks):
-        raise LeaksFound
-    if found.stale:
-        raise SaspError(" ".join(["The split is stale.", *map(str, found.stale)]))
+        output.say(*texts(found.notices), *[f"The evidence is in {out / 'report.html'}"] if out else [])
+    conclude(found.fails, found.findings)
 
 
 @uses("Folds", "Clusters", "Evidence", "Reading", "Machine")
@@ -105,3 +106,4 @@ def _finish(found: "Revision", out: Path | None) -> None:
     output.say(*moves or ["No image changes fold."])
     output.split_summary(found.split)
     output.say(f"Wrote {user_path(out)}" if out else "Nothing was written. To keep this split, add --out.")
+    conclude(bool(found.split.unasked_leaks), found.split.record.findings)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from sasp_core.progress import Progress
 from sasp_core.settings import Settings
+from sasp_core.splits.status import TITLES
 from sasp_core.words import printable
 
 if TYPE_CHECKING:
@@ -66,12 +67,14 @@ def as_json(document: Mapping[str, Any]) -> None:
 
 def ladder(found: "Ladder") -> None:
     rungs = found.rungs
-    scores = [{f"Stand-in's {found.metric}": f"{one.score:.1%} ± {100 * one.spread:.1f}"} for one in rungs]
+    scores = [{f"Test model's {found.metric}": f"{one.score:.1%} ± {100 * one.spread:.1f}"} for one in rungs]
     rows = [
         {"Rung": one.name, **(score if found.has_labels else {}), "Distance to training": one.distance}
         for one, score in zip(rungs, scores, strict=True)
     ]
     table(rows)
+    if found.chance:
+        say(f"With the labels shuffled: {found.chance.score:.1%} ± {100 * found.chance.spread:.1f}")
     say("", found.conclusion, *found.notes)
     if found.field:
         summary = found.field.summary()
@@ -117,4 +120,6 @@ def split_summary(split: "Split") -> None:
         *(f"Dropped: {count:,} images {reason}." for reason, count in record.dropped.items()),
         *record.notes,
         *(f"\nWARNING: {warning}" for warning in split.warnings),
+        f"\nStatus: {TITLES[split.status].lower()}.",
+        *(f"  {gap}" for gap in record.not_checked),
     )

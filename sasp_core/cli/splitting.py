@@ -6,6 +6,7 @@ import typer
 
 import sasp_core
 from sasp_core.cli import output
+from sasp_core.cli.gate import conclude
 from sasp_core.cli.options import DatasetArgument, Json, Moved, Out, Overwrite, SplitArgument, uses
 
 
@@ -19,14 +20,14 @@ def split(
     with output.progress_bar() as progress:
         result = sasp_core.split(dataset, out, overwrite=overwrite, progress=progress, **options)
     if as_json:
-        document = {key: value for key, value in result.document.items() if key != "label_checksums"}
-        output.as_json(document | {"problems": result.dataset.summary()["problems"]})
-        return
-    output.problems(result.dataset)
-    if not result.settings.group_source:
-        output.proposals(propose_groups(result.dataset, besides_hints=result.settings.hints))
-    output.split_summary(result)
-    output.say(f"Wrote folds.csv and split.json to {out}")
+        output.as_json(result.document | {"problems": result.dataset.summary()["problems"]})
+    else:
+        output.problems(result.dataset)
+        if not result.settings.group_source:
+            output.proposals(propose_groups(result.dataset, besides_hints=result.settings.hints))
+        output.split_summary(result)
+        output.say(f"Wrote folds.csv and split.json to {out}")
+    conclude(bool(result.unasked_leaks), result.record.findings)
 
 
 def export(
@@ -43,8 +44,9 @@ def export(
 ) -> None:
     """Write a split as datasets that are ready to train on."""
     with output.progress_bar() as progress:
+        opened = sasp_core.read_split(split, dataset, progress=progress)
         done = sasp_core.export_split(
-            sasp_core.read_split(split, dataset),
+            opened,
             format,
             out,
             copy=copy,
@@ -53,3 +55,4 @@ def export(
             progress=progress,
         )
     output.say(*(f"Wrote {folder}" for folder in done.folders), *done.notes)
+    conclude(bool(opened.unasked_leaks))

@@ -7,9 +7,11 @@ import typer
 
 import sasp_core
 from sasp_core.cli import output
+from sasp_core.cli.gate import conclude
 from sasp_core.cli.options import AnySplit, DatasetArgument, Moved, Out, Overwrite, RunArgument, SplitArgument, uses
 from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
+from sasp_core.splits.status import faults
 
 if TYPE_CHECKING:
     from sasp_core.training.runs import Run
@@ -56,18 +58,21 @@ def resume(run: RunArgument, detach: Detach = False, dataset: Moved = None) -> N
 
 
 def _watch(run: "Run", detach: bool) -> None:
+    from sasp_core.splits.store.opening import read_split
     from sasp_core.training.curriculum import notices_about
     from sasp_core.training.results import fold_rows, in_percent
     from sasp_core.training.runs import follow
 
-    output.say(*map(str, notices_about(run.options)))
+    split = read_split(run.folder / "split", run.spec.dataset)
+    output.say(*(f"WARNING: {one}" for one in faults(split.record.findings)), *map(str, notices_about(run.options)))
     if detach:
         output.say(f"Training in the background. To watch: sasp resume {run.folder}")
-        return
-    with output.progress_bar() as progress:
-        follow([run], progress, output.say)
-    output.table(in_percent(fold_rows(run)))
-    output.say(f"Wrote result.json, and each fold's weights.pt, to {run.folder}")
+    else:
+        with output.progress_bar() as progress:
+            follow([run], progress, output.say)
+        output.table(in_percent(fold_rows(run)))
+        output.say(f"Wrote result.json, and each fold's weights.pt, to {run.folder}")
+    conclude(bool(split.unasked_leaks))
 
 
 def stop(run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's or a comparison's folder.")]) -> None:

@@ -124,8 +124,15 @@ class Dataset:
         return tuple(name for name, rows in self.splits.items() if labels.any() and not labels[rows].any())
 
     @property
-    def has_test_set(self) -> bool:
-        return "test" in self.splits and "test" not in self.unlabelled_splits
+    def has_own_split(self) -> bool:
+        return len(self.splits) > 1
+
+    @cached_property
+    def is_test(self) -> Subset:
+        """The dataset's own test images, with or without labels."""
+        is_test = np.zeros(len(self), bool)
+        is_test[self.splits.get("test", [])] = True
+        return is_test
 
     @cached_property
     def is_decodable(self) -> Subset:

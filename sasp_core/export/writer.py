@@ -1,22 +1,30 @@
 """Exporting a whole split: one ready-to-train dataset per round."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from sasp_core.codes import Code
 from sasp_core.export.copies import spare_copies
 from sasp_core.export.formats import writer_for
 from sasp_core.export.images import ImagePlacer
 from sasp_core.export.ownership import EXPORT
 from sasp_core.fixes import Fix
-from sasp_core.notices import Code, Notice, Remedy, texts
+from sasp_core.notices import Notice, Remedy, texts
 from sasp_core.progress import Progress, silent
+from sasp_core.rows import Rows, Subset
 from sasp_core.schema import switch
+from sasp_core.splits.model import Round
+from sasp_core.splits.status import faults
 from sasp_core.splits.store.manifest import Split
+from sasp_core.splits.store.sealing import checked
 from sasp_core.storage.folders import folder_name
 from sasp_core.storage.results import writing
+
+_TAKEN = ("path", "names", "nc", "download", "channels", "minival", "validation", "annotations", "images", "labels")
+"""These mean something else in data.yaml, or as a folder."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,15 +58,17 @@ def export_split(
     dataset, format = split.dataset, format.lower()
     write = writer_for(dataset, format)
     placer = ImagePlacer(dataset, copy=switch("copy", copy), keeps_bands=format != "yolo")
+    split = checked(split, progress)
     rounds = split.partition.rounds()
     is_spare = spare_copies(split) if switch("one_per_source", one_per_source) else np.zeros(len(dataset), bool)
-    spared = sorted({int(row) for one in rounds for rows in (one.val, one.test) for row in rows[is_spare[rows]]})
-    rounds = [replace(one, val=one.val[~is_spare[one.val]], test=one.test[~is_spare[one.test]]) for one in rounds]
+    spared = sorted(
+        {int(row) for one in rounds for rows in (one.val, *one.frozen.values()) for row in rows[is_spare[rows]]}
+    )
     names = [folder_name(one.name, EXPORT.files) if len(rounds) > 1 else "" for one in rounds]
     with writing(out, EXPORT, dataset=dataset.root, overwrite=overwrite) as output:
         for done, (name, one) in enumerate(zip(names, rounds, strict=True)):
             progress("Writing folds", done, len(rounds))
-            write(placer, one.parts, output.draft / name)
+            write(placer, _parts(one, is_spare), output.draft / name)
         document: dict[str, object] = {
             "format": format,
             "split": split.digest,
@@ -72,7 +82,7 @@ def export_split(
         if spared:
             document["copies_not_scored"] = [dataset.images[row] for row in spared]
         output.add({EXPORT.marker: json.dumps(document, indent=1, ensure_ascii=False)})
-    notices = [] if len(rounds[0].val) else [Notice(Code.NO_VALIDATION)]
+    notices = [*faults(split.record.findings), *[Notice(Code.NO_VALIDATION)] * (not len(rounds[0].val))]
     if not placer.copy:
         notices.append(Notice(Code.IMAGES_LINKED, remedies=(Remedy(Fix.COPY_IMAGES),)))
     if one_per_source:
@@ -90,6 +100,12 @@ def export_split(
     if output.kept:
         notices.append(Notice(Code.FILES_KEPT, {"names": output.kept}))
     return Export([output.folder / name for name in names], notices)
+
+
+def _parts(one: Round, is_spare: Subset) -> dict[str, Rows]:
+    """By the name of their folder, which is also their key in data.yaml."""
+    parts = {name: rows if name == "train" else rows[~is_spare[rows]] for name, rows in one.parts.items()}
+    return {folder_name(name, (*EXPORT.files, *_TAKEN)): rows for name, rows in parts.items()}
 
 
 def _difficult_lines(placer: ImagePlacer) -> dict[str, list[int]]:

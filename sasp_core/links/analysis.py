@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from sasp_core.codes import Code
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.reader import read_dataset
 from sasp_core.dataset.structure.frames import Frames, read_frames
@@ -22,7 +23,7 @@ from sasp_core.links.graph import LinkGraph, link
 from sasp_core.links.sequences import evident_frames
 from sasp_core.links.sources.frame import links_of
 from sasp_core.links.verdicts import Judged, Verdicts, read_verdicts
-from sasp_core.notices import Code, Notice, Remedy
+from sasp_core.notices import Notice, Remedy
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import in_order
 from sasp_core.search.vectors.similarity import Similarity, search
@@ -88,6 +89,9 @@ class Analysis:
     def camera_of_image(self) -> NDArray[np.int32]:
         return fixed_cameras(self.frames.only(np.full(len(self.dataset), self.uses_hints)), self.graph)
 
+    def without_verdicts(self) -> "Analysis":
+        return replace(self, judged=Judged(self.features, {}), graph=self.graph.without_verdicts())
+
     def spectrum(self, parts: int = MAX_DOMAINS) -> Spectrum:
         key = cache.digest("v1", self.similarity.key, self.features.sha256, self.features.textures is None, parts)
         return cache.cached(Spectrum, key, lambda: spectrum_of(self.features, parts))
@@ -109,8 +113,8 @@ class Analysis:
 
     @cached_property
     def notices(self) -> list[Notice]:
-        """What was found unasked, and what did not match."""
-        notices, hints = list(self.groups.notices), self.hints
+        """What was found unasked."""
+        notices, hints = [], self.hints
         keys = {
             "sequence{:s} of frames": self.sequences.sequence if self.uses_hints else np.empty(0, int),
             "Roboflow source{:s} with copies": hints.source_of_image,
@@ -129,8 +133,6 @@ class Analysis:
         sharing = int(np.count_nonzero(np.bincount(backdrop)[backdrop] > 1))
         if sharing > len(backdrop) / 2:
             notices.append(Notice(Code.SHARED_BACKDROP, {"count": sharing, "images": len(backdrop)}))
-        if self.features.options.overlap and (count := self.features.tiling.passed_over):
-            notices.append(Notice(Code.TILES_NOT_SOUGHT, {"count": count}))
         return notices
 
 
@@ -149,6 +151,6 @@ def analyse(
     groups = read_groups(dataset, settings.group_source)
     verdicts = read_verdicts(settings.verdicts) if verdicts is None else verdicts
     features = extract(dataset, settings.feature_options, progress)
-    exact = None if settings.search == "auto" else settings.search == "exact"
+    exact = settings.search != "approximate"
     similarity = search(features.embeddings, exact=exact, device=settings.device, keep=True, progress=progress)
     return Analysis.of(features, similarity, groups, verdicts, progress, uses_hints=settings.hints)

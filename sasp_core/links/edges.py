@@ -36,6 +36,7 @@ class Keys:
     kind: Kind
     key_of_image: NDArray[np.integer]
     are_copies: bool = False
+    names: tuple[str, ...] = ()  # of the keys, if they have any
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from sasp_core.links.evidence import Evidence
 from sasp_core.links.similar import Similar
 from sasp_core.links.sources import SOURCES
 from sasp_core.links.sources.group import GROUP
+from sasp_core.links.sources.verdict import VERDICT
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows, Subset
 from sasp_core.search.components import components, first_with_key, in_order
@@ -56,7 +57,11 @@ class LinkGraph:
 
     @property
     def hints(self) -> list[Keys]:
-        return self.likely.only(lambda kind: kind.strength is Strength.HINT).keys
+        return self.hinted.keys
+
+    @cached_property
+    def hinted(self) -> "LinkGraph":
+        return self.likely.only(lambda kind: kind.strength is Strength.HINT)
 
     @cached_property
     def likely(self) -> "LinkGraph":
@@ -67,8 +72,8 @@ class LinkGraph:
     def soft(self) -> "LinkGraph":
         return self.likely.only(lambda kind: kind.strength is Strength.SOFT)
 
-    def excusing(self, fold_of_image: NDArray[np.int32]) -> "LinkGraph":
-        """Without the groups that these folds divide, as a cut may. The others still bind."""
+    def undivided_by(self, fold_of_image: NDArray[np.int32]) -> "LinkGraph":
+        """Without the groups and hints that these folds divide, so that a maker of folds can keep the others."""
 
         def undivided(keys: Keys) -> Keys:
             divided = keys.key_of_image[crossings.by_keys(keys.key_of_image, 0, sides_of(fold_of_image)).a]
@@ -76,6 +81,10 @@ class LinkGraph:
 
         found = [undivided(one) if isinstance(one, Keys) and one.kind.is_metadata else one for one in self.found]
         return replace(self, found=tuple(found))
+
+    def without_verdicts(self) -> "LinkGraph":
+        similar = replace(self.similar, denied=self.denied[:0])
+        return replace(self.only(lambda kind: kind is not VERDICT), denied=similar.denied, find_similar=lambda: similar)
 
     @cached_property
     def of_content(self) -> "LinkGraph":
@@ -232,7 +241,7 @@ def link(evidence: Evidence) -> LinkGraph:
         for one in found
     ]
     proven = tuple(one for one in found if one.kind.strength is Strength.PROOF)
-    unproven = tuple(one for one in found if one.kind.strength is not Strength.PROOF)
+    unproven = tuple(one for level in (Strength.HINT, Strength.SOFT) for one in found if one.kind.strength is level)
     kinds = tuple(dict.fromkeys(one.kind for one in (*proven, *unproven)))
     similar = Similar(evidence.similarity, denied)
     return LinkGraph(kinds, proven, evidence.features.content_of_image, denied, lambda: similar, unproven)

@@ -76,24 +76,45 @@ class Similar:
         tau: float,
         side_of_image: NDArray[np.integer],
         among: Subset,
-        queries: Subset | None = None,
+        queries: Subset,
         progress: Progress = silent,
     ) -> tuple[Rows, Rows]:
-        """By exact search, links from each query (by default, each of `among`) to its two closest other sides."""
+        """By exact search, links from each query to its two closest other sides, `among` these images."""
         found = nearest(
             self.embeddings,
             2,
             labels=side_of_image,
             blocks=[np.flatnonzero(among)],
-            queries=None if queries is None else np.flatnonzero(queries),
+            queries=np.flatnonzero(queries),
             floor=tau,
             exempt=self._exempt(),
-            # A GPU's list may hold one side twice, which tells whether there is a link, but not to how many sides.
-            device=self.similarity.device if queries is None else "cpu",
+            device="cpu",  # a GPU's list may hold one side twice
             progress=progress,
         )
         rows, slots = np.nonzero(found.index >= 0)
         return rows, found.index[rows, slots].astype(np.intp)
+
+    def across(
+        self, tau: float, side_of_image: NDArray[np.integer], family: NDArray[np.int32], progress: Progress = silent
+    ) -> tuple[Rows, Rows]:
+        """Exactly: every image that is linked to another side is at one end of some link, or more."""
+        lists, exempt = self.similarity.neighbours, self._exempt(side_of_image >= 0, family)
+        applies = (side_of_image >= 0) & (family != ABSENT)
+        a, b = self.listed(tau, applies)
+        is_apart = applies[b] & (side_of_image[a] != side_of_image[b]) & ((family[a] < 0) | (family[a] != family[b]))
+        may_have_more = applies & (lists.cosine[:, -1] > tau)
+        found = nearest(
+            self.embeddings,
+            1,
+            labels=side_of_image,
+            blocks=[np.flatnonzero(applies)],
+            queries=None if self.similarity.cells else np.flatnonzero(may_have_more),
+            floor=tau,
+            exempt=exempt,
+            device=self.similarity.device,
+            progress=progress,
+        ).index[:, 0]
+        return np.append(a[is_apart], np.flatnonzero(found >= 0)), np.append(b[is_apart], found[found >= 0])
 
     def listed(self, tau: float, of: Subset) -> tuple[Rows, Rows]:
         """The links of these images that the neighbour lists hold: instant, but a burst has more."""

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from sasp_core.audits.advice import ladder_of, next_steps, not_checked
+from sasp_core.audits.advice import ladder_of, next_steps
 from sasp_core.audits.findings import Audit
 from sasp_core.audits.ladder import Ladder
 from sasp_core.audits.pairs import leak_pairs
@@ -29,7 +29,7 @@ _ROWS = 100
 
 
 def charts(audit: Audit) -> dict[str, Figure]:
-    (loads, columns), names = audit.loads, audit.listed.fold_names
+    (loads, columns), names = audit.loads, audit.partition.fold_names
     return {
         "How close are held-out images to training?": splits.leakage({"This split": audit.closest}, audit.cutoff),
         "Which folds leak into which?": splits.leak_matrix(audit.matrix, names, held_out_folds(names)),
@@ -47,11 +47,15 @@ def missing_rows(audit: Audit) -> list[dict[str, object]]:
 
 
 def leaks_csv(audit: Audit) -> str:
-    return as_csv(LEAK_COLUMNS, audit.leak_rows())
+    return as_csv(LEAK_COLUMNS, audit.rows_of(audit.leaks))
 
 
 def likely_csv(audit: Audit) -> str:
-    return as_csv(LEAK_COLUMNS, audit.leak_rows(likely=True))
+    return as_csv(LEAK_COLUMNS, audit.rows_of(audit.likely))
+
+
+def pairs_csv(audit: Audit) -> str:
+    return as_csv(LEAK_COLUMNS, audit.rows_of(audit.pairs))
 
 
 def audit_json(audit: Audit) -> str:
@@ -77,13 +81,12 @@ def report_html(audit: Audit, progress: Progress = silent) -> str:
     disagreements = audit.summary["label_disagreements"]
     return render(
         "audit.html",
-        title=f"Audit of {' against '.join(root.name for root in dataset.roots.values()) or dataset.root.name}",
+        title=f"Audit of {audit.existing.given.name}" + f" of {dataset.root.name}" * (not dataset.roots),
         audit=audit,
         ladder=ladder,
         ladder_chart=ladder and ladder_html(ladder, current=ladder.start.name),
         ladder_caption=caption(ladder) if ladder else found,
         steps=next_steps(audit, ladder),
-        gaps=not_checked(audit),
         histogram=_histogram(audit),
         matrix=_matrix(audit),
         balance=_balance(audit),
@@ -120,7 +123,7 @@ def _histogram(audit: Audit) -> list[dict[str, object]]:
 
 
 def _matrix(audit: Audit) -> list[dict[str, object]]:
-    names = audit.listed.fold_names
+    names = audit.partition.fold_names
     rows = zip(names, audit.matrix.tolist(), held_out_folds(names), strict=True)
     return [
         {"Images of": name, **{f"into {other}": count for other, count in zip(names, counts, strict=True)}}
@@ -131,7 +134,7 @@ def _matrix(audit: Audit) -> list[dict[str, object]]:
 
 def _balance(audit: Audit) -> list[dict[str, object]]:
     """The images, and then the commonest classes."""
-    (loads, columns), names = audit.loads, audit.listed.fold_names
+    (loads, columns), names = audit.loads, audit.partition.fold_names
     order = [0, *(1 + np.argsort(-loads[:, 1:].sum(axis=0), kind="stable"))][: _ROWS + 1]
     return [{"": columns[at], **dict(zip(names, loads[:, at].astype(int).tolist(), strict=True))} for at in order]
 
@@ -140,6 +143,7 @@ def audit_files(audit: Audit, progress: Progress = silent) -> dict[str, str]:
     return {
         "report.html": report_html(audit, progress),
         "leaks.csv": leaks_csv(audit),
+        "pairs.csv": pairs_csv(audit),
         "likely.csv": likely_csv(audit),
         "audit.json": audit_json(audit),
     }

@@ -1,51 +1,69 @@
 """A split that already exists, with the evidence to judge it by: the dataset's own, one of ours, or anybody's table."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
+from sasp_core.codes import Code
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.structure.fold_table import Listed, from_rows, own_split, read_fold_table
+from sasp_core.dataset.structure.fold_table import read_fold_table
+from sasp_core.dataset.structure.groups import about_strays
 from sasp_core.dataset.structure.joining import joined
+from sasp_core.errors import DatasetError
 from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis, Source, analyse, as_dataset
-from sasp_core.links.graph import LinkGraph
-from sasp_core.links.verdicts import Verdicts, from_stored, read_verdicts, still_standing
-from sasp_core.notices import Code, Notice, Remedy
+from sasp_core.links.verdicts import Verdicts, read_verdicts
+from sasp_core.notices import Notice, Remedy
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.settings import GroupSource, ReadOptions, Settings
-from sasp_core.splits.model import DROPPED, Partition
+from sasp_core.splits.model import Partition
+from sasp_core.splits.rules import EXEMPT, Rules, no_rules
+from sasp_core.splits.status import faults
 from sasp_core.splits.store.manifest import Split
-from sasp_core.splits.store.opening import is_ours, open_split
+from sasp_core.splits.store.opening import is_ours, open_split, split_folder
+from sasp_core.splits.store.sealing import verdicts_for
+from sasp_core.splits.verify import Verification, verify
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """Folds as they were handed in, and what reading them showed."""
+
+    partition: Partition
+    name: str  # completes "Audit of …"
+    notices: Sequence[Notice] = ()
+    unread: Sequence[str] = ()  # images that it names, but that are not among the dataset's
+    uncovered: Sequence[str] = ()  # images of the dataset that it does not describe
+    dropped: Mapping[str, int] = field(default_factory=dict)  # by reason
+    ours: Split | None = None
+
+    @classmethod
+    def of(cls, split: Split, name: str = "a split made by SASP") -> "Given":
+        dropped = {reason.value: count for reason, count in split.record.dropped.items()}
+        return cls(split.partition, name, dropped=dropped, ours=split)
 
 
 @dataclass(frozen=True, eq=False)
 class Existing:
     analysis: Analysis
-    listed: Listed
+    given: Given
     settings: Settings
-    ours: Split | None = None
 
     @classmethod
-    def of(cls, analysis: Analysis, split: Split) -> "Existing":
-        return cls(analysis, listed_of(split), split.settings, split)
+    def of(cls, analysis: Analysis, split: Split, name: str = "a split made by SASP") -> "Existing":
+        return cls(analysis, Given.of(split, name), split.settings)
 
     @property
-    def groups_were_cut(self) -> bool:
-        """A cut excuses only the groups that it was made with."""
-        if self.ours is None or not (self.ours.record.cut and self.ours.record.cut.divides_groups):
-            return False
-        return self.settings.group_source == self.ours.settings.group_source
+    def rules(self) -> Rules:
+        ours = self.given.ours
+        return ours.rules_under(self.analysis) if ours else no_rules(len(self.analysis.dataset))
 
-    @cached_property
-    def graph(self) -> LinkGraph:
-        """The links that this split should respect."""
-        if self.ours and self.groups_were_cut:
-            return self.analysis.graph.excusing(self.ours.partition.fold_of_image)
-        return self.analysis.graph
+    def verified(self, progress: Progress = silent) -> Verification:
+        found = verify(self.analysis, self.given.partition, self.rules, self.given.unread, progress)
+        return replace(found, findings=(*faults(self.given.notices), *found.findings))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,14 +71,24 @@ class Found:
     """All that can be read, and can be wrong, before the slow work."""
 
     dataset: Dataset
-    listed: Listed
+    given: Given
     settings: Settings
     verdicts: Verdicts
-    ours: Split | None = None
 
     def analysed(self, progress: Progress = silent) -> Existing:
-        analysis = analyse(self.dataset, self.settings, progress, self.verdicts)
-        return Existing(analysis, self.listed.among(analysis.dataset.is_decodable), self.settings, self.ours)
+        return Existing(analyse(self.dataset, self.settings, progress, self.verdicts), self.given, self.settings)
+
+
+def own_split(dataset: Dataset) -> Given:
+    """With or without labels: an image needs none to leak."""
+    if not dataset.has_own_split:
+        raise DatasetError(f"{dataset.root} has no split of its own.", Fix.NAME_SPLIT, Fix.NEW_SPLIT)
+    return Given(Partition.of_rows(dataset.splits, len(dataset)), "the dataset's own split", unread=dataset.unread)
+
+
+def own_folds(dataset: Dataset) -> Partition | None:
+    """One fold for each image of the dataset's own split that decodes, if it has one."""
+    return own_split(dataset).partition.without(~dataset.is_decodable) if dataset.has_own_split else None
 
 
 def find_existing(
@@ -70,8 +98,8 @@ def find_existing(
     if split is not None and (isinstance(split, Split) or is_ours(split)):
         return _find_ours(source, split, options, progress)
     dataset = as_dataset(source, options, progress)
-    listed = own_split(dataset) if split is None else read_fold_table(user_path(split, follow=False), dataset)
-    return Found(dataset, listed, options, read_verdicts(options.verdicts))
+    given = own_split(dataset) if split is None else _of_table(user_path(split, follow=False), dataset)
+    return Found(dataset, given, options, read_verdicts(options.verdicts))
 
 
 def find_against(source: Source, other: Source, options: Settings, progress: Progress = silent) -> Found:
@@ -79,28 +107,31 @@ def find_against(source: Source, other: Source, options: Settings, progress: Pro
     held_out = as_dataset(source, options.but(format="unlabelled", labels=None, class_column=None), progress)
     training = as_dataset(other, Settings(format="unlabelled", masks=options.masks), progress)
     dataset = joined(held_out, training, columns=bool(options.group_column))
-    listed = replace(own_split(dataset), notices=(Notice(Code.TWO_DATASETS),))
-    return Found(dataset, listed, options, read_verdicts(options.verdicts))
+    name = " against ".join(root.name for root in dataset.roots.values())
+    given = replace(own_split(dataset), name=name, notices=(Notice(Code.TWO_DATASETS),))
+    return Found(dataset, given, options, read_verdicts(options.verdicts))
+
+
+def _of_table(path: Path, dataset: Dataset) -> Given:
+    table = read_fold_table(path, dataset)
+    notices = [about_strays(table.strays, path)] if table.strays else []
+    if table.unlisted:
+        notices.append(Notice(Code.NO_FOLD, {"images": table.unlisted, "table": path.name}, (Remedy(Fix.LIST_THEM),)))
+    partition = Partition.of_rows(table.rows_of_fold, len(dataset))
+    dropped = {"that the table drops": table.dropped} if table.dropped else {}
+    return Given(partition, f"the split in {path.name}", notices, table.strays, table.unlisted, dropped)
 
 
 def _find_ours(source: Source, split: Split | str | Path, options: Settings, progress: Progress) -> Found:
     if options.read_options != ReadOptions():
         source = as_dataset(source, options, progress)
     ours, changes = open_split(split, source)
+    ours = replace(ours, scope_of_image=np.where(changes.is_resaved, EXEMPT, ours.scope_of_image))
     verdicts, notices = (read_verdicts(options.verdicts), []) if options.verdicts else verdicts_for(ours)
-    if description := changes.describe():
-        notices.append(Notice(Code.DATASET_CHANGED, {"changes": description}, (Remedy(Fix.EXTEND),)))
-    uncovered = sorted(ours.dataset.row_of_image[image] for image in (*changes.added, *changes.changed))
-    listed = replace(listed_of(ours), notices=tuple(notices), uncovered=tuple(uncovered))
-    return Found(ours.dataset, listed, _inherited(ours.settings, options), verdicts, ours)
-
-
-def verdicts_for(split: Split) -> tuple[Verdicts, list[Notice]]:
-    """This user's own, over those that the split carries and that still stand."""
-    carried, own = from_stored(split.record.verdicts), read_verdicts()
-    verdicts = {**still_standing(carried, split.settings.verdicts), **own}
-    lapsed = sum(verdicts.get(pair) != verdict for pair, verdict in carried.items())
-    return verdicts, [Notice(Code.VERDICTS_LAPSED, {"count": lapsed})] if lapsed else []
+    given = Given.of(ours) if isinstance(split, Split) else Given.of(ours, f"the split in {split_folder(split).name}")
+    uncovered = sorted([*changes.images["new"], *changes.images["changed"]])
+    given = replace(given, notices=[*notices, *changes.findings], uncovered=uncovered)
+    return Found(ours.dataset, given, _inherited(ours.settings, options), verdicts)
 
 
 def _inherited(stored: Settings, options: Settings) -> Settings:
@@ -111,14 +142,3 @@ def _inherited(stored: Settings, options: Settings) -> Settings:
     if "embedder" in options.given:
         changes["embeddings"] = None
     return stored.but(**changes | options.given)
-
-
-def listed_of(split: Split) -> Listed:
-    return from_rows({name: split.partition.rows(name) for name in split.partition.fold_names})
-
-
-def partition_of(listed: Listed, count: int) -> Partition:
-    """One fold per image. One that is listed twice counts as in the later fold, which is the held-out one."""
-    fold_of_image = np.full(count, DROPPED, np.int32)
-    np.maximum.at(fold_of_image, listed.row, listed.fold)
-    return Partition(listed.fold_names, fold_of_image)

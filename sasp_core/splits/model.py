@@ -1,60 +1,151 @@
 """Named folds over a dataset's images, and the training rounds that they make."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.errors import SplitError
+from sasp_core.dataset.files.split_names import split_in
+from sasp_core.errors import DatasetError, SplitError
+from sasp_core.links.edges import Sides, sides_of
+from sasp_core.rows import Rows, Subset
 
 DROPPED = -1
 """The fold number of an image that is left out."""
 
 
 def training_folds(names: Sequence[str]) -> NDArray[np.bool_]:
-    """Per fold: does some round train on it?"""
+    """Per fold: does some round train on it? That is `train`, or else the numbered folds, or else all but the tests."""
     if "train" in names:
         return np.array([name == "train" for name in names])
-    return np.array([name != "test" for name in names])
+    is_numbered = np.array([bool(re.fullmatch(r"fold\d+", name)) for name in names])
+    return is_numbered if is_numbered.sum() > 1 else ~_test_folds(names)
 
 
 def held_out_folds(names: Sequence[str]) -> NDArray[np.bool_]:
-    """Per fold: is some round scored on it?"""
+    """Per fold: is some round's model kept from it?"""
     is_training = training_folds(names)
     return ~is_training | (is_training.sum() > 1)
 
 
+def validating_folds(names: Sequence[str]) -> NDArray[np.bool_]:
+    """Per fold: is some round validated on it? Beside `train` that is `val`, or else the only other that is no test."""
+    if "train" not in names:
+        return training_folds(names)
+    others = ~training_folds(names) & ~_test_folds(names)
+    return others if others.sum() == 1 else np.array([name == "val" for name in names])
+
+
+def frozen_folds(names: Sequence[str]) -> NDArray[np.bool_]:
+    """Per fold: is it neither trained nor validated on, as `test` or `holdout` is? No change moves images in or out."""
+    return ~training_folds(names) & ~validating_folds(names)
+
+
+def _test_folds(names: Sequence[str]) -> NDArray[np.bool_]:
+    return np.array([(split_in(name) or "").startswith("test") for name in names])
+
+
 @dataclass(frozen=True, eq=False)
 class Round:
-    """The rows that one model trains on, is validated on and is tested on. `test` may be empty."""
+    """The rows that one model trains on and is validated on, and those of each frozen fold."""
 
     name: str
-    train: NDArray[np.intp]
-    val: NDArray[np.intp]
-    test: NDArray[np.intp]
+    train: Rows
+    val: Rows
+    frozen: Mapping[str, Rows]
 
     @property
-    def parts(self) -> dict[str, NDArray[np.intp]]:
-        return {
-            name: rows for name, rows in (("train", self.train), ("val", self.val), ("test", self.test)) if len(rows)
-        }
+    def test(self) -> Rows:
+        return self.frozen.get("test", np.empty(0, np.intp))
+
+    @property
+    def parts(self) -> dict[str, Rows]:
+        parts = {"train": self.train, "val": self.val, **self.frozen}
+        return {name: rows for name, rows in parts.items() if len(rows)}
 
 
 @dataclass(frozen=True, eq=False)
 class Partition:
+    """Folds, whoever made them. Somebody else's may list an image twice: its fold is then the later, held-out one."""
+
     fold_names: tuple[str, ...]
     fold_of_image: NDArray[np.int32]
+    repeats: Sides = field(default=Sides(np.empty(0, np.intp), np.empty(0, np.int32)))  # its earlier listings
 
-    def rows(self, name: str) -> NDArray[np.intp]:
+    @classmethod
+    def of_rows(cls, rows_of_fold: Mapping[str, Rows], count: int) -> "Partition":
+        """Folds without an image are left out."""
+        rows_of_fold = {name: rows for name, rows in rows_of_fold.items() if len(rows)}
+        if len(rows_of_fold) < 2:
+            raise DatasetError(
+                "Fewer than two folds of this split have an image that can be used. "
+                "Check that the split and the dataset belong together."
+            )
+        fold = np.repeat(np.arange(len(rows_of_fold), dtype=np.int32), list(map(len, rows_of_fold.values())))
+        row, fold_of_image = np.concatenate(list(rows_of_fold.values())), np.full(count, DROPPED, np.int32)
+        np.maximum.at(fold_of_image, row, fold)
+        is_repeat = fold != fold_of_image[row]
+        return cls(tuple(rows_of_fold), fold_of_image, Sides(row[is_repeat], fold[is_repeat]))
+
+    @cached_property
+    def sides(self) -> Sides:
+        """Every listing of an image in a fold, sorted by row."""
+        once = sides_of(self.fold_of_image)
+        row, fold = np.append(self.repeats.row, once.row), np.append(self.repeats.side, once.side)
+        order = np.argsort(row, kind="stable")
+        return Sides(row[order], fold[order])
+
+    @property
+    def once(self) -> "Partition":
+        return Partition(self.fold_names, self.fold_of_image)
+
+    def among(self, keep: Subset) -> "Partition":
+        """Without the other images, and without any fold that is then empty."""
+        rows_of_fold = {name: self.rows(name) for name in self.fold_names}
+        return self.of_rows({name: rows[keep[rows]] for name, rows in rows_of_fold.items()}, len(keep))
+
+    def with_test(self, is_test: Subset) -> "Partition":
+        """With these images in the fold `test`, which is added if need be."""
+        if not is_test.any():
+            return self
+        names = tuple(dict.fromkeys((*self.fold_names, "test")))
+        return replace(self, fold_names=names, fold_of_image=np.where(is_test, names.index("test"), self.fold_of_image))
+
+    def without(self, is_dropped: Subset) -> "Partition":
+        return Partition(self.fold_names, np.where(is_dropped, DROPPED, self.fold_of_image))
+
+    def rows(self, name: str) -> Rows:
         """The images of one fold; none if there is no such fold."""
         if name not in self.fold_names:
             return np.empty(0, np.intp)
-        return np.flatnonzero(self.fold_of_image == self.fold_names.index(name))
+        return self.sides.row[self.sides.side == self.fold_names.index(name)]
+
+    def place(self, row: NDArray[np.integer], fold: NDArray[np.integer]) -> NDArray[np.int64]:
+        """One number for each image in each fold, for counting them."""
+        return row.astype(np.int64) * len(self.fold_names) + fold
+
+    def divided(self, key_of_image: NDArray[np.integer]) -> NDArray[np.intp]:
+        """The keys whose images lie in several folds. A negative key is none."""
+        keys = key_of_image[self.sides.row]
+        places = np.unique(self.place(keys, self.sides.side)[keys >= 0])
+        return np.flatnonzero(np.bincount(places // len(self.fold_names)) > 1)
+
+    @property
+    def is_placed(self) -> Subset:
+        return self.fold_of_image != DROPPED
+
+    @property
+    def is_test(self) -> Subset:
+        return self.images_in(np.array(self.fold_names) == "test")
 
     @property
     def sizes(self) -> NDArray[np.intp]:
-        return np.bincount(self.fold_of_image[self.fold_of_image != DROPPED], minlength=len(self.fold_names))
+        folds = np.append(self.fold_of_image[self.is_placed], self.repeats.side)
+        return np.bincount(folds, minlength=len(self.fold_names))
 
     @property
     def name_of_image(self) -> NDArray[np.str_]:
@@ -64,19 +155,22 @@ class Partition:
     def size_of_fold(self) -> dict[str, int]:
         return dict(zip(self.fold_names, self.sizes.tolist(), strict=True))
 
-    def images_in(self, folds: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """Per image: is it in one of the folds that this mask picks?"""
+    def images_in(self, folds: NDArray[np.bool_]) -> Subset:
+        """The images of the folds that are flagged."""
         return np.append(folds, False)[self.fold_of_image]
 
     def rounds(self) -> list[Round]:
-        """One round per fold of a K-fold split, or the single round "val" of a train/val/test split."""
-        test = self.rows("test")
-        if "train" in self.fold_names:
-            rest = np.flatnonzero((self.fold_of_image != DROPPED) & ~np.isin(self.name_of_image, ["train", "test"]))
-            return [Round("val", self.rows("train"), rest, test)]
-        pool = np.flatnonzero(self.images_in(training_folds(self.fold_names)))
-        names = [name for name in self.fold_names if name != "test"]
-        return [Round(name, np.setdiff1d(pool, self.rows(name)), self.rows(name), test) for name in names]
+        """One round per fold of a K-fold split, or the single round "val" of a split that has `train`."""
+        names = self.fold_names
+        is_frozen, validates = frozen_folds(names), validating_folds(names)
+        frozen = {name: self.rows(name) for name in compress(names, is_frozen)}
+        if "train" in names:
+            return [Round("val", self.rows("train"), np.flatnonzero(self.images_in(validates)), frozen)]
+        pool = np.flatnonzero(self.images_in(validates))
+        return [
+            Round(name, np.setdiff1d(pool, self.rows(name)), self.rows(name), frozen)
+            for name in compress(names, validates)
+        ]
 
     def round(self, name: str) -> Round:
         rounds = {round_.name: round_ for round_ in self.rounds()}

@@ -15,14 +15,12 @@ from sklearn.utils import check_consistent_length, check_random_state
 from sasp_core.errors import SplitError
 from sasp_core.features.imported import unit_rows
 from sasp_core.links.graph import link_vectors
-from sasp_core.links.scenes import affinities
-from sasp_core.search.components import in_order
-from sasp_core.search.vectors.forest import no_forest
 from sasp_core.settings import Settings
-from sasp_core.splits.make.gathering import into_scenes
+from sasp_core.splits.make.clustering import planner_for
 from sasp_core.splits.make.layout import layout_of
 from sasp_core.splits.make.plan import Plan
-from sasp_core.splits.make.planner import LOWEST_AUTO_TAU, Planner
+from sasp_core.splits.make.planner import LOWEST_AUTO_TAU
+from sasp_core.splits.make.pool import Pool
 from sasp_core.words import few
 
 
@@ -67,21 +65,16 @@ class SaspKFold(BaseCrossValidator):
             np.full(count, -1) if groups is None else np.unique(np.asarray(groups).astype(str), return_inverse=True)[1]
         )
         graph = link_vectors(group, lambda: unit_rows(X.toarray() if sparse.issparse(X) else X))
-        units = graph.cluster_of_image
-        if units.max() + 1 < self.n_splits:
+        if (units := graph.cluster_of_image.max() + 1) < self.n_splits:
             kind = "rows" if groups is None else "groups"
-            raise SplitError(f"{units.max() + 1} {kind} cannot fill {self.n_splits} folds. Use fewer folds.")
-        images = means = no_forest()
-        gather = None
+            raise SplitError(f"{units} {kind} cannot fill {self.n_splits} folds. Use fewer folds.")
+        floor, rank = 1.0, np.arange(count)
         if settings.tau != 1:
             # The groups' own threshold is chosen from the automatic τ, whatever τ is given.
             floor = LOWEST_AUTO_TAU if settings.tau == "auto" else min(LOWEST_AUTO_TAU, settings.tau)
-            images, means = graph.similar.forest(floor), graph.similar.forest_of_means(floor, group)
-            rank = np.array([zlib.crc32(row) for row in graph.similar.embeddings])  # ties never go by position
-            units = in_order(units, rank)
-            if settings.strictness == "scenes":
-                gather = into_scenes(lambda: affinities(graph, np.ones(count, bool), rank))
-        planner = Planner(counts, units, images, means, layout_of(settings), self._seed(), gather=gather)
+            rank = np.array([zlib.crc32(row) for row in graph.similar.embeddings])
+        pool = Pool(counts, rank, group, graph, layout_of(settings))
+        planner = planner_for(pool, settings.but(seed=self._seed()), floor)
         self.tau_ = planner.choice.tau if settings.tau == "auto" else settings.tau
         plan = planner.at(self.tau_, is_automatic=settings.tau == "auto")
         self.clusters_ = plan.cluster_of_image
@@ -91,7 +84,7 @@ class SaspKFold(BaseCrossValidator):
 
     def _seed(self) -> int:
         if isinstance(self.random_state, numbers.Integral):
-            return int(self.random_state)
+            return int(self.random_state) % 2**31
         return check_random_state(self.random_state).randint(2**31 - 1)
 
 

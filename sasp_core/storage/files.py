@@ -18,7 +18,7 @@ from sasp_core.errors import SaspError
 T = TypeVar("T")
 
 FORMAT_VERSION = 1
-SPLIT_VERSION = 2
+SPLIT_VERSION = 3
 """That of split.json. Every other file has the first."""
 
 _MAX_BYTES = 1024**3

@@ -16,8 +16,9 @@ from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows
 from sasp_core.settings import Method, Settings, TrainOptions
-from sasp_core.splits.make.pool import GivenTest, make_pool
+from sasp_core.splits.make.pool import ChosenTest, make_pool
 from sasp_core.splits.make.splitter import Splitter
+from sasp_core.splits.rules import given_test
 from sasp_core.splits.store.manifest import Split
 from sasp_core.splits.store.record import Drop
 from sasp_core.storage.files import FORMAT_VERSION, write_json
@@ -32,29 +33,27 @@ from sasp_core.words import few
 _DEFAULT_TEST = 0.2
 
 
-def choose_test(analysis: Analysis, settings: Settings, test_groups: Sequence[str], progress: Progress) -> GivenTest:
+def choose_test(
+    analysis: Analysis, settings: Settings, test_groups: Sequence[str], progress: Progress
+) -> tuple[ChosenTest | None, str]:
+    """None for the dataset's own; and a description."""
     if test_groups:
         number = {folded(name): at for at, name in enumerate(analysis.groups.names)}
         if unknown := [name for name in test_groups if folded(name) not in number]:
             known = few(analysis.groups.names, 20)
             fixes = () if known else (Fix.GIVE_GROUPS,)
             raise SaspError(f"There is no group {unknown[0]!r}. The groups are: {known or 'none'}.", *fixes)
-        rows = np.flatnonzero(np.isin(analysis.groups.group_of_image, [number[folded(name)] for name in test_groups]))
-        return GivenTest(rows, f"the groups {', '.join(test_groups)}")
-    pool = make_pool(analysis, settings.but(method="random", resplit=settings.resplit or bool(settings.test)), progress)
-    if pool.is_test.any():
-        return GivenTest(np.flatnonzero(pool.is_test), "the dataset's own")
+        is_test = np.isin(analysis.groups.group_of_image, [number[folded(name)] for name in test_groups])
+        return ChosenTest(is_test), f"the groups {', '.join(test_groups)}"
+    if (given_test(analysis.dataset, settings) & analysis.dataset.usable).any() and not settings.test:
+        return None, "the dataset's own"
     share = settings.test or _DEFAULT_TEST
     ratios = ((1 - share) * 0.75, (1 - share) * 0.25, share)
-    split = Splitter(
-        analysis, settings.but(folds=None, test=None, ratios=ratios, resplit=True, method="sasp"), progress
-    ).at()
-    was_replaced = pool.lost_test is not None
-    why = ", since the dataset's own is beyond saving" if was_replaced else ""
-    seam = split.partition.fold_of_image < 0 if split.record.cut else None
-    return GivenTest(
-        split.partition.rows("test"), f"a share of {share:.0%} drawn by SASP at τ = {split.tau:g}{why}", seam
-    )
+    settings = settings.but(folds=None, test=None, ratios=ratios, method="sasp")
+    pool = make_pool(analysis, settings, progress, ChosenTest(np.zeros(len(analysis.dataset), bool)))
+    split = Splitter(analysis, settings, progress, pool).at(progress=progress)
+    seam = ~split.partition.is_placed if split.record.cut else None
+    return ChosenTest(split.partition.is_test, seam), f"a share of {share:.0%} drawn by SASP at τ = {split.tau:g}"
 
 
 def create_comparison(
@@ -116,12 +115,12 @@ def _draft_arms(
     progress: Progress,
 ) -> dict[str, Any]:
     """Returns what compare.json says about the test set."""
-    given = choose_test(analysis, settings, test_groups, progress)
-    if not analysis.dataset.counts[given.rows].sum():
-        raise SaspError(f"The test set ({given.description}) has no labels.")
+    chosen, origin = choose_test(analysis, settings, test_groups, progress)
+    if chosen and not analysis.dataset.counts[chosen.is_test].sum():
+        raise SaspError(f"The test set ({origin}) has no labels.")
     settings = settings.but(test=None, folds=None, ratios=(80, 20))
     methods: tuple[Method, ...] = ("random", "sasp")
-    pools = {method: make_pool(analysis, settings.but(method=method), progress, given) for method in methods}
+    pools = {method: make_pool(analysis, settings.but(method=method), progress, chosen) for method in methods}
     pools["random"].drop(Drop.SEAM, ~pools["sasp"].is_free)
     test = np.flatnonzero(pools["sasp"].is_test)
     for seed in seeds:
@@ -143,8 +142,10 @@ def _draft_arms(
                 f"{ARMS[arm].split()[0]}, 80 to 20",
             )
     dropped = pools["sasp"].dropped.get(Drop.LINKED_TO_TEST, 0)
-    description = f"The test set is {given.description}: {len(test):,} images."
+    description = f"The test set is {origin}: {len(test):,} images."
     description += f" The {dropped:,} images with a proven link to it are dropped from every arm." * bool(dropped)
+    own = pools["sasp"].dropped.get(Drop.OWN_TEST, 0)
+    description += f" No arm uses the {own:,} images of the dataset's own test set." * bool(own)
     return {"test_set": description, **_test_slices(analysis, test)}
 
 

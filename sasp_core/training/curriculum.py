@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.notices import Code, Notice
+from sasp_core.codes import Code
+from sasp_core.notices import Notice
 from sasp_core.settings import TrainOptions
 from sasp_core.training.reweighting import Floats
 

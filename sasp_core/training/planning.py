@@ -14,7 +14,8 @@ from sasp_core.progress import Progress, silent
 from sasp_core.settings import TrainOptions
 from sasp_core.splits.model import Round
 from sasp_core.splits.store.manifest import Split
-from sasp_core.splits.store.opening import read_split
+from sasp_core.splits.store.opening import unchanged_split
+from sasp_core.splits.store.sealing import checked
 from sasp_core.storage.files import write_json, write_whole
 from sasp_core.storage.folders import home_folder
 from sasp_core.storage.results import recover, writing
@@ -52,6 +53,7 @@ def create_run(
             raise SaspError(f"{existing.folder} is still training. Stop it first, or choose another folder.")
     checkpoint = Path(spec.options.model)
     with writing(out, RUN, dataset=split.dataset.root, inputs=[checkpoint], overwrite=overwrite) as output:
+        split = checked(split, progress, options.device)
         if options.method != "ERM" and analysis is None:
             analysis = analyse(split.dataset, split.settings.but(overlap=False, device=options.device), progress, {})
         draft_run(output.draft, split, options, folds, analysis, split_name)
@@ -92,7 +94,7 @@ def _spec(split: Split, options: TrainOptions, folds: Sequence[str]) -> RunSpec:
 
 def from_scratch(run: Run, out: str | Path) -> Run:
     """The same run with no pretrained weights."""
-    split = read_split(run.folder / "split", run.spec.dataset)
+    split = unchanged_split(run.folder / "split", run.spec.dataset)
     options = run.options.but(model=str(Path(run.options.model).with_suffix(".yaml")))
     return create_run(split, out, options, run.folds, split_name=run.spec.split_name)
 
@@ -104,7 +106,7 @@ def _is_same_run(run: Run, spec: RunSpec, split: Split) -> bool:
 
 def relocated(run: Run, dataset: str | Path | None) -> Run:
     """The run, told where its dataset is now. Refuses one that has changed."""
-    root = read_split(run.folder / "split", dataset or run.spec.dataset).dataset.root
+    root = unchanged_split(run.folder / "split", dataset or run.spec.dataset).dataset.root
     if str(root) != run.spec.dataset:
         replace(run.spec, dataset=str(root)).write(run.folder)
     return Run(run.folder)

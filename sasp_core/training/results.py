@@ -13,9 +13,10 @@ from sasp_core.errors import SaspError
 from sasp_core.links.analysis import Analysis, analyse
 from sasp_core.progress import Progress, silent
 from sasp_core.search.vectors.neighbours import rows_by_label
-from sasp_core.splits.existing import Existing, verdicts_for
+from sasp_core.splits.existing import Existing
 from sasp_core.splits.store.manifest import Split
 from sasp_core.splits.store.opening import open_split
+from sasp_core.splits.store.sealing import verdicts_for
 from sasp_core.training.measures.calibration import best_threshold, calibration
 from sasp_core.training.measures.detection import Predictions, headline, pooled
 from sasp_core.training.measures.intervals import MIN_CLUSTERS, LeakEffect, leak_effect
@@ -157,12 +158,10 @@ def open_results(run: Run, dataset: str | Path | None = None, progress: Progress
     if not run.spec or not run.result:
         raise SaspError(f"{run.folder} has not finished: it is {run.status.state}.")
     split, changes = open_split(run.folder / "split", dataset or run.spec.dataset)
+    changes.refuse_edits()
     scored = predictions_of(run, "val")
-    if (
-        changes.added
-        or changes.missing
-        or (scored and scored.true_class.max(initial=0) >= len(split.dataset.class_names))
-    ):
+    has_other_rows = any(changes.images[kind] for kind in ("new", "missing")) or not changes.is_in_order
+    if has_other_rows or (scored and scored.true_class.max(initial=0) >= len(split.dataset.class_names)):
         raise SaspError(
             f"{split.dataset.root} has other images or classes than this run knew, so its predictions cannot be laid "
             f"over them. Images: {changes.describe()}. Put those back, or train again."

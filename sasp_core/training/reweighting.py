@@ -7,7 +7,8 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.notices import Code, Notice
+from sasp_core.codes import Code
+from sasp_core.notices import Notice
 from sasp_core.settings import TrainOptions
 
 Floats = NDArray[np.float64]

@@ -38,7 +38,7 @@ def _turn(run: Run) -> Iterator[None]:
 
 
 def execute(run: Run) -> None:
-    from sasp_core.splits.store.opening import read_split
+    from sasp_core.splits.store.opening import unchanged_split
     from sasp_core.training.backends.ultralytics.isolation import isolate
 
     isolate()
@@ -47,7 +47,7 @@ def execute(run: Run) -> None:
     results = {}
     for fold in run.folds:
         if not (path := run.fold_folder(fold) / "result.json").exists():
-            write_json(path, train_fold(run, read_split(run.folder / "split", run.spec.dataset), fold))
+            write_json(path, train_fold(run, unchanged_split(run.folder / "split", run.spec.dataset), fold))
         results[fold] = read_json(path)
     write_json(run.folder / "result.json", {"format_version": FORMAT_VERSION, **_over_folds(results), "folds": results})
 

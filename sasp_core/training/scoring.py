@@ -50,7 +50,7 @@ def score_model(
     progress: Progress = silent,
 ) -> Scored:
     """`model` is an Ultralytics checkpoint, a COCO results file or a folder of YOLO text predictions."""
-    dataset, listed, path = audit.analysis.dataset, audit.listed, user_path(model)
+    dataset, listed, path = audit.analysis.dataset, audit.partition, user_path(model)
     held_out = [name for name in listed.fold_names if name != "train"]
     if not path.exists():
         raise SaspError(f"{path} does not exist.")
@@ -62,6 +62,8 @@ def score_model(
         raise SaspError(f"Which fold was the model not trained on: {', '.join(held_out)}?", Fix.NAME_FOLD)
     scored = [fold] if fold else held_out
     rows = np.unique(np.concatenate([listed.rows(name) for name in scored]))
+    if not len(rows := rows[dataset.usable[rows]]):
+        raise SaspError(f"No image of {' or '.join(scored)} has labels to score against.")
     classes, notes = np.arange(len(dataset.class_names)), []
     if path.suffix == ".pt":
         progress("Predicting", 0, 1)

@@ -7,8 +7,8 @@ import pytest
 from PIL import ExifTags, Image
 
 from sasp_core import SaspError, audit, extend, read_dataset, split
+from sasp_core.codes import Code
 from sasp_core.dataset.structure.hints import read_hints
-from sasp_core.notices import Code
 from tests.builders import own_vectors, photo, sasp, write
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from sasp_core import audit, extend, read_split, repair, split
+from sasp_core.codes import Code
 from sasp_core.links.verdicts import set_verdict, store_path
-from sasp_core.notices import Code
 from tests.builders import own_vectors, photo, sasp, write
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from sasp_core import SaspError
+from sasp_core.codes import Code
 from sasp_core.dataset.labels import Boxes
-from sasp_core.notices import Code
 from sasp_core.settings import TrainOptions
 from sasp_core.training.curriculum import Schedule, draw_epoch
 from sasp_core.training.groups import make_groups

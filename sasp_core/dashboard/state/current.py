@@ -16,14 +16,13 @@ from sasp_core.dashboard.state import jobs, remedies
 from sasp_core.dashboard.state.address import OF_TUNE, typed_path
 from sasp_core.dashboard.state.workspace import Workspace, file_stamp
 from sasp_core.dashboard.widgets import ui
-from sasp_core.dataset.structure.fold_table import own_split
 from sasp_core.links.analysis import Source
 from sasp_core.links.verdicts import snapshot
 from sasp_core.notices import RefusedError
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress
 from sasp_core.settings import ReadOptions, Settings
-from sasp_core.splits.existing import Existing, find_existing
+from sasp_core.splits.existing import Existing, find_existing, own_split
 from sasp_core.splits.make.splitter import Splitter
 from sasp_core.splits.revise.adopting import adopted
 from sasp_core.splits.revise.repair import repair_existing
@@ -36,10 +35,6 @@ from sasp_core.splits.store.opening import split_folder
 class Made:
     existing: Existing
     revision: Revision | None = None  # the last change in the recipe
-
-    @cached_property
-    def split(self) -> Split:
-        return adopted(self.existing)
 
 
 class Current:
@@ -95,9 +90,10 @@ class Current:
     def _unmended(self) -> Made:
         key, analysis, settings = self._key, self.evidence.analysis, self.evidence.settings
         if self.source == "tuned":
-            return Made(Existing.of(analysis, self.workspace.split))
+            split = self.workspace.split
+            return Made(Existing.of(analysis, split, f"the folds tuned to τ = {split.tau:.3f}"))
         if self.source == "own":
-            own = Existing(analysis, own_split(analysis.dataset).among(analysis.dataset.is_decodable), settings)
+            own = Existing(analysis, own_split(analysis.dataset), settings)
             return jobs.result(jobs.start("opening", key, lambda _: Made(own)))
         # A split of ours knows how its dataset was read.
         dataset: Source = self.workspace.path if settings.read_options == ReadOptions() else self.workspace.dataset
@@ -107,6 +103,8 @@ class Current:
         def open_file(progress: Progress) -> Made:
             revision = extend(file, dataset, progress=progress) if is_extended else None
             found = find_existing(dataset, revision.split if revision else file, options, progress)
+            if revision:
+                found = replace(found, given=replace(found.given, name=f"the split in {file.name}, extended"))
             return Made(found.analysed(progress), revision)
 
         return jobs.result(jobs.start("opening", key, open_file))
@@ -117,7 +115,7 @@ class Current:
 
         def work(progress: Progress) -> Made:
             revision = repair_existing(existing, move_test=mend == "test", progress=progress)
-            return Made(Existing.of(existing.analysis, revision.split), revision)
+            return Made(Existing.of(existing.analysis, revision.split, f"{existing.given.name}, repaired"), revision)
 
         return jobs.start("repair", (self._key, mend, allow_uneven), work)
 
@@ -134,7 +132,8 @@ class Current:
         if self.is_tuned:  # which needs none of an audit's evidence
             splitter_or_ways_out(self.workspace)
             return self.workspace.split
-        return self.made.split
+        existing = self.made.existing
+        return jobs.result(jobs.start("adopting", self.key, lambda progress: adopted(existing, progress)))
 
     @cached_property
     def audit_job(self) -> jobs.Job[Audit]:

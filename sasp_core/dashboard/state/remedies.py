@@ -32,8 +32,8 @@ def as_notes(notices: Sequence[Notice], *, has_buttons: bool = False) -> str:
     return markup.notes(warnings, [worded(one, has_buttons=has_buttons) for one in notices if not one.is_warning])
 
 
-def show(notices: Sequence[Notice]) -> None:
-    st.html(as_notes(notices))
+def show(notices: Sequence[Notice], *, has_buttons: bool = False) -> None:
+    st.html(as_notes(notices, has_buttons=has_buttons))
 
 
 def offer(notices: Iterable[Notice], settings: Settings) -> None:

@@ -26,7 +26,7 @@ from sasp_core.progress import Progress
 from sasp_core.search.vectors.similarity import LOWEST_TAU
 from sasp_core.settings import GroupSource
 from sasp_core.splits.make.splitter import Splitter
-from sasp_core.splits.store.manifest import Split
+from sasp_core.splits.store.manifest import Draft, Split
 
 _QUICK_LISTING = 0.25
 _EMBEDDED_FIRST = 500  # images; the proof for fewer is hardly worth not waiting for
@@ -182,8 +182,17 @@ class Workspace:
         return None if self.settings.tau == "auto" else self.settings.tau
 
     @cached_property
+    def draft(self) -> Draft:
+        return jobs.result(self.splitter_job).draft(self.tau)
+
+    @cached_property
+    def split_job(self) -> Job[Split]:
+        splitter, tau = jobs.result(self.splitter_job), self.tau
+        return jobs.start("split", self.split_key, lambda progress: splitter.at(tau, progress))
+
+    @property
     def split(self) -> Split:
-        return jobs.result(self.splitter_job).at(self.tau)
+        return jobs.result(self.split_job)
 
     @property
     def split_key(self) -> tuple[Any, ...]:

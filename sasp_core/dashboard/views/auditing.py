@@ -1,23 +1,26 @@
 """The parts of the Audit page."""
 
-from typing import Literal
-
 import streamlit as st
 
+from sasp_core.audits import verdict as words
 from sasp_core.audits.findings import Audit
 from sasp_core.audits.inquiry import audit_existing
 from sasp_core.audits.pairs import judged_pairs, leak_pairs, likely_pairs, lookalike_pairs
+from sasp_core.codes import Code
 from sasp_core.dashboard.state import address, jobs, remedies
 from sasp_core.dashboard.state.address import change
 from sasp_core.dashboard.state.current import Current
 from sasp_core.dashboard.state.workspace import folder_stamp
+from sasp_core.dashboard.views.status import TONES
 from sasp_core.dashboard.widgets import ui
+from sasp_core.dashboard.widgets.fixes import ON_PAGES
 from sasp_core.dashboard.widgets.pairs import step_through
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress
 from sasp_core.reports import audit_report
 from sasp_core.reports.charts import pictures
 from sasp_core.splits.existing import find_against
+from sasp_core.splits.status import Status
 from sasp_core.words import short_names
 
 _KINDS = {
@@ -45,10 +48,13 @@ def against_job(current: Current, typed: str) -> jobs.Job[Audit]:
 
 def verdict(audit: Audit) -> None:
     headline, *details = audit.verdict
-    tone: Literal["error", "warning", "good"] = "good"
-    if len(audit.leaks) or audit.stale:
-        tone = "error" if len(audit.leaked_rows) else "warning"
-    ui.note(" ".join(details), tone, headline=headline)
+    ui.note(" ".join(details), TONES[audit.status], headline=headline, above=audit.heading)
+
+
+def not_checked(audit: Audit) -> None:
+    ui.heading("What was not checked")
+    for gap in words.not_checked(audit.findings, audit.analysis.dataset, ON_PAGES):
+        ui.text(gap, quiet=True)
 
 
 def proofs(audit: Audit) -> None:
@@ -70,6 +76,7 @@ def proofs(audit: Audit) -> None:
 def downloads(audit: Audit) -> None:
     ui.download("Report", "report.html", lambda: audit_report.report_html(audit))
     ui.download("leaks.csv", "leaks.csv", lambda: audit_report.leaks_csv(audit))
+    ui.download("pairs.csv", "pairs.csv", lambda: audit_report.pairs_csv(audit))
     ui.download("likely.csv", "likely.csv", lambda: audit_report.likely_csv(audit))
     ui.download("audit.json", "audit.json", lambda: audit_report.audit_json(audit))
 
@@ -78,13 +85,14 @@ def mending(current: Current, audit: Audit) -> None:
     """Its cost, and the button that makes the mended split the current one."""
     if current.mend:
         st.button("Undo the mending", on_click=change, kwargs={"mend": None}, icon=":material/undo:")
-    if current.mend or not len(audit.leaks):
+    is_edited = any(one.code is Code.FOLDS_EDITED for one in audit.findings)
+    if current.mend or not (audit.status is Status.LEAKS or is_edited):
         return
     if not (menu := st.popover("Mend this split", icon=":material/healing:", key="mend", on_change="rerun")).open:
         return
     with menu, st.container(width=440):
         ui.text("Removes every proven leak by moving as few images as possible. Nothing is written.", quiet=True)
-        moves_test = "test" in audit.listed.fold_names and address.toggle("Let test images move too", "move_test")
+        moves_test = "test" in audit.partition.fold_names and address.toggle("Let test images move too", "move_test")
         address.toggle("Accept a fold under half its size", "allow_uneven")
         mend = "test" if moves_test else "1"
         if jobs.finished(job := current.mending_job(mend)) and (revision := job.result.revision):

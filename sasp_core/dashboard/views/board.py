@@ -17,7 +17,7 @@ from sasp_core.links.analysis import Analysis
 from sasp_core.notices import RefusedError
 from sasp_core.reports.charts import pictures
 from sasp_core.search.vectors.maps import MAX_POINTS
-from sasp_core.splits.store.manifest import Split
+from sasp_core.splits.store.manifest import Draft
 from sasp_core.words import short_names
 
 _MAP, _MAP_ABOVE_WARNINGS = 374, 232  # heights at which a 900 px window shows all
@@ -114,7 +114,7 @@ def _lay_out(workspace: Workspace, tuner: Tuner, view: View, xy: NDArray[np.floa
             picked = components.island_map(xy, contents["map"], _MAP_ABOVE_WARNINGS if tuner.has_warnings else _MAP)
             ui.text(remark, quiet=True)
         components.markup_part("notices", contents["notices"])
-        remedies.offer(view.split.notices, workspace.settings)
+        remedies.offer(view.split.record.notices, workspace.settings)
     with right:
         for key in ("balance", "leakage"):
             components.chart_part(key, contents[key])
@@ -160,11 +160,11 @@ def _show_picked(tuner: Tuner, view: View, rows: NDArray[np.intp]) -> None:
         show_pairs(tuner.analysis, ui.paged(links, 2, "why"), "why")
 
 
-def _names(split: Split, rows: list[int]) -> list[str]:
+def _names(split: Draft, rows: list[int]) -> list[str]:
     return short_names([split.dataset.images[row] for row in rows], 26)
 
 
-def show_images(split: Split, rows: NDArray[np.intp], key: str, columns: int) -> list[int]:
+def show_images(split: Draft, rows: NDArray[np.intp], key: str, columns: int) -> list[int]:
     """Returns those on the page."""
     folds, shown = split.partition.name_of_image, list(ui.paged(rows.tolist(), 12, key))
     captions = (

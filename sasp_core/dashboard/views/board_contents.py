@@ -41,7 +41,7 @@ def of_view(tuner: Tuner, view: View, colouring: str) -> dict[str, Any]:
     sizes = splits.cluster_sizes(plan.cluster_sizes, plan.shares.max() * plan.cluster_sizes.sum())
     return {
         "headlines": markup.stats(_headlines(tuner, view)),
-        "notices": remedies.as_notes(split.notices, has_buttons=True),
+        "notices": remedies.as_notes(split.record.notices, has_buttons=True),
         "map": _panels(tuner, view, colouring),
         "balance": chart_content(balance, "Does each fold get its share?"),
         "leakage": chart_content(leakage, "How close to training data?", marker=marker),
@@ -93,7 +93,7 @@ def _headlines(tuner: Tuner, view: View) -> list[Stat]:
         ),
         ("Imbalance", f"{record.imbalance:.1%}", at_best),
         (f"Lookalikes, above {CUTOFF}", lookalikes, baseline),
-        ("Stand-in's score", f"{score:.0%}", f"{tuner.random_score:.0%} in a random split")
+        ("Test model's score", f"{score:.0%}", f"{tuner.random_score:.0%} in a random split")
         if tuner.stand_in.has_labels
         else ("Distance to training", f"{1 - score:.3f}", f"{1 - tuner.random_score:.3f} in a random split"),
     ]

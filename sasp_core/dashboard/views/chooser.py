@@ -8,7 +8,6 @@ from sasp_core.dashboard.state.address import change, typed_path
 from sasp_core.dashboard.state.current import Current
 from sasp_core.dashboard.state.workspace import Workspace
 from sasp_core.dashboard.widgets import ui
-from sasp_core.dataset.structure.fold_table import has_own_split
 from sasp_core.words import markdown_text
 
 _SOURCES = {"own": "The dataset's own split", "tuned": "The folds on Tune", "file": "A saved split, or a table"}
@@ -17,7 +16,7 @@ _SOURCES = {"own": "The dataset's own split", "tuned": "The folds on Tune", "fil
 def open_current(workspace: Workspace, header: Any, page: str) -> Current:
     """Until one is chosen, Audit looks at the dataset's own split, and the other pages at leak-free folds."""
     workspace.show_faults()
-    is_possible = {"own": has_own_split(workspace.dataset), "tuned": True, "file": bool(typed_path("split"))}
+    is_possible = {"own": workspace.dataset.has_own_split, "tuned": True, "file": bool(typed_path("split"))}
     source = st.query_params.get("use", "")
     is_only_looking = page == "Tune" and source == "own" and "mend" not in st.query_params  # nothing is lost
     if not is_possible.get(source) or is_only_looking:
@@ -33,7 +32,7 @@ def show_current(workspace: Workspace, header: Any) -> Current:
     with header, st.popover(f"Split: **{markdown_text(name)}**", key="current-split"), st.container(width=380):
         ui.text("Audit, Export, Train and Results all act on this split.", quiet=True)
         for source, title in _SOURCES.items():
-            if source != "file" and (source != "own" or has_own_split(workspace.dataset)):
+            if source != "file" and (source != "own" or workspace.dataset.has_own_split):
                 is_current = current.source == source and not current.mend
                 changes = {"use": source, "mend": None, "extend": None}
                 st.button(title, on_click=change, kwargs=changes, disabled=is_current, width="stretch")

@@ -7,16 +7,19 @@ from pathlib import Path
 
 import streamlit as st
 
+from sasp_core.codes import Code, Level
 from sasp_core.dashboard.state import address, jobs, remedies
 from sasp_core.dashboard.state.current import Current
 from sasp_core.dashboard.state.navigation import errors_shown, lead_to
+from sasp_core.dashboard.views.status import TONES
 from sasp_core.dashboard.widgets import ui
 from sasp_core.dashboard.widgets.markup import Stat
 from sasp_core.errors import SaspError
 from sasp_core.export.formats import formats_for
 from sasp_core.export.writer import export_split
-from sasp_core.notices import Code, Notice
+from sasp_core.notices import Notice
 from sasp_core.paths import user_path
+from sasp_core.splits.status import Status, at_level, faults
 from sasp_core.splits.store.manifest import Split
 from sasp_core.storage.files import read_stored
 from sasp_core.words import shell_command
@@ -37,25 +40,29 @@ def offer_extending(current: Current, stale: Sequence[Notice]) -> None:
 
 
 def require_fresh(current: Current) -> None:
-    """A saved split that no longer fits its dataset is neither exported nor trained on."""
-    notices = () if current.is_tuned else current.made.existing.listed.notices
-    if stale := [notice for notice in notices if notice.code is Code.DATASET_CHANGED]:
-        ui.note(stale[0].statement, "warning", headline="This split is stale")
-        offer_extending(current, stale)
-        st.stop()
+    """A saved split that was edited, or no longer fits its dataset, is neither exported nor trained on."""
+    for notice in () if current.is_tuned or current.mend else current.made.existing.given.notices:
+        if notice.code is Code.FOLDS_EDITED:
+            ui.note(remedies.worded(notice), "warning", headline="This split was edited")
+            st.stop()
+        if notice.code is Code.DATASET_CHANGED:
+            ui.note(notice.statement, "warning", headline="This split is stale")
+            offer_extending(current, [notice])
+            st.stop()
 
 
 def warn_of_leaks(current: Current) -> bool:
-    """Returns whether the current split leaks. SASP's own method has been through that evidence already."""
-    if current.is_tuned and current.split.settings.method == "sasp":
+    """Returns whether the current split leaks, or is likely to."""
+    split = current.split
+    if split.status not in (Status.LEAKS, Status.LIKELY):
         return False
     audit = jobs.result(current.audit_job)
-    if not len(audit.leaked_rows):
-        return False
+    headline = audit.verdict[0] if len(audit.leaked_rows) else faults(split.record.findings)[0].statement
     with st.container(horizontal=True, vertical_alignment="center"):
-        ui.note(f"{audit.verdict[0]} A score on this split will be too high.", "error")
+        ui.note(f"{headline} A score on this split may be too high.", TONES[split.status])
         lead_to("Audit", "See the proof, or mend it")
-        st.button("Use leak-free folds", on_click=address.change, kwargs={"method": None})
+        if not (current.is_tuned and split.settings.method == "sasp"):
+            st.button("Use leak-free folds", on_click=address.change, kwargs={"method": None})
     return True
 
 
@@ -82,7 +89,10 @@ def headlines(current: Current) -> list[Stat]:
 def _holds(folder: str, split: Split) -> bool | None:
     """None if the folder holds no split."""
     with suppress(SaspError, OSError):
-        return all((user_path(folder) / name).read_bytes() == content for name, content in split.files().items())
+        return all(
+            (user_path(folder) / name).read_bytes() == content
+            for name, content in split.files(user_path(folder)).items()
+        )
     return None
 
 
@@ -90,15 +100,16 @@ def manifest(split: Split) -> str:
     """Returns the folder."""
     ui.heading("The manifest")
     ui.text("folds.csv gives each image's fold. split.json records how it was made. Keep the two together.", quiet=True)
-    with st.container(horizontal=True):
-        ui.download("folds.csv", "folds.csv", lambda: split.files()["folds.csv"], primary=True)
-        ui.download("split.json", "split.json", lambda: split.files()["split.json"])
+    downloads = st.container(horizontal=True)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         out = address.text(
             "Or save both in a folder", "split_out", str(Path.cwd() / f"{split.dataset.root.name}-split")
         )
         is_other = _holds(out, split) is False
         is_saved = st.button("Replace" if is_other else "Save", key=f"save-{is_other}")
+    with downloads:
+        ui.download("folds.csv", "folds.csv", lambda: split.files()["folds.csv"], primary=True)
+        ui.download("split.json", "split.json", lambda: split.files(user_path(out))["split.json"])
     if is_saved:
         with errors_shown():
             split.write(out, overwrite=is_other or bool(_holds(out, split)))
@@ -138,7 +149,7 @@ def datasets(split: Split) -> list[object]:
     if is_done and _on_disk(out) != found:
         st.rerun()
     if is_done and found == wanted:
-        count, notices = len(split.partition.rounds()), job.result.notices if job else []
+        count, notices = len(split.partition.rounds()), at_level(job.result.notices if job else [], Level.NOTE)
         words = f"{out} holds this split as {count} ready-to-train dataset{'s' * (count > 1)}."
         ui.note(" ".join([words, *map(remedies.worded, notices)]), "good", is_small=True)
     elif is_done and found:
@@ -150,7 +161,9 @@ def datasets(split: Split) -> list[object]:
 
 def commands(current: Current, out: str, export_options: list[object]) -> None:
     holds, making = _holds(out, current.split), current.command(out)
-    is_on_disk = current.source == "file" and not (current.mend or current.is_extended) and current.made.existing.ours
+    is_on_disk = (
+        current.source == "file" and not (current.mend or current.is_extended) and current.made.existing.given.ours
+    )
     lines = [["sasp", "export", current.file if is_on_disk else out, *export_options]]
     if making:
         lines.insert(0, [*making, *["--overwrite"] * (holds is not None)])

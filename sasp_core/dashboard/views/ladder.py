@@ -30,7 +30,7 @@ def show_ladder(workspace: Workspace, job: jobs.Job[Ladder | str], current: str 
     with ui.card("ladder", "How much of the score is illusion?", "Click a rung to use that split."):
         job.thread.join(0.2)
         if job.is_running:
-            ui.text("Scoring a stand-in model under each kind of split…", quiet=True)
+            ui.text("Scoring a quick test model under each kind of split…", quiet=True)
             jobs.rerun_after(job)
             return
         if not jobs.finished(job):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import streamlit as st
 
+from sasp_core.codes import Code
 from sasp_core.dashboard.state import jobs
 from sasp_core.dashboard.state.address import bound, change
 from sasp_core.dashboard.state.navigation import lead_to
@@ -15,10 +16,8 @@ from sasp_core.dashboard.widgets import ui
 from sasp_core.dashboard.widgets.fixes import ON_PAGES
 from sasp_core.dataset.formats.registry import TITLES
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.structure.fold_table import has_own_split
 from sasp_core.errors import ClassColumnError
 from sasp_core.features.devices import fallbacks
-from sasp_core.notices import Code
 from sasp_core.reports.charts import pictures
 from sasp_core.settings import ReadOptions
 from sasp_core.words import short_names
@@ -59,7 +58,7 @@ def overview(workspace: Workspace) -> None:
                     ui.note(f"The {count:,} images that could be read are embedded and compared.")
                 else:
                     ui.note(f"All {count:,} images are embedded and compared.", "good")
-                if has_own_split(dataset):
+                if dataset.has_own_split:
                     lead_to("Audit", "Next: does its split leak?", use="own", mend=None)
                 else:
                     lead_to("Tune", "Next: make folds")

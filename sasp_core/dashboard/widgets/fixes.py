@@ -14,6 +14,7 @@ ON_PAGES = {
     Fix.IGNORE_COLUMNS: "turn off what columns show, on the Dataset page",
     Fix.RESPLIT: "ignore the existing test set on Tune",
     Fix.REPAIR: "mend it on the Audit page",
+    Fix.UNDO_EDIT: "undo the edit",
     Fix.MOVE_TEST: "let test images move too",
     Fix.EXTEND: "bring it up to date on the Export page",
     Fix.LIST_THEM: "give each a fold in the table, or the fold “dropped”",

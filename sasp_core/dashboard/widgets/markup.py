@@ -9,8 +9,8 @@ Stat = tuple[str, str, str]
 """A label, a value and a remark."""
 
 
-def note(words: str, kind: Tone = "info", *, headline: str = "", is_small: bool = False) -> str:
-    head = f"<strong>{escape(headline)}</strong>" if headline else ""
+def note(words: str, kind: Tone = "info", *, above: str = "", headline: str = "", is_small: bool = False) -> str:
+    head = f"<b>{escape(above)}</b>" * bool(above) + f"<strong>{escape(headline)}</strong>" * bool(headline)
     style, role = kind + " small" * is_small, "alert" if kind == "error" else "note"
     return f'<div class="sasp-note {style}" role="{role}">{head}{escape(words)}</div>'
 

@@ -57,8 +57,10 @@ def terms(*words: str) -> None:
     st.html(f'<p class="sasp-quiet">{" ".join(_MEANINGS[word] for word in words)}</p>')
 
 
-def note(words: str, kind: markup.Tone = "info", *, headline: str = "", is_small: bool = False) -> None:
-    st.html(markup.note(words, kind, headline=headline, is_small=is_small))
+def note(
+    words: str, kind: markup.Tone = "info", *, above: str = "", headline: str = "", is_small: bool = False
+) -> None:
+    st.html(markup.note(words, kind, above=above, headline=headline, is_small=is_small))
 
 
 def error(cause: BaseException) -> None:

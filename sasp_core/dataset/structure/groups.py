@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from sasp_core.codes import Code
 from sasp_core.dataset.files.listing import name_of
 from sasp_core.dataset.files.text import folded
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.tables.names import ImageIndex
 from sasp_core.dataset.tables.table import key, read_table
 from sasp_core.errors import DatasetError
-from sasp_core.notices import Code, Notice, texts
+from sasp_core.notices import Notice, texts
 from sasp_core.paths import user_path
 from sasp_core.settings import GroupSource
 from sasp_core.words import few

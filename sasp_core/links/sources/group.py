@@ -7,4 +7,5 @@ GROUP = Kind("group", "a shared group", "One group", is_metadata=True)
 
 
 def find(evidence: Evidence) -> list[Keys]:
-    return [Keys(GROUP, one.group_of_image) for one in (evidence.groups, *evidence.hints.individuals.values())]
+    every = dict.fromkeys((evidence.groups, *evidence.hints.individuals.values()))
+    return [Keys(GROUP, one.group_of_image, names=one.names) for one in every]

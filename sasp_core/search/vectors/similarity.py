@@ -8,14 +8,11 @@ from numpy.typing import NDArray
 from sasp_core.progress import Progress, silent
 from sasp_core.search.vectors.cells import Cells, build_cells
 from sasp_core.search.vectors.forest import NEIGHBOURS, Forest, spanning_forest
-from sasp_core.search.vectors.neighbours import Exempt, Neighbours, gpu_for, nearest
+from sasp_core.search.vectors.neighbours import Exempt, Neighbours, nearest
 from sasp_core.storage import cache
 
 LOWEST_TAU = 0.8
 """Forests reach down to here, unless a lower τ is asked for."""
-
-EXACT_ON_CPU = 150_000
-EXACT_ON_GPU = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,15 +42,12 @@ class Similarity:
 def search(
     embeddings: NDArray[np.float32],
     *,
-    exact: bool | None = None,
+    exact: bool = True,
     device: str = "cpu",
     keep: bool = False,
     progress: Progress = silent,
 ) -> Similarity:
-    """Exact while that is practical, unless `exact` decides. With `keep`, results are cached on disk."""
-    count = len(embeddings)
-    if exact is None:
-        exact = count <= EXACT_ON_CPU or (count <= EXACT_ON_GPU and gpu_for(count**2, device) is not None)
+    """With `keep`, results are cached on disk."""
     key = cache.digest("v1" if exact else "v2", embeddings, embeddings.shape, exact) if keep else None
     taus = np.linspace(LOWEST_TAU, 0.99, 20)
     cells = None if exact else cache.cached(Cells, key, lambda: build_cells(embeddings, taus, progress))

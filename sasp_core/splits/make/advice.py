@@ -1,15 +1,13 @@
 """What users must be told about a split: why one is impossible, and where one falls short."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from sasp_core.dataset.structure.frames import GAP
+from sasp_core.codes import Code
 from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis
-from sasp_core.links.edges import Strength, sides_of
-from sasp_core.notices import Code, Notice, RefusedError, Remedy
+from sasp_core.notices import Notice, RefusedError, Remedy
 from sasp_core.search.components import sizes_of
 from sasp_core.settings import DEFAULT_FOLDS, Settings
 from sasp_core.splits.balance import totals_by
@@ -67,22 +65,6 @@ def _cuts(analysis: Analysis, settings: Settings) -> tuple[Remedy, ...]:
     return (Remedy(Fix.CUT_FRAMES, {"cut": "frames"}), by_links) if has_frames else (by_links,)
 
 
-def about_lost_test(counts: Mapping[str, int] | None, partition: Partition) -> list[Notice]:
-    if counts is None:
-        return []
-    new = len(partition.rows("test"))
-    return [Notice(Code.TEST_REPLACED if new else Code.TEST_NOT_REPLACED, {**counts, "new": new})]
-
-
-def about_hints(partition: Partition, analysis: Analysis) -> list[Notice]:
-    hints = analysis.graph.likely.only(lambda kind: kind.strength is Strength.HINT)
-    if not any((hint.key_of_image >= 0).any() for hint in hints.keys):
-        return []
-    parted = hints.across(sides_of(partition.fold_of_image))
-    kinds = [hints.kinds[kind].phrase for kind in np.unique(parted.kind)]
-    return [Notice(Code.HINTS_PARTED, {"count": len(np.unique(parted.a)), "kinds": kinds})] if kinds else []
-
-
 def about_sizes(plan: Plan) -> list[Notice]:
     largest = int(plan.cluster_sizes.max())
     if np.abs(plan.fill - 1).max() <= _LOPSIDED or largest == 1:
@@ -104,19 +86,6 @@ def about_plan(
     if not remedies and settings.strictness == "domains":
         return [replace(notices[0], code=Code.DOMAINS_UNEVEN)]
     return [replace(notices[0], remedies=remedies)]
-
-
-def about_sequences(partition: Partition, analysis: Analysis) -> list[Notice]:
-    """Where frames are no links: without hints, or under a baseline's method."""
-    if not (analysis.sequences.sequence >= 0).any():
-        return []
-    folds = partition.fold_of_image
-    count = int(((analysis.in_sequence.sides_linked(folds, folds.max() + 1).sum(axis=1) > 1) & (folds >= 0)).sum())
-    if not count:
-        return []
-    remedies = () if analysis.uses_hints else (Remedy(Fix.USE_HINTS, {"hints": True}),)
-    data = {"count": count, "share": count / partition.sizes.sum(), "gap": GAP}
-    return [Notice(Code.SEQUENCE_PARTED, data, remedies)]
 
 
 def about_classes(partition: Partition, analysis: Analysis) -> list[Notice]:

@@ -27,7 +27,7 @@ _MAX_LOSS = 2 / 3
 _TRAPPED = 0.8  # of a class, in one cluster
 
 # What is bad about a cut, on one scale: 1 is as bad as dropping every image.
-_COST_OF_IMBALANCE, _COST_OF_DIVIDING_GROUPS, _COST_OF_MORE_SEAMS = 0.4, 0.15, 0.03
+_COST_OF_IMBALANCE, _COST_OF_MORE_SEAMS = 0.4, 0.03
 _DOUBT_OF_GRAPH = 1.4  # its seams seek out the places where links are not listed, so it costs more than it seems
 _CHEAP, _EVEN = 0.05, 0.15
 
@@ -38,8 +38,8 @@ class Cut:
     family: NDArray[np.int32]  # per image, the cluster that was cut, or -1
     block: Blocks  # per image, its block, or -1 if it was not cut or lies on a seam
     has_more_seams: bool = False
-    groups_divided: int = 0
-    still_linked: int = 0  # images that keep a proven link to another block
+    divides_groups: bool = False
+    is_separated: bool = True  # false under a fixed camera, where every block shares pixels with the others
 
     @property
     def on_seam(self) -> Subset:
@@ -64,7 +64,7 @@ def oversized(sizes: NDArray[np.intp], shares: NDArray[np.float64]) -> tuple[lis
 class Cutter:
     """`kind` is the way of cutting that was asked for. Unasked, the cheapest is taken, which may be none.
 
-    Unasked, a group is divided only if it is a run of frames or of overlaps, and only if that saves a lot.
+    A group is divided only if a cut was asked for.
     """
 
     def __init__(
@@ -122,7 +122,7 @@ class Cutter:
         cost = _COST_OF_IMBALANCE * plan.imbalance
         if cut:
             cost += cut.on_seam.sum() / np.count_nonzero(self.unit_of_image >= 0)
-            cost += _COST_OF_DIVIDING_GROUPS * bool(cut.groups_divided) + _COST_OF_MORE_SEAMS * cut.has_more_seams
+            cost += _COST_OF_MORE_SEAMS * cut.has_more_seams
             cost *= _DOUBT_OF_GRAPH if cut.kind == "graph" else 1
         return cost
 
@@ -136,9 +136,9 @@ class Cutter:
         kind = self.kind or ("frames" if self._has_frames else None)
         if kind is None:
             return None
-        cut = self._draft(kind, self._atoms(self._may_divide), self.rooms)
+        cut = self._draft(kind, self._atoms, self.rooms)
         found = self.graph.of_content.across(sides_of(cut.block), self.progress)
-        return replace(cut, still_linked=len(np.unique(found.a))) if cut.block.max() > 0 else None
+        return replace(cut, is_separated=not len(found)) if cut.block.max() > 0 else None
 
     def _drafts(self) -> Iterator[tuple[Cut, Cut]]:
         """Ways to cut, each before and after its known links are cleared. The search stops at one that is good."""
@@ -149,24 +149,18 @@ class Cutter:
         kinds: list[CutKind] = ["graph"]
         if self._has_frames:
             kinds = ["frames"] if self.in_time else ["frames", "graph"]
-        may_divide = (
-            [self._may_divide]
-            if self.kind or not self._may_divide.any()
-            else [~np.ones_like(self.is_inside), self._may_divide]
-        )
-        for atoms in map(self._atoms, may_divide):
-            for kind in [self.kind] if self.kind else kinds:
-                for rooms in (self.rooms, np.repeat(self.rooms / 2, 2), None):
-                    draft = self._evenest(kind, atoms, rooms)
-                    cleared = replace(draft, block=without_listed_links(draft.block, self._grains))
-                    if cleared.block.max() < 1:
-                        continue
-                    yield draft, cleared
-                    is_even = self.plan(cleared).imbalance < _EVEN
-                    if is_even and cleared.on_seam.sum() < _CHEAP * self.is_inside.sum():
-                        return
-                    if is_even:
-                        break
+        for kind in [self.kind] if self.kind else kinds:
+            for rooms in (self.rooms, np.repeat(self.rooms / 2, 2), None):
+                draft = self._evenest(kind, self._atoms, rooms)
+                cleared = replace(draft, block=without_listed_links(draft.block, self._grains))
+                if cleared.block.max() < 1:
+                    continue
+                yield draft, cleared
+                is_even = self.plan(cleared).imbalance < _EVEN
+                if is_even and cleared.on_seam.sum() < _CHEAP * self.is_inside.sum():
+                    return
+                if is_even:
+                    break
 
     def _evenest(self, kind: CutKind, atoms: Atoms, rooms: NDArray[np.float64] | None) -> Cut:
         """Classes change along a sequence, so the blocks' order matters. A graph is too slow to lay out again."""
@@ -207,7 +201,7 @@ class Cutter:
         if kind == "frames" and is_cut.any():  # numbers alone make a gap, even where they are no link
             is_earlier = np.arange(block.max() + 1) < block[:, None]
             block[(self.analysis.numbered.sides_linked(block, block.max() + 1) & is_earlier).any(axis=1)] = -1
-        groups = self.graph.of_metadata.divided_by(block)
+        groups = bool(self.graph.of_metadata.divided_by(block))
         return Cut(kind, np.where(is_cut, self.unit_of_image, -1).astype(np.int32), block, has_more_seams, groups)
 
     @cached_property
@@ -217,30 +211,17 @@ class Cutter:
         return is_numbered.sum() >= self.is_inside.sum() / 2 and len(np.unique(frames.slots[1][is_numbered])) > 1
 
     @cached_property
-    def _may_divide(self) -> Subset:
-        """The images of the groups that may be divided."""
-        group = self.graph.of_metadata.cluster_of_image
-        is_grouped = self.is_inside & (np.bincount(group)[group] > 1)
-        if self.kind:
-            return is_grouped
-        if self.analysis.hints.names_beings:
-            return np.zeros_like(is_grouped)
-        edges = self.graph.of_content.edges(is_grouped)
-        edges = edges.take(group[edges.a] == group[edges.b])
-        run = merged(np.arange(len(group), dtype=np.int32), edges.a, edges.b)
-        is_in_long_run = np.bincount(run)[run] > np.bincount(group)[group] / 4
-        return (
-            is_grouped
-            & (np.bincount(group, is_in_long_run & (np.bincount(run)[run] > 4)) > np.bincount(group) / 2)[group]
-        )
+    def _atoms(self) -> Atoms:
+        """What goes to one block."""
+        return self._grains if self.kind else self._joined(np.flatnonzero(self.is_inside))
 
     @cached_property
     def _grains(self) -> Atoms:
         """Copies of one image or frame, which are dropped together or not at all."""
-        return self._atoms(self.is_inside)
+        return self._joined(np.empty(0, np.intp))
 
-    def _atoms(self, may_divide: Subset) -> Atoms:
-        whole = np.flatnonzero(self.is_inside & ~may_divide)
+    def _joined(self, whole: Rows) -> Atoms:
+        """Copies, and the groups of these images."""
         first_of_group = whole[first_with_key(self.graph.of_metadata.cluster_of_image[whole])]
         atom = in_order(merged(self.graph.of_content.keyed.clusters(self.is_inside), whole, first_of_group), self.rank)
         edges, rows = self.graph.of_content.edges(self.is_inside), np.flatnonzero(self.is_inside)

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from sasp_core.codes import Code
 from sasp_core.fixes import Fix
-from sasp_core.notices import Code, Notice, RefusedError, Remedy
+from sasp_core.notices import Notice, RefusedError, Remedy
 from sasp_core.search.components import merged, sizes_of
 from sasp_core.search.vectors.forest import Forest
 from sasp_core.settings import Method
@@ -54,7 +55,7 @@ class Planner:
     method: Method = "sasp"
     gather: Gather | None = None
     gathers_at_one: bool = False  # scenes rest on similarity, which τ = 1 rules out; domains were asked for
-    largest_share: float | None = None  # that similarity may grow a cluster to; by default the smallest fold's
+    unjudged: "Planner | None" = None  # the same without the user's verdicts, whose folds are kept where they allow
 
     @property
     def columns(self) -> sparse.csr_array:
@@ -84,17 +85,28 @@ class Planner:
         if (count := int(clusters.max()) + 1) < len(shares):
             data = {"tau": tau, "count": count, "folds": len(shares)}
             raise RefusedError(Notice(Code.TAU_TOO_LOW, data, (Remedy(Fix.RAISE_TAU),)))
+        if method == "sasp" and (kept := self._as_unjudged(clusters, tau, is_automatic)):
+            return kept
         if method == "sasp" and tau == 1 and not (self.gathers_at_one or is_automatic):
             return self.proven
         if method == "sasp":
-            return self._following(clusters, self._folds_above(tau), moves=tau != self.choice.tau)
+            return self._after_anchor(clusters, self._folds_above(tau), moves=tau != self.choice.tau)
         totals = totals_by(clusters, self.columns, count)
         folds = at_random(count, shares, self.seed) if method == "random" else as_in_paper(totals, shares, self.seed)
         return Plan(clusters, folds, totals, shares)
 
-    def gathering(self, gather: Gather | None, *, at_one: bool) -> "Planner":
+    def _as_unjudged(self, clusters: NDArray[np.int32], tau: float, is_automatic: bool) -> Plan | None:
+        """A verdict moves only the clusters that it joins across folds, unless that would spoil the balance."""
+        if self.unjudged is None or self.unjudged.clusters_at(tau).max() + 1 < len(self.layout):
+            return None
+        before = self.unjudged.at(tau, is_automatic=is_automatic)
+        plan = self._following(clusters, before.fold_of_image, before.scene_of_image, moves=False)
+        is_sound = plan.fill.all() and plan.imbalance <= np.hypot(before.imbalance, 2 * WORSE_BY)
+        return replace(plan, whole_scenes=before.whole_scenes) if is_sound else None
+
+    def gathering(self, gather: Gather | None, *, at_one: bool, unjudged: "Planner | None") -> "Planner":
         """The same evidence, gathered in another way. τ does not depend on that, so it is not chosen again."""
-        other = replace(self, gather=gather, gathers_at_one=at_one)
+        other = replace(self, gather=gather, gathers_at_one=at_one, unjudged=unjudged)
         vars(other).update({name: getattr(self, name) for name in ("balanced", "proven", "choice", "_group_tau")})
         return other
 
@@ -123,21 +135,32 @@ class Planner:
         folds = known[auto]
         for step in (step for step in taus_down_to(tau) if tau < step < auto):
             if step not in known:
-                known[step] = self._following(self.clusters_at(step), folds).fold_of_image.astype(np.int8)
+                known[step] = self._after_anchor(self.clusters_at(step), folds).fold_of_image.astype(np.int8)
             folds = known[step]
         return folds
 
-    def _following(self, cluster_of_image: NDArray[np.int32], folds: NDArray[np.int8], *, moves: bool = True) -> Plan:
+    def _after_anchor(self, clusters: NDArray[np.int32], folds: NDArray[np.int8], *, moves: bool = True) -> Plan:
+        scenes = self.anchor.cluster_of_image if self.gather else None
+        return replace(self._following(clusters, folds, scenes, moves=moves), whole_scenes=self.anchor.whole_scenes)
+
+    def _following(
+        self,
+        cluster_of_image: NDArray[np.int32],
+        folds: NDArray[np.integer],
+        scenes: NDArray[np.int32] | None,
+        *,
+        moves: bool,
+    ) -> Plan:
         """Each cluster takes the fold that holds most of it. Then as little moves as balance needs."""
         shares, count = self.layout.shares, int(cluster_of_image.max()) + 1
-        rows = np.flatnonzero(cluster_of_image >= 0)
+        rows = np.flatnonzero((cluster_of_image >= 0) & (folds >= 0))
         cluster, earlier = cluster_of_image[rows].astype(np.int64), folds[rows]
         votes = np.bincount(cluster * len(shares) + earlier, minlength=count * len(shares))
         fold_of_cluster = votes.reshape(count, len(shares)).argmax(axis=1).astype(np.int32)
         piece_of_cluster = np.arange(count)
-        if self.gather:  # a cluster moves with a scene that it has in its fold
+        if scenes is not None:  # a cluster moves with a scene that it has in its fold
             agrees, scene = earlier == fold_of_cluster[cluster], np.full(count, len(cluster_of_image))
-            np.minimum.at(scene, cluster[agrees], self.anchor.cluster_of_image[rows[agrees]].astype(scene.dtype))
+            np.minimum.at(scene, cluster[agrees], scenes[rows[agrees]].astype(scene.dtype))
             pieces = np.unique(scene * len(shares) + fold_of_cluster, return_inverse=True)[1]
             piece_of_cluster = pieces if pieces.max() + 1 >= len(shares) else piece_of_cluster
         totals = totals_by(cluster_of_image, self.columns, count)
@@ -146,11 +169,13 @@ class Planner:
             fold_of_piece[piece_of_cluster] = fold_of_cluster
             of_pieces = totals_by(piece_of_cluster, totals, len(fold_of_piece))
             fold_of_cluster = rebalance(of_pieces, shares, fold_of_piece)[piece_of_cluster]
-        scenes = np.append(piece_of_cluster, -1).astype(np.int32)[cluster_of_image] if self.gather else None
+        scenes = np.append(piece_of_cluster, -1).astype(np.int32)[cluster_of_image] if scenes is not None else None
         return Plan(cluster_of_image, fold_of_cluster, totals, shares, scenes)
 
     @cached_property
     def choice(self) -> Choice:
+        if self.unjudged and self.clusters_at(self.unjudged.choice.tau, 1.0).max() + 1 >= len(self.layout):
+            return self.unjudged.choice
         return self._walk(lambda tau: self.clusters_at(tau, 1.0), LOWEST_AUTO_TAU)
 
     @cached_property
@@ -176,7 +201,7 @@ class Planner:
     def _harm(self, cluster_of_image: NDArray[np.int32], before: float | None) -> str | None:
         """`before` is the imbalance to compare with, if imbalance counts."""
         sizes = sizes_of(cluster_of_image)
-        target = (self.largest_share or self.layout.shares.min()) * sizes.sum()
+        target = self.layout.shares.min() * sizes.sum()
         has_grown = (cluster_of_image >= 0) & (sizes[cluster_of_image] > self.unit_sizes[self.unit_of_image])
         largest = sizes[cluster_of_image[has_grown]].max()
         if largest > target:

@@ -1,53 +1,57 @@
-"""What is settled before τ: the test set that is kept, the images that are dropped, any cut, and the hints."""
+"""What is settled before τ, in this order: the images that are set aside, any cut, and the hints."""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
-from sasp_core.fixes import Fix
+from sasp_core.codes import Code
 from sasp_core.links.analysis import Analysis
-from sasp_core.links.edges import Keys
 from sasp_core.links.graph import LinkGraph
-from sasp_core.notices import Code, Notice, RefusedError, Remedy
+from sasp_core.notices import Notice, RefusedError
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows, Subset
 from sasp_core.search.components import in_order, joined, merged, sizes_of
 from sasp_core.settings import Settings
 from sasp_core.splits.balance import balance_columns
-from sasp_core.splits.make.cut import Cut, Cutter, oversized
+from sasp_core.splits.make.cut import Cut, Cutter
 from sasp_core.splits.make.layout import Layout, layout_of
 from sasp_core.splits.make.plan import MIN_FILL, Plan, balanced
+from sasp_core.splits.make.shedding import RESPLIT, linked_to_test, with_hints
+from sasp_core.splits.rules import given_test
 from sasp_core.splits.store.record import Drop
 
-MAX_SHED = 0.10
-"""A test set that is linked to more than this share of the other images is beyond saving."""
-
-_RESPLIT = Remedy(Fix.RESPLIT, {"resplit": True})
 _FAIRLY_EVEN = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class GivenTest:
-    rows: Rows
-    description: str
-    seam: Subset | None = None  # if it was cut out of its groups, the images dropped to do so
+class ChosenTest:
+    """A test set to keep whatever it costs. The dataset's own is then left out."""
+
+    is_test: Subset
+    seam: Subset | None = None  # if it was cut out of larger clusters, the images dropped to do so
 
 
 @dataclass(eq=False)
 class Pool:
     """The images that are still to be placed, and the folds that they go to."""
 
-    analysis: Analysis
+    counts: sparse.csr_array  # labels per image and class
+    rank_of_image: Rows  # by content, so that no tie goes by name or position
+    group_of_image: NDArray[np.integer]
     graph: LinkGraph  # with the hints that are kept
     layout: Layout
-    is_free: Subset
-    is_test: Subset
-    labels: NDArray[np.integer]  # equal for images that must stay together
+    is_free: Subset = field(init=False)
+    is_test: Subset = field(init=False)
+    labels: NDArray[np.integer] = field(init=False)  # equal for images that must stay together
     cut: Cut | None = None
-    lost_test: dict[str, int] | None = None  # the counts that put the dataset's own test set beyond saving
     dropped: dict[Drop, int] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.labels = self.graph.cluster_of_image
+        self.is_free, self.is_test = np.ones(len(self.labels), bool), np.zeros(len(self.labels), bool)
 
     def drop(self, reason: Drop, which: Subset) -> None:
         if count := int(np.count_nonzero(which & self.is_free)):
@@ -60,84 +64,56 @@ class Pool:
 
     def numbered(self, label_of_image: NDArray[np.integer]) -> NDArray[np.int32]:
         """The free images' labels, numbered by content and never by name; -1 for other images."""
-        return in_order(np.where(self.is_free, label_of_image, -1), self.analysis.features.rank_of_image)
+        return in_order(np.where(self.is_free, label_of_image, -1), self.rank_of_image)
 
-    def plan(self, label_of_image: NDArray[np.integer], layout: Layout | None = None) -> Plan:
-        columns = balance_columns(self.analysis.dataset.counts, self.is_free)[0]
-        return balanced(self.numbered(label_of_image), columns, (layout or self.layout).shares)
-
-    @property
-    def largest_share(self) -> float | None:
-        """Nobody asked for a replacement test set, so its size must not stop other folds' clusters from growing."""
-        is_replaced = self.lost_test and "test" in self.layout.names
-        return float(self.layout.shares[:-1].min()) if is_replaced else None
+    def plan(self, label_of_image: NDArray[np.integer]) -> Plan:
+        columns = balance_columns(self.counts, self.is_free)[0]
+        return balanced(self.numbered(label_of_image), columns, self.layout.shares)
 
 
 def make_pool(
-    analysis: Analysis, settings: Settings, progress: Progress = silent, test: GivenTest | None = None
+    analysis: Analysis, settings: Settings, progress: Progress = silent, chosen: ChosenTest | None = None
 ) -> Pool:
-    """`test` names a test set to keep whatever it costs, in place of the dataset's own."""
-    dataset, layout, graph = analysis.dataset, layout_of(settings), analysis.graph
-    pool = Pool(analysis, graph, layout, dataset.is_decodable, np.zeros(len(dataset), bool), graph.cluster_of_image)
+    dataset, rank = analysis.dataset, analysis.features.rank_of_image
+    pool = Pool(dataset.counts, rank, analysis.groups.group_of_image, analysis.graph, layout_of(settings))
+    pool.is_free = dataset.is_decodable
     pool.drop(Drop.UNKNOWN_LABELS, ~dataset.usable)
-    # A hint that covers most of the dataset, as one field's coordinates do, must not cost the test set.
-    hinted = graph.adding(_up_to(hint, len(dataset) / 2) for hint in graph.hints)
-    if test is not None:
-        if test.seam is not None:
-            pool.drop(Drop.SEAM, test.seam)
-        _keep_test(pool, hinted if test.seam is None else graph.of_content, test.rows, progress, at_any_cost=True)
-    elif not settings.resplit and dataset.has_test_set:
-        _keep_test(pool, hinted, dataset.splits["test"], progress, at_any_cost=False)
-        if "test" in layout.names:
-            pool.notices.append(Notice(Code.TEST_SIZE_IGNORED, remedies=(_RESPLIT,)))
+    _set_aside(pool, given_test(dataset, settings), chosen, progress)
     if not pool.is_free.any():
-        raise RefusedError(Notice(Code.ONLY_TEST_IMAGES, remedies=(_RESPLIT,)))
-    if settings.method != "sasp":
-        return pool
-    is_unasked = bool(pool.lost_test) and "test" not in layout.names
-    if is_unasked:
-        whole = hinted.cluster_of_image
-        if not oversized(sizes_of(pool.numbered(whole)), layout.shares)[0] and not _fits(pool.plan(whole)):
-            pool.layout = layout  # the folds that were asked for need no cut, so none is made for a test set
-    _cut(pool, settings, progress)
-    if is_unasked and not _fits(pool.plan(pool.labels)):
-        pool.layout = layout
-    _keep_hints(pool)
+        raise RefusedError(Notice(Code.ONLY_TEST_IMAGES, remedies=(RESPLIT,)))
+    if settings.method == "sasp":
+        _cut(pool, analysis, settings, progress)
+        _keep_hints(pool)
     return pool
 
 
-def _fits(plan: Plan) -> bool:
-    """Is every fold filled, and the last, which is the test set, not far too large?"""
-    return bool(plan.fill.min() >= MIN_FILL and plan.fill[-1] <= 2 - MIN_FILL)
+def _set_aside(pool: Pool, is_given: Subset, chosen: ChosenTest | None, progress: Progress) -> None:
+    """Given test images that have no labels get no fold, but training is kept clear of them all the same."""
+    pool.is_test = pool.is_free & (chosen.is_test if chosen else is_given)
+    pool.is_free, graph = pool.is_free & ~pool.is_test, with_hints(pool.graph)
+    pool.drop(Drop.OWN_TEST, is_given)
+    if is_given.any():
+        pool.drop(Drop.LINKED_TO_TEST, linked_to_test(graph, is_given, pool.is_free, progress, RESPLIT))
+    if chosen and pool.is_test.any():
+        if chosen.seam is not None:
+            pool.drop(Drop.SEAM, chosen.seam)
+            graph = pool.graph.of_content
+        pool.drop(Drop.LINKED_TO_TEST, graph.linked_to(pool.is_test, pool.is_free, progress))
+    linked = pool.dropped.get(Drop.LINKED_TO_TEST, 0)
+    if pool.is_test.any():
+        pool.notices.append(Notice(Code.TEST_KEPT, {"test": int(pool.is_test.sum()), "linked": linked}))
+        if "test" in pool.layout.names and not chosen:
+            pool.notices.append(Notice(Code.TEST_SIZE_IGNORED, remedies=(RESPLIT,)))
+        pool.layout = pool.layout.without_test()
 
 
-def _up_to(hint: Keys, size: float) -> Keys:
-    keys = hint.key_of_image
-    return replace(hint, key_of_image=np.where(np.bincount(keys + 1)[keys + 1] <= size, keys, -1))
-
-
-def _keep_test(pool: Pool, graph: LinkGraph, test: Rows, progress: Progress, *, at_any_cost: bool) -> None:
-    is_test = np.zeros_like(pool.is_free)
-    is_test[test] = pool.is_free[test]
-    others = pool.is_free & ~is_test
-    most = np.inf if at_any_cost else MAX_SHED * others.sum()
-    linked = graph.linked_to(is_test, others, progress, enough=most)
-    counts = {"test": int(is_test.sum()), "others": int(others.sum()), "linked": int(linked.sum())}
-    if linked.sum() > most:
-        pool.layout, pool.lost_test = pool.layout.with_test(is_test.sum() / pool.is_free.sum()), counts
-        return
-    pool.layout, pool.is_test, pool.is_free = pool.layout.without_test(), is_test, others
-    pool.drop(Drop.LINKED_TO_TEST, linked)
-    pool.notices.append(Notice(Code.TEST_KEPT, counts))
-
-
-def _cut(pool: Pool, settings: Settings, progress: Progress) -> None:
+def _cut(pool: Pool, analysis: Analysis, settings: Settings, progress: Progress) -> None:
     proven = pool.numbered(pool.labels)
     if settings.allow_uneven and not settings.cut and proven.max() + 1 >= len(pool.layout):
         return
-    cameras = pool.analysis.camera_of_image  # each is kept whole, or cut into blocks in time
+    cameras = analysis.camera_of_image  # each is kept whole, or cut into blocks in time
     for labels in (joined(proven, cameras), proven) if cameras.max() >= 0 else (proven,):
-        cutter = Cutter(pool.analysis, labels, pool.layout.shares, settings.cut, progress, in_time=labels is not proven)
+        cutter = Cutter(analysis, labels, pool.layout.shares, settings.cut, progress, in_time=labels is not proven)
         cut = cutter.best()
         if labels is proven or settings.cut or cutter.plan(cut).imbalance <= pool.plan(proven).imbalance + _FAIRLY_EVEN:
             break  # or else the numbers do not follow time, but class, say
@@ -147,19 +123,15 @@ def _cut(pool: Pool, settings: Settings, progress: Progress) -> None:
         return
     pool.cut, pool.labels = cut, cut.with_blocks(labels)
     data = {
-        "images": np.count_nonzero(cut.family >= 0),
+        "images": int(np.count_nonzero(cut.family >= 0)),
         "blocks": len(np.unique(cut.block[cut.block >= 0])),
         "dropped": int(cut.on_seam.sum()),
         "share": float(cut.on_seam.mean()),
     }
     pool.drop(Drop.SEAM, cut.on_seam)
-    if proven.max() == 0:
+    if proven.max() == 0 and cut.is_separated:
         pool.notices.append(Notice(Code.ONE_SCENE_CUT))
     pool.notices.append(Notice(Code.CUT_BY_FRAMES if cut.kind == "frames" else Code.CUT_BY_LINKS, data))
-    if cut.groups_divided:
-        pool.notices.append(Notice(Code.GROUPS_DIVIDED, {"count": cut.groups_divided}))
-    if cut.still_linked:
-        pool.notices.append(Notice(Code.CUT_STILL_LINKED, {"count": cut.still_linked}))
 
 
 def _keep_hints(pool: Pool) -> None:
@@ -169,7 +141,7 @@ def _keep_hints(pool: Pool) -> None:
     if not len(everything.edges(pool.is_free)):
         return
     if pool.cut:
-        hints = everything.excusing(pool.cut.block).keys
+        hints = everything.undivided_by(pool.cut.block).keys
     least = min(MIN_FILL, pool.plan(labels).fill.min())
     offsets = np.arange(len(hints))[:, None] * len(labels)
     keys = np.array([hint.key_of_image for hint in hints], np.int64)

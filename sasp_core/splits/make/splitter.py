@@ -1,5 +1,6 @@
 """From an analysis to a split. The dashboard and the command line both go through `Splitter`."""
 
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -7,27 +8,28 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from sasp_core.errors import SplitError
 from sasp_core.links.analysis import Analysis
-from sasp_core.links.scenes import affinities
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import in_order
-from sasp_core.search.vectors.forest import Forest, no_forest
 from sasp_core.search.vectors.similarity import LOWEST_TAU
 from sasp_core.settings import Settings, Strictness
 from sasp_core.splits.make import advice
+from sasp_core.splits.make.account import Account
 from sasp_core.splits.make.baselines import at_random
-from sasp_core.splits.make.gathering import into_domains, into_scenes
+from sasp_core.splits.make.clustering import planner_for, scenes_of
+from sasp_core.splits.make.gathering import into_domains
 from sasp_core.splits.make.plan import Plan
 from sasp_core.splits.make.planner import Choice, Gather, Planner
 from sasp_core.splits.make.pool import Pool, make_pool
-from sasp_core.splits.make.recording import Account, record_split
 from sasp_core.splits.model import DROPPED, Partition
-from sasp_core.splits.store.manifest import Split
+from sasp_core.splits.rules import EXEMPT, PROMISED, WITHIN_CUT
+from sasp_core.splits.store.manifest import Draft, Split
 from sasp_core.splits.store.record import Caveat, CutRecord
 
 
 class Splitter:
-    """Slow to make; then `at` gives the split at any τ down to `lowest_tau` at once."""
+    """Slow to make; then `draft` gives the folds at any τ down to `lowest_tau` at once, and `at` verifies them."""
 
     def __init__(
         self, analysis: Analysis, settings: Settings, progress: Progress = silent, pool: Pool | None = None
@@ -36,18 +38,16 @@ class Splitter:
         self.pool = pool or make_pool(analysis, settings, progress)
         self.lowest_tau = LOWEST_TAU if settings.tau == "auto" else min(LOWEST_TAU, settings.tau)
         self.fold_names = (*self.pool.layout.names, *(["test"] if self.pool.is_test.any() else []))
-        units, images, means = self._links(progress)
-        self.planner = Planner(
-            analysis.dataset.counts,
-            self.pool.numbered(units),
-            images,
-            means,
-            self.pool.layout,
-            settings.seed,
-            settings.method,
-            self._gather(),
-            settings.strictness == "domains",
-            self.pool.largest_share,
+        self._unjudged: Splitter | None = None
+        if analysis.judged.verdicts and settings.method == "sasp" and pool is None:
+            with suppress(SplitError):  # only the verdicts may make these folds possible
+                self._unjudged = Splitter(analysis.without_verdicts(), settings, progress)
+        planner = planner_for(self.pool, settings, self.lowest_tau, progress)
+        self.planner: Planner = replace(
+            planner,
+            gather=self._gather(),
+            gathers_at_one=settings.strictness == "domains",
+            unjudged=self._unjudged.planner if self._unjudged else None,
         )
         self.plan_at = lru_cache(4)(self._plan_at)
         advice.check_possible(self.planner, analysis, settings)
@@ -58,36 +58,15 @@ class Splitter:
             return self
         other = copy(self)
         other.settings = self.settings.but(strictness=strictness)
-        other.planner = self.planner.gathering(other._gather(), at_one=strictness == "domains")
+        unjudged = self._unjudged.with_strictness(strictness).planner if self._unjudged else None
+        other.planner = self.planner.gathering(other._gather(), at_one=strictness == "domains", unjudged=unjudged)
         other.plan_at = lru_cache(4)(other._plan_at)
         return other
 
-    def _links(self, progress: Progress) -> tuple[NDArray[np.integer], Forest, Forest]:
-        """The indivisible units, the forest between images, and the forest between group means."""
-        pool, floor = self.pool, self.lowest_tau
-        similar = pool.graph.similar
-        if self.settings.method == "random":
-            return np.arange(len(pool.is_free)), no_forest(), no_forest()
-        if self.settings.method == "paper":
-            units = pool.numbered(pool.graph.of_metadata.cluster_of_image)
-            without_verdicts = replace(similar, denied=similar.denied[:0])
-            return units, without_verdicts.forest_of_means(floor, units), no_forest()
-        family = pool.cut.family if pool.cut else None
-        images = similar.forest(floor, pool.is_free, family, progress)
-        means = similar.forest_of_means(floor, pool.with_blocks(self.analysis.groups.group_of_image), family)
-        return pool.labels, images, means
-
     def _gather(self) -> Gather | None:
-        if self.settings.method != "sasp" or self.settings.strictness == "links":
-            return None
-        if self.settings.strictness == "domains":
+        if (self.settings.method, self.settings.strictness) == ("sasp", "domains"):
             return into_domains(self.analysis)
-        pool = self.pool
-        return into_scenes(
-            lambda: affinities(
-                pool.graph, pool.is_free, self.analysis.features.rank_of_image, pool.cut.family if pool.cut else None
-            )
-        )
+        return scenes_of(self.pool, self.settings)
 
     @property
     def choice(self) -> Choice:
@@ -113,35 +92,46 @@ class Splitter:
         fold_of_image[is_free] = at_random(int(is_free.sum()), self.pool.layout.shares, self.settings.seed)
         return self.partition(fold_of_image)
 
-    def at(self, tau: float | None = None) -> Split:
-        """The split at this τ; by default, at the settings' own. Below `lowest_tau` the forests are grown anew."""
+    def at(self, tau: float | None = None, progress: Progress = silent) -> Split:
+        """The split at this τ; by default, at the settings' own."""
+        return self._account(tau).verified(progress)
+
+    def draft(self, tau: float | None = None) -> Draft:
+        return self._account(tau).draft()
+
+    def _account(self, tau: float | None) -> Account:
+        """Below `lowest_tau` the forests are grown anew."""
         settings = self.settings if tau is None else self.settings.but(tau=tau)
         if settings.tau != "auto" and settings.tau < self.lowest_tau:
-            return Splitter(self.analysis, settings, pool=self.pool).at()
+            return Splitter(self.analysis, settings)._account(None)
         choice = self.choice if settings.tau == "auto" else Choice(settings.tau, "Set by the user.")
-        plan, pool, planner = self.plan_at(tau), self.pool, self.planner
-        others = self._other_clusters
-        cluster_of_image = np.where(others >= 0, others + len(plan.fold_of_cluster), plan.cluster_of_image)
+        plan, pool, planner, cut = self.plan_at(tau), self.pool, self.planner, self.pool.cut
+        others, is_cut = self._other_clusters, cut.family >= 0 if cut else np.zeros_like(pool.is_free)
         applies = {
             Caveat.KEPT_TEST: pool.is_test.any(),
-            Caveat.CUT: pool.cut is not None,
+            Caveat.CUT: cut is not None,
             Caveat.PAPER_METHOD: settings.method == "paper",
             Caveat.RANDOM_METHOD: settings.method == "random",
         }
-        partition = self.partition(plan.fold_of_image)
-        account = Account(
+        about_plan = advice.about_plan(plan, planner, self.analysis, settings, tau=choice.tau, was_cut=bool(cut))
+        return Account(
+            self.analysis,
+            settings,
+            self.partition(plan.fold_of_image),
+            np.where(others >= 0, others + len(plan.fold_of_cluster), plan.cluster_of_image),
+            np.append(pool.layout.shares, 0)[: len(self.fold_names)],
             choice,
-            [
-                *advice.about_lost_test(pool.lost_test, partition),
-                *pool.notices,
-                *advice.about_plan(plan, planner, self.analysis, settings, tau=choice.tau, was_cut=bool(pool.cut)),
-            ],
-            [caveat for caveat in applies if applies[caveat]],
-            pool.dropped,
-            planner.group_tau_at(choice.tau) if len(planner.means.a) else None,
-            CutRecord(kind=pool.cut.kind, divides_groups=bool(pool.cut.groups_divided)) if pool.cut else None,
+            notices=[*pool.notices, *about_plan],
+            caveats=[caveat for caveat in applies if applies[caveat]],
+            dropped=pool.dropped,
+            scope_of_image=np.select([pool.is_test, is_cut], [EXEMPT, WITHIN_CUT], PROMISED),
+            scene_of_image=plan.whole_scenes,
+            may_drop=pool.is_free & (settings.method == "sasp"),
+            is_inseparable=is_cut & bool(cut and not cut.is_separated),
+            group_tau=planner.group_tau_at(choice.tau) if len(planner.means.a) else None,
+            cut=CutRecord(kind=cut.kind, divides_groups=cut.divides_groups) if cut else None,
+            plan=plan,
         )
-        return record_split(self.analysis, settings, partition, cluster_of_image, plan, account)
 
     @cached_property
     def _other_clusters(self) -> NDArray[np.int32]:

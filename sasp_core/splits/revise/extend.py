@@ -1,89 +1,123 @@
 """Adding new images to one of our splits, without moving the old ones."""
 
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
+from sasp_core.codes import Code
 from sasp_core.errors import SplitError
 from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis, analyse
-from sasp_core.notices import Code, Notice, Remedy
+from sasp_core.notices import Notice, Remedy
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Subset
 from sasp_core.search.components import in_order, merged
-from sasp_core.splits.existing import Existing, verdicts_for
+from sasp_core.splits.make.account import Account
 from sasp_core.splits.make.layout import layout_if_named
 from sasp_core.splits.make.planner import Choice
-from sasp_core.splits.make.recording import Account
-from sasp_core.splits.model import DROPPED, Partition
+from sasp_core.splits.make.shedding import linked_to_test, with_hints
+from sasp_core.splits.model import DROPPED, Partition, frozen_folds
 from sasp_core.splits.revise.placing import Placer
-from sasp_core.splits.revise.revision import Revision, revised_split
+from sasp_core.splits.revise.revision import Revision
+from sasp_core.splits.rules import EXEMPT, WITHIN_CUT, given_test
 from sasp_core.splits.store.manifest import Split
 from sasp_core.splits.store.opening import Changes
 from sasp_core.splits.store.record import Caveat, Drop
+from sasp_core.splits.store.sealing import verdicts_for
+from sasp_core.splits.verify import too_similar
 
 
 def extend_split(old: Split, changes: Changes, device: str = "auto", progress: Progress = silent) -> Revision:
+    changes.refuse_edits()
     settings = old.settings.but(device=device)
     verdicts, about_verdicts = verdicts_for(old)
     analysis = analyse(old.dataset, settings, progress, verdicts)
-    images, names = analysis.dataset.images, old.partition.fold_names
-    is_new, fold_of_image = _what_stays(old, changes, analysis)
-    sizes = Partition(names, fold_of_image).sizes
-    if not sizes.all():
-        raise SplitError(f"No image of {names[sizes.argmin()]} is left in the dataset. Make a new split.")
+    dataset, is_new = analysis.dataset, changes.is_waiting & analysis.dataset.is_decodable
+    is_test = given_test(dataset, settings)
+    staying, shed = _what_stays(old, is_new, is_test, analysis, progress)
+    names, is_waiting = staying.fold_names, is_new & dataset.usable & ~staying.is_placed & ~shed
+    if not staying.sizes.all():
+        raise SplitError(f"No image of {names[staying.sizes.argmin()]} is left in the dataset. Make a new split.")
 
-    is_waiting = is_new & analysis.dataset.usable & (fold_of_image == DROPPED)
-    shares = _targets(old, sizes)
-    fold_of_image, family_of_image = Placer(analysis, old, fold_of_image, is_waiting, progress).place(shares)
-    after = Partition(names, fold_of_image)
+    kept = replace(old, partition=staying, scope_of_image=np.where(is_test, EXEMPT, old.scope_of_image))
+    scope, about_resaved = _exempting(changes.is_resaved, kept, analysis, progress)
+    placer, shares = Placer(analysis, replace(kept, scope_of_image=scope), is_waiting, progress), _targets(old, staying)
+    fold_of_image, family_of_image = placer.place(shares)
     clusters = np.where(is_new, old.cluster_of_image.max() + 1 + family_of_image, old.cluster_of_image)
-    clusters = _joined_within_folds(analysis, clusters, fold_of_image, is_waiting, old.tau)
-
-    bridges = [images[row] for row in np.flatnonzero(is_waiting & (fold_of_image == DROPPED))]
-    notices = [Notice(Code.EXTENDED, {"changes": changes.describe() or "no change"})]
+    bridges = [dataset.images[row] for row in np.flatnonzero(is_waiting & (fold_of_image == DROPPED))]
+    notices = [Notice(Code.EXTENDED, {"changes": changes.describe() or "no change"}), *about_resaved, *about_verdicts]
     if bridges:
         notices.append(Notice(Code.BRIDGES_DROPPED, {"images": bridges}))
-    divided = analysis.graph.of_metadata.divided_by(fold_of_image)
-    if divided and old.record.cut and old.record.cut.divides_groups:
-        notices.append(Notice(Code.GROUPS_DIVIDED, {"count": divided}))
-    account = Account(
+    caveats = [caveat for caveat in old.record.exceptions if caveat != Caveat.DIFFERENT_VERDICTS]
+    dropped = Counter(old.record.dropped) + Counter({Drop.BRIDGE: len(bridges), Drop.LINKED_TO_TEST: int(shed.sum())})
+    dropped[Drop.UNKNOWN_LABELS] = int((dataset.is_decodable & ~dataset.usable).sum())
+    split = Account(
+        analysis,
+        settings,
+        Partition(names, fold_of_image),
+        _joined_within_folds(analysis, clusters, fold_of_image, is_waiting, old.tau),
+        shares,
         Choice(old.tau, "As in the earlier split."),
-        [*notices, *about_verdicts, *_old_leaks(Existing.of(analysis, old), fold_of_image)],
-        [caveat for caveat in old.record.exceptions if caveat != Caveat.DIFFERENT_VERDICTS],
-        old.record.dropped | {Drop.BRIDGE: old.record.dropped.get(Drop.BRIDGE, 0) + len(bridges)},
+        notices,
+        caveats + [Caveat.KEPT_TEST] * bool((is_test & dataset.usable).any()),
+        dropped,
+        scope_of_image=np.where(placer.blocks.is_inside & (scope != EXEMPT), WITHIN_CUT, scope),
+        scene_of_image=np.where(is_new, -1, old.scene_of_image),
+        may_drop=(is_new | changes.is_resaved) & ~is_test,
+        is_inseparable=placer.blocks.is_inside & (not placer.blocks.is_separated),
         cut=old.record.cut,
+    ).verified(progress)
+    before, after = np.where(is_new, "new", old.partition.name_of_image), split.partition.name_of_image
+    return Revision(
+        split, [(dataset.images[row], str(before[row]), str(after[row])) for row in np.flatnonzero(before != after)]
     )
-    new_names = after.name_of_image
-    moves = [(images[row], "new", str(new_names[row])) for row in np.flatnonzero(is_new)]
-    return Revision(revised_split(analysis, settings, after, clusters, shares, account), moves)
 
 
-def _what_stays(old: Split, changes: Changes, analysis: Analysis) -> tuple[Subset, NDArray[np.int32]]:
-    """Which images are new, and the folds of those that are old or only renamed."""
-    dataset = analysis.dataset
-    new_names = {*changes.added, *changes.changed, *(problem.file for problem in old.record.undecodable)}
-    is_new = np.array([image in new_names for image in dataset.images]) & dataset.is_decodable
-    fold_of_image = np.where(dataset.is_decodable, old.partition.fold_of_image, DROPPED)
-    digests = analysis.features.sha256[is_new].astype(str)
-    fold_of_image[is_new] = [changes.fold_of_gone.get(digest, DROPPED) for digest in digests]
-    return is_new, fold_of_image
+def _what_stays(
+    old: Split, is_new: Subset, is_test: Subset, analysis: Analysis, progress: Progress
+) -> tuple[Partition, Subset]:
+    """The images whose folds are settled, and those dropped for a link to a test image that has just been given.
+
+    A changed image counts as new, but never leaves a frozen fold for training.
+    """
+    usable, before = analysis.dataset.usable, old.partition
+    is_frozen = before.images_in(frozen_folds(before.fold_names))
+    staying = before.without(~usable | (is_new & ~is_frozen)).with_test(is_test & usable)
+    has_arrived, shed = is_test & (is_new | ~before.is_test), np.zeros_like(is_test)
+    if has_arrived.any():
+        others = (staying.is_placed | (is_new & usable)) & ~staying.is_test
+        shed = linked_to_test(with_hints(analysis.graph), has_arrived, others, progress, Remedy(Fix.NEW_SPLIT))
+    return staying.without(shed), shed
 
 
-def _targets(old: Split, sizes: NDArray[np.intp]) -> NDArray[np.float64]:
-    """The shares that were asked for, or else those that the folds had; 0 for a test set, which is frozen."""
-    names, shares = old.partition.fold_names, sizes / sizes.sum()
+def _exempting(
+    is_resaved: Subset, kept: Split, analysis: Analysis, progress: Progress
+) -> tuple[NDArray[np.int32], list[Notice]]:
+    """How τ applies. Saving an image again shifts its embedding a little, which must not cost it its fold."""
+    is_exempt = np.zeros_like(is_resaved)
+    while True:
+        scope = np.where(is_exempt, EXEMPT, kept.scope_of_image)
+        rules = replace(kept.rules_under(analysis), scope_of_image=scope)
+        close = (
+            np.append(*too_similar(analysis.graph, kept.partition.fold_of_image, rules, progress))
+            if is_resaved.any()
+            else np.empty(0, np.intp)
+        )
+        if not is_resaved[close].any():
+            return scope, [Notice(Code.RESAVED, {"count": int(is_exempt.sum())})] * bool(is_exempt.any())
+        is_exempt[close] |= is_resaved[close]
+
+
+def _targets(old: Split, staying: Partition) -> NDArray[np.float64]:
+    """The shares that were asked for, or else those that the folds had; 0 for a frozen fold."""
+    names, shares = staying.fold_names, staying.sizes / staying.sizes.sum()
     if layout := layout_if_named(old.settings, names):
         if "test" in names:
             layout = layout.with_test(shares[names.index("test")])
         shares = layout.shares[[layout.names.index(name) for name in names]]
-    return np.where(np.array(names) == "test", 0.0, shares)
-
-
-def _old_leaks(existing: Existing, fold_of_image: NDArray[np.int32]) -> list[Notice]:
-    """Groups or verdicts that came after the split may link old images, which must not move."""
-    edges = existing.graph.edges(fold_of_image != DROPPED)
-    count = np.count_nonzero(fold_of_image[edges.a] != fold_of_image[edges.b])
-    return [Notice(Code.OLD_LEAKS, {"count": count}, (Remedy(Fix.REPAIR),))] if count else []
+    return np.where(frozen_folds(names), 0.0, shares)
 
 
 def _joined_within_folds(

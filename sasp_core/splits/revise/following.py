@@ -132,7 +132,7 @@ def scene_guide(
 
 def hint_guide(analysis: Analysis, open_folds: Folds, is_free: Subset, family: Rows) -> tuple[Folds, Rows]:
     """For each free image, the fold of the old images with its hint, or -1; and the families, joined by hints."""
-    hints = analysis.graph.likely.only(lambda kind: kind.strength is Strength.HINT).excusing(open_folds)
+    hints = analysis.graph.likely.only(lambda kind: kind.strength is Strength.HINT).undivided_by(open_folds)
     free = int(open_folds.max()) + 1
     found = hints.across(sides_of(np.where(is_free, free, open_folds)))
     found = found.take(is_free[found.a])

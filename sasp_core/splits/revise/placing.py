@@ -13,10 +13,10 @@ from sasp_core.rows import Rows, Subset
 from sasp_core.search.components import first_with_key, in_order, joined
 from sasp_core.splits.balance import balance_columns, totals_by
 from sasp_core.splits.make.assign import assign
-from sasp_core.splits.model import DROPPED
+from sasp_core.splits.model import DROPPED, frozen_folds
 from sasp_core.splits.revise.following import Folds, blocks_of, domain_guide, hint_guide, scene_guide
+from sasp_core.splits.rules import EXEMPT
 from sasp_core.splits.store.manifest import Split
-from sasp_core.splits.store.record import Caveat
 
 Linked = Callable[[int], Rows]
 
@@ -26,41 +26,30 @@ _FREE = -2  # linked to no fold, so it may go to any
 class Placer:
     """Links decide first. Then come a cut's blocks, hints, scenes or domains, and last the balance."""
 
-    def __init__(self, analysis: Analysis, old: Split, folds: Folds, is_waiting: Subset, progress: Progress) -> None:
-        self.analysis, self.old, self.folds, self.is_waiting, self.progress = analysis, old, folds, is_waiting, progress
+    def __init__(self, analysis: Analysis, old: Split, is_waiting: Subset, progress: Progress) -> None:
+        """`old` holds the images that stay."""
+        self.analysis, self.old, self.is_waiting, self.progress = analysis, old, is_waiting, progress
         names = old.partition.fold_names
         self.count = len(names)
-        self.kept_test = names.index("test") if "test" in names else None
-        # A test image that was edited is new, but must not pass into training.
-        self.is_for_test = old.partition.name_of_image == "test"
-        if Caveat.KEPT_TEST in old.record.exceptions:
-            self.is_for_test[analysis.dataset.splits.get("test", [])] = True
-        self.is_for_test &= is_waiting
-        self.blocks = blocks_of(analysis, old, self._open(folds), is_waiting & ~self.is_for_test, progress)
+        self.is_frozen = frozen_folds(names)
+        self.blocks = blocks_of(analysis, old, self._open(old.partition.fold_of_image), is_waiting, progress)
 
     def place(self, shares: NDArray[np.float64]) -> tuple[Folds, Rows]:
         """Every image's fold, and the family of linked new images that it belongs to, by a row of that family."""
-        folds, is_waiting = self._with_new_test_images(), self.is_waiting & ~self.is_for_test
+        folds, is_waiting = self.old.partition.fold_of_image, self.is_waiting
         touches = self._touches(folds, is_waiting, self.old.tau)
-        if self.kept_test is not None:
-            touches[touches[:, self.kept_test]] = True  # a link to a kept test set drops an image, as a bridge does
+        touches[touches[:, self.is_frozen].any(axis=1)] = (
+            True  # a frozen fold gains nothing, so such an image is dropped
+        )
         linked = self._linker(is_waiting & (touches.sum(axis=1) < 2))
         folds = np.where(is_waiting, _attach(touches, linked), folds)
         family = _families(folds, is_waiting & (folds != DROPPED), linked)
         folds, family = self._guided(folds, family)
-        return self._without_leaks(self._balanced(folds, family, shares)), family
+        return self._balanced(folds, family, shares), family
 
     def _open(self, folds: Folds) -> Folds:
-        """The folds that τ applies to; -1 for images in any other."""
-        return np.where((folds >= 0) & (folds != self.kept_test), folds, -1)
-
-    def _with_new_test_images(self) -> Folds:
-        """What is added to the dataset's own test set is never trained on."""
-        if self.kept_test is None or not self.is_for_test.any():
-            return self.folds
-        touches = self._touches(self.folds, self.is_for_test, 1.0)
-        is_leak = np.delete(touches, self.kept_test, axis=1).any(axis=1)
-        return np.where(self.is_for_test & ~is_leak, self.kept_test, self.folds)
+        """The folds that may gain images; -1 for images in any other."""
+        return np.where((folds >= 0) & ~self.is_frozen[folds.clip(0)], folds, -1)
 
     def _touches(self, folds: Folds, is_new: Subset, tau: float) -> NDArray[np.bool_]:
         """Per image and fold: is it new, and directly linked to an image there?"""
@@ -69,8 +58,8 @@ class Placer:
         proven = graph.across(sides_of(np.where(is_new, self.count, folds)), self.progress)
         proven = proven.take(is_new[proven.a] & self.blocks.binding(proven))
         touches[proven.a, proven.side_b] = True
-        is_open = self._open(folds) >= 0
-        for queries, targets in ((is_new & ~is_inside, is_open), (is_new & is_inside, is_open & ~is_inside)):
+        applies = (folds >= 0) & (self.old.scope_of_image != EXEMPT)
+        for queries, targets in ((is_new & ~is_inside, applies), (is_new & is_inside, applies & ~is_inside)):
             new, old = graph.similar.to_other_sides(tau, folds, targets, queries, self.progress)
             touches[new, folds[old]] = True
         return touches
@@ -111,18 +100,6 @@ class Placer:
         is_guided = is_free & (votes.sum(axis=1)[family] > 0)
         return np.where(is_guided, votes.argmax(axis=1)[family], folds).astype(np.int32), family
 
-    def _without_leaks(self, folds: Folds) -> Folds:
-        """A crowded cluster's links are not all listed, so the folds that have grown are searched again."""
-        is_new = self.is_waiting
-        while is_new.any():
-            found = self.analysis.graph.of_content.across(sides_of(folds), self.progress)
-            found = found.take(self.blocks.binding(found))
-            later = np.where(is_new[found.b] & (~is_new[found.a] | (found.b > found.a)), found.b, found.a)
-            if not is_new[later].any():
-                break
-            folds[later[is_new[later]]] = DROPPED
-        return folds
-
     def _balanced(self, folds: Folds, family: Rows, shares: NDArray[np.float64]) -> Folds:
         """Free families go where the balance needs them."""
         is_free = folds == _FREE
@@ -130,7 +107,7 @@ class Placer:
             return folds
         part_of_image = np.full(len(folds), -1)
         part_of_image[is_free] = np.unique(family[is_free], return_inverse=True)[1]
-        open_folds = np.array([fold for fold in range(self.count) if fold != self.kept_test], np.int32)
+        open_folds = np.flatnonzero(~self.is_frozen).astype(np.int32)
         columns = balance_columns(self.analysis.dataset.counts, is_free | (self._open(folds) >= 0))[0]
         loads = totals_by(folds, columns, self.count).toarray()[open_folds]
         parts = totals_by(part_of_image, columns, part_of_image.max() + 1)

@@ -3,76 +3,83 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.dataset.structure.fold_table import Listed
+from sasp_core.codes import Code
 from sasp_core.errors import SplitError
 from sasp_core.fixes import Fix
 from sasp_core.links.edges import sides_of
-from sasp_core.notices import Code, Notice
+from sasp_core.links.graph import LinkGraph
+from sasp_core.notices import Notice, Remedy
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Subset
 from sasp_core.search.components import components, merged
-from sasp_core.settings import Settings
-from sasp_core.splits.existing import Existing, partition_of
+from sasp_core.splits.existing import Existing
+from sasp_core.splits.make.account import Account
 from sasp_core.splits.make.layout import layout_if_named, settings_of_shape
 from sasp_core.splits.make.plan import MIN_FILL
 from sasp_core.splits.make.planner import Choice
-from sasp_core.splits.make.pool import MAX_SHED
-from sasp_core.splits.make.recording import Account
-from sasp_core.splits.model import DROPPED, Partition
-from sasp_core.splits.revise.revision import Revision, revised_split
+from sasp_core.splits.make.shedding import linked_to_test
+from sasp_core.splits.model import DROPPED, Partition, frozen_folds
+from sasp_core.splits.revise.adopting import left_out, without_promise
+from sasp_core.splits.revise.revision import Revision
 from sasp_core.splits.store.record import Caveat, Drop
+from sasp_core.splits.verify import too_similar
 
 
 def repair_existing(existing: Existing, *, move_test: bool = False, progress: Progress = silent) -> Revision:
-    """Test images stay test images unless `move_test`; the images linked to them are dropped instead."""
-    dataset, listed = existing.analysis.dataset, existing.listed
-    before = partition_of(listed, len(dataset))
-    is_listed, is_test = before.fold_of_image != DROPPED, np.zeros(len(dataset), bool)
-    is_test[before.rows("test")] = not move_test
-    others = is_listed & ~is_test
-    shed = existing.graph.linked_to(is_test, others, progress)
-    if shed.sum() > MAX_SHED * others.sum():
-        raise SplitError(
-            f"The test set is beyond saving: {shed.sum():,} of the {others.sum():,} other images have a proven link "
-            "to it.",
-            Fix.MOVE_TEST,
-            Fix.NEW_SPLIT,
-        )
-    clusters, fold_of_image = _mended(existing, others & ~shed, progress)
-    after = Partition(listed.fold_names, np.where(is_test, before.fold_of_image, fold_of_image))
+    """Frozen folds, such as test, keep their images unless `move_test`. What is linked to them is dropped instead."""
+    analysis, given, dataset = existing.analysis, existing.given, existing.analysis.dataset
+    is_given_test = existing.rules.is_test & (not move_test)
+    listed = given.partition.with_test(is_given_test).among(dataset.usable)
+    if not move_test:
+        is_given_test |= given.partition.is_test & dataset.is_decodable
+    is_frozen = frozen_folds(listed.fold_names) & (not move_test)
+    is_kept = listed.images_in(is_frozen)
+    shed = _shed(analysis.graph, listed, is_frozen, is_given_test, progress)
+    clusters, fold_of_image = _mended(existing, listed, listed.is_placed & ~is_kept & ~shed, progress)
+    after = Partition(listed.fold_names, np.where(is_kept & ~shed, listed.fold_of_image, fold_of_image))
     _check_sizes(after, listed, existing.settings.allow_uneven)
 
-    has_moved = after.fold_of_image[listed.row] != listed.fold
-    moves, new_names = zip(listed.row[has_moved], listed.fold[has_moved], strict=True), after.name_of_image
-    changes = [(dataset.images[row], listed.fold_names[fold], str(new_names[row])) for row, fold in moves]
-    cut = (
-        existing.ours.record.cut
-        if existing.ours and existing.settings.group_source == existing.ours.settings.group_source
-        else None
-    )
-    applies = {Caveat.KEPT_TEST: is_test.any(), Caveat.CUT: cut is not None}
+    (rows, folds), new_names = given.partition.sides, after.name_of_image
+    moves = zip(rows, np.array(given.partition.fold_names)[folds].tolist(), new_names[rows].tolist(), strict=True)
+    changes = [(dataset.images[row], old, new) for row, old, new in moves if old != new]
+    cut = given.ours.record.cut if given.ours else None
+    cut = cut.model_copy(update={"divides_groups": False}) if cut else None
+    applies = {Caveat.KEPT_TEST: is_kept.any(), Caveat.CUT: cut is not None}
+    settings = without_promise(existing.settings, after, dataset)
+    if not (given.ours and layout_if_named(settings, listed.fold_names)):
+        settings = settings.but(**settings_of_shape(listed.size_of_fold))
     account = Account(
+        analysis,
+        settings,
+        after,
+        clusters,
+        np.where(is_frozen, 0.0, listed.sizes),
         Choice(1.0, "A mended split follows proven links only."),
-        [Notice(Code.MENDED, {"count": len(changes)}), *listed.notices],
+        [
+            Notice(Code.MENDED, {"count": len(changes)}),
+            *(one for one in given.notices if one.code is not Code.FOLDS_EDITED),
+        ],
         [caveat for caveat in applies if applies[caveat]],
-        {Drop.LINKED_TO_TEST: int(shed.sum()), Drop.UNLISTED: int((dataset.is_decodable & ~is_listed).sum())},
+        {Drop.LINKED_TO_TEST: int(shed.sum()), **left_out(listed, dataset)},
         cut=cut,
     )
-    is_kept = (np.array(listed.fold_names) == "test") & is_test.any()
-    shares = np.where(is_kept, 0.0, listed.sizes)
-    return Revision(revised_split(existing.analysis, _settings(existing), after, clusters, shares, account), changes)
+    return Revision(account.verified(progress), changes)
 
 
-def _settings(existing: Existing) -> Settings:
-    """What the mended split records: the shape that it has, and no similarity."""
-    listed, settings = existing.listed, existing.settings
-    settings = settings.but(tau=1.0, method="sasp", cut=None)
-    if existing.ours and layout_if_named(settings, listed.fold_names):
-        return settings
-    return settings.but(**settings_of_shape(dict(zip(listed.fold_names, listed.sizes.tolist(), strict=True))))
+def _shed(
+    graph: LinkGraph, listed: Partition, is_frozen: NDArray[np.bool_], is_test: Subset, progress: Progress
+) -> Subset:
+    """The images that are linked to the test set, and then to each other frozen fold in turn."""
+    others, shed = listed.is_placed, np.zeros_like(is_test)
+    for is_kept in (is_test, *(listed.fold_of_image == fold for fold in np.flatnonzero(is_frozen))):
+        if (is_kept & ~shed).any() and (is_kept is is_test or (is_kept & others).any()):
+            others = others & ~is_kept
+            remedies = Remedy(Fix.MOVE_TEST), Remedy(Fix.NEW_SPLIT)
+            shed |= linked_to_test(graph, is_kept & ~shed, others & ~shed, progress, *remedies)
+    return shed
 
 
-def _check_sizes(after: Partition, listed: Listed, allow_uneven: bool) -> None:
+def _check_sizes(after: Partition, listed: Partition, allow_uneven: bool) -> None:
     fill = after.sizes / listed.sizes
     worst = fill.argmin()
     if fill[worst] > 0 and (fill[worst] >= MIN_FILL or allow_uneven):
@@ -85,18 +92,22 @@ def _check_sizes(after: Partition, listed: Listed, allow_uneven: bool) -> None:
     )
 
 
-def _mended(existing: Existing, is_free: Subset, progress: Progress) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+def _mended(
+    existing: Existing, listed: Partition, is_free: Subset, progress: Progress
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """Each image's cluster and fold. Only free images link, since a chain through a dropped one leaks nothing."""
-    edges, listed = existing.graph.edges(is_free), existing.listed
-    clusters, is_vote = components(len(is_free), edges.a, edges.b), is_free[listed.row]
+    graph, rules, (rows, folds) = existing.analysis.graph, existing.rules, listed.sides
+    edges, is_vote = graph.edges(is_free), is_free[rows]
+    clusters = components(len(is_free), edges.a, edges.b)
     while True:
         votes = np.zeros((clusters.max() + 1, len(listed.fold_names)))
-        np.add.at(votes, (clusters[listed.row[is_vote]], listed.fold[is_vote]), 1)
+        np.add.at(votes, (clusters[rows[is_vote]], folds[is_vote]), 1)
         fold_of_image = _by_majority(votes)[clusters]
-        left = existing.graph.across(sides_of(fold_of_image), progress)
-        if not len(left):
+        left = graph.across(sides_of(fold_of_image), progress)
+        a, b = map(np.append, (left.a, left.b), too_similar(graph, fold_of_image, rules, progress))
+        if not len(a):
             return clusters, fold_of_image
-        clusters = merged(clusters, left.a, left.b)
+        clusters = merged(clusters, a, b)
 
 
 def _by_majority(votes: NDArray[np.float64]) -> NDArray[np.int32]:

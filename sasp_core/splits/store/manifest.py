@@ -1,5 +1,6 @@
 """A finished split, and its two files: folds.csv and split.json."""
 
+import base64
 import json
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,12 +10,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sasp_core.codes import Code, Level
 from sasp_core.dataset.model import Dataset
+from sasp_core.links.analysis import Analysis
 from sasp_core.notices import Notice
 from sasp_core.rows import Rows
 from sasp_core.settings import Settings
 from sasp_core.splits.model import Partition
-from sasp_core.splits.store.record import SplitRecord
+from sasp_core.splits.rules import Rules, given_test, promised_tau
+from sasp_core.splits.status import Status, at_level
+from sasp_core.splits.store.locating import relative_paths
+from sasp_core.splits.store.record import Caveat, DraftRecord, SplitRecord
 from sasp_core.storage.cache import digest
 from sasp_core.storage.files import SPLIT_VERSION
 from sasp_core.storage.ledger import ResultKind
@@ -29,19 +35,21 @@ SPLIT = ResultKind("split", "split.json", "folds.csv", signs=("format_version", 
 COLUMNS = ("image", "fold", "cluster", "sha256")
 
 
+ROW = np.dtype([("fold", "i1"), ("scope", "i1"), ("scene", ">i4"), ("fingerprint", ">u8")])
+"""What split.json packs for each row of folds.csv."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Split:
+class Draft:
+    """Folds that have not been verified, as the slider shows them. They cannot be saved."""
+
     dataset: Dataset
-    sha256: NDArray[np.bytes_]
     partition: Partition
     cluster_of_image: NDArray[np.int32]  # -1 for an image that the split does not list
+    scope_of_image: NDArray[np.int32]  # as in `Rules`
+    scene_of_image: NDArray[np.int32]
     settings: Settings
-    record: SplitRecord
-    notices: tuple[Notice, ...] = ()  # of a split just made; a stored one has their words in its record
-
-    def __repr__(self) -> str:
-        sizes = few((f"{name} {size:,}" for name, size in self.partition.size_of_fold.items()), 6)
-        return f"<Split at τ = {self.tau:g}: {sizes}; imbalance {self.imbalance:.1%}>"
+    record: DraftRecord
 
     @property
     def tau(self) -> float:
@@ -50,6 +58,44 @@ class Split:
     @property
     def imbalance(self) -> float:
         return self.record.imbalance
+
+    def rows_of_cluster(self, cluster: int) -> Rows:
+        return np.flatnonzero(self.cluster_of_image == cluster)
+
+    def rules_under(self, analysis: Analysis) -> Rules:
+        """τ means nothing under another model's embeddings."""
+        tau = self.tau if analysis.features.model_key == self.record.model_key else 1.0
+        is_test = given_test(analysis.dataset, self.settings)
+        return Rules(is_test, promised_tau(self.settings, tau), self.scope_of_image, self.scene_of_image)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Split(Draft):
+    record: SplitRecord
+    sha256: NDArray[np.bytes_]
+    fingerprints: NDArray[np.uint64]
+    verified_as: str  # a digest of all that its findings rest on
+
+    def __repr__(self) -> str:
+        sizes = few((f"{name} {size:,}" for name, size in self.partition.size_of_fold.items()), 6)
+        return f"<Split at τ = {self.tau:g}: {sizes}; imbalance {self.imbalance:.1%}>"
+
+    @property
+    def status(self) -> Status:
+        return self.record.status
+
+    @property
+    def notices(self) -> list[Notice]:
+        return [*self.record.findings, *self.record.notices]
+
+    @property
+    def unasked_leaks(self) -> list[Notice]:
+        """A baseline's method and given folds leak on request, and so do the groups that `cut` divides."""
+        if self.settings.method != "sasp" or Caveat.GIVEN in self.record.exceptions:
+            return []
+        is_asked = self.settings.cut and self.record.cut and self.record.cut.divides_groups
+        leaks = at_level(self.record.findings, Level.LEAK)
+        return [one for one in leaks if not (is_asked and one.code is Code.GROUPS_DIVIDED)]
 
     @property
     def warnings(self) -> list[str]:
@@ -90,34 +136,42 @@ class Split:
             self.partition.fold_of_image.astype(np.int32),
         )
 
-    def rows_of_cluster(self, cluster: int) -> Rows:
-        return np.flatnonzero(self.cluster_of_image == cluster)
-
     def command(self, out: str = "split") -> str:
         return shell_command(["sasp", "split", self.dataset.root, "--out", out, *self.settings.flags()])
 
-    def files(self) -> dict[str, bytes]:
-        """The same data and settings give the same bytes."""
+    def files(self, folder: Path | None = None) -> dict[str, bytes]:
+        """The same data and settings give the same bytes. With their `folder`, paths relative to it are added."""
         rows = self.listed_rows
         images = [self.dataset.images[row] for row in rows]
         columns = (self.partition.name_of_image, self.cluster_of_image, self.sha256.astype(str))
         table = as_csv(COLUMNS, zip(images, *(column[rows].tolist() for column in columns), strict=True))
-        text = json.dumps(self.document, indent=2, ensure_ascii=False) + "\n"
+        document = self.document | {
+            "relative": relative_paths(self.dataset.root, self.settings, folder) if folder else {},
+            "verified_as": self.verified_as,
+            "label_checksums": self.dataset.label_checksums[rows].astype(">u4").tobytes().hex(),
+            "rows": base64.b64encode(self.packed.tobytes()).decode(),
+        }
+        text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
         return {"folds.csv": table.encode(), "split.json": text.encode()}
 
     @property
+    def packed(self) -> NDArray[np.void]:
+        columns = (self.partition.fold_of_image, self.scope_of_image, self.scene_of_image, self.fingerprints)
+        return np.rec.fromarrays(columns, dtype=ROW)[self.listed_rows]
+
+    @property
     def document(self) -> dict[str, Any]:
-        """The content of split.json."""
+        """The part of split.json that is meant to be read."""
         return {
             "format_version": SPLIT_VERSION,
+            "status": self.status,
             **self.record.model_dump(mode="json"),
             "folds": self.partition.size_of_fold,
             "dataset": str(self.dataset.root),
             "settings": self.settings.to_json(),
-            "label_checksums": self.dataset.label_checksums[self.listed_rows].astype(">u4").tobytes().hex(),
         }
 
     def write(self, out: str | Path, *, overwrite: bool = False) -> Path:
         with writing(out, SPLIT, dataset=self.dataset.root, overwrite=overwrite) as output:
-            output.add(self.files())
+            output.add(self.files(output.folder))
         return output.folder

@@ -1,16 +1,43 @@
-"""The dataset of a split from 0.1.0, which knew no masks, fewer formats and only a few names for the class column."""
+"""Splits of earlier versions. 0.1.0 knew no masks, fewer formats and only a few names for the class column."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
+from sasp_core.codes import Code
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import DatasetError
 from sasp_core.links.analysis import Source, as_dataset
+from sasp_core.notices import Notice
 from sasp_core.settings import Settings
+from sasp_core.splits.store.record import Caveat
 
 _BOXES = ("visdrone", "yolo", "coco", "voc", "csv")
+
+
+class _Said(BaseModel):
+    warnings: list[str]
+    notes: list[str]
+
+
+def migrated(document: dict[str, Any]) -> dict[str, Any]:
+    """An earlier split.json with the fields of today's. It has no findings until it is verified."""
+    version, settings = document["format_version"], document.get("settings")
+    if version < 2:  # it knew neither scenes nor hints, and any cut could divide groups
+        document = document | {"scenes": None, "cut": None}
+    if version < 2 and isinstance(settings, dict):
+        if Caveat.CUT in (document.get("exceptions") or ()):
+            document["cut"] = {"kind": settings.get("cut") or "graph", "divides_groups": True}
+        document["settings"] = settings | {"hints": False, "links_only": not settings.get("whole_domains")}
+    if version < 3:  # it stored words, not codes
+        said = _Said.model_validate(document)
+        notices = [Notice(Code.EARLIER_WARNING, {"warning": warning}) for warning in said.warnings]
+        notices += [Notice(Code.EARLIER_NOTE, {"note": note}) for note in said.notes]
+        document = document | {"notices": notices, "findings": [], "relative": {}, "verified_as": "", "rows": ""}
+    return document
 
 
 def as_first_read(source: Source, settings: Settings, checksum_of_image: Mapping[str, int]) -> Settings:

@@ -1,94 +1,59 @@
 """Opening a split, and laying it over its dataset as that is now."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from numpy.typing import NDArray
 
+from sasp_core.codes import Code
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.tables.names import ImageIndex
-from sasp_core.dataset.tables.table import read_table
 from sasp_core.errors import SaspError
 from sasp_core.features.hashing import hash_files
 from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Source, as_dataset
+from sasp_core.notices import Notice, Remedy
 from sasp_core.paths import user_path
+from sasp_core.progress import Progress, silent
+from sasp_core.rows import Subset
 from sasp_core.settings import Settings
 from sasp_core.splits.model import DROPPED, Partition
-from sasp_core.splits.store.manifest import COLUMNS, SPLIT, Split
+from sasp_core.splits.rules import PROMISED
+from sasp_core.splits.store.identity import identify
+from sasp_core.splits.store.locating import located
+from sasp_core.splits.store.manifest import SPLIT, Split
 from sasp_core.splits.store.migrations import as_checksums_of_today, as_first_read, without_unparsed
+from sasp_core.splits.store.reading import Document, Entry, read_entries
 from sasp_core.splits.store.record import Caveat, SplitRecord
+from sasp_core.splits.store.sealing import checked
 from sasp_core.storage.files import SPLIT_VERSION, DamagedError, read_stored
 from sasp_core.storage.results import recover
-from sasp_core.storage.tables import escaped
 from sasp_core.words import few
-
-# A default in place of one of these would quietly change what is read, or what counts as a leak.
-_NEEDED_SETTINGS = ("format", "images", "labels", "embedder", "embeddings", "groups", "group_column", "group_pattern")
-
-
-def _settings(stored: Any) -> Settings:
-    if not isinstance(stored, dict):
-        raise ValueError("they are not a mapping")
-    if missing := [name for name in _NEEDED_SETTINGS if name not in stored]:
-        raise ValueError(f"they lack {few(missing)}")
-    return Settings.among(stored)
-
-
-class _Document(SplitRecord):
-    """All of split.json."""
-
-    folds: dict[str, int] = Field(min_length=2)
-    dataset: str
-    settings: Annotated[Settings, BeforeValidator(_settings)]
-    label_checksums: str = Field(pattern="^([0-9a-f]{8})*$")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _migrated(cls, document: Any) -> Any:
-        """Version 1 knew neither scenes nor hints, and any cut could divide groups."""
-        settings = document.get("settings")
-        if document["format_version"] > 1:
-            return document
-        if not isinstance(settings, dict):
-            return document | {"scenes": None, "cut": None}  # so that the error names the settings
-        was_cut = Caveat.CUT in (document.get("exceptions") or ())
-        return document | {
-            "scenes": None,
-            "cut": {"kind": settings.get("cut") or "graph", "divides_groups": True} if was_cut else None,
-            "settings": settings | {"hints": False, "links_only": not settings.get("whole_domains")},
-        }
-
-
-class _Entry(NamedTuple):
-    image: str
-    fold: int
-    cluster: int
-    sha256: str
 
 
 @dataclass(frozen=True, eq=False)
 class Changes:
-    """How a dataset differs from when its split was made. Images that the split dropped are not watched."""
+    """How a dataset differs from when its split was made. Of the images that it dropped, only names are watched."""
 
-    missing: list[str] = field(default_factory=list)
-    changed: list[str] = field(default_factory=list)
-    relabelled: list[str] = field(default_factory=list)
-    added: list[str] = field(default_factory=list)
-    fold_of_gone: dict[str, int] = field(default_factory=dict)  # by digest, as a missing image may only be renamed
+    images: dict[str, list[str]]  # by what happened to them
+    is_waiting: Subset  # new or changed; or dropped, and since given other labels
+    is_resaved: Subset
+    is_in_order: bool  # the old images, whatever they are called now
+    edits: Sequence[str] = ()  # to folds.csv
 
     def describe(self) -> str:
-        kinds = {
-            "missing": self.missing,
-            "changed": self.changed,
-            "with other labels": self.relabelled,
-            "new": self.added,
-        }
-        return "; ".join(f"{len(names):,} {kind}: {few(names, 10)}" for kind, names in kinds.items() if names)
+        return "; ".join(f"{len(names):,} {kind}: {few(names, 10)}" for kind, names in self.images.items() if names)
+
+    @property
+    def findings(self) -> list[Notice]:
+        edited = Notice(Code.FOLDS_EDITED, {"edits": list(self.edits)}, (Remedy(Fix.UNDO_EDIT), Remedy(Fix.REPAIR)))
+        changed = Notice(Code.DATASET_CHANGED, {"changes": self.describe()}, (Remedy(Fix.EXTEND),))
+        return [edited] * bool(self.edits) + [changed] * bool(self.describe())
+
+    def refuse_edits(self) -> None:
+        if self.edits:
+            raise SaspError(self.findings[0].statement, Fix.UNDO_EDIT, Fix.REPAIR)
 
 
 def split_folder(path: str | Path) -> Path:
@@ -101,9 +66,18 @@ def is_ours(path: str | Path) -> bool:
     return user_path(path).is_dir() or (split_folder(path) / SPLIT.marker).exists()
 
 
-def read_split(path: str | Path, dataset: Source | None = None) -> Split:
-    """A stored split, refused if its dataset has changed since. `dataset` says where a moved one is now."""
+def read_split(path: str | Path, dataset: Source | None = None, *, progress: Progress = silent) -> Split:
+    """A stored split, verified. It is refused if it was edited, or if its dataset has changed since.
+
+    `dataset` says where a moved one is now.
+    """
+    return checked(unchanged_split(path, dataset), progress)
+
+
+def unchanged_split(path: str | Path, dataset: Source | None = None) -> Split:
+    """With the findings that it was stored with."""
     split, changes = open_split(path, dataset)
+    changes.refuse_edits()
     if description := changes.describe():
         raise SaspError(
             f"{split.dataset.root} has changed since this split was made. Images: {description}.",
@@ -115,89 +89,98 @@ def read_split(path: str | Path, dataset: Source | None = None) -> Split:
 
 def open_split(source: Split | str | Path, dataset: Source | None = None) -> tuple[Split, Changes]:
     """A split, stored or at hand, over the dataset as it is now. New images have the fold `dropped`."""
-    if isinstance(source, Split):
-        rows = source.listed_rows
-        dataset = as_dataset(source.dataset.root if dataset is None else dataset, source.settings)
-        columns = (source.partition.fold_of_image, source.cluster_of_image, source.sha256.astype(str))
-        images = [source.dataset.images[row] for row in rows]
-        entries = list(map(_Entry, images, *(column[rows].tolist() for column in columns)))
-        checksums = source.dataset.label_checksums[rows].tolist()
-        return _laid_over(dataset, entries, checksums, source.partition.fold_names, source.settings, source.record)
-    folder = split_folder(source)
+    if not isinstance(source, Split):
+        return _open_stored(split_folder(source), dataset)
+    rows, names = source.listed_rows, source.partition.fold_names
+    dataset = as_dataset(source.dataset.root if dataset is None else dataset, source.settings)
+    columns = (source.partition.fold_of_image, source.cluster_of_image, source.sha256.astype(str))
+    images = [source.dataset.images[row] for row in rows]
+    entries = list(map(Entry, images, *(column[rows].tolist() for column in columns)))
+    checksums = source.dataset.label_checksums[rows].tolist()
+    split, changes = _laid_over(dataset, entries, checksums, source.packed, names, source.settings, source.record)
+    return replace(split, verified_as=source.verified_as), changes
+
+
+def _open_stored(folder: Path, source: Source | None) -> tuple[Split, Changes]:
     recover(folder, SPLIT)
     if missing := [name for name in SPLIT.files if not (folder / name).is_file()]:
         raise SaspError(f"{folder} is not a split: it has no {' and no '.join(missing)}.", Fix.NEW_SPLIT)
-    stored = read_stored(folder / SPLIT.marker, _Document, newest=SPLIT_VERSION)
-    if dataset is None and not Path(stored.dataset).is_dir():
+    stored, table = read_stored(folder / SPLIT.marker, Document, newest=SPLIT_VERSION), folder / "folds.csv"
+    named = None if source is None else source.root if isinstance(source, Dataset) else user_path(source)
+    root, settings = located(folder, Path(stored.dataset), stored.settings, stored.relative, named)
+    if source is None and not root.is_dir():
         raise SaspError(f"The dataset is no longer at {stored.dataset}.", Fix.NAME_DATASET)
-    dataset, settings = stored.dataset if dataset is None else dataset, stored.settings
-    checksums = np.frombuffer(bytes.fromhex(stored.label_checksums), ">u4").tolist()
-    is_earlier = "masks" not in settings.given
-    if is_earlier and not isinstance(dataset, Dataset):
-        listed = _read_entries(folder / "folds.csv", (), tuple(stored.folds))
-        placed = {one.image: checksum for one, checksum in zip(listed, checksums, strict=False) if one.fold != DROPPED}
-        settings = as_first_read(dataset, settings, placed)
-    dataset = as_dataset(dataset, settings)
-    entries = _read_entries(folder / "folds.csv", dataset.images, tuple(stored.folds))
+    checksums, names = np.frombuffer(bytes.fromhex(stored.label_checksums), ">u4").tolist(), tuple(stored.folds)
+    is_first = "masks" not in stored.settings.given
+    if is_first and not isinstance(source, Dataset):
+        listed = zip(read_entries(table, (), names), checksums, strict=False)
+        settings = as_first_read(root, settings, {one.image: check for one, check in listed if one.fold != DROPPED})
+    dataset = as_dataset(root if source is None else source, settings)
+    entries = read_entries(table, dataset.images, names)
     if len(entries) != len(checksums):
-        cause = f"it has {len(entries):,} images, but split.json was made for {len(checksums):,}"
-        raise DamagedError(folder / "folds.csv", cause)
-    if is_earlier:
+        raise DamagedError(table, f"it has {len(entries):,} images, but split.json was made for {len(checksums):,}")
+    if is_first:
         checksums = as_checksums_of_today(dataset, [entry.image for entry in entries], checksums)
-    return _laid_over(dataset, entries, checksums, tuple(stored.folds), settings, SplitRecord(**dict(stored)))
+    if stored.format_version < 3 and _ignored_test(stored, entries, dataset):
+        settings = settings.but(resplit=True)
+    record = SplitRecord(**dict(stored))
+    split, changes = _laid_over(dataset, entries, checksums, stored.packed(entries), names, settings, record)
+    return replace(split, verified_as=stored.verified_as), replace(changes, edits=stored.edits(entries))
+
+
+def _ignored_test(stored: Document, entries: Sequence[Entry], dataset: Dataset) -> bool:
+    """Before version 3, a split could replace the dataset's test set, or follow a table, and not record that."""
+    if Caveat.KEPT_TEST in stored.exceptions and stored.tau < 1:
+        return False
+    names, tests = list(stored.folds), {dataset.images[row] for row in np.flatnonzero(dataset.is_test)}
+    return any(one.image in tests and one.fold != DROPPED and names[one.fold] != "test" for one in entries)
 
 
 def _laid_over(
     dataset: Dataset,
-    entries: list[_Entry],
+    entries: list[Entry],
     label_checksums: list[int],
+    packed: NDArray[np.void],
     fold_names: tuple[str, ...],
     settings: Settings,
     record: SplitRecord,
 ) -> tuple[Split, Changes]:
-    dataset = without_unparsed(dataset, [entry.image for entry in entries])
+    names = [one.image for one in entries]
+    dataset = without_unparsed(dataset, names)
     digests = hash_files(dataset.paths)
-    fold_of_image, cluster_of_image = np.full((2, len(dataset)), DROPPED, np.int32)
-    changes = Changes()
-    for entry, checksum in zip(entries, label_checksums, strict=True):
-        row = dataset.row_of_image.get(entry.image)
-        if row is not None:
-            fold_of_image[row], cluster_of_image[row] = entry.fold, entry.cluster
-        if entry.fold == DROPPED:
-            continue
-        if row is None:
-            changes.missing.append(entry.image)
-            changes.fold_of_gone[entry.sha256] = entry.fold
-        elif entry.sha256 != digests[row]:
-            changes.changed.append(entry.image)
-        elif checksum != dataset.label_checksums[row]:
-            changes.relabelled.append(entry.image)
-    known = {entry.image for entry in entries} | {problem.file for problem in record.undecodable}
-    changes.added.extend(image for image in dataset.images if image not in known)
-    partition = Partition(fold_names, fold_of_image)
-    return Split(dataset, np.array(digests, "S64"), partition, cluster_of_image, settings, record), changes
+    known = identify(dataset, digests, names, [one.sha256 for one in entries], packed["fingerprint"].astype(np.uint64))
+    entry = known.entry_of_image
 
+    def column(values: Sequence[int] | NDArray[np.integer], of_new: int) -> NDArray[np.int32]:
+        return np.append(values, of_new).astype(np.int32)[entry]
 
-def _read_entries(path: Path, images: Sequence[str], fold_names: tuple[str, ...]) -> list[_Entry]:
-    """In the order in which they were written, even if a spreadsheet has sorted them."""
-    index, known = ImageIndex(images), set(images)
-    table = read_table(path, index)
-    fold_at, cluster_at, sha256_at = map(table.column, COLUMNS[1:])
-    if fold_at is None or cluster_at is None or sha256_at is None:
-        raise DamagedError(path, f"it needs the columns {', '.join(COLUMNS)}, and has {', '.join(table.headers)}")
-    number_of_fold = {name.casefold(): at for at, name in enumerate(fold_names)} | {"dropped": DROPPED}
-    number_of_fold |= {escaped(name): at for name, at in number_of_fold.items()}
-    entries = []
-    for (line, image, fold), cells in zip(table.pairs(fold_at), table.rows, strict=True):
-        if fold.casefold() not in number_of_fold or not re.fullmatch(r"-?\d{1,9}", cells[cluster_at]):
-            raise DamagedError(path, f"line {line} needs one of {', '.join(number_of_fold)}, and a cluster number")
-        name = image if image in known else _as_listed(image, images, index)
-        entries.append(_Entry(name, number_of_fold[fold.casefold()], int(cells[cluster_at]), cells[sha256_at].lower()))
-    return sorted(entries, key=lambda entry: entry.image)
+    def named(which: Subset) -> list[str]:
+        return [dataset.images[row] for row in np.flatnonzero(which)]
 
-
-def _as_listed(image: str, images: Sequence[str], index: ImageIndex) -> str:
-    """The dataset's spelling of the same path. A namesake in another folder is not the same image."""
-    row = index.find(image)
-    bare = image.replace("\\", "/").removeprefix("./").casefold()
-    return images[row] if row is not None and images[row].casefold()[2:] == bare else image
+    partition = Partition(fold_names, column([one.fold for one in entries], DROPPED))
+    is_old, is_placed, failed = entry >= 0, partition.is_placed, {problem.file for problem in record.undecodable}
+    is_renamed = np.array([at >= 0 and names[at] != name for at, name in zip(entry, dataset.images, strict=True)])
+    is_relabelled = is_old & ~known.is_changed & (np.append(label_checksums, 0)[entry] != dataset.label_checksums)
+    gone = np.setdiff1d(np.arange(len(entries)), entry)
+    images = {
+        "missing": [names[at] for at in gone if entries[at].fold != DROPPED],
+        "changed": named(known.is_changed & is_placed),
+        "saved again": named(known.is_resaved & (is_placed | is_renamed)),
+        "renamed": named(is_renamed & ~known.is_resaved),
+        "with other labels": named(is_relabelled & is_placed),
+        "new": [name for name in named(~is_old) if name not in failed],
+    }
+    split = Split(
+        dataset,
+        partition,
+        column([one.cluster for one in entries], -1),
+        column(packed["scope"], PROMISED),
+        column(packed["scene"], -1),
+        settings,
+        record,
+        np.array(digests, "S64"),
+        np.append(packed["fingerprint"], np.uint64(0))[entry],
+        verified_as="",
+    )
+    is_waiting = ~is_old | known.is_changed | (is_relabelled & ~is_placed)
+    return split, Changes(images, is_waiting, known.is_resaved, bool((np.diff(entry[is_old]) > 0).all()))

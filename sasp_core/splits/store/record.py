@@ -1,13 +1,26 @@
 """What split.json says about a split."""
 
 from enum import StrEnum
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    SerializerFunctionWrapHandler,
+    computed_field,
+    model_serializer,
+)
 
+from sasp_core.codes import Code, Level
 from sasp_core.dataset.model import Problem
+from sasp_core.fixes import Fix
 from sasp_core.links.verdicts import StoredVerdict
+from sasp_core.notices import Notice, Remedy, texts
 from sasp_core.settings import CutKind
+from sasp_core.splits.status import Status, at_level, status_of
 
 
 class Caveat(StrEnum):
@@ -30,6 +43,29 @@ class Drop(StrEnum):
     SEAM = "on the seam of a cut"
     UNLISTED = "not in the earlier split"
     BRIDGE = "new, and linked to two folds or a kept test set"
+    OWN_TEST = "of the dataset's own test set"
+    STILL_LINKED = "still linked to another fold"
+    UNSOUGHT = "that may be tiles of larger ones"
+
+
+def _notice(stored: Any) -> Notice:
+    if isinstance(stored, Notice):
+        return stored
+    try:
+        remedies = tuple(Remedy(Fix(fix), dict(settings)) for fix, settings in stored["remedies"].items())
+        notice = Notice(Code[stored["code"].upper()], dict(stored["data"]), remedies)
+        str(notice)
+    except (LookupError, TypeError, AttributeError) as error:
+        raise ValueError("it is no notice") from error
+    return notice
+
+
+def as_json(notice: Notice) -> dict[str, Any]:
+    remedies = {remedy.fix.value: remedy.settings for remedy in notice.remedies}
+    return {"code": notice.code.name.lower(), "data": notice.data, "remedies": remedies}
+
+
+_Notice = Annotated[Notice, PlainValidator(_notice), PlainSerializer(as_json)]
 
 
 class SearchRecord(BaseModel):
@@ -52,7 +88,7 @@ class CutRecord(BaseModel):
     divides_groups: bool
 
 
-class SplitRecord(BaseModel):
+class DraftRecord(BaseModel):
     """The fields are stored in this order."""
 
     model_config = ConfigDict(frozen=True)
@@ -66,8 +102,6 @@ class SplitRecord(BaseModel):
     imbalance: float
     imbalance_floor: float
     imbalance_floor_cluster: int | None = None  # the cluster most to blame for the floor
-    warnings: list[str]
-    notes: list[str]
     exceptions: list[Caveat]
     cut: CutRecord | None
     dropped: dict[Drop, int]
@@ -75,3 +109,30 @@ class SplitRecord(BaseModel):
     model_key: str
     verdicts: list[StoredVerdict]
     undecodable: list[Problem]
+    notices: list[_Notice]  # how the folds were made
+
+
+class SplitRecord(DraftRecord):
+    """With the verifier's findings. The status and the words follow from codes and data, and are never read back."""
+
+    findings: list[_Notice]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def status(self) -> Status:
+        return status_of(self.findings)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def warnings(self) -> list[str]:
+        return texts(one for one in (*self.findings, *self.notices) if one.is_warning)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def notes(self) -> list[str]:
+        return texts(at_level((*self.notices, *self.findings), Level.NOTE))
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def not_checked(self) -> list[str]:
+        return texts(at_level(self.findings, Level.GAP))

@@ -17,8 +17,8 @@ from ultralytics.data.build import InfiniteDataLoader, build_dataloader, seed_wo
 from ultralytics.models.yolo.classify import ClassificationTrainer
 from ultralytics.models.yolo.detect import DetectionTrainer
 
+from sasp_core.codes import Code
 from sasp_core.errors import SaspError, StoppedError
-from sasp_core.notices import Code
 from sasp_core.training.backends.ultralytics import corrections
 from sasp_core.training.backends.ultralytics.sampling import Sampler, Tracked
 from sasp_core.training.backends.ultralytics.validators import Classifications, Detections

@@ -1,0 +1,108 @@
+"""An audit in words: its status, what was found, what was looked for, and what was not."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from sasp_core.codes import Code, Level
+from sasp_core.dataset.model import Dataset
+from sasp_core.fixes import IN_TERMINAL, Fix
+from sasp_core.links.analysis import Analysis
+from sasp_core.links.edges import Strength
+from sasp_core.notices import Notice
+from sasp_core.splits.existing import Existing
+from sasp_core.splits.leaks import Leaks
+from sasp_core.splits.status import TITLES, Status, at_level, faults, status_of
+from sasp_core.words import few
+
+Summary = Mapping[str, Any]
+
+
+def heading(status: Status, existing: Existing) -> str:
+    dataset, given = existing.analysis.dataset, existing.given
+    subject = given.name if dataset.roots else f"{dataset.root.name}, {given.name}"
+    dropped = ", ".join(f"{count:,} {reason}" for reason, count in given.dropped.items())
+    return f"{TITLES[status]}: {subject}." + f" Images left out of it: {dropped}." * bool(dropped)
+
+
+def lines(existing: Existing, findings: Sequence[Notice], summary: Summary, leaked: Leaks) -> list[str]:
+    """The gravest first. `leaked` has one link for each image that leaks into training."""
+    analysis, status = existing.analysis, status_of(findings)
+    grave = [one for one in at_level(findings, Level.LEAK) if one.code is not Code.LINKS_CROSS]
+    grave += at_level(findings, Level.LIKELY)
+    said = [one.statement for one in grave]
+    if summary["stale"]:
+        said.append("The split is stale: it does not describe the dataset as it is now.")
+    said += [one.statement for one in at_level(findings, Level.INCOMPLETE)]
+    about_leaks = _about_leaks(analysis, summary, leaked)
+    said = about_leaks + said if len(leaked) else said + about_leaks
+    is_likely = any(one.code is Code.MANY_LIKELY for one in faults(findings))
+    said += [*_about_suspicions(analysis, summary, with_hints=not is_likely), _about_lookalikes(summary)]
+    return said + _about_search(analysis) if status is Status.NONE_FOUND else said
+
+
+def not_checked(findings: Sequence[Notice], dataset: Dataset, words: Mapping[Fix, str] = IN_TERMINAL) -> list[str]:
+    return [
+        *(one.worded(words) for one in at_level(findings, Level.GAP)),
+        *[f"Whatever was left out by problems in reading the dataset ({len(dataset.problems):,})."]
+        * bool(dataset.problems),
+        "Whether a pretrained model has already seen these images, and whether the labels are right.",
+        "How like these images the ones in the field are. The ladder can check that.",
+    ]
+
+
+def _about_leaks(analysis: Analysis, summary: Summary, leaked: Leaks) -> list[str]:
+    names, held_out = list(summary["folds"]), summary["held_out"]
+    said = [f"None of the {held_out:,} held-out images has a proven link to training."]
+    if len(leaked):
+        counts = np.bincount(leaked.side_a, minlength=len(names))
+        where = few((f"{count:,} in {name}" for name, count in zip(names, counts, strict=True) if count), 10)
+        kinds = leaked.by_kind(analysis.graph.kinds)
+        how = ", ".join(f"{kind.phrase} ({count:,})" for kind, count in kinds.items() if count)
+        target = "train" if "train" in names else "the folds that train for them"
+        said = [
+            f"{len(leaked):,} of {held_out:,} held-out images leak into training.",
+            f"That is {where}. What links them to {target}: {how}.",
+        ]
+    if others := summary["leaks"] - len(leaked):
+        opening, verb = "Another" if len(leaked) else "But", "is" if others == 1 else "are"
+        said.append(f"{opening} {others:,} {verb} linked only to other held-out images, as val to test.")
+    return said
+
+
+def _about_suspicions(analysis: Analysis, summary: Summary, *, with_hints: bool) -> list[str]:
+    found = {kind: count for kind in analysis.graph.kinds if (count := summary["likely"].get(kind.name))}
+    hints = {kind: count for kind, count in found.items() if kind.strength is Strength.HINT}
+    said = []
+    if hints and with_hints:
+        how = ", ".join(f"{kind.phrase} ({count:,})" for kind, count in hints.items())
+        said.append(f"{sum(hints.values()):,} probably leak, although no pixels prove it: {how}.")
+    if backdrops := sum(found.values()) - sum(hints.values()):
+        said.append(f"{backdrops:,} share only a backdrop with training, which is no leak.")
+    return said
+
+
+def _about_lookalikes(summary: Summary) -> str:
+    cutoff = summary["cutoff"]
+    if summary["cutoff_says_nothing"]:
+        return (
+            f"The cosine cut-off of {cutoff:g} says nothing about this dataset: nearly every image passes it "
+            f"with many others ({summary['above_cutoff']:,} held-out images do), so no split could avoid that."
+        )
+    if count := summary["lookalikes"]:
+        return f"{count:,} other images are lookalikes: a cosine above {cutoff:g} to training data, but no proof."
+    subject = "No other image" if summary["leaks_into_training"] else "No image"
+    return f"{subject} has a cosine above {cutoff:g} to training data."
+
+
+def _about_search(analysis: Analysis) -> list[str]:
+    groups = len(analysis.groups.names)
+    sought = {
+        "copies": True,
+        "shared pixels": analysis.features.options.overlap,
+        "neighbouring frames, and what names, columns and EXIF tags show": analysis.uses_hints,
+        f"any of {groups:,} groups on both sides": groups,
+    }
+    said = [f"Looked for: {'; '.join(what for what, applies in sought.items() if applies)}."]
+    return said if groups else [*said, "Patients, sites and videos could not be checked, as no ids are known."]

@@ -1,0 +1,211 @@
+"""All that users can be told, each with a code, its words, and how much it weighs."""
+
+from enum import Enum, auto
+
+
+class Level(Enum):
+    NOTE = auto()
+    GAP = auto()  # something that was not checked
+    WARNING = auto()
+    INCOMPLETE = auto()
+    LIKELY = auto()
+    LEAK = auto()
+
+
+class Code(Enum):
+    """Each with the facts that it states, as a format for the notice's data. Splits store these names."""
+
+    @property
+    def level(self) -> Level:
+        return _LEVEL_OF.get(self, Level.NOTE)
+
+    # Folds that cannot be made
+    ONE_GROUP = (
+        "There is one independent scene: all {images:,} images are held together by one group, and 1 cluster cannot "
+        "fill {folds} folds."
+    )
+    ONE_SCENE = (
+        "There is one independent scene: all {images:,} images are held together by links, too closely "
+        "for a cut to part them, and 1 cluster cannot fill {folds} folds."
+    )
+    TOO_FEW_IMAGES = "{count} images cannot fill {folds} folds."
+    TOO_FEW_GROUPS = "{count} groups cannot fill {folds} folds."
+    TOO_FEW_CLUSTERS = "{count} clusters cannot fill {folds} folds."
+    CLUSTER_TOO_LARGE = (
+        "Proven links hold {largest:,} of {images:,} images in one cluster, which leaves {fold} at {fill:.0%} of its "
+        "size."
+    )
+    TAU_TOO_LOW = (
+        "At τ = {tau:g}, similarity chains the images together: {count} cluster{count:s} cannot fill {folds} folds."
+    )
+    TEST_TOO_COSTLY = (
+        "{linked:,} or more of your {others:,} training images are linked to the test set of {test:,}, so keeping it "
+        "would drop over half of them."
+    )
+    ONLY_TEST_IMAGES = "No image is left outside the test set."
+
+    # Where a split falls short
+    LOPSIDED = "The folds are lopsided, from {smallest:,} to {largest:,} images: the largest cluster holds {cluster:,}."
+    DOMAINS_UNEVEN = (
+        "Domains differ in size, so the folds that keep them whole hold {smallest:,} to {largest:,} images."
+    )
+    CLASSES_MISSING = "Some folds cannot score some classes: {folds_of_class:gaps}."
+    ONE_SCENE_CUT = (
+        "There is one independent scene: every image is linked to the others. Its blocks share no link, but scores "
+        "will hold for this scene only."
+    )
+    EARLIER_WARNING = "{warning}"  # as a split before version 3 stored it
+
+    # What the verifier finds
+    LINKS_CROSS = (
+        "{count:,} image{count:s} in held-out folds {count:have} a proven link to another fold: {kinds:counts}."
+    )
+    GROUPS_DIVIDED = "The folds divide {count:,} group{count:s}, so scores say less about new groups: {groups:few10}."
+    TEST_NOT_KEPT = "{images:count} of the dataset's own test images are in other folds: {images:few10}."
+    TAU_BROKEN = (
+        "This split promises no similarity above τ = {tau:g} between folds, and {images:count} images break that: "
+        "{images:few5}."
+    )
+    MANY_LIKELY = "{count:,} of {held_out:,} held-out images probably belong with training images: {kinds:counts}."
+    HINTS_PARTED = "The folds part {count:,} images that probably belong together: {kinds:few5}."
+    SEQUENCE_PARTED = (
+        "The file names show frames in sequence, and {share:.0%} of the images ({count:,}) have a frame at most {gap} "
+        "away in another fold. Pixels cannot prove every such link."
+    )
+    SCENES_DIVIDED = "To balance the folds, {count:,} of {scenes:,} scenes {count:are} divided, with {images:,} images."
+    SCENES_TOO_LARGE = (
+        "{count:,} of {scenes:,} scenes {count:are} divided, with {images:,} images: the largest, of {largest:,}, fits "
+        "no fold. Views of one thing lie on both sides, so scores may be too high. Fewer folds would keep more whole."
+    )
+    MANY_UNCHECKED = "{count:,} of {images:,} images could not be checked."
+    GROUPS_UNMATCHED = "The table of groups does not fit the dataset, and {count:,} images have no group. {cause}"
+    NO_EVIDENCE = "This split could not be checked again. {cause}"
+    FOLDS_EDITED = "folds.csv was edited after the split was made: {edits:few10}."
+
+    # What the verifier could not check
+    NO_IDS = "No patient, site or video ids are known, so it could not be checked whether one lies on both sides."
+    HINTS_OFF = "Hints are switched off, so what names, columns and EXIF tags show was not checked."
+    UNREAD = "{images:count} of the split's images could not be found or read, and were not checked: {images:few3}."
+    TAU_UNCHECKED = "The search was approximate, so the promise about τ was not checked exactly. An audit checks it."
+
+    # What names, columns, EXIF and pixels showed
+    HINTS_FOUND = "Found and used as links: {found:few9}."
+    SHARED_BACKDROP = (
+        "{count:,} of {images:,} images share a backdrop with others, as under a fixed camera or on one template. That "
+        "is no proof of a leak, but scores may not carry over to another backdrop."
+    )
+    TILES_NOT_SOUGHT = (
+        "{images:count} small images may be tiles of larger ones, and were not looked for in {large:,} of those, which "
+        "would take too long. Leave them out of the split to be sure: {images:few5}."
+    )
+
+    # How a split was made
+    TEST_KEPT = (
+        "The test set of {test:,} images is kept, so τ does not apply to it; {linked:,} images that are linked to it "
+        "are dropped."
+    )
+    TEST_SIZE_IGNORED = "The test share that was asked for does not apply: it follows the dataset's own test set."
+    NOTHING_CUT = "No cluster had to be cut."
+    CUT_BY_FRAMES = (
+        "{images:,} linked images are cut by frame number into {blocks} blocks, between which τ does not apply; "
+        "{dropped:,} images at the seams are dropped ({share:.1%})."
+    )
+    CUT_BY_LINKS = (
+        "{images:,} linked images are cut where their links are thinnest into {blocks} blocks, between which τ does "
+        "not apply; {dropped:,} images at the seams are dropped ({share:.1%})."
+    )
+    APPROXIMATE = (
+        "The search is approximate ({index}). It finds {recall:.2%} of {recall_pairs:,} sampled pairs above τ."
+    )
+    APPROXIMATE_UNMEASURED = (
+        "The search is approximate ({index}). No sampled pair lies above τ, so its recall is unknown."
+    )
+    EARLIER_NOTE = "{note}"
+    RESAVED = "{count:,} images were saved again and keep their folds. τ no longer applies to them."
+    MENDED = "Mended from an earlier split: {count:,} images moved or dropped."
+    EXTENDED = "Extended from an earlier split. Images: {changes}."
+    BRIDGES_DROPPED = "{images:count} new images are dropped, as they link two folds or the test set: {images:few20}."
+
+    # What did not match
+    STRAY_ROWS = "{count:,} rows of {table} match no image: {rows:few3}."
+    NO_GROUP = "{images:count} of {total:,} images are in no group: {images:few5}."
+    NO_FOLD = "{images:count} images are in no fold of {table}: {images:few5}."
+    DATASET_CHANGED = "The dataset has changed since the split. Images: {changes}."
+
+    # What an audit counted
+    TWO_DATASETS = (
+        "The first dataset is called test here, and the other train. Frame numbers and columns do not link one to the "
+        "other, as two datasets may share them by chance."
+    )
+    OVERLAP_OFF = "Pixel overlap is switched off, so images that share only a part are not found."
+    VERDICTS_APPLIED = (
+        "Verdicts were applied: {same:,} “same” and {different:,} “different”. Pairs judged different that lie in "
+        "two folds, and so are not counted as leaks: {parted:,}."
+    )
+    VERDICTS_LAPSED = "Verdicts that this split carries but that no longer stand, and are not applied: {count:,}."
+
+    # The ladder
+    LADDER_SAMPLED = "Each rung is scored on a sample of {count:,} held-out images, against all of its training data."
+    LADDER_RESPLIT = "Most training images are linked to the dataset's test set, so these splits draw on it too."
+    RUNGS_HOLD_OUT_CLASSES = "These are left out, as they would hold out whole classes: {names:few9}."
+    RUNGS_LEFT_OUT = "These have no rung, as there is room for only the finest few: {names:few9}."
+
+    # Exports and training
+    NO_VALIDATION = "This split has no validation images, which Ultralytics needs."
+    IMAGES_LINKED = "Images are links to the originals."
+    IMAGES_CONVERTED = "{count:,} images were written as upright 8-bit RGB, as trainers need them."
+    SHAPES_LOST = "Polygons, rotated boxes and keypoints are kept only in a {format} export."
+    COPIES_LEFT_OUT = (
+        "{count:,} further copies of held-out images are left out of val and test; export.json lists them."
+    )
+    BANDS_LOST = "{count:,} images have further bands, which YOLO cannot read. An export in another format keeps them."
+    DIFFICULT_LISTED = "YOLO cannot mark the {count:,} difficult boxes, so export.json lists them."
+    FILES_KEPT = "SASP did not write these, so they are still there: {names:few5}."
+    NO_SECOND_PHASE = "There is no second phase in which new weights could apply, so CDRO equals plain training here."
+    GROUPS_DIFFER = (
+        "The groups differ by more than noise, so CDRO has something to act on. Their difficulties run from "
+        "{low:.0%} to {high:.0%}: {group} has {own:.0%}, against a mean of {mean:.0%}."
+    )
+    GROUPS_ALIKE = (
+        "The groups' difficulties run from {low:.0%} to {high:.0%}, which noise can explain. "
+        "Unless they drift apart, CDRO will change nothing here."
+    )
+    GROUPS_ALIKE_PAPER = (
+        "The groups' difficulties run from {low:.0%} to {high:.0%}, which noise can explain. "
+        "CDRO has nothing to gain here, and a fixed η follows that noise."
+    )
+    GROUPS_UNLEARNT = "The model has learnt too little to tell whether the groups differ. CDRO waits for that."
+
+
+_CODES = {
+    Level.LEAK: (Code.LINKS_CROSS, Code.GROUPS_DIVIDED, Code.TEST_NOT_KEPT, Code.TAU_BROKEN),
+    Level.LIKELY: (Code.MANY_LIKELY,),
+    Level.INCOMPLETE: (
+        Code.DATASET_CHANGED,
+        Code.FOLDS_EDITED,
+        Code.NO_FOLD,
+        Code.MANY_UNCHECKED,
+        Code.GROUPS_UNMATCHED,
+        Code.NO_EVIDENCE,
+    ),
+    Level.WARNING: (
+        Code.LOPSIDED,
+        Code.DOMAINS_UNEVEN,
+        Code.CLASSES_MISSING,
+        Code.ONE_SCENE_CUT,
+        Code.SEQUENCE_PARTED,
+        Code.HINTS_PARTED,
+        Code.SCENES_TOO_LARGE,
+        Code.EARLIER_WARNING,
+    ),
+    Level.GAP: (
+        Code.NO_IDS,
+        Code.NO_GROUP,
+        Code.OVERLAP_OFF,
+        Code.HINTS_OFF,
+        Code.UNREAD,
+        Code.TILES_NOT_SOUGHT,
+        Code.TAU_UNCHECKED,
+    ),
+}
+_LEVEL_OF = {code: level for level, codes in _CODES.items() for code in codes}

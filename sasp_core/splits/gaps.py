@@ -1,0 +1,60 @@
+"""What the verifier could not check, and whether that is too much for an all-clear."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sasp_core.codes import Code
+from sasp_core.fixes import Fix
+from sasp_core.links.analysis import Analysis
+from sasp_core.notices import Notice, Remedy
+from sasp_core.rows import Subset
+from sasp_core.splits.model import Partition
+
+MANY = 0.1
+"""The share of images that turns likely links, or a lack of evidence, into a status."""
+
+
+def unsought_tiles(analysis: Analysis, partition: Partition) -> tuple[Subset, Subset]:
+    """The small images, and the large ones of other folds in which they were not looked for."""
+    features, fold = analysis.features, partition.fold_of_image
+    small, large = np.zeros((2, len(fold)), bool)
+    if features.options.overlap and features.tiling.is_passed_over.any():
+        small[features.contents], large[features.contents] = features.tiling.is_small, features.tiling.is_passed_over
+        small, large = (one[features.content_of_image] & partition.is_placed for one in (small, large))
+
+    def facing(some: Subset, others: Subset) -> Subset:
+        folds = np.unique(fold[others])
+        return some & (len(folds) - np.isin(fold, folds) > 0)
+
+    return facing(small, large), facing(large, small)
+
+
+def about_gaps(analysis: Analysis, partition: Partition, unread: Sequence[str]) -> list[Notice]:
+    """`unread` are the split's images that are not in `partition`, since their pixels are unknown."""
+    small, large = unsought_tiles(analysis, partition)
+    tiles = {"images": [analysis.dataset.images[row] for row in np.flatnonzero(small)], "large": int(large.sum())}
+    count, images = len(unread) + int((small | large).sum()), len(unread) + int(partition.is_placed.sum())
+    gaps = [
+        (count >= MANY * images, Notice(Code.MANY_UNCHECKED, {"count": count, "images": images})),
+        (unread, Notice(Code.UNREAD, {"images": list(unread)})),
+        (small.any(), Notice(Code.TILES_NOT_SOUGHT, tiles)),
+        (not analysis.features.options.overlap, Notice(Code.OVERLAP_OFF)),
+        (not analysis.uses_hints, Notice(Code.HINTS_OFF)),
+    ]
+    return [*_about_groups(analysis), *(notice for applies, notice in gaps if applies)]
+
+
+def _about_groups(analysis: Analysis) -> list[Notice]:
+    """A table may cover only some images, or more than these. It is at fault when both sides have many left over."""
+    groups, images = analysis.groups, analysis.dataset.images
+    if not groups.names:
+        return [Notice(Code.NO_IDS, remedies=(Remedy(Fix.GIVE_GROUPS),))]
+    notices, alone = list(groups.notices), np.flatnonzero(groups.group_of_image < 0)
+    if len(alone) and not any(one.code is Code.NO_GROUP for one in notices):
+        notices.append(Notice(Code.NO_GROUP, {"images": [images[row] for row in alone], "total": len(images)}))
+    for strays in (one for one in groups.notices if one.code is Code.STRAY_ROWS):
+        if min(strays.data["count"], len(alone)) >= MANY * len(images):
+            notices.remove(strays)
+            notices.insert(0, Notice(Code.GROUPS_UNMATCHED, {"count": len(alone), "cause": strays.statement}))
+    return notices

@@ -1,0 +1,37 @@
+"""From a pool to a planner: what links its images at each τ, and what gathers the clusters."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sasp_core.links.scenes import affinities
+from sasp_core.progress import Progress, silent
+from sasp_core.search.vectors.forest import no_forest
+from sasp_core.settings import Settings
+from sasp_core.splits.make.gathering import into_scenes
+from sasp_core.splits.make.planner import Gather, Planner
+from sasp_core.splits.make.pool import Pool
+
+
+def planner_for(pool: Pool, settings: Settings, floor: float, progress: Progress = silent) -> Planner:
+    """Good for every τ down to `floor`. If that is 1, the embeddings are never asked for."""
+    units, images, means = pool.labels, no_forest(), no_forest()
+    if settings.method == "random":
+        units = np.arange(len(units))
+    elif settings.method == "paper":
+        units, similar = pool.numbered(pool.graph.of_metadata.cluster_of_image), pool.graph.similar
+        images = replace(similar, denied=similar.denied[:0]).forest_of_means(floor, units)
+    elif floor < 1:
+        similar, family = pool.graph.similar, pool.cut.family if pool.cut else None
+        images = similar.forest(floor, pool.is_free, family, progress)
+        means = similar.forest_of_means(floor, pool.with_blocks(pool.group_of_image), family)
+    layout, gather = pool.layout, scenes_of(pool, settings)
+    return Planner(pool.counts, pool.numbered(units), images, means, layout, settings.seed, settings.method, gather)
+
+
+def scenes_of(pool: Pool, settings: Settings) -> Gather | None:
+    """If the settings ask for scenes."""
+    if (settings.method, settings.strictness) != ("sasp", "scenes"):
+        return None
+    family = pool.cut.family if pool.cut else None
+    return into_scenes(lambda: affinities(pool.graph, pool.is_free, pool.rank_of_image, family))
