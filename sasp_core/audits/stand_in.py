@@ -17,6 +17,7 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.links.analysis import Analysis
 from sasp_core.rows import Rows
 from sasp_core.search.vectors.neighbours import nearest
+from sasp_core.splits.balance import totals_by
 from sasp_core.splits.model import Partition, held_out_folds, training_folds
 
 MOST_QUERIES = 2000
@@ -25,6 +26,8 @@ MOST_QUERIES = 2000
 _DIRECTIONS_PER_BIT = 1.2  # more images need more directions to be told apart
 _SIZES = 3
 _RESAMPLES = 40
+_SHUFFLES = 4
+_HARDLY = 0.1
 _LISTED = 48
 _METRICS = {"classify": "F1", "detect": "F1 of box counts", "segment": "F1 of mask areas"}
 DISTANCES = "cosine to training data"
@@ -84,17 +87,32 @@ class StandIn:
         """One less the highest cosine to training data, in all of DINOv2's directions."""
         return 1 - self._nearest(self.analysis.features.embeddings, partition)[2]
 
-    def score(self, partitions: list[Partition]) -> tuple[float, float]:
-        """The mean over seeds, and its spread: the standard deviation over seeds and over resampled images."""
+    def score(self, partitions: list[Partition], *, shuffled: bool = False) -> tuple[float, float]:
+        """The mean over seeds, and its spread: the standard deviation over seeds and over resampled images.
+
+        With the labels `shuffled` among the images, that is the score of chance.
+        """
         scores, resampled, rng = [], [], np.random.default_rng(self.seed)
         for at in range(SEEDS if self.has_labels else len(partitions)):
             view, partition = self.views[at % len(self.views)], partitions[at % len(partitions)]
             queries, partners, cosines = self._nearest(view, partition)
             weights = np.vstack([np.ones(len(queries)), rng.exponential(size=(_RESAMPLES, len(queries)))])
-            whole, *others = self.agreement(queries, partners, cosines, weights)
-            scores.append(whole)
-            resampled += others
+            for _ in range(_SHUFFLES if shuffled else 1):
+                owner = np.arange(len(partition.fold_of_image))
+                if shuffled:
+                    owner[self._shuffled] = rng.permutation(self._shuffled)
+                whole, *others = self.agreement(owner[queries], owner[partners], cosines, weights)
+                scores.append(whole)
+                resampled += [whole] if shuffled else others
         return float(np.mean(scores)), float(np.std(resampled))
+
+    def holds_out_classes(self, partition: Partition) -> bool:
+        """Do many of the scored labels have a class that training has hardly seen? A low score then says nothing."""
+        names, counts = partition.fold_names, self.analysis.dataset.counts
+        loads, trains = totals_by(partition.fold_of_image, counts, len(names)).toarray(), training_folds(names)
+        is_unseen = loads[trains].sum(axis=0) - loads * trains[:, None] < _HARDLY * loads.sum(axis=0)
+        is_scored = np.isin(np.arange(len(names)), partition.fold_of_image[self.queries(partition)])
+        return bool((loads * is_unseen)[is_scored].sum() > _HARDLY * loads[is_scored].sum())
 
     def agreement(
         self, queries: Rows, partners: Rows, cosines: NDArray[np.float32], weights: NDArray[np.float64]

@@ -18,11 +18,12 @@ _RANGE = (0.1, 0.5, 0.9)
 
 
 def caption(ladder: Ladder) -> str:
-    if not ladder.has_labels:
+    if not ladder.chance:
         return "The mean distance (1 − cosine) from a held-out image to its nearest in training. Longer is stricter."
     return (
-        f"The stand-in gives each image the labels of its nearest in training, and is scored by {ladder.metric}. "
-        "The line is its spread over seeds. It shows how far a score can fall, and is no forecast of your model's."
+        "The quick test model gives each image the labels of its nearest in training, and is scored by "
+        f"{ladder.metric}: {ladder.shown(ladder.chance)} with the labels shuffled. The line is its spread over seeds. "
+        "It shows how far a score can fall, and is no forecast of your model's."
     )
 
 
