@@ -43,7 +43,7 @@ def _ground(rng: np.random.Generator, extent: int) -> tuple[NDArray[np.uint8], N
     ground, boxes = np.empty((patches * _PATCH, patches * _PATCH, 3), np.uint8), []
     for y, x in np.ndindex(patches, patches):
         patch = painters[rng.integers(len(painters))](rng, (2 * _PATCH, 2 * _PATCH))
-        for class_id, xyxy in populate(rng, patch, helipad=True):
+        for class_id, xyxy in populate(rng, patch, traffic=0.42, housing=0.55, helipad=True):
             boxes.append([class_id, *(xyxy / 2 + np.array([x, y, x, y]) * _PATCH)])
         halved = Image.fromarray(patch.clip(0, 255).astype(np.uint8)).reduce(2)
         ground[y * _PATCH : (y + 1) * _PATCH, x * _PATCH : (x + 1) * _PATCH] = halved

@@ -38,7 +38,8 @@ class _Stamp:
         return np.append(self.corners().min(axis=0), self.corners().max(axis=0))
 
 
-def populate(rng: Generator, picture: Picture, *, helipad: bool) -> list[Box]:
+def populate(rng: Generator, picture: Picture, *, traffic: float, housing: float, helipad: bool) -> list[Box]:
+    """`traffic` and `housing` are the shares of the road and of the plots that are taken."""
     height, width = picture.shape[:2]
     x = np.arange(width)
     waves = (np.sin(x / rng.uniform(180, 420) + rng.uniform(0, 7)) for _ in range(2))
@@ -50,7 +51,7 @@ def populate(rng: Generator, picture: Picture, *, helipad: bool) -> list[Box]:
     )
     boxes = []
     for at in range(60, width - 60, 130):
-        if rng.random() < 0.42:
+        if rng.random() < traffic:
             boxes.append((1, _vehicle(rng, picture, road[at], np.arctan((road[at + 9, 1] - road[at - 9, 1]) / 18))))
     plots = range(110, width - 110, 190)
     pad = plots[len(plots) // 2] if helipad else None
@@ -58,7 +59,7 @@ def populate(rng: Generator, picture: Picture, *, helipad: bool) -> list[Box]:
         centre = road[at] + (0, rng.choice([-1, 1]) * rng.uniform(98, 122))
         if at == pad:
             boxes.append((2, _helipad(picture, centre)))
-        elif rng.random() < 0.55:
+        elif rng.random() < housing:
             boxes.append((0, _building(rng, picture, centre)))
     return boxes
 

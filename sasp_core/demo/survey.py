@@ -13,7 +13,8 @@ from sasp_core.storage.ledger import ResultKind
 from sasp_core.storage.results import writing
 
 _FRAMES_PER_LINE = (9, 7, 6, 5, 5, 4, 4)
-_WIDTH, _HEIGHT, _STEP, _DRIFT = 768, 576, 270, 40  # as painted; frames are saved at half that
+_WIDTH, _HEIGHT, _STEP, _DRIFT = 768, 576, 130, 40  # as painted; frames are saved at half that
+_PLACES = ((0.9, 0.15), (0.15, 0.9), (0.2, 0.25), (0.7, 0.8), (0.45, 0.5))  # how busy, and how built up
 _VAL_SHARE = 0.2
 _DEMO = ResultKind("demo", "data.yaml", is_replaceable=False)
 _README = """\
@@ -46,7 +47,7 @@ def write_demo(out: str | Path) -> Path:
 
 def demo_folder() -> Path:
     """Where the dashboard keeps its demo. Not in the cache, because splits and runs refer to it."""
-    return home_folder() / "synthetic-aerial-survey"
+    return home_folder() / "synthetic-survey"
 
 
 def _frames() -> Iterator[tuple[str, str, str, Image.Image, str]]:
@@ -54,7 +55,8 @@ def _frames() -> Iterator[tuple[str, str, str, Image.Image, str]]:
         for at, count in enumerate(_FRAMES_PER_LINE):
             rng, line = np.random.default_rng([number, at]), f"{terrain}-{'abcdefg'[at]}"
             ground = paint(rng, (_HEIGHT + _DRIFT, _WIDTH + _STEP * (count - 1)))
-            boxes = populate(rng, ground, helipad=(7 * number + at) % 4 == 2)
+            traffic, housing = _PLACES[(number + at) % len(_PLACES)]
+            boxes = populate(rng, ground, traffic=traffic, housing=housing, helipad=(7 * number + at) % 4 == 2)
             ground *= rng.uniform(0.94, 1.06, 3).astype(np.float32)  # the light of the day
             for frame in range(count):
                 left, top = frame * _STEP, int(rng.integers(_DRIFT))

@@ -73,7 +73,7 @@ def test_from_a_first_run_of_the_demo_through_a_drag_to_the_command_lines_manife
     command = page.get_by_test_id("stCode").inner_text().splitlines()[0]
     assert f"--tau {tau}" in command and sasp(*shlex.split(command)[1:]).returncode == 0
     for name in ("folds.csv", "split.json"):
-        assert downloaded(page, name) == (tmp_path / "synthetic-aerial-survey-split" / name).read_bytes()
+        assert downloaded(page, name) == (tmp_path / "synthetic-survey-split" / name).read_bytes()
     page.get_by_role("button", name="Write").click()
     expect(page.get_by_text("holds this split as 5 ready-to-train datasets")).to_be_visible()
 
