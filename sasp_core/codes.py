@@ -72,10 +72,13 @@ class Code(Enum):
         "The file names show frames in sequence, and {share:.0%} of the images ({count:,}) have a frame at most {gap} "
         "away in another fold. Pixels cannot prove every such link."
     )
-    SCENES_DIVIDED = "To balance the folds, {count:,} of {scenes:,} scenes {count:are} divided, with {images:,} images."
+    SCENES_DIVIDED = (
+        "To balance the folds, {count:,} of {scenes:,} broad scenes {count:are} divided, with {images:,} images."
+    )
     SCENES_TOO_LARGE = (
-        "{count:,} of {scenes:,} scenes {count:are} divided, with {images:,} images: the largest, of {largest:,}, fits "
-        "no fold. Views of one thing lie on both sides, so scores may be too high. Fewer folds would keep more whole."
+        "{count:,} of {scenes:,} broad scenes {count:are} divided, with {images:,} images: the largest has "
+        "{largest:,}, and a fold about {fold:,}. Similar views lie on both sides, so scores may be too high. Fewer "
+        "folds would keep more whole."
     )
     MANY_UNCHECKED = "{count:,} of {images:,} images could not be checked."
     GROUPS_UNMATCHED = "The table of groups does not fit the dataset, and {count:,} images have no group. {cause}"

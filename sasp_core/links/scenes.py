@@ -19,6 +19,7 @@ _NEIGHBOURS = 8
 _CORE = 8  # images that links above the floor must join before they take in an outlier
 _OUTLIER_FLOOR, _OUTLIER_NEIGHBOURS = 0.8, 2
 _SOFT_WEIGHT = 0.25
+_COARSE = 0.25  # a resolution
 _lock = threading.Lock()  # igraph has one random generator for the whole process
 
 
@@ -73,12 +74,17 @@ class Scenes:
     def scene_of_image(self) -> NDArray[np.int32]:
         return np.append(self.scene_of_cluster, np.int32(-1))[self._cluster_of_image]
 
+    @property
+    def broad_of_image(self) -> NDArray[np.int32]:
+        """Coarser scenes. In a small dataset, modularity already breaks one thing's views into several."""
+        return np.append(_communities(self._affinity, _COARSE), np.int32(-1))[self._cluster_of_image]
+
     def divide(self, scenes: Rows) -> None:
         """Each into the fewest parts that its own structure gives. A single cluster stays as it is."""
         members, labels = rows_by_label(self.scene_of_cluster), self.scene_of_cluster.astype(np.int64)
         unused = len(members)
         for clusters in (members[scene] for scene in scenes):
-            inside, resolution = self._affinity[clusters][:, clusters], 0.25
+            inside, resolution = self._affinity[clusters][:, clusters], _COARSE
             parts = np.zeros(len(clusters), np.int32)
             while len(clusters) > 1 and not parts.any():
                 parts, resolution = _communities(inside, resolution), resolution * 1.5

@@ -24,6 +24,7 @@ from sasp_core.splits.rules import Rules
 VERSION = 1
 """It changes whenever the findings would, so that stored splits are verified again."""
 
+_NEARLY = 0.9
 _NOISE = 5e-4  # by which a cosine differs between machines, and between half and single precision
 
 
@@ -131,7 +132,7 @@ def _about_scenes(partition: Partition, rules: Rules) -> list[Notice]:
     if not len(divided):
         return []
     data = {"count": len(divided), "scenes": int(np.count_nonzero(sizes)), "images": int(divided.sum())}
-    largest_fold = int(np.bincount(partition.fold_of_image[scene >= 0]).max())
-    if divided.max() > largest_fold:
-        return [Notice(Code.SCENES_TOO_LARGE, data | {"largest": int(divided.max())})]
+    fold = int(np.count_nonzero(scene >= 0) / len(np.unique(partition.fold_of_image[scene >= 0])))
+    if divided.max() > _NEARLY * fold:
+        return [Notice(Code.SCENES_TOO_LARGE, data | {"largest": int(divided.max()), "fold": fold})]
     return [Notice(Code.SCENES_DIVIDED, data)]

@@ -29,20 +29,20 @@ def into_scenes(affinities: Callable[[], sparse.csr_array]) -> Gather:
         )
         slack = max(_SIZE_SLACK, np.abs(clusters.fill - 1).max() + _BEYOND_CLUSTERS)
         scenes = Scenes(affinities(), clusters.cluster_of_image)
-        whole = scenes.scene_of_image
+        broad = scenes.broad_of_image
         for round_ in range(_ROUNDS):
             plan = planner.plan(scenes.scene_of_image)
             is_even = planner.fillable_imbalance(plan) <= allowed and np.abs(plan.fill - 1).max() <= slack
             is_lost = planner.untrained(plan) & ~planner.untrained(clusters)
             if is_even and plan.fill.all() and not is_lost.any():
-                return replace(plan, whole_scenes=whole)
+                return replace(plan, broad_scenes=broad)
             blame = _blame(plan, is_lost if is_even and is_lost.any() else planner.fillable | is_lost)
             divisible = np.flatnonzero(np.bincount(scenes.scene_of_cluster) > 1)
             if not len(divisible):
                 break
             count = int(1.25 ** max(0, round_ - _ONE_AT_A_TIME))
             scenes.divide(divisible[np.argsort(-blame[divisible], kind="stable")[:count]])
-        return replace(clusters, whole_scenes=whole)
+        return replace(clusters, broad_scenes=broad)
 
     return gather
 

@@ -22,7 +22,7 @@ class Plan:
     clusters: sparse.csr_array  # per cluster, the totals of the balance columns
     shares: NDArray[np.float64]
     scene_of_image: NDArray[np.int32] | None = None  # the scenes or domains that were assigned, if clusters were not
-    whole_scenes: NDArray[np.int32] | None = None  # per image, its scene before any was divided for the balance
+    broad_scenes: NDArray[np.int32] | None = None  # per image; the verifier says how many of these are divided
 
     @cached_property
     def fold_of_image(self) -> NDArray[np.int32]:

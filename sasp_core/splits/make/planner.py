@@ -102,7 +102,7 @@ class Planner:
         before = self.unjudged.at(tau, is_automatic=is_automatic)
         plan = self._following(clusters, before.fold_of_image, before.scene_of_image, moves=False)
         is_sound = plan.fill.all() and plan.imbalance <= np.hypot(before.imbalance, 2 * WORSE_BY)
-        return replace(plan, whole_scenes=before.whole_scenes) if is_sound else None
+        return replace(plan, broad_scenes=before.broad_scenes) if is_sound else None
 
     def gathering(self, gather: Gather | None, *, at_one: bool, unjudged: "Planner | None") -> "Planner":
         """The same evidence, gathered in another way. τ does not depend on that, so it is not chosen again."""
@@ -141,7 +141,7 @@ class Planner:
 
     def _after_anchor(self, clusters: NDArray[np.int32], folds: NDArray[np.int8], *, moves: bool = True) -> Plan:
         scenes = self.anchor.cluster_of_image if self.gather else None
-        return replace(self._following(clusters, folds, scenes, moves=moves), whole_scenes=self.anchor.whole_scenes)
+        return replace(self._following(clusters, folds, scenes, moves=moves), broad_scenes=self.anchor.broad_scenes)
 
     def _following(
         self,

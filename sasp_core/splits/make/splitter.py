@@ -125,7 +125,7 @@ class Splitter:
             caveats=[caveat for caveat in applies if applies[caveat]],
             dropped=pool.dropped,
             scope_of_image=np.select([pool.is_test, is_cut], [EXEMPT, WITHIN_CUT], PROMISED),
-            scene_of_image=plan.whole_scenes,
+            scene_of_image=plan.broad_scenes,
             may_drop=pool.is_free & (settings.method == "sasp"),
             is_inseparable=is_cut & bool(cut and not cut.is_separated),
             group_tau=planner.group_tau_at(choice.tau) if len(planner.means.a) else None,
