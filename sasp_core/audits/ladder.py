@@ -193,7 +193,7 @@ def climb(splitter: Splitter, progress: Progress = silent, audited: Partition | 
         progress("Scoring a quick test model", done, len(draws))
         distances = stand_in.distances(one.partitions[0])
         if len(distances):  # an own split may have no image that trains
-            holds_out = not are_classes_rare and stand_in.holds_out_classes(one.partitions[0])
+            holds_out = not are_classes_rare and any(map(stand_in.holds_out_classes, one.partitions))
             rungs.append(Rung(one.name, one.title, *stand_in.score(one.partitions), distances, one.settings, holds_out))
     left_out = tuple(one for one in rungs if one.holds_out_classes and one.name not in ("links", "scenes"))
     notices = [Notice(Code.RUNGS_HOLD_OUT_CLASSES, {"names": [one.title for one in left_out]})] * bool(left_out)

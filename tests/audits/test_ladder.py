@@ -39,12 +39,36 @@ def test_the_score_falls_where_a_random_split_leaks(tmp_path, labels):
     ladder = sasp_core.ladder(root, **options)
     assert [rung.name for rung in ladder.rungs] == ["random", "links", "scenes", "domains", "site"]
     assert ladder["random"].score > 0.85 and ladder["scenes"].score < 0.5 and ladder["site"].score < 0.5
-    assert "stand-in" in ladder.conclusion and "illusion" in ladder.conclusion and "mAP" not in ladder.conclusion
+    assert ladder.conclusion.endswith("illusion. Use the default split, which keeps scenes whole.")
+    assert ladder.summary()["beats_chance"] is True and ladder.summary()["chance"] == pytest.approx(1 / 3, abs=0.04)
 
 
-def test_a_difference_within_the_spread_is_none_and_without_labels_there_are_distances(tmp_path):
-    root, options = survey(tmp_path / "a", are_related=False)
-    assert "no difference" in sasp_core.ladder(root, **options).conclusion
+def test_a_test_model_at_chance_says_nothing(tmp_path):
+    root, options = survey(tmp_path / "set", are_related=False)
+    found = sasp_core.ladder(root, **options).summary()
+    assert found["beats_chance"] is False and "at chance" in found["conclusion"] and "Use" not in found["conclusion"]
+
+
+def test_few_images_are_too_few_to_tell(tmp_path):
+    root = write(tmp_path / "set", {f"c{at % 2}/{at}x.png": photo(at, (24, 24)) for at in range(20)})
+    assert "too few images to tell" in sasp_core.ladder(root, overlap=False, **own_vectors(root)).conclusion
+
+
+def test_no_rung_holds_out_a_class(tmp_path):
+    root, options = survey(tmp_path / "set")
+    header, *rows = (root / "table.csv").read_text().splitlines()
+    write(root, {"table.csv": "\n".join([header, *(f"{row[:-1]}{int(row[-4]) % 4}" for row in rows)])})
+    ladder = sasp_core.ladder(root, **options)
+    assert min(rung.score for rung in ladder.rungs) > 0.6 and "hold out whole classes: " in ladder.notes[0]
+    assert "By site" in ladder.notes[0] and "new sites" not in ladder.conclusion
+
+
+def test_the_demo_shows_the_illusion(demo):
+    ladder = sasp_core.ladder(demo)
+    assert ladder.start.name == "own" and ladder.has_illusion and "Use the default split" in ladder.conclusion
+
+
+def test_without_labels_there_are_distances(tmp_path):
     root, options = survey(tmp_path / "b", "none")
     ladder = sasp_core.ladder(root, **options)
     assert not ladder.has_labels and ladder["random"].distance < ladder["scenes"].distance < ladder["site"].distance
