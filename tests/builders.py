@@ -11,6 +11,7 @@ from PIL import Image
 
 import sasp_core
 from sasp_core.demo.terrain import noise
+from sasp_core.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -160,3 +161,13 @@ def mutated(content, rng):
             [b"", b"\0", b'"', b",", b"\n", b"nan", b"inf", b"-", b"\xff", b"9" * 30, b"<", b": ", b"[", b"\xc2\xb2"]
         )
     return bytes(data)
+
+
+def tiny(root, names, vectors=None):
+    """Unrelated little pictures with these names, and the options under which they split at once."""
+    write(root, {f"{name}.png": photo(list(name.encode()), (24, 24)) for name in names})
+    return own_vectors(root, vectors) | {"overlap": False}
+
+
+def flags(options):
+    return Settings(**options).flags()

@@ -1,5 +1,6 @@
 """The public datasets under SASP_TEST_DATA, with real DINOv2, scored against truth that the split never sees."""
 
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from benchmarks import judges
 from sasp_core import SaspKFold, audit, embed, ladder, read_dataset, split
 from sasp_core.dataset.structure.proposals import propose_groups
 from sasp_core.links.analysis import analyse
+from sasp_core.links.verdicts import set_verdict
 from sasp_core.settings import Settings
 from tests.builders import own_vectors, write
 
@@ -71,11 +73,33 @@ def test_bccd_has_19_leaks_and_a_split_parts_no_overlapping_pair(data):
         28,
         True,
     )
+    side = found.partition.name_of_image
+    crossing = {pair for pair in truth if len({side[names.index(name)] for name in pair}) > 1}
+    assert {frozenset(Path(row[at]).name for at in (0, 2)) for row in found.leak_rows(found.pairs)} == crossing
     for resplit in (False, True):
         made = split(data / "bccd", resplit=resplit)
         assert all(len({made.folds[f"./JPEGImages/{name}"] for name in pair} - {"dropped"}) <= 1 for pair in truth)
-        assert not made.warnings
+        assert made.status == "none_found"
     assert imbalance(made.dataset.counts.toarray(), made.partition.fold_of_image) <= 0.06 and made.record.clusters > 100
+
+
+def test_a_verdict_within_one_fold_of_bccd_moves_nothing(data):
+    before = split(data / "bccd")
+    rows = before.partition.rows("fold2")
+    other = rows[before.cluster_of_image[rows] != before.cluster_of_image[rows[0]]][-1]
+    set_verdict(*before.sha256[[rows[0], other]].astype(str), "same")
+    after = split(data / "bccd")
+    assert after.folds == before.folds and after.record.clusters == before.record.clusters - 1
+
+
+def test_bccd_with_shuffled_labels_has_a_ladder_that_says_nothing(data, tmp_path):
+    root = shutil.copytree(data / "bccd", tmp_path / "set", copy_function=shutil.copyfile)
+    files = sorted(root.glob("Annotations/*.xml"))
+    objects = [re.sub("<filename>.*?</filename>|<path>.*?</path>", "", file.read_text()) for file in files]
+    for file, at in zip(files, np.random.default_rng(0).permutation(len(files)), strict=True):
+        file.write_text(objects[at])
+    found = ladder(root)
+    assert found.beats_chance is False and "says nothing" in found.conclusion
 
 
 def test_bccd_as_two_plain_folders_has_the_same_19_leaks(data, tmp_path):
@@ -132,6 +156,13 @@ def test_scenes_remove_most_of_the_optimism_on_objects(data, tmp_path):
     removed = judges.optimism_removed(judges.pixel_accuracy(made.dataset), truth, made.dataset.class_of_image)
     assert removed(made.partition.fold_of_image) >= 0.75 and made.imbalance <= 0.06
     assert ladder(tmp_path / "set", overlap=False).has_illusion
+
+
+def test_four_objects_that_each_overfill_a_fold_are_not_divided_in_silence(data, tmp_path):
+    truth = pd.read_csv(data / "objects-truth.csv")
+    images = truth.image[truth.object.isin(["cow1", "cow2", "dog1", "dog2"])]
+    root = write(tmp_path / "set", {image: (data / "objects" / image).read_bytes() for image in images})
+    assert "scenes are divided" in split(root, overlap=False).warnings[0]
 
 
 def test_one_cloth_behind_different_objects_is_a_backdrop(data, tmp_path):

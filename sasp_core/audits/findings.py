@@ -240,8 +240,9 @@ class Audit:
         """In plain words: the headline first."""
         return verdict.lines(self.existing, self.findings, self.summary, self._leaked)
 
-    def rows_of(self, leaks: Leaks) -> list[tuple[str, str, str, str, str, float]]:
-        """`leaks`, `likely` or `pairs` as the rows of a table."""
+    def leak_rows(self, leaks: Leaks | None = None) -> list[tuple[str, str, str, str, str, float]]:
+        """The rows of leaks.csv; or, given `likely` or `pairs`, those of their table."""
+        leaks = self.leaks if leaks is None else leaks
         name, folds, kinds = self.analysis.dataset.own_name, self.partition.fold_names, self.analysis.graph.kinds
         rows = zip(leaks.a, leaks.side_a, leaks.b, leaks.side_b, leaks.kind, leaks.cosine.tolist(), strict=True)
         return [

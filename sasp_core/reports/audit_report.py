@@ -47,15 +47,15 @@ def missing_rows(audit: Audit) -> list[dict[str, object]]:
 
 
 def leaks_csv(audit: Audit) -> str:
-    return as_csv(LEAK_COLUMNS, audit.rows_of(audit.leaks))
+    return as_csv(LEAK_COLUMNS, audit.leak_rows())
 
 
 def likely_csv(audit: Audit) -> str:
-    return as_csv(LEAK_COLUMNS, audit.rows_of(audit.likely))
+    return as_csv(LEAK_COLUMNS, audit.leak_rows(audit.likely))
 
 
 def pairs_csv(audit: Audit) -> str:
-    return as_csv(LEAK_COLUMNS, audit.rows_of(audit.pairs))
+    return as_csv(LEAK_COLUMNS, audit.leak_rows(audit.pairs))
 
 
 def audit_json(audit: Audit) -> str:

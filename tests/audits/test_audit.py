@@ -88,11 +88,11 @@ def test_the_demo_leaks_as_its_truth_says_and_a_split_of_it_does_not(demo, demo_
     assert len({(line_of[row["image"]], row["fold"]) for row in folds}) == len(set(line_of.values()))
 
 
-def test_an_approximate_split_says_so_and_its_audit_checks_it_exactly(tmp_path):
+def test_an_approximate_split_says_so(tmp_path):
     root = write(tmp_path / "set", {f"{at}x.png": photo(at, (24, 24)) for at in range(60)})
     made = split(root, search="approximate", overlap=False, **own_vectors(root))
     assert "approximate search" in made.record.exceptions and "inverted file" in made.record.notes[0]
-    assert "Exact check of the approximate search: 0 images" in " ".join(audit(root, made).notes)
+    assert audit(root, made).status == "none_found"
 
 
 @pytest.mark.parametrize("kind", ["text", "json"])

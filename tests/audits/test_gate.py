@@ -49,7 +49,9 @@ def test_two_datasets_are_linked_by_pixels_and_not_by_names(tmp_path):
     write(tmp_path, files | {"b/data/labels.json": "not read"})
     found = sasp_core.audit(tmp_path / "a/data", against=tmp_path / "b/data", out=tmp_path / "out")
     assert [row[:5] for row in found.leak_rows()] == [("./left.jpg", "test", "./x/right.jpg", "train", "overlap")]
-    assert found.summary["held_out"] == 9 and "out of the training set" in (tmp_path / "out/report.html").read_text()
+    assert (
+        found.summary["held_out"] == 9 and "training images in pairs.csv" in (tmp_path / "out/report.html").read_text()
+    )
     assert sasp_core.audit(tmp_path / "a/data", against=tmp_path / "a/..").summary["folds"] == {"train": 9, "test": 9}
     for mistake, cause in (
         ({"against": tmp_path / "a/data"}, "Both datasets"),

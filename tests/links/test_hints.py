@@ -124,7 +124,11 @@ def test_tiles_follow_their_parents_and_are_likely_leaks_but_no_proof(tmp_path, 
     options = own_vectors(root) | {"overlap": False}
     assert parted(split(root, folds=4, **options), lambda name: name[0]) == 0
     found = audit(root, **options)
-    assert not len(found.leaks) and found.summary["likely"]["tile"] == 12 and "12 probably leak" in found.verdict[1]
+    assert (
+        not len(found.leaks)
+        and found.summary["likely"]["tile"] == 12
+        and found.verdict[0].startswith("12 of 12 held-out images probably")
+    )
     made = split(root, folds=5, **options)  # four parents cannot fill five folds, so as few as possible give way
     assert made.partition.sizes.min() >= 4 and 0 < parted(made, lambda name: name[0]) < 4
     assert "probably belong together: tiles of one image" in " ".join(made.warnings)
@@ -174,7 +178,7 @@ def test_photos_of_one_place_stay_in_one_fold(tmp_path, spread, apart):
     done = sasp("audit", root, "--no-overlap", "--embeddings", options["embeddings"], "--out", tmp_path / "out")
     likely = list(csv.DictReader((tmp_path / "out/likely.csv").open()))
     assert (
-        done.returncode == 0 and "6 places by EXIF" in done.stdout and {row["evidence"] for row in likely} == {"place"}
+        done.returncode == 1 and "6 places by EXIF" in done.stdout and {row["evidence"] for row in likely} == {"place"}
     )
     assert len(likely) == 12 and (tmp_path / "out/leaks.csv").read_text().count("\n") == 1
 

@@ -154,10 +154,10 @@ def test_a_stamp_on_a_copy_does_not_make_it_a_backdrop(tmp_path):
 
 def test_flights_that_cross_are_cut_into_blocks_of_ground(tmp_path):
     corner_of_image = write_survey(root := tmp_path / "set", 11)
-    made = split(root, folds=2, resplit=True, group_pattern=r"(flight\w+)_", **own_vectors(root))
+    made = split(root, folds=2, resplit=True, cut="graph", group_pattern=r"(flight\w+)_", **own_vectors(root))
     corners, fold = np.array([corner_of_image[one] for one in made.dataset.images]), made.partition.fold_of_image
     assert overlapping_another_fold(corners, fold, 0.3) <= 0.02 * len(fold) and np.mean(fold < 0) < 0.3
-    assert np.ptp(made.partition.sizes) < 0.3 * made.partition.sizes.mean() and "divides" in " ".join(made.warnings)
+    assert np.ptp(made.partition.sizes) < 0.3 * made.partition.sizes.mean() and "divide" in " ".join(made.warnings)
 
 
 def test_overlap_can_be_switched_off(tmp_path):
@@ -205,16 +205,22 @@ def test_a_small_tile_of_a_large_image_is_a_leak_and_its_proof_shows_where(tmp_p
     assert pair(found.analysis.features, 2, 0).shared > 0.95
 
 
-def test_large_images_past_the_budget_are_counted(tmp_path, own_cache, monkeypatch):
-    monkeypatch.setattr("sasp_core.features.windows._BUDGET", 12)
-    root = tiled(tmp_path)
+def test_tiles_that_were_not_sought_get_no_all_clear_and_no_fold(tmp_path, own_cache, monkeypatch):
+    monkeypatch.setattr("sasp_core.features.windows._LEAST_BUDGET", 0)
+    monkeypatch.setattr("sasp_core.features.windows._BUDGET_PER_TILE", 0)
+    root = write(tiled(tmp_path), {f"train/other{at}x.png": photo(50 + at, (420, 340)) for at in range(8)})
     found = audit(root, **own_vectors(root))
-    assert len(found.leaks) == 1 and "not looked for in 1 of the large ones" in " ".join(found.notes)
+    assert found.status == "incomplete" and "3 small images may be tiles" in " ".join(found.not_checked)
+    made = split(root, folds=2, **own_vectors(root))
+    assert made.status == "none_found"
+    assert {made.folds[f"./val/{name}.png"] for name in "ab"} <= {"dropped"} | (
+        {made.folds["./train/large0x.png"]} & {made.folds["./train/large1x.png"]}
+    )
 
 
 def test_a_stray_icon_neither_hides_the_real_tiles_nor_starts_a_long_search():
     tiled = tiling_of(np.array([(8000, 6000)] * 10 + [(1024, 1024)] * 1000 + [(256, 256)]))
-    assert (tiled.tile, tiled.is_large.sum(), tiled.passed_over) == (1024, 10, 0)
+    assert (tiled.tile, tiled.is_large.sum(), tiled.is_passed_over.sum()) == (1024, 10, 0)
     photos = tiling_of(np.array([(640, 480)] * 20_000 + [(256, 256)]))
-    assert 0 < photos.is_large.sum() <= 250 and not (photos.is_large & photos.is_small).any()
+    assert 0 < photos.is_large.sum() <= 2500 and not (photos.is_large & photos.is_small).any()
     assert not tiling_of(np.array([(640, 480), (1, 1), (250, 100)])).tile

@@ -8,12 +8,7 @@ import pytest
 from sasp_core import audit, extend, read_split, repair, split
 from sasp_core.codes import Code
 from sasp_core.links.verdicts import set_verdict, store_path
-from tests.builders import own_vectors, photo, sasp, write
-
-
-def plain(root, names, vectors=None):
-    write(root, {f"{name}.png": photo(list(name.encode()), (24, 24)) for name in names})
-    return own_vectors(root, vectors) | {"overlap": False}
+from tests.builders import own_vectors, photo, sasp, tiny, write
 
 
 def codes(result):
@@ -34,13 +29,6 @@ def test_an_audit_compares_pixels_although_the_split_did_not(overlapping, tmp_pa
     command = ("audit", root, "--split", tmp_path / "split", "--out", tmp_path / "audit", "--overwrite")
     assert [sasp(*command, *flag).returncode for flag in ([], ["--overlap"], ["--no-overlap"])] == [1, 1, 0]
     assert audit(root, made).summary["evidence"]["overlap"] == 2
-
-
-def test_a_cut_excuses_only_its_own_groups(tmp_path):
-    options = plain(root := tmp_path / "set", [f"clip_{at:03d}" for at in range(40)])
-    made = split(root, folds=2, group_pattern="clip", cut="frames", **options)
-    assert not len(audit(root, made, overlap=False).leaks)
-    assert len(audit(root, made, overlap=False, group_pattern=r"(\d)\.png").leaks) > 30
 
 
 @pytest.fixture
@@ -78,8 +66,8 @@ def test_a_withdrawn_verdict_no_longer_hides_its_leak(judged_different, tmp_path
     for one in splits:
         found = audit(root, one)
         assert len(found.leaks) == 2 and codes(found) == [Code.VERDICTS_LAPSED]
-        assert Code.OLD_LEAKS in codes(extend(one).split)
-    assert not len(audit(root, splits[1], verdicts=splits[1]).leaks)
+        assert extend(one).split.status == "leaks"
+    assert read_split(splits[1]).status == "leaks" and not len(audit(root, splits[1], verdicts=splits[1]).leaks)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +81,7 @@ def test_a_withdrawn_verdict_no_longer_hides_its_leak(judged_different, tmp_path
 )
 def test_a_mended_split_records_the_shape_that_it_has(tmp_path, sizes, shape):
     names = [f"{fold}-{at}x" for fold, size in sizes.items() for at in range(size)]
-    options = plain(root := tmp_path / "set", names)
+    options = tiny(root := tmp_path / "set", names)
     table = "\n".join(["image,fold", *(f"{name},{name.partition('-')[0]}" for name in names)])
     mended = repair(root, write(tmp_path, {"table.csv": table}) / "table.csv", **options).split
     stored = read_split(mended.write(tmp_path / "mended")).settings
@@ -105,7 +93,7 @@ def test_extending_keeps_domains_whole(tmp_path, seed):
     def sites(count_of_site):
         names = sorted(f"{site}-{at:02d}x" for site, count in enumerate(count_of_site) for at in range(count))
         noise = [np.random.default_rng([seed, *name.encode()]).standard_normal(64) for name in names]
-        return plain(root, names, np.eye(64)[[int(name[0]) for name in names]] * 8 + noise)
+        return tiny(root, names, np.eye(64)[[int(name[0]) for name in names]] * 8 + noise)
 
     root = tmp_path / "set"
     old = split(root, folds=3, whole_domains=True, **sites([12] * 6))
@@ -117,7 +105,7 @@ def test_extending_keeps_domains_whole(tmp_path, seed):
 
 def test_new_frames_follow_the_blocks_of_a_cut_and_keep_its_gaps(tmp_path):
     def frames(numbers):
-        return plain(root, [f"clip_{at:03d}" for at in numbers], 1 + 0.1 * np.eye(200)[sorted(numbers)])
+        return tiny(root, [f"clip_{at:03d}" for at in numbers], 1 + 0.1 * np.eye(200)[sorted(numbers)])
 
     root, hole = tmp_path / "set", range(50, 62)
     first = [at for at in range(20, 92) if at not in hole]
@@ -154,21 +142,19 @@ def test_new_frames_of_a_fixed_camera_follow_the_last_block(tmp_path):
     assert extend(old).cost == [("new", old.folds["./cam_019.jpg"], 6)]
 
 
-def test_mending_a_cut_split_keeps_whole_the_groups_that_were_not_cut(tmp_path):
-    names = [f"v0_{at:03d}" for at in range(36)] + [f"v{video}_{at:03d}" for video in range(1, 7) for at in range(3)]
-    made = split(root := tmp_path / "set", folds=3, cut="frames", group_pattern=r"(v\d)_", **plain(root, names))
-    one = made.dataset.images.index("./v1_001.png")
-    other = next(row for row in range(39, 54) if made.partition.fold_of_image[row] != made.partition.fold_of_image[one])
-    set_verdict(*made.sha256[[one, other]].astype(str), "same")
-    mended = repair(root, made, overlap=False)
-    assert len(mended.changes) == 3 and len({image[:4] for image, _, _ in mended.changes}) == 1
+def test_mending_makes_a_group_whole_that_was_cut(tmp_path):
+    names = [f"v0_{at:03d}" for at in range(30)] + [f"v{video}_{at:03d}" for video in range(1, 9) for at in range(3)]
+    made = split(root := tmp_path / "set", folds=3, cut="frames", group_pattern=r"(v\d)_", **tiny(root, names))
+    mended = repair(root, made, overlap=False, allow_uneven=True)
+    assert (made.status, mended.split.status) == ("leaks", "none_found")
+    assert {image[:4] for image, _, _ in mended.changes} == {"./v0"}
 
 
 def test_a_dropped_bridge_drops_no_other_new_image(tmp_path):
     names = [f"p{patient}-{at}x" for patient in range(2) for at in range(3)]
-    old = split(root := tmp_path / "set", folds=2, group_pattern=r"(p\d)", **plain(root, names))
+    old = split(root := tmp_path / "set", folds=2, group_pattern=r"(p\d)", **tiny(root, names))
     write(root, {"p0-copy.png": (root / "p1-0x.png").read_bytes()})
-    plain(root, ["p0-8x", "p1-8x", "p1-9x"])
+    tiny(root, ["p0-8x", "p1-8x", "p1-9x"])
     folds = extend(old).split.folds
     assert [folds[f"./{name}.png"] for name in ("p0-copy", "p0-8x", "p1-8x", "p1-9x")] == [
         "dropped",

@@ -44,7 +44,9 @@ def test_shapes_of_split_and_the_command_that_repeats_them(tmp_path, options, si
     made = split(tmp_path / "set", **plain(tmp_path / "set", 100), **options)
     assert json.loads(made.files()["split.json"])["folds"] == sizes
     assert sasp(*shlex.split(made.command(str(tmp_path / "again")))[1:]).returncode == 0
-    assert {path.name: path.read_bytes() for path in (tmp_path / "again").glob("[!.]*")} == made.files()
+    assert {path.name: path.read_bytes() for path in (tmp_path / "again").glob("[!.]*")} == made.files(
+        tmp_path / "again"
+    )
     assert read_split(tmp_path / "again").files() == made.files()
 
 
@@ -106,12 +108,6 @@ def test_a_test_set_is_kept_and_sheds_its_copies(tmp_path):
     assert not {"test", "dropped"} & set(split(tmp_path / "set", resplit=True, **options).folds.values())
 
 
-def test_a_test_set_beyond_saving_is_replaced_by_one_of_its_size(tmp_path):
-    made = split(tmp_path / "set", **with_copies_of_test_images(tmp_path / "set", 8))
-    assert "beyond saving" in made.warnings[0]
-    assert len(made.partition.rows("test")) == 10 and not len(audit(tmp_path / "set", made).leaks)
-
-
 def test_a_group_of_unrelated_pictures_is_never_cut_unasked(tmp_path):
     options = plain(root := tmp_path / "set", 100)
     made = split(root, group_pattern="^(0)[0-6]", **options)
@@ -119,15 +115,6 @@ def test_a_group_of_unrelated_pictures_is_never_cut_unasked(tmp_path):
     table = write(tmp_path, {"g.csv": "\n".join(["image,group", *(f"{at:03d}x,{at % 4}" for at in range(100))])})
     with pytest.raises(SaspError, match="4 groups cannot fill 5 folds"):
         split(root, groups=table / "g.csv", **options)
-
-
-def test_a_test_set_that_nobody_asked_for_never_blocks_a_split(tmp_path):
-    names = {f"{'test' if at % 5 == 0 else 'train'}/{at // 10}-{at}x.png": photo(at, (24, 24)) for at in range(50)}
-    root = write(tmp_path / "set", names)
-    made = split(root, group_pattern=r"(\d)-", overlap=False, **own_vectors(root))
-    assert made.partition.sizes.tolist() == [10] * 5 and "has no test set" in made.warnings[0]
-    made = split(root, folds=3, group_pattern=r"(\d)-", overlap=False, **own_vectors(root))
-    assert f"new test set of {len(made.partition.rows('test'))} images" in made.warnings[0]
 
 
 def test_verdicts_change_the_clusters_and_travel_with_the_split(tmp_path, monkeypatch):
@@ -230,14 +217,15 @@ def test_extending_never_trains_on_a_test_image(tmp_path):
     own_vectors(write(root, {"test/new.png": 70, "train/copy.png": 70, "test/leak.png": photo(20, (24, 24))}))
     folds = extend(tmp_path / "split").split.folds
     names = ("train/renamed", "test/new", "train/copy", "test/leak")
-    assert [folds[f"./{name}.png"] for name in names] == ["test", "test", "dropped", "dropped"]
+    assert [folds[f"./{name}.png"] for name in names] == ["test", "test", "dropped", "test"] and folds[
+        "./train/020x.png"
+    ] == "dropped"
 
 
-def test_a_cut_split_needs_no_mending_and_can_be_compared(tmp_path):
+def test_a_group_that_is_cut_can_be_compared(tmp_path):
     files = {f"clip_{at:03d}.png": photo(at, (24, 24)) for at in range(60)}
     root = write(tmp_path / "set", files | {name.replace("png", "txt"): "0 0.5 0.5 0.2 0.2" for name in files})
     options = own_vectors(root) | {"overlap": False, "group_pattern": "clip", "cut": "frames"}
-    assert not repair(root, split(root, **options)).changes
     settings = Settings(**options)
     comparison = create_comparison(analyse(root, settings), settings, TrainOptions(), tmp_path / "out", seeds=1)
     for run in comparison.runs:

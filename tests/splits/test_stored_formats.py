@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from sasp_core import SaspError, audit, export_split, extend, read_split
+from sasp_core import SaspError, export_split, extend, read_split
 from sasp_core.links.verdicts import read_verdicts
 from sasp_core.reports.run_report import report_files
 from sasp_core.training.measures.detection import scores
@@ -27,16 +27,22 @@ def test_a_split_opens_whole(tmp_path):
     assert len(export_split(split, "yolo", tmp_path / "out").folders) == 2
 
 
+def assert_whole(split, folder):
+    """All that was stored is still there, and survives being written as today's version."""
+    stored, files = json.loads((folder / "split.json").read_bytes()), split.files()
+    written = json.loads(files["split.json"])
+    assert files["folds.csv"] == (folder / "folds.csv").read_bytes()
+    assert all(set(stored.pop(key)) <= set(written[key]) for key in ("warnings", "notes"))
+    settings = stored.pop("settings")
+    assert all(written[key] == stored[key] for key in stored.keys() - {"format_version", "dataset"})
+    paths, switches = {"groups", "embeddings"}, {"links_only": "links", "whole_domains": "domains"}
+    assert all(written["settings"][key] == settings[key] for key in settings.keys() - {*paths, *switches, "resplit"})
+    assert all(split.settings.strictness == switches[key] for key in switches if settings.get(key))
+
+
 def test_a_split_of_version_1_keeps_its_record_and_its_rules():
-    stored = json.loads((V1 / "split" / "split.json").read_bytes())
-    written = json.loads(read_split(V1 / "split", V1 / "dataset").files()["split.json"])
-    settings = stored["settings"] | {"hints": False, "strictness": "links", "class_column": None, "masks": True}
-    assert written | {"dataset": "dataset"} == stored | {
-        "format_version": 2,
-        "scenes": None,
-        "cut": None,
-        "settings": settings,
-    }
+    assert_whole(split := read_split(V1 / "split", V1 / "dataset"), V1 / "split")
+    assert (split.settings.hints, split.settings.strictness, split.status) == (False, "links", "none_found")
 
 
 def test_a_split_of_version_1_extends_without_hints(tmp_path):
@@ -60,12 +66,34 @@ def test_a_mended_split_opens_and_extends_although_its_settings_name_five_folds(
 def test_a_split_of_version_2_opens_whole():
     split = read_split(V2 / "split", V1 / "dataset")
     assert split.record.scenes and split.record.cut.divides_groups and split.settings.hints
-    files = split.files()
-    assert files["folds.csv"] == (V2 / "split" / "folds.csv").read_bytes()
-    stored = json.loads((V2 / "split" / "split.json").read_bytes())
-    stored["settings"] |= {"class_column": None, "masks": True}
-    assert json.loads(files["split.json"]) | {"dataset": "dataset"} == stored
-    assert not len(audit(V1 / "dataset", V2 / "split").leaks)
+    assert_whole(split, V2 / "split")
+    assert split.status == "leaks" and not split.unasked_leaks
+
+
+@pytest.mark.parametrize(
+    ("name", "status"),
+    [
+        ("divided", "leaks"),
+        ("replaced", "none_found"),
+        ("drawn", "none_found"),
+        ("domains", "none_found"),
+        ("mended", "none_found"),
+    ],
+)
+def test_version_2_opens_in_another_checkout_and_extends_to_todays_version(tmp_path, name, status):
+    project = shutil.copytree(V2 / "project", tmp_path / "project")
+    assert_whole(split := read_split(project / name, project / "data"), project / name)
+    assert split.status == status and bool(split.unasked_leaks) == (name == "divided")
+    assert not extend(project / name, project / "data", out=project / name, overwrite=True).changes
+    again = read_split(project.rename(tmp_path / "moved") / name)
+    assert (again.folds, again.status) == (split.folds, status)
+
+
+def test_an_edit_to_version_2_is_noticed_by_the_sizes_of_its_folds(tmp_path):
+    table = shutil.copytree(V2 / "project/drawn", tmp_path / "split") / "folds.csv"
+    table.write_text(table.read_text().replace(",test,", ",fold1,", 2))
+    with pytest.raises(SaspError, match="fold1 has 17 images, not 15, test has 5 images, not 7"):
+        read_split(table, V2 / "project/data")
 
 
 def test_verdicts_open_whole():

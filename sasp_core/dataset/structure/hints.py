@@ -43,11 +43,6 @@ class Hints:
     moment_of_image: KeyOfImage
     individuals: dict[str, Groups]  # by column; patients and the like come first
 
-    @property
-    def names_beings(self) -> bool:
-        """Dividing a patient is a leak, however many frames they fill."""
-        return any(_BEING.fullmatch(key(column)) for column in self.individuals)
-
 
 def no_hints(count: int) -> Hints:
     nothing = np.full(count, -1, np.int32)
