@@ -13,7 +13,7 @@ COUNT = 1_000_000
 def run(folder: Path) -> None:
     dataset, vectors = labelled(COUNT, 10), clustered_vectors(COUNT)
     with measured() as cost:
-        split = Splitter(analysed(dataset, vectors), Settings()).at()
+        split = Splitter(analysed(dataset, vectors, exact=False), Settings(search="approximate")).at()
         split.write(folder / "split")
     bare = half_product(vectors, 0.002)
     against = (f"half product, scaled up from 0.2%: {shown(bare)}", cost.seconds / bare)

@@ -58,10 +58,12 @@ def labelled(count: int, classes: int, root: Path = Path("synthetic")) -> Datase
     return Dataset(root, "yolo", images, sizes, shots, tuple(f"class {at}" for at in range(classes)), boxes)
 
 
-def analysed(dataset: Dataset, vectors: NDArray[np.float32], content: NDArray[np.intp] | None = None) -> Analysis:
+def analysed(
+    dataset: Dataset, vectors: NDArray[np.float32], content: NDArray[np.intp] | None = None, *, exact: bool = True
+) -> Analysis:
     digests = np.array([f"{one:064x}" for one in (range(len(dataset)) if content is None else content.tolist())], "S64")
     features = Features(dataset, digests, vectors, None, "own", FeatureOptions(overlap=False))
-    return Analysis.of(features, search(vectors, keep=True), read_groups(dataset, GroupSource()), {})
+    return Analysis.of(features, search(vectors, exact=exact, keep=True), read_groups(dataset, GroupSource()), {})
 
 
 def write_images(dataset: Dataset) -> None:
