@@ -9,7 +9,6 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.dataset.files.split_names import split_in
 from sasp_core.errors import DatasetError, SplitError
 from sasp_core.links.edges import Sides, sides_of
 from sasp_core.rows import Rows, Subset
@@ -46,7 +45,7 @@ def frozen_folds(names: Sequence[str]) -> NDArray[np.bool_]:
 
 
 def _test_folds(names: Sequence[str]) -> NDArray[np.bool_]:
-    return np.array([(split_in(name) or "").startswith("test") for name in names])
+    return np.array([bool(re.search(r"^test(ing)?(?![a-z])|[ _-]test$", name)) for name in names])
 
 
 @dataclass(frozen=True, eq=False)
