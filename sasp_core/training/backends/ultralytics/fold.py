@@ -54,7 +54,7 @@ def prepare(run: Run, split: Split, fold: str) -> Job:
     """Ultralytics writes caches beside the images that it is given, so it is given a folder of its own."""
     dataset, data = split.dataset, run.fold_folder(fold) / "data"
     groups = read_stored(run.fold_folder(fold) / "groups.json", TrainingGroups)
-    parts = dict(split.partition.round(fold).parts)
+    parts = {name: rows for name, rows in split.partition.round(fold).parts.items() if name in ("train", "val", "test")}
     if run.options.method == "CDRO" and run.options.difficulty == "measured":
         parts["sample"] = np.array(groups.sample)
     shutil.rmtree(data, ignore_errors=True)
