@@ -30,7 +30,7 @@ def test_from_a_first_run_of_the_demo_through_a_drag_to_the_command_lines_manife
     expect(page.get_by_text("held-out images leak into training")).to_be_visible()
     expect(proof := page.locator(".sasp-gallery.large img").first).to_be_in_viewport(ratio=1)
     assert proof.bounding_box()["height"] >= 280
-    expect(page.get_by_text("A stand-in model scores")).to_be_visible()
+    expect(page.get_by_text("points of that are illusion")).to_be_visible()
     page.get_by_role("link", name="Next: make leak-free folds").click()
     expect(page.get_by_text(re.compile("^(t-SNE, while UMAP is computed. )?Click or lasso"))).to_be_visible()
     page.get_by_role("radio", name="PCA").click()
@@ -152,10 +152,11 @@ def test_dead_ends_say_what_to_do(page, address, tmp_path):
     page.goto(url(address, "Tune", dataset=root, group_pattern="(clip)", map="PCA", **own_vectors(root)))
     page.get_by_role("button", name="Cut into blocks by frame number").click()
     expect(page.get_by_text("8 images at the seams are dropped")).to_be_visible()
+    expect(page.get_by_role("alert")).to_contain_text("Leaks. The folds divide 1 group")
     page.get_by_role("button", name="folds: change").click()
     page.get_by_role("radio", name="Train, val, test").click()
     enter(page, "Ratios", "70,2o")
-    expect(page.get_by_role("alert")).to_contain_text("such as 70,20,10")
+    expect(page.get_by_role("alert").filter(has_text="ratios")).to_contain_text("such as 70,20,10")
     expect(page.get_by_role("slider")).to_be_visible()
     assert "cut=frames" in page.url and "2o" not in page.url
     write(root, {"broken.jpg": b"junk"})

@@ -60,13 +60,12 @@ def test_an_ambiguous_table_names_the_cause(dataset, tmp_path, table, cause):
 def test_a_table_of_folds_may_spell_them_freely(dataset, tmp_path):
     write(tmp_path, {"f.csv": "File;Split\na;Training\nb;VALID\nc;val\na;test"})
     listed = read_fold_table(tmp_path / "f.csv", dataset)
-    assert [(row, listed.fold_names[fold]) for row, fold in zip(listed.row, listed.fold, strict=True)] == [
-        (0, "train"),
-        (0, "test"),
-        (1, "val"),
-        (2, "val"),
-    ]
-    assert "1 images are in no fold" in str(listed.notices[0])
+    assert {name: rows.tolist() for name, rows in listed.rows_of_fold.items()} == {
+        "train": [0],
+        "val": [1, 2],
+        "test": [0],
+    }
+    assert len(listed.unlisted) == 1
 
 
 def test_recordings_are_proposed_with_their_counts(tmp_path):

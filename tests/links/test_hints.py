@@ -131,7 +131,7 @@ def test_tiles_follow_their_parents_and_are_likely_leaks_but_no_proof(tmp_path, 
     )
     made = split(root, folds=5, **options)  # four parents cannot fill five folds, so as few as possible give way
     assert made.partition.sizes.min() >= 4 and 0 < parted(made, lambda name: name[0]) < 4
-    assert "probably belong together: tiles of one image" in " ".join(made.warnings)
+    assert made.status == "likely" and "tiles of one image" in made.warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -328,13 +328,15 @@ def test_a_damaged_result_can_be_made_again_by_following_the_advice(root, tmp_pa
     assert read_split(made.write(write(out, {".sasp-split": "{"}), overwrite=True)).folds == made.folds
 
 
-def test_an_export_without_a_record_is_never_replaced(root, tmp_path):
+def test_an_export_without_a_record_loses_no_file(root, tmp_path):
     export_split(made := folds(root), "yolo", out := tmp_path / "out", copy=True)
     (out / ".sasp-export").unlink()
     before = tree(out)
     with pytest.raises(SaspError, match="Move it, or choose another folder"):
-        export_split(made, "coco", out, overwrite=True)
+        export_split(made, "yolo", out, overwrite=True)
     assert tree(out) == before
+    assert "still there" in export_split(made, "coco", out, overwrite=True).notes[-1]
+    assert all(tree(out)[name] == one for name, one in before.items() if name != "export.json")
 
 
 def test_repair_and_extend_claim_their_folder_before_they_work(root, tmp_path):
