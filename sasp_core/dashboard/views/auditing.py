@@ -52,9 +52,8 @@ def verdict(audit: Audit) -> None:
 
 
 def not_checked(audit: Audit) -> None:
-    ui.heading("What was not checked")
-    for gap in words.not_checked(audit.findings, audit.analysis.dataset, ON_PAGES):
-        ui.text(gap, quiet=True)
+    with ui.card("gaps", "What was not checked", ""):
+        ui.bullets(words.not_checked(audit.findings, audit.analysis.dataset, ON_PAGES))
 
 
 def proofs(audit: Audit) -> None:

@@ -48,6 +48,10 @@ def text(words: str, *, quiet: bool = False) -> None:
     st.html(f'<p class="{"sasp-quiet" if quiet else "sasp-text"}">{escape(words)}</p>')
 
 
+def bullets(items: Iterable[str]) -> None:
+    st.html(f'<ul class="sasp-list">{"".join(f"<li>{escape(item)}</li>" for item in items)}</ul>')
+
+
 def lead(words: str) -> None:
     st.html(f'<p class="sasp-lead">{escape(words)}</p>')
 
