@@ -79,7 +79,7 @@ def test_bccd_has_19_leaks_and_a_split_parts_no_overlapping_pair(data):
     for resplit in (False, True):
         made = split(data / "bccd", resplit=resplit)
         assert all(len({made.folds[f"./JPEGImages/{name}"] for name in pair} - {"dropped"}) <= 1 for pair in truth)
-        assert made.status == "none_found"
+        assert made.status == "none_found" and not made.warnings
     assert imbalance(made.dataset.counts.toarray(), made.partition.fold_of_image) <= 0.06 and made.record.clusters > 100
 
 

@@ -133,6 +133,6 @@ def _about_scenes(partition: Partition, rules: Rules) -> list[Notice]:
         return []
     data = {"count": len(divided), "scenes": int(np.count_nonzero(sizes)), "images": int(divided.sum())}
     fold = int(np.count_nonzero(scene >= 0) / len(np.unique(partition.fold_of_image[scene >= 0])))
-    if divided.max() > _NEARLY * fold:
+    if _NEARLY * fold < divided.max() <= sizes.sum() / 2:  # a larger one is rather the subject of the whole dataset
         return [Notice(Code.SCENES_TOO_LARGE, data | {"largest": int(divided.max()), "fold": fold})]
     return [Notice(Code.SCENES_DIVIDED, data)]
