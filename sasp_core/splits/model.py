@@ -17,12 +17,16 @@ DROPPED = -1
 """The fold number of an image that is left out."""
 
 
+_APART = re.compile(r"^(test(ing)?|hold.?out|held.?out|excluded?)(?![a-z])|[ _-](test|holdout)$")
+
+
 def training_folds(names: Sequence[str]) -> NDArray[np.bool_]:
-    """Per fold: does some round train on it? That is `train`, or else the numbered folds, or else all but the tests."""
+    """Per fold: does some round train on it? `train`; or else the numbered folds; or else all but `test` and its like."""
     if "train" in names:
         return np.array([name == "train" for name in names])
     is_numbered = np.array([bool(re.fullmatch(r"fold\d+", name)) for name in names])
-    return is_numbered if is_numbered.sum() > 1 else ~_test_folds(names)
+    is_open = np.array([not _APART.search(name) for name in names])
+    return is_numbered if is_numbered.sum() > 1 else is_open if is_open.any() else ~is_open
 
 
 def held_out_folds(names: Sequence[str]) -> NDArray[np.bool_]:
@@ -33,19 +37,15 @@ def held_out_folds(names: Sequence[str]) -> NDArray[np.bool_]:
 
 def validating_folds(names: Sequence[str]) -> NDArray[np.bool_]:
     """Per fold: is some round validated on it? Beside `train` that is `val`, or else the only other that is no test."""
-    if "train" not in names:
-        return training_folds(names)
-    others = ~training_folds(names) & ~_test_folds(names)
+    if (trains := training_folds(names)).sum() > 1:
+        return trains
+    others = ~trains & np.array(["test" not in re.split(r"[ _-]|ing$|\d", name) for name in names])
     return others if others.sum() == 1 else np.array([name == "val" for name in names])
 
 
 def frozen_folds(names: Sequence[str]) -> NDArray[np.bool_]:
     """Per fold: is it neither trained nor validated on, as `test` or `holdout` is? No change moves images in or out."""
     return ~training_folds(names) & ~validating_folds(names)
-
-
-def _test_folds(names: Sequence[str]) -> NDArray[np.bool_]:
-    return np.array([bool(re.search(r"^test(ing)?(?![a-z])|[ _-]test$", name)) for name in names])
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,8 @@ class Round:
 
     @property
     def parts(self) -> dict[str, Rows]:
-        parts = {"train": self.train, "val": self.val, **self.frozen}
+        frozen = {"frozen_val" if name == "val" else name: rows for name, rows in self.frozen.items()}
+        parts = {"train": self.train, "val": self.val, **frozen}
         return {name: rows for name, rows in parts.items() if len(rows)}
 
 
@@ -159,13 +160,13 @@ class Partition:
         return np.append(folds, False)[self.fold_of_image]
 
     def rounds(self) -> list[Round]:
-        """One round per fold of a K-fold split, or the single round "val" of a split that has `train`."""
+        """One round per fold of a K-fold split, or the single round "val" of a split with one training fold."""
         names = self.fold_names
         is_frozen, validates = frozen_folds(names), validating_folds(names)
         frozen = {name: self.rows(name) for name in compress(names, is_frozen)}
-        if "train" in names:
-            return [Round("val", self.rows("train"), np.flatnonzero(self.images_in(validates)), frozen)]
         pool = np.flatnonzero(self.images_in(validates))
+        if (trains := training_folds(names)).sum() == 1:
+            return [Round("val", self.rows(names[trains.argmax()]), pool, frozen)]
         return [
             Round(name, np.setdiff1d(pool, self.rows(name)), self.rows(name), frozen)
             for name in compress(names, validates)

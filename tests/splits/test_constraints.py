@@ -13,6 +13,7 @@ from sasp_core.links.analysis import analyse
 from sasp_core.links.verdicts import set_verdict
 from sasp_core.settings import Settings, TrainOptions
 from sasp_core.splits.make.splitter import Splitter
+from sasp_core.splits.model import Partition
 from sasp_core.training.arms import create_comparison
 from tests.builders import bursts, flags, own_vectors, sasp, tiny, write
 
@@ -141,3 +142,19 @@ def test_a_verdict_moves_only_what_it_joins(tmp_path, tau):
     set_verdict(*before.sha256[[one[0], other[0]]].astype(str), "same")
     moved = split(root, tau=tau, **options).partition.fold_of_image != before.partition.fold_of_image
     assert 0 < moved.sum() <= sizes[other[0]]
+
+
+@pytest.mark.parametrize(
+    ("names", "parts"),
+    [
+        ("a b holdout", [["b", "a", "holdout"], ["a", "b", "holdout"]]),
+        ("fold0 fold1 val", [["fold1", "fold0", "val"], ["fold0", "fold1", "val"]]),
+        ("trainval test", [["trainval", "test"]]),
+        ("train holdout", [["train", "holdout"]]),
+        ("test_a test_b", [["test_b", "test_a"], ["test_a", "test_b"]]),
+    ],
+)
+def test_folds_of_any_names_make_sound_rounds(names, parts):
+    names = names.split()
+    rounds = Partition(tuple(names), np.arange(len(names), dtype=np.int32)).rounds()
+    assert [[names[row] for rows in one.parts.values() for row in rows] for one in rounds] == parts
