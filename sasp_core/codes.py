@@ -88,7 +88,7 @@ class Code(Enum):
     # What the verifier could not check
     NO_IDS = "No patient, site or video ids are known, so it could not be checked whether one lies on both sides."
     HINTS_OFF = "Hints are switched off, so what names, columns and EXIF tags show was not checked."
-    UNREAD = "{images:count} of the split's images could not be found or read, and were not checked: {images:few3}."
+    UNREAD = "{images:count} images were not checked, as they are missing, unreadable or in no fold: {images:few3}."
     TAU_UNCHECKED = "The search was approximate, so the promise about τ was not checked exactly. An audit checks it."
 
     # What names, columns, EXIF and pixels showed

@@ -14,7 +14,7 @@ _STEP_FOR = {
     Code.NO_FOLD: "Give every image a fold in the table, or the fold 'dropped', and audit it again.",
     Code.FOLDS_EDITED: "Undo the edit to folds.csv, or have it checked and recorded (sasp repair).",
     Code.GROUPS_UNMATCHED: "Correct the table of groups, and audit the split again.",
-    Code.MANY_UNCHECKED: "Restore or remove the images that could not be checked, and audit the split again.",
+    Code.MANY_UNCHECKED: "Restore the images that were not checked, or give every image a fold in a table (--split).",
 }
 
 

@@ -35,7 +35,7 @@ class Given:
     partition: Partition
     name: str  # completes "Audit of …"
     notices: Sequence[Notice] = ()
-    unread: Sequence[str] = ()  # images that it names, but that are not among the dataset's
+    unread: Sequence[str] = ()  # as in `verify`
     uncovered: Sequence[str] = ()  # images of the dataset that it does not describe
     dropped: Mapping[str, int] = field(default_factory=dict)  # by reason
     ours: Split | None = None
@@ -83,7 +83,9 @@ def own_split(dataset: Dataset) -> Given:
     """With or without labels: an image needs none to leak."""
     if not dataset.has_own_split:
         raise DatasetError(f"{dataset.root} has no split of its own.", Fix.NAME_SPLIT, Fix.NEW_SPLIT)
-    return Given(Partition.of_rows(dataset.splits, len(dataset)), "the dataset's own split", unread=dataset.unread)
+    partition = Partition.of_rows(dataset.splits, len(dataset))
+    outside = [dataset.images[row] for row in np.flatnonzero(~partition.is_placed)]
+    return Given(partition, "the dataset's own split", unread=[*dataset.unread, *outside])
 
 
 def own_folds(dataset: Dataset) -> Partition | None:

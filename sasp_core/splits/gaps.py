@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from sasp_core.codes import Code
+from sasp_core.dataset.files.split_names import exact_split
 from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis
 from sasp_core.notices import Notice, Remedy
 from sasp_core.rows import Subset
-from sasp_core.splits.model import Partition
+from sasp_core.splits.model import Partition, held_out_folds
 
 MANY = 0.1
 """The share of images that turns likely links, or a lack of evidence, into a status."""
@@ -31,21 +32,26 @@ def unsought_tiles(analysis: Analysis, partition: Partition) -> tuple[Subset, Su
 
 
 def about_gaps(analysis: Analysis, partition: Partition, unread: Sequence[str]) -> list[Notice]:
-    """`unread` are the split's images that are not in `partition`, since their pixels are unknown."""
+    """`unread` are not in `partition`. A tenth of all the images is too many, and so is most of those held out."""
     small, large = unsought_tiles(analysis, partition)
     tiles = {"images": [analysis.dataset.images[row] for row in np.flatnonzero(small)], "large": int(large.sum())}
     count, images = len(unread) + int((small | large).sum()), len(unread) + int(partition.is_placed.sum())
+    is_held_out = partition.images_in(held_out_folds(partition.fold_names))
+    held_out = sum(any(exact_split(part) in ("val", "test") for part in name.split("/")) for name in unread)
     gaps = [
-        (count >= MANY * images, Notice(Code.MANY_UNCHECKED, {"count": count, "images": images})),
+        (
+            count >= MANY * images or held_out > is_held_out.sum(),
+            Notice(Code.MANY_UNCHECKED, {"count": count, "images": images}),
+        ),
         (unread, Notice(Code.UNREAD, {"images": list(unread)})),
         (small.any(), Notice(Code.TILES_NOT_SOUGHT, tiles)),
         (not analysis.features.options.overlap, Notice(Code.OVERLAP_OFF)),
         (not analysis.uses_hints, Notice(Code.HINTS_OFF)),
     ]
-    return [*_about_groups(analysis), *(notice for applies, notice in gaps if applies)]
+    return [*_about_groups(analysis, is_held_out), *(notice for applies, notice in gaps if applies)]
 
 
-def _about_groups(analysis: Analysis) -> list[Notice]:
+def _about_groups(analysis: Analysis, is_held_out: Subset) -> list[Notice]:
     """A table may cover only some images, or more than these. It is at fault when both sides have many left over."""
     groups, images = analysis.groups, analysis.dataset.images
     if not groups.names:
@@ -54,7 +60,8 @@ def _about_groups(analysis: Analysis) -> list[Notice]:
     if len(alone) and not any(one.code is Code.NO_GROUP for one in notices):
         notices.append(Notice(Code.NO_GROUP, {"images": [images[row] for row in alone], "total": len(images)}))
     for strays in (one for one in groups.notices if one.code is Code.STRAY_ROWS):
-        if min(strays.data["count"], len(alone)) >= MANY * len(images):
+        count = strays.data["count"]
+        if min(count, len(alone)) >= MANY * len(images) or min(count, is_held_out[alone].sum()) > is_held_out.sum() / 2:
             notices.remove(strays)
             notices.insert(0, Notice(Code.GROUPS_UNMATCHED, {"count": len(alone), "cause": strays.statement}))
     return notices

@@ -44,7 +44,7 @@ def verify(
 
     Args:
         analysis: The dataset and its links.
-        unread: Images that the split names, but that are not among the dataset's.
+        unread: Images that should be in `folds`, but are missing, unreadable or in no fold.
     """
     dataset, graph = analysis.dataset, analysis.graph
     unread = [*unread, *_names(analysis, np.flatnonzero(folds.is_placed & ~dataset.is_decodable))]

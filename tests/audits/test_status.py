@@ -124,3 +124,21 @@ def test_a_cut_that_leaves_proven_links_is_a_leak(tmp_path):
     done = sasp("split", root, "--folds", 2, "--out", tmp_path / "split", *flags(own_vectors(root)))
     assert done.returncode == 1 and "have a proven link to another fold" in done.stdout
     assert read_split(tmp_path / "split").status == "leaks"
+
+
+def test_a_folder_beside_the_datasets_own_split_is_not_passed_in_silence(tmp_path):
+    names = [f"{part}/c{at % 2}/{part}{at}x" for part in ("train", "val", "spare") for at in range(10)]
+    found = audit(tmp_path / "set", **tiny(tmp_path / "set", names))
+    assert found.status == "incomplete" and "./spare/" in " ".join(found.not_checked)
+
+
+@pytest.mark.parametrize("fault", ["unreadable", "in no group"])
+def test_a_small_validation_set_that_was_hardly_checked_is_incomplete(tmp_path, fault):
+    names = [f"{'val' if at < 6 else 'train'}/p{at:02d}x" for at in range(70)]
+    options = tiny(root := tmp_path / "set", names)
+    if fault == "unreadable":
+        options |= own_vectors(write(root, {f"{name}.png": "a pointer" for name in names[:5]}))
+    else:
+        rows = [f"{'q' if at < 6 else 'p'}{at:02d}x,{at % 7}" for at in range(70)]
+        options["groups"] = write(tmp_path, {"g.csv": "\n".join(["image,group", *rows])}) / "g.csv"
+    assert audit(root, **options).status == "incomplete"
