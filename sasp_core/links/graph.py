@@ -112,10 +112,6 @@ class LinkGraph:
     def cluster_of_image(self) -> NDArray[np.int32]:
         return self.clusters()
 
-    def divided_by(self, side_of_image: NDArray[np.integer]) -> int:
-        """How many clusters have a link between two sides."""
-        return len(np.unique(self.cluster_of_image[self.across(sides_of(side_of_image)).a]))
-
     def copies(self) -> Edges:
         """Links between images that are the very same picture."""
         return replace(self, found=tuple(one for one in self.keys if one.are_copies)).edges()

@@ -87,9 +87,12 @@ def _about_proofs(analysis: Analysis, partition: Partition, proven: Leaks) -> li
     return [Notice(Code.LINKS_CROSS, {"count": len(leaks), "kinds": _phrases(leaks, kinds)})] if len(leaks) else []
 
 
+def divided_groups(graph: LinkGraph, partition: Partition) -> list[str]:
+    return [groups.names[key] for groups in graph.of_metadata.keys for key in partition.divided(groups.key_of_image)]
+
+
 def _about_groups(analysis: Analysis, partition: Partition) -> list[Notice]:
-    every = analysis.graph.of_metadata.keys
-    names = [groups.names[key] for groups in every for key in partition.divided(groups.key_of_image)]
+    names = divided_groups(analysis.graph, partition)
     return [Notice(Code.GROUPS_DIVIDED, {"count": len(names), "groups": names})] if names else []
 
 

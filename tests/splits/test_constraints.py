@@ -158,3 +158,16 @@ def test_folds_of_any_names_make_sound_rounds(names, parts):
     names = names.split()
     rounds = Partition(tuple(names), np.arange(len(names), dtype=np.int32)).rounds()
     assert [[names[row] for rows in one.parts.values() for row in rows] for one in rounds] == parts
+
+
+def test_a_cut_answers_only_for_the_groups_that_it_divided(tmp_path):
+    names = [f"long_{at:03d}" for at in range(40)] + [f"p{at:02d}x" for at in range(30)]
+
+    def table(other):
+        rows = [f"{name},{'long' if 'long' in name else other or name}" for name in names]
+        return write(tmp_path, {"g.csv": "\n".join(["image,group", *rows])}) / "g.csv"
+
+    made = split(tmp_path / "set", tmp_path / "split", cut="frames", groups=table(""), **tiny(tmp_path / "set", names))
+    assert made.status == "leaks" and not made.unasked_leaks
+    table("one patient")
+    assert "one patient" in str(read_split(tmp_path / "split").unasked_leaks[0])

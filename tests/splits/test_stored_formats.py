@@ -33,6 +33,7 @@ def assert_whole(split, folder):
     written = json.loads(files["split.json"])
     assert files["folds.csv"] == (folder / "folds.csv").read_bytes()
     assert all(set(stored.pop(key)) <= set(written[key]) for key in ("warnings", "notes"))
+    assert (stored.pop("cut", None) or {}).items() <= (written["cut"] or {}).items()
     settings = stored.pop("settings")
     assert all(written[key] == stored[key] for key in stored.keys() - {"format_version", "dataset"})
     paths, switches = {"groups", "embeddings"}, {"links_only": "links", "whole_domains": "domains"}

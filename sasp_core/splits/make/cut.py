@@ -38,7 +38,6 @@ class Cut:
     family: NDArray[np.int32]  # per image, the cluster that was cut, or -1
     block: Blocks  # per image, its block, or -1 if it was not cut or lies on a seam
     has_more_seams: bool = False
-    divides_groups: bool = False
     is_separated: bool = True  # false under a fixed camera, where every block shares pixels with the others
 
     @property
@@ -201,8 +200,7 @@ class Cutter:
         if kind == "frames" and is_cut.any():  # numbers alone make a gap, even where they are no link
             is_earlier = np.arange(block.max() + 1) < block[:, None]
             block[(self.analysis.numbered.sides_linked(block, block.max() + 1) & is_earlier).any(axis=1)] = -1
-        groups = bool(self.graph.of_metadata.divided_by(block))
-        return Cut(kind, np.where(is_cut, self.unit_of_image, -1).astype(np.int32), block, has_more_seams, groups)
+        return Cut(kind, np.where(is_cut, self.unit_of_image, -1).astype(np.int32), block, has_more_seams)
 
     @cached_property
     def _has_frames(self) -> bool:

@@ -26,6 +26,7 @@ from sasp_core.splits.model import DROPPED, Partition
 from sasp_core.splits.rules import EXEMPT, PROMISED, WITHIN_CUT
 from sasp_core.splits.store.manifest import Draft, Split
 from sasp_core.splits.store.record import Caveat, CutRecord
+from sasp_core.splits.verify import divided_groups
 
 
 class Splitter:
@@ -113,11 +114,13 @@ class Splitter:
             Caveat.PAPER_METHOD: settings.method == "paper",
             Caveat.RANDOM_METHOD: settings.method == "random",
         }
+        partition = self.partition(plan.fold_of_image)
+        groups = divided_groups(self.analysis.graph, partition) if cut and settings.cut else []
         about_plan = advice.about_plan(plan, planner, self.analysis, settings, tau=choice.tau, was_cut=bool(cut))
         return Account(
             self.analysis,
             settings,
-            self.partition(plan.fold_of_image),
+            partition,
             np.where(others >= 0, others + len(plan.fold_of_cluster), plan.cluster_of_image),
             np.append(pool.layout.shares, 0)[: len(self.fold_names)],
             choice,
@@ -129,7 +132,7 @@ class Splitter:
             may_drop=pool.is_free & (settings.method == "sasp"),
             is_inseparable=is_cut & bool(cut and not cut.is_separated),
             group_tau=planner.group_tau_at(choice.tau) if len(planner.means.a) else None,
-            cut=CutRecord(kind=cut.kind, divides_groups=cut.divides_groups) if cut else None,
+            cut=CutRecord(kind=cut.kind, divides_groups=bool(groups), groups=groups) if cut else None,
             plan=plan,
         )
 

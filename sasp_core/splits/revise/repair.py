@@ -21,7 +21,7 @@ from sasp_core.splits.make.shedding import linked_to_test
 from sasp_core.splits.model import DROPPED, Partition, frozen_folds
 from sasp_core.splits.revise.adopting import left_out, without_promise
 from sasp_core.splits.revise.revision import Revision
-from sasp_core.splits.store.record import Caveat, Drop
+from sasp_core.splits.store.record import Caveat, CutRecord, Drop
 from sasp_core.splits.verify import too_similar
 
 
@@ -43,7 +43,7 @@ def repair_existing(existing: Existing, *, move_test: bool = False, progress: Pr
     moves = zip(rows, np.array(given.partition.fold_names)[folds].tolist(), new_names[rows].tolist(), strict=True)
     changes = [(dataset.images[row], old, new) for row, old, new in moves if old != new]
     cut = given.ours.record.cut if given.ours else None
-    cut = cut.model_copy(update={"divides_groups": False}) if cut else None
+    cut = CutRecord(kind=cut.kind, divides_groups=False, groups=[]) if cut else None
     applies = {Caveat.KEPT_TEST: is_kept.any(), Caveat.CUT: cut is not None}
     settings = without_promise(existing.settings, after, dataset)
     if not (given.ours and layout_if_named(settings, listed.fold_names)):

@@ -93,9 +93,13 @@ class Split(Draft):
         """A baseline's method and given folds leak on request, and so do the groups that `cut` divides."""
         if self.settings.method != "sasp" or Caveat.GIVEN in self.record.exceptions:
             return []
-        is_asked = self.settings.cut and self.record.cut and self.record.cut.divides_groups
+        cut = self.record.cut if self.settings.cut else None
+
+        def is_asked(groups: list[str]) -> bool:
+            return bool(cut and (cut.divides_groups if cut.groups is None else set(groups) <= set(cut.groups)))
+
         leaks = at_level(self.record.findings, Level.LEAK)
-        return [one for one in leaks if not (is_asked and one.code is Code.GROUPS_DIVIDED)]
+        return [one for one in leaks if not (one.code is Code.GROUPS_DIVIDED and is_asked(one.data["groups"]))]
 
     @property
     def warnings(self) -> list[str]:

@@ -86,6 +86,7 @@ class CutRecord(BaseModel):
 
     kind: CutKind
     divides_groups: bool
+    groups: list[str] | None = None  # which; splits before version 3 do not say
 
 
 class DraftRecord(BaseModel):
