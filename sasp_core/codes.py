@@ -62,6 +62,10 @@ class Code(Enum):
     )
     GROUPS_DIVIDED = "The folds divide {count:,} group{count:s}, so scores say less about new groups: {groups:few10}."
     TEST_NOT_KEPT = "{images:count} of the dataset's own test images are in other folds: {images:few10}."
+    TEST_USED = (
+        "{images:count} of the dataset's own test images are trained or validated on, so its test set can no longer "
+        "judge the model: {images:few3}."
+    )
     TAU_BROKEN = (
         "This split promises no similarity above τ = {tau:g} between folds, and {images:count} images break that: "
         "{images:few5}."
@@ -199,6 +203,7 @@ _CODES = {
         Code.SEQUENCE_PARTED,
         Code.HINTS_PARTED,
         Code.SCENES_TOO_LARGE,
+        Code.TEST_USED,
         Code.EARLIER_WARNING,
     ),
     Level.GAP: (

@@ -20,7 +20,7 @@ from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.settings import GroupSource, ReadOptions, Settings
 from sasp_core.splits.model import Partition
-from sasp_core.splits.rules import EXEMPT, Rules, no_rules
+from sasp_core.splits.rules import EXEMPT, Rules, rules_of_others
 from sasp_core.splits.status import faults
 from sasp_core.splits.store.manifest import Split
 from sasp_core.splits.store.opening import is_ours, open_split, split_folder
@@ -59,7 +59,7 @@ class Existing:
     @property
     def rules(self) -> Rules:
         ours = self.given.ours
-        return ours.rules_under(self.analysis) if ours else no_rules(len(self.analysis.dataset))
+        return ours.rules_under(self.analysis) if ours else rules_of_others(self.analysis.dataset, self.given.partition)
 
     def verified(self, progress: Progress = silent) -> Verification:
         found = verify(self.analysis, self.given.partition, self.rules, self.given.unread, progress)

@@ -21,7 +21,7 @@ _APART = re.compile(r"^(test(ing)?|hold.?out|held.?out|excluded?)(?![a-z])|[ _-]
 
 
 def training_folds(names: Sequence[str]) -> NDArray[np.bool_]:
-    """Per fold: does some round train on it? `train`; or else the numbered folds; or else all but `test` and its like."""
+    """Per fold: does some round train on it? `train`, else the numbered folds, else all but `test` and its like."""
     if "train" in names:
         return np.array([name == "train" for name in names])
     is_numbered = np.array([bool(re.fullmatch(r"fold\d+", name)) for name in names])

@@ -100,6 +100,8 @@ def _about_rules(analysis: Analysis, partition: Partition, rules: Rules, close: 
     notices = []
     if len(strayed := np.flatnonzero(rules.is_test & partition.is_placed & ~partition.is_test)):
         notices.append(Notice(Code.TEST_NOT_KEPT, {"images": _names(analysis, strayed)}))
+    if len(used := np.flatnonzero(rules.is_released & partition.is_placed & ~partition.is_test)):
+        notices.append(Notice(Code.TEST_USED, {"images": _names(analysis, used)}))
     if len(close):
         notices.append(Notice(Code.TAU_BROKEN, {"images": _names(analysis, close), "tau": rules.tau}))
     return notices

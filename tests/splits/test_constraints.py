@@ -171,3 +171,29 @@ def test_a_cut_answers_only_for_the_groups_that_it_divided(tmp_path):
     assert made.status == "leaks" and not made.unasked_leaks
     table("one patient")
     assert "one patient" in str(read_split(tmp_path / "split").unasked_leaks[0])
+
+
+def test_a_table_that_trains_on_test_images_is_told_so_and_frees_only_those(tmp_path):
+    options = with_test(root := tmp_path / "set")
+    rows = [f"p{at:02d}x,{'test' if at < 8 else 'val' if at > 30 else 'train'}" for at in range(40)]
+    table = write(tmp_path, {"t.csv": "\n".join(["image,fold", *rows])}) / "t.csv"
+    mended = repair(root, table, **options).split
+    assert all(
+        "2 of the dataset's own test images" in one
+        for one in (audit(root, table, **options).notes[0], mended.warnings[0])
+    )
+    tiny(root, ["test/late"])
+    assert extend(mended).changes == [("./test/late.png", "new", "test")]
+
+
+def test_a_table_need_not_list_an_unlabelled_test_set_for_it_to_count(tmp_path):
+    with_test(root := tmp_path / "set", 2)
+    names = sorted(path.stem for path in root.glob("train/*"))
+    options = own_vectors(write(root, {f"train/{name}.txt": BOX for name in names})) | {"overlap": False}
+    table = write(
+        tmp_path, {"t.csv": "\n".join(["image,fold", *(f"{name},{at % 2}" for at, name in enumerate(names))])}
+    )
+    assert audit(root, table / "t.csv", **options).status == "leaks"
+    assert repair(root, table / "t.csv", **options).split.status == "none_found"
+    with pytest.raises(SaspError, match="Only one fold"):
+        repair(root, **options)

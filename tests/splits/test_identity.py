@@ -5,7 +5,7 @@ import shutil
 import pytest
 from PIL import Image
 
-from sasp_core import SaspError, audit, extend, read_split, split
+from sasp_core import SaspError, audit, extend, read_split, repair, split
 from tests.builders import own_vectors, photo, sasp, tiny, write
 
 
@@ -61,5 +61,30 @@ def test_an_image_whose_labels_were_mended_gets_a_fold(tmp_path):
     root = write(tmp_path / "set", {f"{name}.txt": "0 0.5 0.5 0.2 0.2" for name in names} | {"p3x.txt": "0 x"})
     assert split(root, tmp_path / "split", folds=2, **tiny(root, names)).folds["./p3x.png"] == "dropped"
     write(root, {"p3x.txt": "0 0.5 0.5 0.2 0.2"})
-    new = extend(tmp_path / "split").split
+    new = extend(read_split(tmp_path / "split")).split
     assert new.folds["./p3x.png"] != "dropped" and not new.record.dropped
+
+
+@pytest.mark.parametrize("ending", ["txt", "png"])
+def test_a_test_image_that_breaks_and_is_restored_is_never_trained_on(tmp_path, ending):
+    names, out = [f"p{at:02d}x" for at in range(20)], tmp_path / "split"
+    root = write(tmp_path / "set", {f"{name}.txt": "0 0.5 0.5 0.2 0.2" for name in names})
+    made = split(root, out, folds=2, test=0.3, **tiny(root, names))
+    image = made.dataset.images[made.partition.rows("test")[0]]
+    sound = (file := (root / image).with_suffix(f".{ending}")).read_bytes()
+    file.write_bytes(b"0 x")
+    if ending == "png":
+        with pytest.raises(SaspError, match="Restore them, or delete them"):
+            extend(out)
+    else:
+        extend(out, out=out, overwrite=True)
+    file.write_bytes(sound)
+    assert extend(out).split.folds[image] == ("test" if ending == "png" else "dropped")
+
+
+def test_new_images_that_a_repair_left_out_are_placed_by_extending(tmp_path):
+    names = [f"p{at:02d}x" for at in range(20)]
+    made = split(root := tmp_path / "set", folds=2, **tiny(root, names[:10]))
+    tiny(root, names)
+    new = extend(repair(root, made, overlap=False).split).split
+    assert "dropped" not in new.folds.values() and not new.record.dropped

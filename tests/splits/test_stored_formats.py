@@ -37,7 +37,7 @@ def assert_whole(split, folder):
     settings = stored.pop("settings")
     assert all(written[key] == stored[key] for key in stored.keys() - {"format_version", "dataset"})
     paths, switches = {"groups", "embeddings"}, {"links_only": "links", "whole_domains": "domains"}
-    assert all(written["settings"][key] == settings[key] for key in settings.keys() - {*paths, *switches, "resplit"})
+    assert all(written["settings"][key] == settings[key] for key in settings.keys() - {*paths, *switches})
     assert all(split.settings.strictness == switches[key] for key in switches if settings.get(key))
 
 
@@ -85,6 +85,7 @@ def test_version_2_opens_in_another_checkout_and_extends_to_todays_version(tmp_p
     project = shutil.copytree(V2 / "project", tmp_path / "project")
     assert_whole(split := read_split(project / name, project / "data"), project / name)
     assert split.status == status and bool(split.unasked_leaks) == (name == "divided")
+    assert any("own test images are trained" in one for one in split.warnings) == (name in ("replaced", "mended"))
     assert not extend(project / name, project / "data", out=project / name, overwrite=True).changes
     again = read_split(project.rename(tmp_path / "moved") / name)
     assert (again.folds, again.status) == (split.folds, status)

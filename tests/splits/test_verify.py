@@ -89,9 +89,8 @@ class World:
         found = audit(self.root, self.out, overlap=False)
         ours = found.existing.given.ours
         folds = {image[2:-4]: fold for image, fold in ours.folds.items()}
-        is_bound = not ours.settings.resplit
         sides = {
-            name: "test" if one.is_test and is_bound and folds[name] == "dropped" else folds[name]
+            name: "test" if one.is_test and folds[name] == "dropped" else folds[name]
             for name, one in self.pictures.items()
         }
         placed = {name: one for name, one in self.pictures.items() if sides[name] != "dropped"}
@@ -110,7 +109,7 @@ class World:
             cosine = one.vector @ other.vector / np.linalg.norm(one.vector) / np.linalg.norm(other.vector)
             if cosine > tau + 5e-4 and "dropped" not in (folds[a], folds[b]) and not {a, b} & exempt:
                 close.add(a)
-        strayed = {name for name, one in placed.items() if one.is_test and is_bound and sides[name] != "test"}
+        strayed = {name for name, one in placed.items() if one.is_test and sides[name] != "test"}
         data = {one.code: one.data for one in found.findings}
 
         def images(code):

@@ -19,7 +19,7 @@ from sasp_core.splits.make import advice
 from sasp_core.splits.make.plan import Plan
 from sasp_core.splits.make.planner import Choice
 from sasp_core.splits.model import DROPPED, Partition
-from sasp_core.splits.rules import PROMISED
+from sasp_core.splits.rules import ORDINARY, PROMISED, WAITING
 from sasp_core.splits.store.manifest import Draft, Split
 from sasp_core.splits.store.record import Caveat, CutRecord, DraftRecord, Drop, SearchRecord
 from sasp_core.splits.store.sealing import examined, sealed
@@ -41,6 +41,7 @@ class Account:
     dropped: Mapping[Drop, int]
     scope_of_image: NDArray[np.int32] | None = None  # as in `Rules`
     scene_of_image: NDArray[np.int32] | None = None
+    role_of_image: NDArray[np.int32] | None = None  # by default, the images that cannot be used wait
     may_drop: Subset | None = None  # if the verifier finds fault with them
     is_inseparable: Subset | None = None  # links among these cannot be removed by dropping some
     group_tau: float | None = None
@@ -115,9 +116,9 @@ class Account:
             settings = settings.but(**asdict(dataset.options))
         scope = np.full(len(dataset), PROMISED) if self.scope_of_image is None else self.scope_of_image
         scene = np.full(len(dataset), -1) if self.scene_of_image is None else self.scene_of_image
-        return Draft(
-            dataset, self.partition, clusters, scope.astype(np.int32), scene.astype(np.int32), settings, record
-        )
+        role = np.where(dataset.usable, ORDINARY, WAITING) if self.role_of_image is None else self.role_of_image
+        scope, scene, role = (one.astype(np.int32) for one in (scope, scene, role))
+        return Draft(dataset, self.partition, clusters, scope, scene, role, settings, record)
 
     def _measured(self) -> tuple[NDArray[np.int32], Plan]:
         """The clusters, numbered anew so that none spans two folds, and the plan that the folds amount to."""

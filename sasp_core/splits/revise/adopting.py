@@ -1,13 +1,16 @@
 """Somebody else's split as one of ours, so that it can be saved, exported and trained on as it is."""
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sasp_core.dataset.model import Dataset
 from sasp_core.progress import Progress, silent
-from sasp_core.settings import Settings
 from sasp_core.splits.existing import Existing
 from sasp_core.splits.make.account import Account
 from sasp_core.splits.make.layout import settings_of_shape
 from sasp_core.splits.make.planner import Choice
-from sasp_core.splits.model import Partition
+from sasp_core.splits.model import Partition, frozen_folds
+from sasp_core.splits.rules import ORDINARY, RELEASED, WAITING
 from sasp_core.splits.store.manifest import Split
 from sasp_core.splits.store.record import Caveat, Drop
 from sasp_core.splits.store.sealing import checked
@@ -21,7 +24,7 @@ def adopted(existing: Existing, progress: Progress = silent) -> Split:
     partition = existing.given.partition.once.among(dataset.usable)
     return Account(
         analysis,
-        without_promise(existing.settings, partition, dataset).but(**settings_of_shape(partition.size_of_fold)),
+        existing.settings.but(tau=1.0, method="sasp", cut=None, **settings_of_shape(partition.size_of_fold)),
         partition,
         analysis.graph.cluster_of_image,
         partition.sizes.astype(float),
@@ -29,13 +32,21 @@ def adopted(existing: Existing, progress: Progress = silent) -> Split:
         existing.given.notices,
         [Caveat.GIVEN, *[Caveat.KEPT_TEST] * ("test" in partition.fold_names)],
         left_out(partition, dataset),
+        role_of_image=roles(existing, partition),
     ).verified(progress)
 
 
-def without_promise(settings: Settings, partition: Partition, dataset: Dataset) -> Settings:
-    """For folds that use no similarity, and that may take no notice of the dataset's own test set."""
-    ignores_test = (dataset.is_test & partition.is_placed & ~partition.is_test).any()
-    return settings.but(tau=1.0, method="sasp", cut=None, resplit=settings.resplit or bool(ignores_test))
+def roles(existing: Existing, after: Partition) -> NDArray[np.int32]:
+    """For folds that follow those given. An image that was frozen must never come back to be trained on."""
+    dataset, given = existing.analysis.dataset, existing.given
+    was_frozen = given.partition.images_in(frozen_folds(given.partition.fold_names))
+    waits = ~dataset.usable & ~was_frozen
+    if given.ours:
+        waits &= given.partition.is_placed
+        waits |= given.ours.role_of_image == WAITING
+    waits[[dataset.row_of_image[image] for image in given.uncovered]] = True
+    is_released = existing.rules.is_released | (existing.rules.is_test & after.is_placed & ~after.is_test)
+    return np.select([is_released, waits & ~after.is_placed], [RELEASED, WAITING], ORDINARY)
 
 
 def left_out(partition: Partition, dataset: Dataset) -> dict[Drop, int]:

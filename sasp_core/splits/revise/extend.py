@@ -21,12 +21,13 @@ from sasp_core.splits.make.shedding import linked_to_test, with_hints
 from sasp_core.splits.model import DROPPED, Partition, frozen_folds
 from sasp_core.splits.revise.placing import Placer
 from sasp_core.splits.revise.revision import Revision
-from sasp_core.splits.rules import EXEMPT, WITHIN_CUT, given_test
+from sasp_core.splits.rules import EXEMPT, ORDINARY, RELEASED, WAITING, WITHIN_CUT
 from sasp_core.splits.store.manifest import Split
 from sasp_core.splits.store.opening import Changes
 from sasp_core.splits.store.record import Caveat, Drop
 from sasp_core.splits.store.sealing import verdicts_for
 from sasp_core.splits.verify import too_similar
+from sasp_core.words import few
 
 
 def extend_split(old: Split, changes: Changes, device: str = "auto", progress: Progress = silent) -> Revision:
@@ -35,8 +36,16 @@ def extend_split(old: Split, changes: Changes, device: str = "auto", progress: P
     verdicts, about_verdicts = verdicts_for(old)
     analysis = analyse(old.dataset, settings, progress, verdicts)
     dataset, is_new = analysis.dataset, changes.is_waiting & analysis.dataset.is_decodable
-    is_test = given_test(dataset, settings)
-    staying, shed = _what_stays(old, is_new, is_test, analysis, progress)
+    is_test, is_frozen = (
+        old.rules_under(analysis).is_test,
+        old.partition.images_in(frozen_folds(old.partition.fold_names)),
+    )
+    if damaged := [
+        *changes.damaged,
+        *(dataset.images[row] for row in np.flatnonzero(is_frozen & ~dataset.is_decodable)),
+    ]:
+        raise SplitError(f"These test images can no longer be read: {few(damaged)}. Restore them, or delete them.")
+    staying, shed = _what_stays(old, is_new, is_test, is_frozen, analysis, progress)
     names, is_waiting = staying.fold_names, is_new & dataset.usable & ~staying.is_placed & ~shed
     if not staying.sizes.all():
         raise SplitError(f"No image of {names[staying.sizes.argmin()]} is left in the dataset. Make a new split.")
@@ -53,6 +62,8 @@ def extend_split(old: Split, changes: Changes, device: str = "auto", progress: P
     caveats = [caveat for caveat in old.record.exceptions if caveat != Caveat.DIFFERENT_VERDICTS]
     dropped = Counter(old.record.dropped) + Counter({Drop.BRIDGE: len(bridges), Drop.LINKED_TO_TEST: int(shed.sum())})
     dropped[Drop.UNKNOWN_LABELS] = int((dataset.is_decodable & ~dataset.usable).sum())
+    waits = (old.partition.is_placed | changes.is_waiting | (old.role_of_image == WAITING)) & ~is_frozen
+    dropped[Drop.UNLISTED] = max(0, dropped[Drop.UNLISTED] - int((is_new & (old.role_of_image == WAITING)).sum()))
     split = Account(
         analysis,
         settings,
@@ -65,6 +76,9 @@ def extend_split(old: Split, changes: Changes, device: str = "auto", progress: P
         dropped,
         scope_of_image=np.where(placer.blocks.is_inside & (scope != EXEMPT), WITHIN_CUT, scope),
         scene_of_image=np.where(is_new, -1, old.scene_of_image),
+        role_of_image=np.select(
+            [old.role_of_image == RELEASED, waits & ~dataset.usable], [RELEASED, WAITING], ORDINARY
+        ),
         may_drop=(is_new | changes.is_resaved) & ~is_test,
         is_inseparable=placer.blocks.is_inside & (not placer.blocks.is_separated),
         cut=old.record.cut,
@@ -76,14 +90,13 @@ def extend_split(old: Split, changes: Changes, device: str = "auto", progress: P
 
 
 def _what_stays(
-    old: Split, is_new: Subset, is_test: Subset, analysis: Analysis, progress: Progress
+    old: Split, is_new: Subset, is_test: Subset, is_frozen: Subset, analysis: Analysis, progress: Progress
 ) -> tuple[Partition, Subset]:
     """The images whose folds are settled, and those dropped for a link to a test image that has just been given.
 
     A changed image counts as new, but never leaves a frozen fold for training.
     """
     usable, before = analysis.dataset.usable, old.partition
-    is_frozen = before.images_in(frozen_folds(before.fold_names))
     staying = before.without(~usable | (is_new & ~is_frozen)).with_test(is_test & usable)
     has_arrived, shed = is_test & (is_new | ~before.is_test), np.zeros_like(is_test)
     if has_arrived.any():

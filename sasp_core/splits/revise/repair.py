@@ -19,7 +19,7 @@ from sasp_core.splits.make.plan import MIN_FILL
 from sasp_core.splits.make.planner import Choice
 from sasp_core.splits.make.shedding import linked_to_test
 from sasp_core.splits.model import DROPPED, Partition, frozen_folds
-from sasp_core.splits.revise.adopting import left_out, without_promise
+from sasp_core.splits.revise.adopting import left_out, roles
 from sasp_core.splits.revise.revision import Revision
 from sasp_core.splits.store.record import Caveat, CutRecord, Drop
 from sasp_core.splits.verify import too_similar
@@ -28,7 +28,9 @@ from sasp_core.splits.verify import too_similar
 def repair_existing(existing: Existing, *, move_test: bool = False, progress: Progress = silent) -> Revision:
     """Frozen folds, such as test, keep their images unless `move_test`. What is linked to them is dropped instead."""
     analysis, given, dataset = existing.analysis, existing.given, existing.analysis.dataset
-    is_given_test = existing.rules.is_test & (not move_test)
+    is_given_test = existing.rules.is_test & ~(dataset.usable & move_test)
+    if len(np.unique(given.partition.fold_of_image[given.partition.is_placed & dataset.usable])) < 2:
+        raise SplitError("Only one fold of this split has images with labels, so it cannot be mended.", Fix.NEW_SPLIT)
     listed = given.partition.with_test(is_given_test).among(dataset.usable)
     if not move_test:
         is_given_test |= given.partition.is_test & dataset.is_decodable
@@ -45,7 +47,7 @@ def repair_existing(existing: Existing, *, move_test: bool = False, progress: Pr
     cut = given.ours.record.cut if given.ours else None
     cut = CutRecord(kind=cut.kind, divides_groups=False, groups=[]) if cut else None
     applies = {Caveat.KEPT_TEST: is_kept.any(), Caveat.CUT: cut is not None}
-    settings = without_promise(existing.settings, after, dataset)
+    settings = existing.settings.but(tau=1.0, method="sasp", cut=None)
     if not (given.ours and layout_if_named(settings, listed.fold_names)):
         settings = settings.but(**settings_of_shape(listed.size_of_fold))
     account = Account(
@@ -61,6 +63,7 @@ def repair_existing(existing: Existing, *, move_test: bool = False, progress: Pr
         ],
         [caveat for caveat in applies if applies[caveat]],
         {Drop.LINKED_TO_TEST: int(shed.sum()), **left_out(listed, dataset)},
+        role_of_image=roles(existing, after),
         cut=cut,
     )
     return Revision(account.verified(progress), changes)

@@ -17,7 +17,7 @@ from sasp_core.notices import Notice
 from sasp_core.rows import Rows
 from sasp_core.settings import Settings
 from sasp_core.splits.model import Partition
-from sasp_core.splits.rules import Rules, given_test, promised_tau
+from sasp_core.splits.rules import RELEASED, Rules, given_test, promised_tau
 from sasp_core.splits.status import Status, at_level
 from sasp_core.splits.store.locating import relative_paths
 from sasp_core.splits.store.record import Caveat, DraftRecord, SplitRecord
@@ -35,7 +35,7 @@ SPLIT = ResultKind("split", "split.json", "folds.csv", signs=("format_version", 
 COLUMNS = ("image", "fold", "cluster", "sha256")
 
 
-ROW = np.dtype([("fold", "i1"), ("scope", "i1"), ("scene", ">i4"), ("fingerprint", ">u8")])
+ROW = np.dtype([("fold", "i1"), ("scope", "i1"), ("scene", ">i4"), ("role", "i1"), ("fingerprint", ">u8")])
 """What split.json packs for each row of folds.csv."""
 
 
@@ -48,6 +48,7 @@ class Draft:
     cluster_of_image: NDArray[np.int32]  # -1 for an image that the split does not list
     scope_of_image: NDArray[np.int32]  # as in `Rules`
     scene_of_image: NDArray[np.int32]
+    role_of_image: NDArray[np.int32]
     settings: Settings
     record: DraftRecord
 
@@ -65,8 +66,9 @@ class Draft:
     def rules_under(self, analysis: Analysis) -> Rules:
         """τ means nothing under another model's embeddings."""
         tau = self.tau if analysis.features.model_key == self.record.model_key else 1.0
-        is_test = given_test(analysis.dataset, self.settings)
-        return Rules(is_test, promised_tau(self.settings, tau), self.scope_of_image, self.scene_of_image)
+        is_test, is_released = given_test(analysis.dataset, self.settings), self.role_of_image == RELEASED
+        tau = promised_tau(self.settings, tau)
+        return Rules(is_test & ~is_released, is_test & is_released, tau, self.scope_of_image, self.scene_of_image)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -160,7 +162,13 @@ class Split(Draft):
 
     @property
     def packed(self) -> NDArray[np.void]:
-        columns = (self.partition.fold_of_image, self.scope_of_image, self.scene_of_image, self.fingerprints)
+        columns = (
+            self.partition.fold_of_image,
+            self.scope_of_image,
+            self.scene_of_image,
+            self.role_of_image,
+            self.fingerprints,
+        )
         return np.rec.fromarrays(columns, dtype=ROW)[self.listed_rows]
 
     @property

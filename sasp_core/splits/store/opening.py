@@ -18,8 +18,8 @@ from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Subset
 from sasp_core.settings import Settings
-from sasp_core.splits.model import DROPPED, Partition
-from sasp_core.splits.rules import PROMISED
+from sasp_core.splits.model import DROPPED, Partition, frozen_folds
+from sasp_core.splits.rules import ORDINARY, PROMISED, RELEASED, WAITING, released_by
 from sasp_core.splits.store.identity import identify
 from sasp_core.splits.store.locating import located
 from sasp_core.splits.store.manifest import SPLIT, Split
@@ -37,9 +37,10 @@ class Changes:
     """How a dataset differs from when its split was made. Of the images that it dropped, only names are watched."""
 
     images: dict[str, list[str]]  # by what happened to them
-    is_waiting: Subset  # new or changed; or dropped, and since given other labels
+    is_waiting: Subset  # new or changed; or left for `extend` to place
     is_resaved: Subset
     is_in_order: bool  # the old images, whatever they are called now
+    damaged: Sequence[str]  # images of frozen folds that are still there, but no longer pictures
     edits: Sequence[str] = ()  # to folds.csv
 
     def describe(self) -> str:
@@ -121,19 +122,19 @@ def _open_stored(folder: Path, source: Source | None) -> tuple[Split, Changes]:
         raise DamagedError(table, f"it has {len(entries):,} images, but split.json was made for {len(checksums):,}")
     if is_first:
         checksums = as_checksums_of_today(dataset, [entry.image for entry in entries], checksums)
-    if stored.format_version < 3 and _ignored_test(stored, entries, dataset):
-        settings = settings.but(resplit=True)
-    record = SplitRecord(**dict(stored))
-    split, changes = _laid_over(dataset, entries, checksums, stored.packed(entries), names, settings, record)
+    packed = stored.packed(entries)
+    if stored.format_version < 3 and not (Caveat.KEPT_TEST in stored.exceptions and stored.tau < 1):
+        packed["role"] = _roles(entries, names, dataset)
+    split, changes = _laid_over(dataset, entries, checksums, packed, names, settings, SplitRecord(**dict(stored)))
     return replace(split, verified_as=stored.verified_as), replace(changes, edits=stored.edits(entries))
 
 
-def _ignored_test(stored: Document, entries: Sequence[Entry], dataset: Dataset) -> bool:
+def _roles(entries: Sequence[Entry], fold_names: tuple[str, ...], dataset: Dataset) -> list[int]:
     """Before version 3, a split could replace the dataset's test set, or follow a table, and not record that."""
-    if Caveat.KEPT_TEST in stored.exceptions and stored.tau < 1:
-        return False
-    names, tests = list(stored.folds), {dataset.images[row] for row in np.flatnonzero(dataset.is_test)}
-    return any(one.image in tests and one.fold != DROPPED and names[one.fold] != "test" for one in entries)
+    fold_of = {one.image: one.fold for one in entries}
+    partition = Partition(fold_names, np.array([fold_of.get(image, DROPPED) for image in dataset.images], np.int32))
+    released = {dataset.images[row] for row in np.flatnonzero(released_by(partition, dataset))}
+    return [RELEASED if one.image in released else ORDINARY for one in entries]
 
 
 def _laid_over(
@@ -176,11 +177,14 @@ def _laid_over(
         column([one.cluster for one in entries], -1),
         column(packed["scope"], PROMISED),
         column(packed["scene"], -1),
+        column(packed["role"], ORDINARY),
         settings,
         record,
         np.array(digests, "S64"),
         np.append(packed["fingerprint"], np.uint64(0))[entry],
         verified_as="",
     )
-    is_waiting = ~is_old | known.is_changed | (is_relabelled & ~is_placed)
-    return split, Changes(images, is_waiting, known.is_resaved, bool((np.diff(entry[is_old]) > 0).all()))
+    is_waiting = ~is_old | known.is_changed | ((split.role_of_image == WAITING) & dataset.usable)
+    is_frozen, unread = np.append(frozen_folds(fold_names), False), set(dataset.unread)
+    damaged = [names[at] for at in gone if is_frozen[entries[at].fold] and names[at] in unread]
+    return split, Changes(images, is_waiting, known.is_resaved, bool((np.diff(entry[is_old]) > 0).all()), damaged)

@@ -38,6 +38,7 @@ def sealed(draft: Draft, analysis: Analysis, found: Verification, progress: Prog
         draft.cluster_of_image,
         draft.scope_of_image,
         draft.scene_of_image,
+        draft.role_of_image,
         draft.settings,
         SplitRecord(**dict(draft.record), findings=list(found.findings)),
         sha256=digests,
