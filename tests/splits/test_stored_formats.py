@@ -98,6 +98,14 @@ def test_an_edit_to_version_2_is_noticed_by_the_sizes_of_its_folds(tmp_path):
         read_split(table, V2 / "project/data")
 
 
+def test_version_3_opens_whole(tmp_path):
+    project = shutil.copytree(FIXTURES / "v3", tmp_path / "project")
+    shutil.copytree(V2 / "project/data", project / "data")
+    stored, split = json.loads((project / "split/split.json").read_bytes()), read_split(project / "split")
+    written = json.loads(split.files(project / "split")["split.json"])
+    assert all(written[key] == stored[key] for key in ("findings", "notices", "cut", "relative", "rows", "folds"))
+
+
 def test_verdicts_open_whole():
     verdicts = read_verdicts(V1 / "verdicts.json")
     assert sorted(verdicts.values()) == ["different", "same"] and read_verdicts(V1 / "split") == verdicts
