@@ -28,6 +28,10 @@ class Code(Enum):
         "There is one independent scene: all {images:,} images are held together by links, too closely "
         "for a cut to part them, and 1 cluster cannot fill {folds} folds."
     )
+    GROUPS_LINKED = (
+        "Links between the groups hold all {images:,} images together, and no cut that keeps each group whole can "
+        "part them. 1 cluster cannot fill {folds} folds."
+    )
     TOO_FEW_IMAGES = "{count} images cannot fill {folds} folds."
     TOO_FEW_GROUPS = "{count} groups cannot fill {folds} folds."
     TOO_FEW_CLUSTERS = "{count} clusters cannot fill {folds} folds."

@@ -160,6 +160,22 @@ def test_flights_that_cross_are_cut_into_blocks_of_ground(tmp_path):
     assert np.ptp(made.partition.sizes) < 0.3 * made.partition.sizes.mean() and "divide" in " ".join(made.warnings)
 
 
+def test_groups_that_all_overlap_are_refused_and_not_dealt_out_with_their_leaks(tmp_path):
+    ground = photo(0, (14 * 60 + 240, 200))
+    files = {
+        f"{flight}_{at:03d}.jpg": ground.crop(
+            (60 * at + 9 * shift, 5 * shift, 60 * at + 9 * shift + 240, 5 * shift + 180)
+        )
+        for shift, flight in enumerate("abcd")
+        for at in range(14)
+    }
+    root = write(tmp_path / "set", files)
+    options = own_vectors(root) | {"folds": 2, "group_pattern": "(.)_"}
+    with pytest.raises(SaspError, match=r"keeps each group whole .*--cut"):
+        split(root, **options)
+    assert not audit(root, split(root, cut="graph", **options), group_pattern="(.+)").summary["leaks"]
+
+
 def test_overlap_can_be_switched_off(tmp_path):
     recompressed = io.BytesIO()
     photo(0, SIZE).save(recompressed, "JPEG", quality=30)

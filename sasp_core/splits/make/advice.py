@@ -35,7 +35,7 @@ def check_possible(planner: Planner, analysis: Analysis, settings: Settings) -> 
         cuts += (Remedy(Fix.IGNORE_COLUMNS, {"hints": False}),)
         data |= {"columns": list(analysis.hints.individuals)}
     if len(sizes) == 1 < sizes.max():
-        code = Code.ONE_GROUP if groups == 1 else Code.ONE_SCENE
+        code = Code.ONE_GROUP if groups == 1 else Code.GROUPS_LINKED if groups and not settings.cut else Code.ONE_SCENE
         raise RefusedError(Notice(code, data, (Remedy(Fix.ADD_IMAGES), *cuts)))
     if len(sizes) < len(planner.layout):
         if len(sizes) == groups:

@@ -131,8 +131,12 @@ class Cutter:
         return bool((left < (1 - _MAX_LOSS) * sizes)[sizes >= sizes.max() / 4].any())
 
     def _inseparable(self) -> Cut | None:
-        """No seam can be cleared. Blocks in time are still of some use; others only if they were asked for."""
-        kind = self.kind or ("frames" if self._has_frames else None)
+        """No seam can be cleared. Blocks in time are still of some use; others only if they were asked for.
+
+        If whole groups are in the way, a cut through them may leave no link, and that is the user's to ask for.
+        """
+        has_groups = len(self._atoms.sizes) < len(self._grains.sizes)
+        kind = self.kind or ("frames" if self._has_frames and not has_groups else None)
         if kind is None:
             return None
         cut = self._draft(kind, self._atoms, self.rooms)
