@@ -141,9 +141,10 @@ def unrelated(root: Path | None) -> None:
 def survey(folder: Path) -> None:
     corner_of_image = write_survey(folder)
     analyse(folder, Settings())
-    for name, pattern in (("default", None), ("flights as groups", r"(flight\w+)_")):
+    groups = {"group_pattern": r"(flight\w+)_", "cut": "graph"}
+    for name, options in (("default", {}), ("flights as groups", groups)):
         with measured() as cost:
-            made = sasp_core.split(folder, group_pattern=pattern)
+            made = sasp_core.split(folder, resplit=True, test=0.2, **options)
         fold = made.partition.fold_of_image
         left = overlapping_another_fold(np.array([corner_of_image[one] for one in made.dataset.images]), fold, 0.25)
         row(
