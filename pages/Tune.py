@@ -55,7 +55,12 @@ with open_page("Tune", "How alike must two images be to stay in one fold?") as c
         st.stop()
     if not asked.is_proof_pending:
         with st.container():
-            if jobs.finished(workspace.split_job):
+            jobs.supersede(job := workspace.split_job)
+            job.thread.join(0.2)
+            if job.is_running:
+                ui.text("Verifying these folds…", quiet=True)
+                jobs.rerun_after(job)
+            elif jobs.finished(job):
                 show_status(verified := workspace.split)
                 remedies.show(remarks(verified), has_buttons=True)
                 remedies.offer(verified.record.findings, workspace.settings)

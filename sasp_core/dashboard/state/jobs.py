@@ -19,7 +19,7 @@ T = TypeVar("T")
 _KEPT = 4  # finished jobs of each kind
 _jobs: dict[str, OrderedDict[Hashable, "Job[Any]"]] = defaultdict(OrderedDict)
 _lock = threading.Lock()
-_PATIENT = ("ladder",)  # kinds that nobody waits for, and that would slow a drag
+_PATIENT = ("ladder", "split")  # kinds that nobody waits for during a drag, and that would slow it
 _QUIET = 1.5  # seconds
 _last_drag = -_QUIET
 _own = threading.local()
@@ -97,6 +97,14 @@ def start(kind: str, key: Hashable, work: Callable[[Progress], T]) -> Job[T]:
         for old in [old for old, job in jobs.items() if not job.is_running][:-_KEPT]:
             del jobs[old]
         return jobs[key]
+
+
+def supersede(job: Job[Any]) -> None:
+    """Stop the job of this kind that the tab wanted before, as for a τ that the slider has left."""
+    if (earlier := st.session_state.get(f"{job.kind}-job")) and earlier is not job and earlier.is_running:
+        earlier.cancel()
+        earlier.forget()
+    st.session_state[f"{job.kind}-job"] = job
 
 
 def find(kind: str, key: Hashable) -> Job[Any] | None:

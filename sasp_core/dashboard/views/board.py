@@ -92,10 +92,7 @@ def _exact(workspace: Workspace, tuner: Tuner, view: View) -> View:
     key = workspace.split_key
     if view.pairs_to_be_exact and (view.pairs_to_be_exact <= QUICK_PAIRS or st.session_state.get("exact") == key):
         job = jobs.start("exact", key, lambda progress: tuner.exact(view, progress))
-        if (earlier := st.session_state.get("exact-job")) and earlier is not job and earlier.is_running:
-            earlier.cancel()
-            earlier.forget()
-        st.session_state["exact-job"] = job
+        jobs.supersede(job)
         job.thread.join(0.1)
         if not job.is_running and not job.error:
             return job.result
