@@ -19,11 +19,14 @@ from sasp_core.words import few
 Summary = Mapping[str, Any]
 
 
+def subject(existing: Existing) -> str:
+    dataset, name = existing.analysis.dataset, existing.given.name
+    return name if dataset.roots else f"{dataset.root.name}, {name}"
+
+
 def heading(status: Status, existing: Existing) -> str:
-    dataset, given = existing.analysis.dataset, existing.given
-    subject = given.name if dataset.roots else f"{dataset.root.name}, {given.name}"
-    dropped = ", ".join(f"{count:,} {reason}" for reason, count in given.dropped.items())
-    return f"{TITLES[status]}: {subject}." + f" Images left out of it: {dropped}." * bool(dropped)
+    dropped = ", ".join(f"{count:,} {reason}" for reason, count in existing.given.dropped.items())
+    return f"{TITLES[status]}: {subject(existing)}." + f" Images left out of it: {dropped}." * bool(dropped)
 
 
 def lines(existing: Existing, findings: Sequence[Notice], summary: Summary, leaked: Leaks) -> list[str]:

@@ -8,6 +8,7 @@ from sasp_core.audits.advice import ladder_of, next_steps
 from sasp_core.audits.findings import Audit
 from sasp_core.audits.ladder import Ladder
 from sasp_core.audits.pairs import leak_pairs
+from sasp_core.audits.verdict import subject
 from sasp_core.links.edges import Link
 from sasp_core.links.sources.overlap import OVERLAP
 from sasp_core.progress import Progress, silent
@@ -81,7 +82,7 @@ def report_html(audit: Audit, progress: Progress = silent) -> str:
     disagreements = audit.summary["label_disagreements"]
     return render(
         "audit.html",
-        title=f"Audit of {audit.existing.given.name}" + f" of {dataset.root.name}" * (not dataset.roots),
+        title=f"Audit of {subject(audit.existing)}",
         audit=audit,
         ladder=ladder,
         ladder_chart=ladder and ladder_html(ladder, current=ladder.start.name),
