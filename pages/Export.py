@@ -8,8 +8,9 @@ from sasp_core.dashboard.state.navigation import lead_to
 from sasp_core.dashboard.views import exporting
 from sasp_core.dashboard.views.chooser import saved_split
 from sasp_core.dashboard.views.page import open_page
-from sasp_core.dashboard.views.status import remarks, show_status
+from sasp_core.dashboard.views.status import show_status
 from sasp_core.dashboard.widgets import ui
+from sasp_core.splits.status import remarks
 
 with open_page("Export", "How do I take these folds with me?") as current:
     exporting.require_fresh(current)
@@ -19,7 +20,8 @@ with open_page("Export", "How do I take these folds with me?") as current:
     exporting.about_revision(current)
     if not exporting.warn_of_leaks(current):
         show_status(split)
-    remedies.show([notice for notice in (*remarks(split), *split.record.notices) if notice.code is not Code.MENDED])
+    notices = (*remarks(split.record.findings), *split.record.notices)
+    remedies.show([notice for notice in notices if notice.code is not Code.MENDED])
     left, right = st.columns(2, border=True)
     with left:
         out = exporting.manifest(split)

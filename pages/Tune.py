@@ -12,13 +12,14 @@ from sasp_core.dashboard.views.board import await_exact, board, map_of, pending,
 from sasp_core.dashboard.views.ladder import rung_of, show_ladder
 from sasp_core.dashboard.views.page import open_page
 from sasp_core.dashboard.views.split_settings import about_strictness, settings_menu, strictness
-from sasp_core.dashboard.views.status import remarks, show_status
+from sasp_core.dashboard.views.status import show_status
 from sasp_core.dashboard.widgets import ui, verdicts
 from sasp_core.dashboard.widgets.components import load_plotly
 from sasp_core.dashboard.widgets.pairs import show_pairs
 from sasp_core.errors import SplitError
 from sasp_core.reports.charts import splits
 from sasp_core.splits.balance import purity
+from sasp_core.splits.status import remarks
 
 with open_page("Tune", "How alike must two images be to stay in one fold?") as current:
     workspace = asked = current.workspace
@@ -56,13 +57,9 @@ with open_page("Tune", "How alike must two images be to stay in one fold?") as c
     if not asked.is_proof_pending:
         with st.container():
             jobs.supersede(job := workspace.split_job)
-            job.thread.join(0.2)
-            if job.is_running:
-                ui.text("Verifying these folds…", quiet=True)
-                jobs.rerun_after(job)
-            elif jobs.finished(job):
+            if jobs.arrived(job, "Verifying these folds…"):
                 show_status(verified := workspace.split)
-                remedies.show(remarks(verified), has_buttons=True)
+                remedies.show(remarks(verified.record.findings), has_buttons=True)
                 remedies.offer(verified.record.findings, workspace.settings)
         show_ladder(workspace, workspace.ladder_job, rung_of(workspace.settings))
     verdicts.say_what_changed({"Clusters": split.record.clusters, "Largest cluster": split.record.largest_cluster})

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sasp_core.audits import verdict
 from sasp_core.audits.lookalikes import Closest, cutoff_says_nothing
-from sasp_core.codes import Code, Level
+from sasp_core.codes import Level
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Edges, Kind, Strength
 from sasp_core.notices import Notice, texts
@@ -19,7 +19,7 @@ from sasp_core.splits.balance import balance_columns, imbalance, totals_by
 from sasp_core.splits.existing import Existing
 from sasp_core.splits.leaks import Leaks
 from sasp_core.splits.model import Partition, training_folds
-from sasp_core.splits.status import Status, at_level, status_of
+from sasp_core.splits.status import Status, at_level, remarks, stale, status_of
 from sasp_core.splits.store.record import as_json
 from sasp_core.splits.verify import Verification
 from sasp_core.storage.files import FORMAT_VERSION
@@ -81,7 +81,7 @@ class Audit:
     @property
     def notices(self) -> list[Notice]:
         """What the verdict and `not_checked` do not say."""
-        return [*at_level(self.findings, Level.WARNING, Level.NOTE), *self.remarks]
+        return [*remarks(self.findings), *self.remarks]
 
     @property
     def notes(self) -> list[str]:
@@ -94,7 +94,7 @@ class Audit:
     @property
     def stale(self) -> list[Notice]:
         """Why the split does not describe the dataset as it is now. Images that it does not cover were not audited."""
-        return [notice for notice in self.findings if notice.code in (Code.DATASET_CHANGED, Code.NO_FOLD)]
+        return stale(self.findings)
 
     @cached_property
     def leaks(self) -> Leaks:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from sasp_core.cli import LeaksFound
-from sasp_core.codes import Code, Level
+from sasp_core.codes import Level
 from sasp_core.errors import SaspError
 from sasp_core.notices import Notice, texts
-from sasp_core.splits.status import at_level
+from sasp_core.splits.status import at_level, stale
 
 
 def conclude(fails: bool, findings: Sequence[Notice] = ()) -> None:
@@ -14,5 +14,4 @@ def conclude(fails: bool, findings: Sequence[Notice] = ()) -> None:
     if fails:
         raise LeaksFound
     if gaps := at_level(findings, Level.INCOMPLETE):
-        is_stale = any(one.code in (Code.DATASET_CHANGED, Code.NO_FOLD) for one in gaps)
-        raise SaspError(" ".join(["The split is stale." if is_stale else "The check is incomplete.", *texts(gaps)]))
+        raise SaspError(" ".join(["The split is stale." if stale(gaps) else "The check is incomplete.", *texts(gaps)]))

@@ -78,6 +78,9 @@ class Dataset:
         parts = (image[2:].partition("/") for image in self.images)
         return [f"{self.roots[first]}/{rest}" for first, _, rest in parts]
 
+    def names_in(self, subset: Subset) -> list[str]:
+        return [self.images[row] for row in np.flatnonzero(subset)]
+
     def own_name(self, row: int) -> str:
         """The image's path within its own dataset, if this one joins two."""
         return f"./{self.images[row][2:].partition('/')[2]}" if self.roots else self.images[row]

@@ -84,7 +84,7 @@ def own_split(dataset: Dataset) -> Given:
     if not dataset.has_own_split:
         raise DatasetError(f"{dataset.root} has no split of its own.", Fix.NAME_SPLIT, Fix.NEW_SPLIT)
     partition = Partition.of_rows(dataset.splits, len(dataset))
-    outside = [dataset.images[row] for row in np.flatnonzero(~partition.is_placed)]
+    outside = dataset.names_in(~partition.is_placed)
     return Given(partition, "the dataset's own split", unread=[*dataset.unread, *outside])
 
 

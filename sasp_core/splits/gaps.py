@@ -34,7 +34,7 @@ def unsought_tiles(analysis: Analysis, partition: Partition) -> tuple[Subset, Su
 def about_gaps(analysis: Analysis, partition: Partition, unread: Sequence[str]) -> list[Notice]:
     """`unread` are not in `partition`. A tenth of all the images is too many, and so is most of those held out."""
     small, large = unsought_tiles(analysis, partition)
-    tiles = {"images": [analysis.dataset.images[row] for row in np.flatnonzero(small)], "large": int(large.sum())}
+    tiles = {"images": analysis.dataset.names_in(small), "large": int(large.sum())}
     count, images = len(unread) + int((small | large).sum()), len(unread) + int(partition.is_placed.sum())
     is_held_out = partition.images_in(held_out_folds(partition.fold_names))
     held_out = sum(any(exact_split(part) in ("val", "test") for part in name.split("/")) for name in unread)

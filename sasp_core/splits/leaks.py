@@ -1,5 +1,6 @@
 """Links that cross folds, counted by held-out image."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,6 +53,12 @@ class Leaks(Crossings):
         order = np.lexsort((-self.cosine, self.kind, ~training_folds(names)[side_b]))
         first = np.unique(np.sort([here, there], axis=0).T[order], axis=0, return_index=True)[1]
         return Leaks(a, b, self.kind, side_a, side_b, self.cosine).take(order[np.sort(first)])
+
+    def only(self, kinds: tuple[Kind, ...], wanted: Callable[[Kind], bool]) -> "Leaks":
+        return self.take(np.array(list(map(wanted, kinds)))[self.kind])
+
+    def of_content(self, kinds: tuple[Kind, ...]) -> "Leaks":
+        return self.only(kinds, lambda kind: not kind.is_metadata)
 
     def by_kind(self, kinds: tuple[Kind, ...]) -> dict[Kind, int]:
         return dict(zip(kinds, np.bincount(self.kind, minlength=len(kinds)).tolist(), strict=True))

@@ -143,6 +143,10 @@ class Partition:
         return self.images_in(np.array(self.fold_names) == "test")
 
     @property
+    def is_frozen(self) -> Subset:
+        return self.images_in(frozen_folds(self.fold_names))
+
+    @property
     def sizes(self) -> NDArray[np.intp]:
         folds = np.append(self.fold_of_image[self.is_placed], self.repeats.side)
         return np.bincount(folds, minlength=len(self.fold_names))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from enum import StrEnum
 
-from sasp_core.codes import Level
+from sasp_core.codes import Code, Level
 from sasp_core.notices import Notice
 
 
@@ -35,3 +35,13 @@ def at_level(findings: Iterable[Notice], *levels: Level) -> list[Notice]:
 def faults(findings: Iterable[Notice]) -> list[Notice]:
     """Those that keep a split from an all-clear."""
     return at_level(findings, *_STATUS_OF)
+
+
+def remarks(findings: Iterable[Notice]) -> list[Notice]:
+    """Those that are neither a fault nor a gap."""
+    return at_level(findings, Level.WARNING, Level.NOTE)
+
+
+def stale(findings: Iterable[Notice]) -> list[Notice]:
+    """Those that say that the split does not describe the dataset as it is now."""
+    return [one for one in findings if one.code in (Code.DATASET_CHANGED, Code.NO_FOLD)]

@@ -47,7 +47,7 @@ def verify(
         unread: Images that should be in `folds`, but are missing, unreadable or in no fold.
     """
     dataset, graph = analysis.dataset, analysis.graph
-    unread = [*unread, *_names(analysis, np.flatnonzero(folds.is_placed & ~dataset.is_decodable))]
+    unread = [*unread, *dataset.names_in(folds.is_placed & ~dataset.is_decodable)]
     partition = folds.with_test(rules.is_test & ~folds.is_placed).among(dataset.is_decodable)
     proven, likely = find_leaks(graph, partition, progress), find_leaks(graph.likely, partition, progress)
     close = too_similar(graph, folds.fold_of_image, rules, progress)
@@ -72,18 +72,13 @@ def too_similar(
     return graph.similar.across(rules.tau + _NOISE, fold_of_image, rules.scope_of_image, progress)
 
 
-def _names(analysis: Analysis, rows: Rows) -> list[str]:
-    return [analysis.dataset.images[row] for row in rows]
-
-
 def _phrases(leaks: Leaks, kinds: tuple[Kind, ...]) -> dict[str, int]:
     return {kind.phrase: count for kind, count in leaks.by_kind(kinds).items() if count}
 
 
 def _about_proofs(analysis: Analysis, partition: Partition, proven: Leaks) -> list[Notice]:
     kinds = analysis.graph.kinds
-    of_content = proven.take(~np.array([kind.is_metadata for kind in kinds])[proven.kind])
-    leaks = of_content.held_out(partition).by_image(partition)
+    leaks = proven.of_content(kinds).held_out(partition).by_image(partition)
     return [Notice(Code.LINKS_CROSS, {"count": len(leaks), "kinds": _phrases(leaks, kinds)})] if len(leaks) else []
 
 
@@ -97,19 +92,18 @@ def _about_groups(analysis: Analysis, partition: Partition) -> list[Notice]:
 
 
 def _about_rules(analysis: Analysis, partition: Partition, rules: Rules, close: Rows) -> list[Notice]:
-    notices = []
-    if len(strayed := np.flatnonzero(rules.is_test & partition.is_placed & ~partition.is_test)):
-        notices.append(Notice(Code.TEST_NOT_KEPT, {"images": _names(analysis, strayed)}))
-    if len(used := np.flatnonzero(rules.is_released & partition.is_placed & ~partition.is_test)):
-        notices.append(Notice(Code.TEST_USED, {"images": _names(analysis, used)}))
+    dataset, is_elsewhere, notices = analysis.dataset, partition.is_placed & ~partition.is_test, []
+    for code, is_test in ((Code.TEST_NOT_KEPT, rules.is_test), (Code.TEST_USED, rules.is_released)):
+        if images := dataset.names_in(is_test & is_elsewhere):
+            notices.append(Notice(code, {"images": images}))
     if len(close):
-        notices.append(Notice(Code.TAU_BROKEN, {"images": _names(analysis, close), "tau": rules.tau}))
+        notices.append(Notice(Code.TAU_BROKEN, {"images": [dataset.images[row] for row in close], "tau": rules.tau}))
     return notices
 
 
 def _about_hints(analysis: Analysis, partition: Partition, likely: Leaks) -> list[Notice]:
     kinds = analysis.graph.kinds
-    hinted = likely.take(np.array([kind.strength is Strength.HINT for kind in kinds])[likely.kind])
+    hinted = likely.only(kinds, lambda kind: kind.strength is Strength.HINT)
     if not len(hinted):
         return []
     suspects = hinted.held_out(partition).into_training(partition)

@@ -129,6 +129,16 @@ def finished(job: Job[T]) -> bool:
     return job.error is None
 
 
+def arrived(job: Job[T], waiting: str) -> bool:
+    """As `finished`, but with these words in place of the progress, and never disturbing a drag."""
+    job.thread.join(0.2)
+    if job.is_running:
+        ui.text(waiting, quiet=True)
+        rerun_after(job)
+        return False
+    return finished(job)
+
+
 def result(job: Job[T]) -> T:
     """The job's result, or else the page ends here."""
     if not finished(job):

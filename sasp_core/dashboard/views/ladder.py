@@ -28,12 +28,7 @@ def rung_of(settings: Settings) -> str:
 def show_ladder(workspace: Workspace, job: jobs.Job[Ladder | str], current: str | None = None) -> None:
     """It never holds up the page, and marks the audited rung unless told another. A click makes a rung current."""
     with ui.card("ladder", "How much of the score is illusion?", "Click a rung to use that split."):
-        job.thread.join(0.2)
-        if job.is_running:
-            ui.text("Scoring a quick test model under each kind of split…", quiet=True)
-            jobs.rerun_after(job)
-            return
-        if not jobs.finished(job):
+        if not jobs.arrived(job, "Scoring a quick test model under each kind of split…"):
             return
         if isinstance(ladder := job.result, str):
             ui.text(ladder, quiet=True)

@@ -70,7 +70,7 @@ class Account:
     def _linked(self, found: Verification) -> Subset:
         """One end of each link that crosses folds. Groups are divided only on request, so they do not count."""
         graph, rank, droppable = self.analysis.graph, self.analysis.features.rank_of_image, self._droppable
-        proven = found.proven.take(~np.array([kind.is_metadata for kind in graph.kinds])[found.proven.kind])
+        proven = found.proven.of_content(graph.kinds)
         if self.is_inseparable is not None:
             proven = proven.take(~(self.is_inseparable[proven.a] & self.is_inseparable[proven.b]))
         a, b = map(np.append, (proven.a, proven.b), found.too_similar)

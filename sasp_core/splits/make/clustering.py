@@ -1,7 +1,5 @@
 """From a pool to a planner: what links its images at each τ, and what gathers the clusters."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from sasp_core.links.scenes import affinities
@@ -19,8 +17,8 @@ def planner_for(pool: Pool, settings: Settings, floor: float, progress: Progress
     if settings.method == "random":
         units = np.arange(len(units))
     elif settings.method == "paper":
-        units, similar = pool.numbered(pool.graph.of_metadata.cluster_of_image), pool.graph.similar
-        images = replace(similar, denied=similar.denied[:0]).forest_of_means(floor, units)
+        units = pool.numbered(pool.graph.of_metadata.cluster_of_image)
+        images = pool.graph.without_verdicts().similar.forest_of_means(floor, units)
     elif floor < 1:
         similar, family = pool.graph.similar, pool.cut.family if pool.cut else None
         images = similar.forest(floor, pool.is_free, family, progress)

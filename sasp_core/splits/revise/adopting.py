@@ -9,7 +9,7 @@ from sasp_core.splits.existing import Existing
 from sasp_core.splits.make.account import Account
 from sasp_core.splits.make.layout import settings_of_shape
 from sasp_core.splits.make.planner import Choice
-from sasp_core.splits.model import Partition, frozen_folds
+from sasp_core.splits.model import Partition
 from sasp_core.splits.rules import ORDINARY, RELEASED, WAITING
 from sasp_core.splits.store.manifest import Split
 from sasp_core.splits.store.record import Caveat, Drop
@@ -39,8 +39,7 @@ def adopted(existing: Existing, progress: Progress = silent) -> Split:
 def roles(existing: Existing, after: Partition) -> NDArray[np.int32]:
     """For folds that follow those given. An image that was frozen must never come back to be trained on."""
     dataset, given = existing.analysis.dataset, existing.given
-    was_frozen = given.partition.images_in(frozen_folds(given.partition.fold_names))
-    waits = ~dataset.usable & ~was_frozen
+    waits = ~dataset.usable & ~given.partition.is_frozen
     if given.ours:
         waits &= given.partition.is_placed
         waits |= given.ours.role_of_image == WAITING

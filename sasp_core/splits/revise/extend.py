@@ -36,16 +36,10 @@ def extend_split(old: Split, changes: Changes, device: str = "auto", progress: P
     verdicts, about_verdicts = verdicts_for(old)
     analysis = analyse(old.dataset, settings, progress, verdicts)
     dataset, is_new = analysis.dataset, changes.is_waiting & analysis.dataset.is_decodable
-    is_test, is_frozen = (
-        old.rules_under(analysis).is_test,
-        old.partition.images_in(frozen_folds(old.partition.fold_names)),
-    )
-    if damaged := [
-        *changes.damaged,
-        *(dataset.images[row] for row in np.flatnonzero(is_frozen & ~dataset.is_decodable)),
-    ]:
+    is_test, is_frozen = old.rules_under(analysis).is_test, old.partition.is_frozen
+    if damaged := [*changes.damaged, *dataset.names_in(is_frozen & ~dataset.is_decodable)]:
         raise SplitError(f"These test images can no longer be read: {few(damaged)}. Restore them, or delete them.")
-    staying, shed = _what_stays(old, is_new, is_test, is_frozen, analysis, progress)
+    staying, shed = _what_stays(old, is_new, is_test, analysis, progress)
     names, is_waiting = staying.fold_names, is_new & dataset.usable & ~staying.is_placed & ~shed
     if not staying.sizes.all():
         raise SplitError(f"No image of {names[staying.sizes.argmin()]} is left in the dataset. Make a new split.")
@@ -55,7 +49,7 @@ def extend_split(old: Split, changes: Changes, device: str = "auto", progress: P
     placer, shares = Placer(analysis, replace(kept, scope_of_image=scope), is_waiting, progress), _targets(old, staying)
     fold_of_image, family_of_image = placer.place(shares)
     clusters = np.where(is_new, old.cluster_of_image.max() + 1 + family_of_image, old.cluster_of_image)
-    bridges = [dataset.images[row] for row in np.flatnonzero(is_waiting & (fold_of_image == DROPPED))]
+    bridges = dataset.names_in(is_waiting & (fold_of_image == DROPPED))
     notices = [Notice(Code.EXTENDED, {"changes": changes.describe() or "no change"}), *about_resaved, *about_verdicts]
     if bridges:
         notices.append(Notice(Code.BRIDGES_DROPPED, {"images": bridges}))
@@ -90,14 +84,14 @@ def extend_split(old: Split, changes: Changes, device: str = "auto", progress: P
 
 
 def _what_stays(
-    old: Split, is_new: Subset, is_test: Subset, is_frozen: Subset, analysis: Analysis, progress: Progress
+    old: Split, is_new: Subset, is_test: Subset, analysis: Analysis, progress: Progress
 ) -> tuple[Partition, Subset]:
     """The images whose folds are settled, and those dropped for a link to a test image that has just been given.
 
     A changed image counts as new, but never leaves a frozen fold for training.
     """
     usable, before = analysis.dataset.usable, old.partition
-    staying = before.without(~usable | (is_new & ~is_frozen)).with_test(is_test & usable)
+    staying = before.without(~usable | (is_new & ~before.is_frozen)).with_test(is_test & usable)
     has_arrived, shed = is_test & (is_new | ~before.is_test), np.zeros_like(is_test)
     if has_arrived.any():
         others = (staying.is_placed | (is_new & usable)) & ~staying.is_test

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sasp_core.links.analysis import Analysis
-from sasp_core.links.edges import Edges, Strength, sides_of
+from sasp_core.links.edges import Edges, sides_of
 from sasp_core.links.scenes import Scenes, affinities
 from sasp_core.progress import Progress
 from sasp_core.rows import Rows, Subset
@@ -132,7 +132,7 @@ def scene_guide(
 
 def hint_guide(analysis: Analysis, open_folds: Folds, is_free: Subset, family: Rows) -> tuple[Folds, Rows]:
     """For each free image, the fold of the old images with its hint, or -1; and the families, joined by hints."""
-    hints = analysis.graph.likely.only(lambda kind: kind.strength is Strength.HINT).undivided_by(open_folds)
+    hints = analysis.graph.hinted.undivided_by(open_folds)
     free = int(open_folds.max()) + 1
     found = hints.across(sides_of(np.where(is_free, free, open_folds)))
     found = found.take(is_free[found.a])

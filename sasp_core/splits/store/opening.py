@@ -133,7 +133,7 @@ def _roles(entries: Sequence[Entry], fold_names: tuple[str, ...], dataset: Datas
     """Before version 3, a split could replace the dataset's test set, or follow a table, and not record that."""
     fold_of = {one.image: one.fold for one in entries}
     partition = Partition(fold_names, np.array([fold_of.get(image, DROPPED) for image in dataset.images], np.int32))
-    released = {dataset.images[row] for row in np.flatnonzero(released_by(partition, dataset))}
+    released = set(dataset.names_in(released_by(partition, dataset)))
     return [RELEASED if one.image in released else ORDINARY for one in entries]
 
 
@@ -155,9 +155,6 @@ def _laid_over(
     def column(values: Sequence[int] | NDArray[np.integer], of_new: int) -> NDArray[np.int32]:
         return np.append(values, of_new).astype(np.int32)[entry]
 
-    def named(which: Subset) -> list[str]:
-        return [dataset.images[row] for row in np.flatnonzero(which)]
-
     partition = Partition(fold_names, column([one.fold for one in entries], DROPPED))
     is_old, is_placed, failed = entry >= 0, partition.is_placed, {problem.file for problem in record.undecodable}
     is_renamed = np.array([at >= 0 and names[at] != name for at, name in zip(entry, dataset.images, strict=True)])
@@ -165,11 +162,11 @@ def _laid_over(
     gone = np.setdiff1d(np.arange(len(entries)), entry)
     images = {
         "missing": [names[at] for at in gone if entries[at].fold != DROPPED],
-        "changed": named(known.is_changed & is_placed),
-        "saved again": named(known.is_resaved & (is_placed | is_renamed)),
-        "renamed": named(is_renamed & ~known.is_resaved),
-        "with other labels": named(is_relabelled & is_placed),
-        "new": [name for name in named(~is_old) if name not in failed],
+        "changed": dataset.names_in(known.is_changed & is_placed),
+        "saved again": dataset.names_in(known.is_resaved & (is_placed | is_renamed)),
+        "renamed": dataset.names_in(is_renamed & ~known.is_resaved),
+        "with other labels": dataset.names_in(is_relabelled & is_placed),
+        "new": [name for name in dataset.names_in(~is_old) if name not in failed],
     }
     split = Split(
         dataset,
