@@ -18,7 +18,7 @@ from sasp_core.settings import AuditOptions
 from sasp_core.splits.balance import balance_columns, imbalance, totals_by
 from sasp_core.splits.existing import Existing
 from sasp_core.splits.leaks import Leaks
-from sasp_core.splits.model import Partition, training_folds
+from sasp_core.splits.model import Partition
 from sasp_core.splits.status import Status, at_level, remarks, stale, status_of
 from sasp_core.splits.store.record import as_json
 from sasp_core.splits.verify import Verification
@@ -110,11 +110,6 @@ class Audit:
     def pairs(self) -> Leaks:
         """Every image that has a proven link to another fold is in one of these, or more."""
         return self.found.proven.pairs(self.partition)
-
-    @cached_property
-    def into_training(self) -> NDArray[np.bool_]:
-        """Per row of `leaks`."""
-        return training_folds(self.partition.fold_names)[self.leaks.side_b]
 
     @cached_property
     def _leaked(self) -> Leaks:

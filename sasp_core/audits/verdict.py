@@ -13,7 +13,7 @@ from sasp_core.links.edges import Strength
 from sasp_core.notices import Notice
 from sasp_core.splits.existing import Existing
 from sasp_core.splits.leaks import Leaks
-from sasp_core.splits.status import TITLES, Status, at_level, faults, status_of
+from sasp_core.splits.status import TITLES, Status, at_level, status_of
 from sasp_core.words import few
 
 Summary = Mapping[str, Any]
@@ -33,15 +33,14 @@ def lines(existing: Existing, findings: Sequence[Notice], summary: Summary, leak
     """The gravest first. `leaked` has one link for each image that leaks into training."""
     analysis, status = existing.analysis, status_of(findings)
     grave = [one for one in at_level(findings, Level.LEAK) if one.code is not Code.LINKS_CROSS]
-    grave += at_level(findings, Level.LIKELY)
-    said = [one.statement for one in grave]
+    likely = at_level(findings, Level.LIKELY)
+    said = [one.statement for one in (*grave, *likely)]
     if summary["stale"]:
         said.append("The split is stale: it does not describe the dataset as it is now.")
     said += [one.statement for one in at_level(findings, Level.INCOMPLETE)]
     about_leaks = _about_leaks(analysis, summary, leaked)
     said = about_leaks + said if len(leaked) else said + about_leaks
-    is_likely = any(one.code is Code.MANY_LIKELY for one in faults(findings))
-    said += [*_about_suspicions(analysis, summary, with_hints=not is_likely), _about_lookalikes(summary)]
+    said += [*_about_suspicions(analysis, summary, with_hints=not likely), _about_lookalikes(summary)]
     return said + _about_search(analysis) if status is Status.NONE_FOUND else said
 
 

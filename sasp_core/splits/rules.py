@@ -43,8 +43,3 @@ def released_by(partition: Partition, dataset: Dataset) -> Subset:
 def given_test(dataset: Dataset, settings: Settings) -> Subset:
     """The dataset's own test set as it is now, unless the user set it aside."""
     return dataset.is_test & dataset.is_decodable & (not settings.resplit)
-
-
-def promised_tau(settings: Settings, tau: float) -> float:
-    """The baselines promise nothing."""
-    return tau if settings.method == "sasp" else 1.0

@@ -53,11 +53,9 @@ class Account:
         draft = self.draft()
         found = examined(draft, self.analysis, progress)
         for reason, faulty in ((Drop.UNSOUGHT, self._unsought(found)), (Drop.STILL_LINKED, self._linked(found))):
-            if faulty.any() and self.partition.without(faulty).sizes.all():
+            if faulty.any() and (rest := self.partition.without(faulty)).sizes.all():
                 dropped = {**self.dropped, reason: self.dropped.get(reason, 0) + int(faulty.sum())}
-                return replace(self, partition=self.partition.without(faulty), dropped=dropped, plan=None).verified(
-                    progress
-                )
+                return replace(self, partition=rest, dropped=dropped, plan=None).verified(progress)
         return sealed(draft, self.analysis, found, progress)
 
     @property

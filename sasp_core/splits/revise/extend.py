@@ -103,18 +103,14 @@ def _exempting(
     is_resaved: Subset, kept: Split, analysis: Analysis, progress: Progress
 ) -> tuple[NDArray[np.int32], list[Notice]]:
     """How τ applies. Saving an image again shifts its embedding a little, which must not cost it its fold."""
-    is_exempt = np.zeros_like(is_resaved)
-    while True:
-        scope = np.where(is_exempt, EXEMPT, kept.scope_of_image)
-        rules = replace(kept.rules_under(analysis), scope_of_image=scope)
-        close = (
-            np.append(*too_similar(analysis.graph, kept.partition.fold_of_image, rules, progress))
-            if is_resaved.any()
-            else np.empty(0, np.intp)
-        )
+    rules, is_exempt = kept.rules_under(analysis), np.zeros_like(is_resaved)
+    while is_resaved.any():
+        close = np.append(*too_similar(analysis.graph, kept.partition.fold_of_image, rules, progress))
         if not is_resaved[close].any():
-            return scope, [Notice(Code.RESAVED, {"count": int(is_exempt.sum())})] * bool(is_exempt.any())
+            break
         is_exempt[close] |= is_resaved[close]
+        rules = replace(rules, scope_of_image=np.where(is_exempt, EXEMPT, kept.scope_of_image))
+    return rules.scope_of_image, [Notice(Code.RESAVED, {"count": int(is_exempt.sum())})] * bool(is_exempt.any())
 
 
 def _targets(old: Split, staying: Partition) -> NDArray[np.float64]:

@@ -38,9 +38,8 @@ class Placer:
         """Every image's fold, and the family of linked new images that it belongs to, by a row of that family."""
         folds, is_waiting = self.old.partition.fold_of_image, self.is_waiting
         touches = self._touches(folds, is_waiting, self.old.tau)
-        touches[touches[:, self.is_frozen].any(axis=1)] = (
-            True  # a frozen fold gains nothing, so such an image is dropped
-        )
+        # A frozen fold gains nothing, so a link to one drops an image, as a bridge does.
+        touches[touches[:, self.is_frozen].any(axis=1)] = True
         linked = self._linker(is_waiting & (touches.sum(axis=1) < 2))
         folds = np.where(is_waiting, _attach(touches, linked), folds)
         family = _families(folds, is_waiting & (folds != DROPPED), linked)

@@ -74,10 +74,10 @@ def _shed(
 ) -> Subset:
     """The images that are linked to the test set, and then to each other frozen fold in turn."""
     others, shed = listed.is_placed, np.zeros_like(is_test)
-    for is_kept in (is_test, *(listed.fold_of_image == fold for fold in np.flatnonzero(is_frozen))):
-        if (is_kept & ~shed).any() and (is_kept is is_test or (is_kept & others).any()):
-            others = others & ~is_kept
-            remedies = Remedy(Fix.MOVE_TEST), Remedy(Fix.NEW_SPLIT)
+    remedies = Remedy(Fix.MOVE_TEST), Remedy(Fix.NEW_SPLIT)
+    for is_kept in (is_test, *((listed.fold_of_image == fold) & ~is_test for fold in np.flatnonzero(is_frozen))):
+        others = others & ~is_kept
+        if (is_kept & ~shed).any():
             shed |= linked_to_test(graph, is_kept & ~shed, others & ~shed, progress, *remedies)
     return shed
 

@@ -17,7 +17,7 @@ from sasp_core.notices import Notice
 from sasp_core.rows import Rows
 from sasp_core.settings import Settings
 from sasp_core.splits.model import Partition
-from sasp_core.splits.rules import RELEASED, Rules, given_test, promised_tau
+from sasp_core.splits.rules import RELEASED, Rules, given_test
 from sasp_core.splits.status import Status, at_level
 from sasp_core.splits.store.locating import relative_paths
 from sasp_core.splits.store.record import Caveat, DraftRecord, SplitRecord
@@ -64,10 +64,10 @@ class Draft:
         return np.flatnonzero(self.cluster_of_image == cluster)
 
     def rules_under(self, analysis: Analysis) -> Rules:
-        """τ means nothing under another model's embeddings."""
-        tau = self.tau if analysis.features.model_key == self.record.model_key else 1.0
+        """The baselines promise nothing about τ, and it means nothing under another model's embeddings."""
+        is_promised = self.settings.method == "sasp" and analysis.features.model_key == self.record.model_key
+        tau = self.tau if is_promised else 1.0
         is_test, is_released = given_test(analysis.dataset, self.settings), self.role_of_image == RELEASED
-        tau = promised_tau(self.settings, tau)
         return Rules(is_test & ~is_released, is_test & is_released, tau, self.scope_of_image, self.scene_of_image)
 
 
