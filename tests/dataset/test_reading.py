@@ -357,3 +357,27 @@ def test_classes_that_differ_by_split_are_read_as_they_are(tmp_path, classes):
     dataset = read_dataset(write(tmp_path, {f"{folder}/{at}x.png": at for folder in folders for at in range(3)}))
     assert dataset.class_names == tuple(name for names in classes for name in names)
     assert dataset.usable.all() and list(dataset.splits) == ["train", "val", "test"] and not dataset.problems
+
+
+@pytest.mark.parametrize(
+    ("folders", "classes"),
+    [
+        ([f"{8863 + 97 * p}/{k}" for p in range(9) for k in (0, 1)], ["0", "1"]),
+        ([f"{p + 1}/{k}" for p in range(9) for k in (0, 1)], ["0", "1"]),
+        ([f"data/patient_{p}/{('benign', 'malignant')[p % 2]}" for p in range(4)], ["benign", "malignant"]),
+        ([f"{('train', 'test')[p > 6]}/P{p:02}/{k}" for p in range(9) for k in ("ill", "well")], ["ill", "well"]),
+        ([f"subject{p}/visit{v}/{k}" for p in range(3) for v in (1, 2) for k in ("sad", "glad")], ["glad", "sad"]),
+        ([f"{k}/patient_{p}" for p in range(9) for k in ("benign", "malignant")], ["benign", "malignant"]),
+        ([f"{k}/{8863 + p}" for p in range(9) for k in (0, 1)], ["0", "1"]),
+        ([f"{k}/{by}" for k in range(10) for by in ("printed", "written")], list("0123456789")),
+        ([f"{k}/writer{by}" for k in range(1, 10) for by in (1, 2)], list("123456789")),
+        ([f"{k}/{side}" for k in range(1, 10) for side in ("left", "right")], list("123456789")),
+        ([f"{k}/{when}" for k in "abcdefghi" for when in ("day", "night")], list("abcdefghi")),
+        ([f"person{p}" for p in range(3)], ["person0", "person1", "person2"]),
+        ([f"patient{p:05}/study{k}" for p in range(9) for k in (1, 2)], []),
+        ([f"sub-{p:02}" for p in range(4)], []),
+    ],
+)
+def test_the_class_is_the_level_of_folders_that_is_no_patient(tmp_path, folders, classes):
+    dataset = read_dataset(write(tmp_path, {f"{folder}/x{at}.jpg": 0 for at, folder in enumerate(folders)}))
+    assert (list(dataset.class_names), dataset.usable.sum()) == (classes, len(folders))

@@ -13,6 +13,7 @@ from sasp_core.dataset.drafts.side_tables import table_files
 from sasp_core.dataset.files.listing import stem_of
 from sasp_core.dataset.files.split_names import place, split_folders, split_in
 from sasp_core.dataset.files.text import plain
+from sasp_core.dataset.formats.class_level import are_patients, levels_above_classes
 from sasp_core.dataset.labels import Classes
 from sasp_core.dataset.masks.pictures import Pictures
 from sasp_core.dataset.tables.class_columns import Candidate, Sureness
@@ -101,7 +102,7 @@ def _offer_others(draft: Draft, tables: ClassTables, chosen: Candidate | None, b
 
 
 def _by_folder(draft: Draft) -> dict[int, str]:
-    """Nothing if there are fewer than two classes, or the folders are the numbered parts of one download."""
+    """Nothing if there are fewer than two classes, or the folders are patients or the parts of one download."""
     rows = [row for row in range(len(draft.listing.images)) if row not in draft.pictures.previews]
     images = [draft.listing.images[row] for row in rows]
     folders = split_folders(images)
@@ -110,6 +111,8 @@ def _by_folder(draft: Draft) -> dict[int, str]:
     bare = {re.sub(r"\d+", "", name) for name in uses}
     counts_from_one = any(re.search(r"(?<!\d)0*[01](?!\d)", name) for name in uses)
     if len(uses) < 2 or (len(bare) == 1 and _PARTS.search(min(bare)) and counts_from_one and not draft.options.format):
+        return {}
+    if are_patients(uses) and not draft.options.format:
         return {}
     spelling = usual_spellings(uses, plain)
     names = {row: name for row, name in names.items() if name}
@@ -127,7 +130,9 @@ def _from_folders(places: list[tuple[str | None, list[str]]]) -> list[str]:
     main = max(rows_of_split.values(), key=len)
     if (above := _above_classes([paths[row] for row in main])) is None:
         above = _above_classes(paths) or ()
-    labels = [path[len(above)] if tuple(path[: len(above)]) == above and path[len(above) :] else "" for path in paths]
+    below = [path[len(above) :] if tuple(path[: len(above)]) == above else [] for path in paths]
+    level = levels_above_classes(below)
+    labels = [path[level] if path[level:] else "" for path in below]
     classes = {labels[row] for row in main} - {""}
     for split, rows in rows_of_split.items():
         for row in rows:
