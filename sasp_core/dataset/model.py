@@ -43,6 +43,7 @@ class Dataset:
     images: tuple[str, ...]  # sorted, relative to root, with forward slashes, starting "./"
     sizes: NDArray[np.int32]  # upright width and height
     shots: NDArray[np.float64]  # a `Shot` per image
+    footprints: NDArray[np.float64]  # a `Footprint` per image
     class_names: tuple[str, ...] = ()
     labels: Labels = field(default_factory=no_boxes)
     masks: Mapping[str, Sequence[Mask]] = field(default_factory=dict)  # by image, whatever the labels are
@@ -151,6 +152,7 @@ class Dataset:
             images=tuple(image for image, kept in zip(self.images, keep, strict=True) if kept),
             sizes=self.sizes[keep],
             shots=self.shots[keep],
+            footprints=self.footprints[keep],
             labels=self.labels.keeping(keep),
             splits={name: new_row[rows[keep[rows]]] for name, rows in self.splits.items()},
             metadata={name: values[keep] for name, values in self.metadata.items()},

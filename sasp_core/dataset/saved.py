@@ -40,6 +40,7 @@ def to_arrays(dataset: Dataset) -> cache.Arrays:
         "text": np.frombuffer(json.dumps(text, ensure_ascii=False).encode(errors="replace"), np.uint8),
         "sizes": dataset.sizes,
         "shots": dataset.shots,
+        "footprints": dataset.footprints,
         "unknown": dataset.unknown,
         **{_LABELS + name: one for name, one in columns.items() if one.dtype != object},
     }
@@ -56,6 +57,7 @@ def from_arrays(arrays: cache.Arrays, root: Path, options: ReadOptions, stamp: s
         images=tuple(text["images"]),
         sizes=arrays["sizes"],
         shots=arrays["shots"],
+        footprints=arrays["footprints"],
         class_names=tuple(text["class_names"]),
         labels=kind(**columns),
         masks={image: [Mask(*mask) for mask in masks] for image, masks in text["masks"].items()},

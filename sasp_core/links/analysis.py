@@ -120,6 +120,7 @@ class Analysis:
             "Roboflow source{:s} with copies": hints.source_of_image,
             "tiled image{:s}": hints.parent_of_image,
             "place{:s} by EXIF": hints.site_of_image,
+            "place{:s} by georeference": hints.area_of_image,
             "burst{:s} by EXIF": hints.moment_of_image,
         }
         counts = {what: len(np.unique(one[one >= 0])) for what, one in keys.items()}

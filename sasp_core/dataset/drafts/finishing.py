@@ -10,6 +10,7 @@ from sasp_core.dataset.drafts.doubts import meant_by_unmatched
 from sasp_core.dataset.drafts.draft import Draft
 from sasp_core.dataset.drafts.first_reading import first_checksums
 from sasp_core.dataset.drafts.split_lists import complete_splits
+from sasp_core.dataset.files.footprints import NOWHERE
 from sasp_core.dataset.files.listing import folder_of
 from sasp_core.dataset.files.places import UNKNOWN
 from sasp_core.dataset.files.probe import Header
@@ -53,6 +54,7 @@ def finish(draft: Draft, format: str) -> Dataset:
         images=tuple(f"./{image}" for image in listing.images),
         sizes=np.array([(0, 0) if isinstance(header, str) else header[:2] for header in headers], np.int32),
         shots=np.array([UNKNOWN if isinstance(header, str) else header.shot for header in headers]),
+        footprints=np.array([NOWHERE if isinstance(header, str) else header.footprint for header in headers]),
         class_names=tuple(draft.classes.names),
         labels=labels,
         masks={f"./{listing.images[row]}": some for row, some in masks.items() if row not in reasons},

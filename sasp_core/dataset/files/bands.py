@@ -1,6 +1,6 @@
 """TIFFs of several bands, which Pillow refuses or reads in part."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING, Any
 
@@ -56,6 +56,11 @@ def shape_of(file: IO[bytes]) -> tuple[int, int, int]:
         bands = 1 if axis is None else sides.pop(axis)
         height, width = sides
         return height, width, bands
+
+
+def tags_of(file: IO[bytes], codes: Iterable[int]) -> dict[int, Any]:
+    with _picture(file) as (_, _, page):
+        return {code: page.tags[code].value for code in codes if code in page.tags}
 
 
 def is_stack(file: IO[bytes]) -> bool:

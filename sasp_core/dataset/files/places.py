@@ -1,8 +1,10 @@
 """Where and when photos were taken, by their EXIF tags."""
 
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,13 +49,18 @@ def sites(shots: NDArray[np.float64]) -> NDArray[np.int32]:
     latitude, longitude = np.radians(shots[rows, :2]).T
     ring = np.cos(latitude)
     points = _EARTH * np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])
-    site_of_image[rows] = _within(points, _REACH)
-    for reach in _WIDER:
-        wider = _within(points, reach)
-        if wider.max() > 0 and wider.max() == _within(points, 5 * reach).max():
-            site_of_image[rows] = wider
-            break
+    site_of_image[rows] = as_sites(partial(_within, points))
     return site_of_image
+
+
+def as_sites(within: Callable[[float], NDArray[np.int32]]) -> NDArray[np.int32]:
+    """`within` numbers the sets that steps of so many metres join."""
+    nearest = within(_REACH)
+    for reach in _WIDER if nearest.max() > 0 else ():
+        wider = within(reach)
+        if wider.max() > 0 and wider.max() == within(5 * reach).max():
+            return wider
+    return nearest
 
 
 def _within(points: NDArray[np.float64], reach: float) -> NDArray[np.int32]:

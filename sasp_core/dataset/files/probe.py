@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL.TiffImagePlugin import TiffImageFile
 
 from sasp_core.dataset.files import bands
+from sasp_core.dataset.files.footprints import NOWHERE, TAGS, Footprint, footprint_of
 from sasp_core.dataset.files.places import UNKNOWN, Shot, shot_of
 from sasp_core.errors import check_memory
 
@@ -30,6 +32,7 @@ class Header(NamedTuple):
     ordinary: bool  # upright, 8 bits, grey or RGB: what every trainer reads alike
     has_trailer: bool  # bytes follow the end of the picture
     shot: Shot
+    footprint: Footprint
 
 
 def is_deep(image: ImageFile.ImageFile) -> bool:
@@ -59,8 +62,10 @@ def probe(path: Path | str) -> Header | str:
         with open(path, "rb") as file:  # noqa: PTH123
             if (image := opened(file)) is None:
                 height, width, count = bands.shape_of(file)
-                is_too_large = width * height * max(count, 4) > 4 * MAX_PIXELS
-                return _TOO_LARGE if is_too_large else Header(width, height, 1, False, False, UNKNOWN)
+                if width * height * max(count, 4) > 4 * MAX_PIXELS:
+                    return _TOO_LARGE
+                footprint = footprint_of(bands.tags_of(file, TAGS), width, height)
+                return Header(width, height, 1, False, False, UNKNOWN, footprint)
             width, height = image.size
             if width * height > MAX_PIXELS:
                 return _TOO_LARGE
@@ -69,6 +74,7 @@ def probe(path: Path | str) -> Header | str:
             has_exif = "exif" in image.info
             orientation = image.getexif().get(ExifTags.Base.Orientation, 1) if has_exif else 1
             shot = shot_of(image.getexif()) if has_exif or image.format == "TIFF" else UNKNOWN
+            footprint = footprint_of(image.tag_v2, width, height) if isinstance(image, TiffImageFile) else NOWHERE
             file.seek(-8, os.SEEK_END)
             has_trailer = image.format in ("JPEG", "MPO", "PNG") and not file.read().endswith(
                 (b"\xff\xd9", b"IEND\xaeB`\x82")
@@ -86,4 +92,4 @@ def probe(path: Path | str) -> Header | str:
     orientation = orientation if orientation in range(1, 9) else 1
     if orientation >= 5:
         width, height = height, width
-    return Header(width, height, int(orientation), ordinary and orientation == 1, has_trailer, shot)
+    return Header(width, height, int(orientation), ordinary and orientation == 1, has_trailer, shot, footprint)

@@ -1,4 +1,4 @@
-"""Structure that names, columns and EXIF show unasked. Each is a key per image, or -1."""
+"""Structure that names, columns, EXIF and georeferences show unasked. Each is a key per image, or -1."""
 
 import re
 from collections import defaultdict
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from sasp_core.dataset.files.footprints import areas
 from sasp_core.dataset.files.listing import folder_of, name_of, stem_of
 from sasp_core.dataset.files.places import moments, sites
 from sasp_core.dataset.files.text import folded
@@ -40,13 +41,14 @@ class Hints:
     source_of_image: KeyOfImage  # of Roboflow's copies
     parent_of_image: KeyOfImage  # of tiles
     site_of_image: KeyOfImage
+    area_of_image: KeyOfImage  # by georeference
     moment_of_image: KeyOfImage
     individuals: dict[str, Groups]  # by column; patients and the like come first
 
 
 def no_hints(count: int) -> Hints:
     nothing = np.full(count, -1, np.int32)
-    return Hints(nothing, nothing, nothing, nothing, {})
+    return Hints(nothing, nothing, nothing, nothing, nothing, {})
 
 
 def roboflow_sources(images: Sequence[str]) -> list[str]:
@@ -63,10 +65,13 @@ def read_hints(dataset: Dataset) -> Hints:
         from_values(sources).group_of_image,
         from_values(parents).group_of_image,
         sites(dataset.shots),
+        areas(dataset.footprints),
         moments(dataset.shots),
     )
-    source, parent, site, moment = (np.where(_tells_the_class(keys, dataset), -1, _shared(keys)) for keys in found)
-    return Hints(source, parent, site, moment, individuals(dataset))
+    source, parent, site, area, moment = (
+        np.where(_tells_the_class(keys, dataset), -1, _shared(keys)) for keys in found
+    )
+    return Hints(source, parent, site, area, moment, individuals(dataset))
 
 
 def _tells_the_class(keys: NDArray[np.integer], dataset: Dataset) -> bool:

@@ -43,6 +43,7 @@ def joined(held_out: Dataset, training: Dataset, *, columns: bool = False) -> Da
         images=tuple(images[at] for at in order),
         sizes=np.concatenate([one.sizes[rows] for _, one, rows in parts])[order],
         shots=np.concatenate([one.shots[rows] for _, one, rows in parts])[order],
+        footprints=np.concatenate([one.footprints[rows] for _, one, rows in parts])[order],
         splits={"train": np.flatnonzero(~is_held_out), "test": np.flatnonzero(is_held_out)},
         metadata={key: np.concatenate([one.metadata[key][rows] for _, one, rows in parts])[order] for key in shared},
         problems=tuple(problems),

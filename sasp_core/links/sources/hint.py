@@ -1,4 +1,4 @@
-"""What names and EXIF tags suggest, and only pixels could prove."""
+"""What names, EXIF tags and georeferences suggest, and only pixels could prove."""
 
 from sasp_core.links.edges import Keys, Kind, Strength
 from sasp_core.links.evidence import Evidence
@@ -15,5 +15,6 @@ def find(evidence: Evidence) -> list[Keys]:
         Keys(COPY, hints.source_of_image),
         Keys(TILE, hints.parent_of_image),
         Keys(PLACE, hints.site_of_image),
+        Keys(PLACE, hints.area_of_image),
         Keys(TIME, hints.moment_of_image),
     ]
