@@ -20,6 +20,7 @@ from sasp_core.links.cameras import fixed_cameras
 from sasp_core.links.domains import MAX_DOMAINS, Spectrum, spectrum_of
 from sasp_core.links.evidence import Evidence
 from sasp_core.links.graph import LinkGraph, link
+from sasp_core.links.named import Names, described, names_in_force, no_names
 from sasp_core.links.sequences import evident_frames
 from sasp_core.links.sources.frame import links_of
 from sasp_core.links.verdicts import Judged, Verdicts, read_verdicts
@@ -44,6 +45,7 @@ class Analysis:
     uses_hints: bool
     frames: Frames  # as the names number them
     sequences: Frames  # those that the embeddings bear out
+    names: Names
     judged: Judged
     graph: LinkGraph
 
@@ -68,8 +70,11 @@ class Analysis:
         is_tile = (hints.parent_of_image >= 0) & (np.bincount(frames.sequence + 1)[frames.sequence + 1] < _ROW_OF_TILES)
         sequences = evident_frames(frames.only(dataset.is_decodable & ~is_tile), features.embeddings)
         in_force = sequences.only(np.full(len(dataset), uses_hints))
-        graph = link(Evidence(features, similarity, groups, hints, in_force, judged, progress))
-        return cls(features, similarity, groups, hints, uses_hints, frames, sequences, judged, graph)
+        names = no_names(len(dataset))
+        if uses_hints:
+            names = names_in_force(dataset, hints, sequences, features.embeddings, features.rank_of_image)
+        graph = link(Evidence(features, similarity, groups, hints, in_force, names, judged, progress))
+        return cls(features, similarity, groups, hints, uses_hints, frames, sequences, names, judged, graph)
 
     @property
     def dataset(self) -> Dataset:
@@ -128,6 +133,7 @@ class Analysis:
             f"{count:,} {what.replace('{:s}', 's' if count > 1 else '')}" for what, count in counts.items() if count
         ]
         found += [f"{len(one.names):,} groups in the column {column}" for column, one in hints.individuals.items()]
+        found += described(self.names, self.dataset)
         if found:
             notices.append(Notice(Code.HINTS_FOUND, {"found": found}, (Remedy(Fix.NO_HINTS, {"hints": False}),)))
         backdrop = self.graph.soft.cluster_of_image

@@ -6,6 +6,7 @@ from sasp_core.dataset.structure.frames import Frames
 from sasp_core.dataset.structure.groups import Groups
 from sasp_core.dataset.structure.hints import Hints
 from sasp_core.features.extract import Features
+from sasp_core.links.named import Names
 from sasp_core.links.verdicts import Judged
 from sasp_core.progress import Progress
 from sasp_core.search.vectors.similarity import Similarity
@@ -18,5 +19,6 @@ class Evidence:
     groups: Groups
     hints: Hints
     frames: Frames  # of the sequences that are in force
+    names: Names
     judged: Judged
     progress: Progress
