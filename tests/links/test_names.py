@@ -2,6 +2,7 @@
 
 import csv
 import hashlib
+import re
 import uuid
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from sasp_core.dataset.structure.hints import read_hints
 from sasp_core.links.named import described, names_in_force
 from sasp_core.search.components import in_order
 from tests.builders import sasp, tiny
+from tests.links.test_hints import drift
 
 CLASSES = ("cat", "dog", "CNV", "DME", "0", "1", "Biking", "Rowing", "n01440764", "n02102040")
 
@@ -136,6 +138,11 @@ SETS = {
     "folders of names": lambda p, k: f"{pet(p)}/{somebody(p)}/{token(p, k)}",
     "folders above classes": lambda p, k: f"{p + 2}/{k % 2}/{k // 2}",
     "Roboflow": lambda p, k: f"{40 + 3 * p:04}_{k // 2 + k % 2}_jpg.rf.{token(p, k, length=32)}",
+    "after a date": lambda p, k: f"{day(p + k)}_{10000 + 2311 * p % 89999}_{k}",
+    "after a camera": lambda p, k: f"cam{k % 2}_P{p:02}_{k}",
+    "named patients": lambda p, k: f"patient_{somebody(p)}_{k}",
+    "patients in two series": lambda p, k: f"sub-{('control', 'patient')[p % 2]}{p // 2:02}_run-{k}",
+    "Augmentor": lambda p, k: f"{pet(p)}/" + (f"{pet(p)}_original_img{p}.jpg_{token(p, k)}" if k else f"img{p}"),
     "mixed": lambda p, k: (f"IM-{p:04}-{k:04}", f"person{p}_{5 * p + k}", f"{p}_{'lrxyz'[k].replace('x', 'top')}")[
         p % 2
     ],
@@ -175,6 +182,13 @@ NO_SETS = {
     "random letters": lambda at: letters(at),
     "UUIDs": lambda at: f"{uuid.UUID(token(at, length=32))}___RS_Early.B {6694 + at}",
     "Flickr": lambda at: f"{draw(10**10, at)}_{token(at, length=10)}_n",
+    "short dates": lambda at: f"IMG_{day(at // 6)[2:]}_{clock(at)}",
+    "fractions of seconds": lambda at: f"{1672531200 + at // 10}.{draw(10**6, at):06}",
+    "a camera's folders": lambda at: f"DCIM/{100 + at // 6}CANON/IMG_{at:04}",
+    "years and months": lambda at: f"{2010 + at % 9}/{at // 9 % 12 + 1:02}/{token(at)}",
+    "ImageNet, unlabelled": lambda at: f"n0{1440764 + 991 * (at % 10)}_{draw(30000, at)}",
+    "search results": lambda at: f"{pet(at)}/{at // 2:04}_{token(at)}",
+    "Fruits-360": lambda at: f"{pet(at)}/{('', 'r_', 'r2_')[at // 2 % 3]}{at // 6}_100",
     "Keras": lambda at: f"aug_0_{draw(9999, at)}",
     "augmented, and counted": lambda at: f"{pet(at)}/{pet(at)}_aug_{at // 2}",
     "sizes": lambda at: f"{at}_{(640, 800, 1024, 1280)[at % 4]}x{(480, 600, 768)[at % 3]}",
@@ -224,19 +238,16 @@ def test_a_few_more_images_and_another_scheme_beside_them_change_no_set(seed):
 @pytest.mark.parametrize(
     ("scheme", "example"),
     [
-        ("CheXpert", "patient00013"),
-        ("OCT", "CNV-"),
-        ("the patient last", "patient"),
-        ("folders of names", ""),
-        ("augmented, before", "IMG_10"),
+        ("CheXpert", r"patient\d{5}"),
+        ("OCT", r"(CNV|DME)-\d+"),
+        ("the patient last", r"patient\d+"),
+        ("folders of names", "[a-z]{6}"),
+        ("augmented, before", r"IMG_10\d\d"),
     ],
 )
 def test_the_example_is_what_a_set_has_in_common(scheme, example):
-    dataset = listed(names := written(SETS[scheme]))
-    shown = described(in_force(dataset)[0], dataset)[0].removeprefix("24 sets of names, such as ")
-    holders = {p for name, p in names.items() if f"{shown}/" in f"{name}/" or f"{shown}-" in name}
-    assert example[:1] in "CD" or shown.startswith(example)
-    assert len(holders) == 1
+    dataset = listed(written(SETS[scheme]))
+    assert re.fullmatch(f"24 sets of names, such as {example}", described(in_force(dataset)[0], dataset)[0])
 
 
 def parted(made):
@@ -270,3 +281,10 @@ def test_where_patients_are_too_few_for_the_folds_their_scans_stay_whole(tmp_pat
     names = [f"patient{p}-scan{scan}_{k}" for p, scan, k in np.ndindex(3, 5, 3)]
     made = split(root := tmp_path / "set", **tiny(root, names))
     assert parted(made) == 0 and made.status == "likely" and made.partition.sizes.min() >= 6
+
+
+def test_videos_of_which_one_must_be_cut_are_left_to_their_frames(tmp_path):
+    rng, lengths = np.random.default_rng(0), (120, 70, 40, 30, 20, 20)
+    vectors = {f"video{p}_{k:03}": one for p, count in enumerate(lengths) for k, one in enumerate(drift(rng, count))}
+    made = split(root := tmp_path / "set", **tiny(root, vectors, list(vectors.values())))
+    assert made.record.cut and not any("names" in note for note in made.record.notes)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
@@ -16,9 +17,10 @@ from sasp_core.dataset.structure.names.words import CLASS, NO_SET, THING
 
 _NEXT = re.compile(r"([^0-9]*)([0-9]*)(.*)", re.DOTALL)
 _LETTERS = re.compile(rf"[^\W\d_]+|{CLASS}")
-_MOST_NUMBERS = 6
+_MOST_NUMBERS = 8
 _MOST_FORMS = 8  # that are tried alone, where names of several forms are mixed
-_LONG = 6  # digits
+_ODD = 8  # times the usual size of a set
+_LONG = 5  # digits
 
 
 class Sets(NamedTuple):
@@ -32,6 +34,7 @@ class _Place(NamedTuple):
 
     rows: Codes
     form: Codes  # the words up to it
+    before: Codes  # the words and numbers before its own words
     prefix: Codes  # the words and numbers up to it and with it
     value: Codes
     number: Codes
@@ -100,15 +103,16 @@ def _next_place(rows: Codes, names: list[str], form: Codes, prefix: Codes) -> _P
     is_attached = np.array([one[-1:].isalpha() or one[-1:] == CLASS for one in gaps[firsts(gap)]])
     number = np.array([int(one[-15:]) for one in values], np.intp)
     gap, value = gap[text], value[text]
-    spelling = coded(map(tuple, words))[gap]
+    spelling = coded(zip(map(tuple, words), is_attached.tolist(), strict=True))[gap]
     return _Place(
         rows[kept],
         combined(form[kept], spelling),
+        prefix[kept],
         combined(prefix[kept], spelling, value),
         value,
         number[value],
         np.array([len(one) for one in values])[value],
-        np.array([one[0] == "0" for one in values])[value],
+        np.array([one[0] == "0" and len(one) > 1 for one in values])[value],
         last[gap],
         is_attached[gap],
         rests[text],
@@ -124,9 +128,11 @@ def _each(words: NDArray[np.object_], holds: Callable[[str], bool]) -> NDArray[n
 def _families(place: _Place, among: NDArray[np.bool_]) -> Iterator[Codes]:
     """Forms with numbers of like length together, then the commonest alone. A number that always ends is a counter."""
     among = among & (np.bincount(place.form, place.rests != "")[place.form] > 0)
-    uses = np.bincount(place.form[among], minlength=1)
+    uses = np.bincount(place.form[among], minlength=place.form.max() + 1)
     is_long = (np.bincount(place.form, place.width >= 4) > 0)[place.form]
-    for alike in (among & is_long, among & ~is_long):
+    sizes, own_sizes = np.bincount(place.prefix), np.bincount(place.prefix)[place.prefix]
+    is_constant = (own_sizes == uses[place.form]) & (own_sizes > _ODD * np.median(sizes))  # as the 2 in set2_0001
+    for alike in (among & ~is_constant & is_long, among & ~is_constant & ~is_long):
         if len(np.unique(place.form[alike])) > 1:
             yield np.flatnonzero(alike)
     for form in np.argsort(-uses, kind="stable")[:_MOST_FORMS]:
@@ -136,12 +142,17 @@ def _families(place: _Place, among: NDArray[np.bool_]) -> Iterator[Codes]:
 def _token(place: _Place, at: Codes, scopes: Scopes, share: NDArray[np.float64]) -> Token:
     word = Counter(place.words[at].tolist()).most_common(1)[0][0]
     number, rest, rows = place.number[at], place.rest[at], place.rows[at]
+    scopes, key, width = scopes.take(rows), place.prefix[at], float(np.median(place.width[at]))
+    if width >= _LONG or word == "p":  # such an id may mean one thing whatever date or camera precedes it
+        key = combined(place.form[at], place.value[at])
+        scopes = replace(scopes, above=combined(scopes.above, place.before[at]))
     return Token(
-        key=scopes.take(rows).sets(place.prefix[at], number, rest, word),
+        key=scopes.sets(key, number, rest, word),
+        local_key=scopes.apart(key),
         share=share[rows],
         value=place.value[at],
         number=number,
-        width=float(np.median(place.width[at])),
+        width=width,
         is_padded=bool(place.is_padded[at].any()),
         word=word,
         is_attached=bool(place.is_attached[at].mean() > 0.5),
@@ -167,7 +178,7 @@ def _by_token_alone(place: _Place, at: Codes, scopes: Scopes, share: NDArray[np.
         return
     token = _token(place, at, scopes, share)
     values, width = np.unique(token.number), token.width
-    is_sparse = width >= _LONG and np.median(np.diff(values)) > 10 * np.gcd.reduce(np.diff(values))
+    is_sparse = width > _LONG and np.median(np.diff(values)) > 10 * np.gcd.reduce(np.diff(values))
     is_alone = len(np.unique(place.form[at])) < MANY and len(firsts(place.prefix[at])) > 0.9 * len(at)
     if values[0] > 1 or width >= 3 or token.is_attached:
         yield Sets(rows, key, is_sure=is_alone and (is_sparse or bool(THING.fullmatch(token.word))))

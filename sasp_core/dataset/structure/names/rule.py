@@ -7,7 +7,8 @@ from enum import Enum, auto
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.dataset.structure.names.tokens import Codes, combined, firsts
+from sasp_core.dataset.files.listing import sample
+from sasp_core.dataset.structure.names.tokens import DAY, MONTH, YEAR, Codes, combined, firsts
 from sasp_core.dataset.structure.names.words import PICTURE, THING
 
 LARGEST = 0.25
@@ -16,7 +17,10 @@ FEW, MANY = 5, 8
 """The fewest sets, for values that look like ids and for others."""
 
 _MOST_IN_A_SET = 250  # unless a counter starts again in each
-_YEARS = range(1950, 2031)
+_SAMPLE = 200
+_DATE = re.compile(rf"{YEAR}({MONTH})?|[0-3]\d{MONTH}{DAY}|({DAY}{MONTH}|{MONTH}{DAY})({YEAR}|[12]\d)")
+_CONTINUED = re.compile(r"x\d{2,4}(\D.*)?|\.\d{6,9}")
+_BARE_NUMBER = re.compile(r"[-_ .]+\d+")
 _ONE_NUMBER = re.compile(r"\D{0,5}(\d{1,9})\D*")
 
 
@@ -32,6 +36,7 @@ class Token:
     """One place in names of one form. Each column has a row for each distinct name."""
 
     key: Codes  # the set that it would make
+    local_key: Codes  # the same, parted by class, folder and split
     share: NDArray[np.float64]  # of all images
     value: Codes
     number: Codes
@@ -62,42 +67,62 @@ def repeats(key: Codes, rest: Codes) -> NDArray[np.bool_]:
 
 def judge(token: Token) -> Finding:
     """Of a number, with all that precedes it."""
-    key, values, rests = token.key, len(np.unique(token.value)), len(np.unique(token.rest))
-    width, is_thing = token.width, bool(THING.fullmatch(token.word))
-    is_id = is_thing or width >= 4 or (token.is_attached and not PICTURE.fullmatch(token.word))
-    if values < 3 or _are_years(token) or not fills_folds(key, token.share, FEW if is_thing or width >= 5 else MANY):
+    key, values, is_thing = token.key, np.unique(token.number), bool(THING.fullmatch(token.word))
+    is_tagged = is_thing or (token.is_attached and not PICTURE.fullmatch(token.word))
+    rests = [token.rests[at] for at in firsts(token.rest).tolist()]
+    fewest = FEW if is_thing or token.width >= 5 else MANY
+    if len(values) < 3 or not fills_folds(key, token.share, fewest) or _is_a_measure(token, values, rests):
         return Finding.TOO_COARSE
-    is_repeated = repeats(key, token.rest)
-    if len(np.unique(key[is_repeated])) < 2:
+    is_repeated, restarts = repeats(key, token.rest), len(rests) <= 0.6 * len(key)
+    if len(np.unique(key[is_repeated])) < 2 or (restarts and _are_coordinates(token, values, rests)):
         return Finding.NONE
-    restarts = rests <= 0.6 * len(key)
-    if restarts and _are_coordinates(token):
-        return Finding.NONE
-    if is_repeated.mean() < 0.4 and (not restarts or token.rests.count("") > len(key) / 2):
+    if not is_tagged and np.ptp(values) < 2 * len(values) and repeats(token.local_key, token.rest).mean() < 0.05:
+        return Finding.NONE  # a counter in each class or folder
+    if is_repeated.mean() < 0.4 and not (restarts and _mostly_have_one_ending(token)):
         return Finding.POSSIBLE
+    is_id = is_tagged or token.width >= 4
     if restarts:
-        is_grid = values <= 3 * rests and len(firsts(combined(token.value, token.rest))) >= 0.85 * values * rests
-        is_counted = any(map(str.isdigit, "".join(set(token.rests)))) or max(map(len, token.rests)) <= 2
-        is_sure = is_id or (is_counted and not is_grid)
+        is_counted = any(map(str.isdigit, "".join(rests))) or max(map(len, rests)) <= 2 or "" in rests
+        is_sure = is_id or (is_counted and not _is_grid(token, len(values), rests))
     else:
-        is_padded = width >= 3 and token.is_padded
-        is_sure = is_thing or ((is_id or is_padded) and are_small(key, 4))
+        is_sure = is_thing or ((is_id or (token.width >= 3 and token.is_padded)) and are_small(key, 3))
     if is_sure:
         return Finding.SURE
-    return Finding.TOO_COARSE if values < MANY and not restarts else Finding.POSSIBLE
+    return Finding.TOO_COARSE if len(values) < MANY and not restarts else Finding.POSSIBLE
 
 
-def _are_years(token: Token) -> bool:
-    is_year = (token.number >= _YEARS.start) & (token.number < _YEARS.stop)
-    return bool(is_year.mean() >= 0.9) and not THING.fullmatch(token.word)
-
-
-def _are_coordinates(token: Token) -> bool:
-    """Followed by one number that counts nothing: both move in long steps, or it starts far from 0."""
-    matches = [_ONE_NUMBER.fullmatch(one) for one in set(token.rests)]
-    others = np.unique([int(match[1]) for match in matches if match])
-    if not all(matches) or len(others) < 3 or others[0] in _YEARS:
+def _is_a_measure(token: Token, values: Codes, rests: list[str]) -> bool:
+    """A date, a width before its height, the whole part of a decimal, or one of WordNet's classes."""
+    if THING.fullmatch(token.word):
         return False
-    steps = [np.gcd.reduce(np.diff(one)) for one in (np.unique(token.number), others)]
-    spread = np.ptp(token.number) / np.ptp(others)
+    return (
+        _mostly(_DATE, [f"{value:0{int(token.width)}}" for value in sample(values.tolist(), _SAMPLE)])
+        or _mostly(_CONTINUED, sample(rests, _SAMPLE))
+        or (token.word, token.width) == ("n", 8)
+    )
+
+
+def _mostly(pattern: re.Pattern[str], texts: list[str]) -> bool:
+    return sum(bool(pattern.fullmatch(text)) for text in texts) >= 0.9 * len(texts)
+
+
+def _mostly_have_one_ending(token: Token) -> bool:
+    """As where most patients have only a first scan."""
+    is_usual = token.rest == np.bincount(token.rest).argmax()
+    return bool(is_usual.mean() >= 0.4 and token.rests[is_usual.argmax()])
+
+
+def _is_grid(token: Token, values: int, rests: list[str]) -> bool:
+    """Two bare counters of like length, in every combination."""
+    is_full = len(firsts(combined(token.value, token.rest))) >= 0.85 * values * len(rests)
+    return is_full and values <= 3 * len(rests) and all(map(_BARE_NUMBER.fullmatch, rests))
+
+
+def _are_coordinates(token: Token, values: Codes, rests: list[str]) -> bool:
+    """Followed by one number that counts nothing: both move in long steps, or it starts far from 0."""
+    matches = [_ONE_NUMBER.fullmatch(one) for one in rests]
+    others = np.unique([int(match[1]) for match in matches if match])
+    if not all(matches) or len(others) < 3 or _DATE.fullmatch(str(others[0])):
+        return False
+    steps, spread = [np.gcd.reduce(np.diff(one)) for one in (values, others)], np.ptp(values) / np.ptp(others)
     return bool(min(steps) >= 8 or (others[0] > 200 and 1 / 8 < spread < 8) or token.word == "r")

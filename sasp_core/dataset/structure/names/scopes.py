@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sasp_core.dataset.structure.names.tokens import Codes, combined, firsts
 from sasp_core.dataset.structure.names.words import CLASS, IN_EVERY_CLASS
@@ -57,9 +58,9 @@ def _count_from_the_start(number: Codes, scope: Codes, without_gaps: bool) -> bo
     return bool(counts.mean() > 0.5)
 
 
-def _collide(key: Codes, scope: Codes, rest: Codes, is_shared: np.ndarray) -> bool:
+def _collide(key: Codes, scope: Codes, rest: Codes, is_shared: NDArray[np.bool_]) -> bool:
     """Do the ids that lie in two scopes mostly have a whole name in both? One thing's images would not."""
     name = combined(key, rest)
     rows = firsts(combined(name, scope))
     colliding = np.unique(key[rows][np.bincount(name[rows])[name[rows]] > 1])
-    return len(colliding) >= 0.4 * np.count_nonzero(is_shared)
+    return bool(len(colliding) >= 0.4 * np.count_nonzero(is_shared))

@@ -12,13 +12,13 @@ from sasp_core.dataset.structure.hints import roboflow_sources
 from sasp_core.dataset.structure.names.ids import by_numbers, tells_the_class
 from sasp_core.dataset.structure.names.rule import FEW, LARGEST, MANY, are_small, fills_folds, repeats
 from sasp_core.dataset.structure.names.scopes import Scopes
-from sasp_core.dataset.structure.names.tokens import Codes, Paths, coded, combined, firsts, read_paths
+from sasp_core.dataset.structure.names.tokens import YEAR, Codes, Paths, coded, combined, firsts, read_paths
 from sasp_core.dataset.structure.names.words import (
     CLASS,
     INDIVIDUAL,
     MAY_COUNT_PHOTOS,
     NO_SET,
-    PICTURE,
+    PART_FOLDER,
     PREFIX,
     SUFFIX,
     THING,
@@ -27,6 +27,8 @@ from sasp_core.dataset.structure.names.words import (
 _FEWEST_INDIVIDUALS = 3
 _MOST_POSSIBLE = 6
 _DEEPEST = 8
+_NO_NUMBER = 10**15
+_MONTH_OR_DAY = re.compile(rf"(?<![^/]){YEAR}(/\d\d?){{1,2}}$")
 _LAST_NUMBER = re.compile(r"(?:.*?[^a-z])??([a-z]*)[^a-z\d]*(\d+)\D*")
 
 
@@ -95,26 +97,31 @@ class _Finder:
         in_folder = [_individual(folder) for folder in folders]
         found = {}
         for row, (folder, stem) in enumerate(zip(paths.folder.tolist(), paths.stems, strict=True)):
-            if match := in_folder[folder]:
+            if (match := in_folder[folder]) and not _is_word(match[2]):
                 found[row] = match[1], match[2], match.string[: match.start()], match.string[match.end() :] + stem
             elif match := _individual(stem):
                 found[row] = match[1], match[2], folders[folder] + stem[: match.start()], stem[match.end() :]
         for word in sorted({one[0] for one in found.values()}):
-            rows = np.array([row for row, one in found.items() if one[0] == word])
-            _, ids, before, after = zip(*(found[row] for row in rows.tolist()), strict=True)
-            number = np.array([int(one[-15:]) if one.isdecimal() else 10**15 + ord(one) for one in ids])
-            is_classed = np.array([CLASS in one for one in before])
-            scopes = Scopes(paths.origin[rows], paths.label[rows] * is_classed, coded(before), paths.split[rows])
-            key = scopes.sets(coded(number.tolist()), number, coded(after), word, is_individual=True)
-            is_repeated = repeats(key, coded(paths.shown_stems[row] for row in rows.tolist())) | any(
-                "/" in one for one in after
-            )
-            if word in MAY_COUNT_PHOTOS and not is_repeated.any():
-                continue
-            if key.max() + 1 >= _FEWEST_INDIVIDUALS and not tells_the_class(
-                key, self.label[rows], self.class_share[rows]
-            ):
-                self.individual[rows], self.is_open[rows] = self._fresh(key), ~self._fits(key)
+            own = {row: one for row, one in found.items() if one[0] == word}
+            if word in ("person", "case") or len({one[1] for one in own.values() if _is_word(one[1])}) < MANY:
+                own = {row: one for row, one in own.items() if not _is_word(one[1])}
+            if own:
+                self._keep_individuals(word, own)
+
+    def _keep_individuals(self, word: str, found: dict[int, tuple[str, str, str, str]]) -> None:
+        """`found` has, by row, the word, the id, and the path before and after them."""
+        paths, rows = self.paths, np.array(list(found))
+        _, ids, before, after = zip(*found.values(), strict=True)
+        number = np.array([int(one[-15:]) if one.isdecimal() else _NO_NUMBER for one in ids])
+        is_classed = np.array([CLASS in one for one in before])
+        scopes = Scopes(paths.origin[rows], paths.label[rows] * is_classed, coded(before), paths.split[rows])
+        key = scopes.sets(coded(one.lstrip("0") for one in ids), number, coded(after), word, is_individual=True)
+        if word in MAY_COUNT_PHOTOS:
+            is_folder = any("/" in one for one in after)
+            if self._fits(key).mean() < 0.5 or not (is_folder or repeats(key, coded(after)).any()):
+                return
+        if key.max() + 1 >= _FEWEST_INDIVIDUALS and not tells_the_class(key, self.label[rows], self.class_share[rows]):
+            self.individual[rows], self.is_open[rows] = self._fresh(key), ~self._fits(key)
 
     def _by_folders(self, rows: Codes, depth: int) -> None:
         names = [self.paths.folders[folder][depth] for folder in self.paths.folder[rows].tolist()]
@@ -123,15 +130,17 @@ class _Finder:
         scopes = self._scopes(rows, depth, names)
         self._by_numbers(rows, names, scopes)
         matches = {name: _LAST_NUMBER.fullmatch(name) for name in set(names)}
-        is_part = {name: bool(match and _is_part(match[1])) for name, match in matches.items()}
-        at = np.flatnonzero(self.is_open[rows] & np.array([name != CLASS and not is_part[name] for name in names]))
+        parts = {name for name, match in matches.items() if _is_part(name, match[1] if match else "")}
+        is_dated = np.array([bool(_MONTH_OR_DAY.search("/".join(one[: depth + 1]))) for one in self.paths.folders])
+        is_part = np.array([name in parts for name in names]) | is_dated[self.paths.folder[rows]]
+        at = np.flatnonzero(self.is_open[rows] & ~is_part)
         if not len(at):
             return
         rows, names = rows[at], [names[one] for one in at.tolist()]
         value = coded(names)
         own = [matches[names[one]] for one in firsts(value)]
         word = Counter(match[1] if match else "" for match in own).most_common(1)[0][0]
-        number = np.array([int(match[2][-15:]) if match else 10**15 for match in own])[value]
+        number = np.array([int(match[2][-15:]) if match else _NO_NUMBER for match in own])[value]
         key = scopes.take(at).sets(value, number, self.stem[rows], word)
         is_thing, share = bool(THING.fullmatch(word)), np.full(len(rows), 1 / self.count)
         if (
@@ -156,7 +165,7 @@ class _Finder:
     def _by_numbers(self, rows: Codes, names: list[str], scopes: Scopes) -> None:
         unit = scopes.apart(coded(names))
         first = firsts(unit)
-        share, class_share = np.bincount(unit) / self.count, np.bincount(unit, self.class_share[rows])
+        share, class_share = np.bincount(unit) / self.count, np.bincount(unit, self.class_share[rows]).astype(float)
         distinct = [names[at] for at in first.tolist()]
         label = self.label[rows[first]] * (len(firsts(combined(unit, self.label[rows]))) == len(first))
         for sets in by_numbers(distinct, scopes.take(first), share, label, class_share):
@@ -173,6 +182,8 @@ class _Finder:
         key = scopes.sets(base, number, self.stem[rows], word)
         is_kept = repeats(key, self.stem[rows])
         is_word = np.array([not match for match in matches])[base]
+        if is_word.any():  # whose only number may count them
+            is_kept &= ~is_word | repeats(key, coded(self.paths.stems[row].rstrip("0123456789") for row in rows))
         if len(np.unique(key[is_kept & is_word])) < MANY:
             is_kept &= ~is_word
         self._keep(rows[is_kept], key[is_kept])
@@ -183,7 +194,7 @@ def _individual(name: str) -> re.Match[str] | None:
     if not INDIVIDUAL.search(name):
         return None
     matches = (match for match in INDIVIDUAL.finditer(name) if not name[: match.start()][-1:].isalpha())
-    return min(matches, key=lambda match: match[1] in MAY_COUNT_PHOTOS, default=None)
+    return min(matches, key=lambda match: (_is_word(match[2]), match[1] in MAY_COUNT_PHOTOS), default=None)
 
 
 def _base(name: str) -> str:
@@ -192,9 +203,13 @@ def _base(name: str) -> str:
     return name[: match.start()].rstrip("-_ .") if (match := SUFFIX.search(name)) else name
 
 
-def _is_part(word: str) -> bool:
-    """Of a download. A folder for each day holds one outing."""
-    return word != "date" and bool(NO_SET.fullmatch(word) or (word and PICTURE.fullmatch(word) and word != "sample"))
+def _is_word(id: str) -> bool:
+    return len(id) > 1 and id.isalpha()
+
+
+def _is_part(folder: str, word: str) -> bool:
+    """A folder for each day is none: it holds one outing."""
+    return folder == CLASS or bool(PART_FOLDER.fullmatch(folder) or (word != "date" and NO_SET.fullmatch(word)))
 
 
 def _are_buckets(folders: list[str], stems: list[str]) -> bool:

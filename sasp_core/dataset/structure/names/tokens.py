@@ -16,15 +16,16 @@ from sasp_core.dataset.structure.names.words import CLASS, INDIVIDUAL
 
 Codes = NDArray[np.intp]
 
-_MONTH, _DAY, _YEAR = r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])", r"(?:19[5-9]|20[0-3])\d"
+MONTH, DAY, YEAR = r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])", r"(?:19[5-9]|20[0-3])\d"
 _DATE = re.compile(
-    rf"(?<!\d)({_YEAR}([-_. ]?){_MONTH}\2{_DAY}|{_DAY}([-_.]){_DAY}\3{_YEAR})"
-    r"((?:[-_ t]{0,3}|[-_ ]at[-_ ])[012]?\d([-_.:h]?)[0-5]\d[-_.:m]?[0-5]\d(?:\d{3})?)?(?!\d)"
+    rf"(?<!\d)({YEAR}([-_. ]?){MONTH}\2{DAY}|{DAY}([-_.]){DAY}\3{YEAR})"
+    r"((?:[-_ t]{0,3}|[-_ ]at[-_ ])(?:[012]\d|\d(?!\d))[-_.:h]?[0-5]\d[-_.:m]?[0-5]\d(?:\d{3})?)?(?!\d)"
 )
 _UUID = re.compile(r"-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-(?=[0-9a-f]{12})")
 _MIXED = re.compile(r"(?<![a-z\d])([a-z]*+\d++[a-z][a-z\d]*+|[a-f]{2,}+\d++(?<=[a-f\d]{8})(?![a-z]))")
 _WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 _LEAD = re.compile(r"^[a-z]*")
+_NAMED = re.compile(rf"(?:{INDIVIDUAL.pattern})(?<=\d)")
 _USUAL = 0.05
 _OPAQUE = 10**14
 
@@ -75,7 +76,7 @@ def read_paths(dataset: Dataset, sources: list[str]) -> Paths:
         folders=_without_class_folders(shown, own),
         shown_folders=shown,
         folder=folder,
-        stems=_with_plain_ids(_without_classes(stems, classes, label)),
+        stems=_with_plain_ids(_as_first_named(_without_classes(stems, classes, label))),
         shown_stems=stems,
         origin=coded(image.partition("/")[0] if dataset.roots else "" for image in examples)[folder],
         split=coded(split for split, _ in places)[folder],
@@ -104,6 +105,13 @@ def _without_classes(stems: list[str], classes: list[str], label: Codes) -> list
     return [_without_class(stem.lower(), classes[one]) for stem, one in zip(stems, label.tolist(), strict=True)]
 
 
+def _as_first_named(stems: list[str]) -> list[str]:
+    """`photo (2)` beside `photo` was renamed only to make room."""
+    taken = set(stems)
+    bare = (stem.rpartition("(")[0].rstrip() if stem[-1:] == ")" else stem for stem in stems)
+    return [first if first in taken else stem for first, stem in zip(bare, stems, strict=True)]
+
+
 def _without_class(name: str, own: str) -> str:
     if own not in name or not own or own.isdigit():
         return name
@@ -127,13 +135,15 @@ def _with_plain_ids(names: list[str]) -> list[str]:
     letters = "/".join(distinct).translate(_WITHOUT_DIGITS).split("/") if distinct else []
     usual = {one for one, count in Counter(letters).items() if count >= max(_USUAL * len(distinct), 3)}
     usual -= set("abcdef") if len(set(letters)) > len(distinct) / 4 > 2 else set()
+    has_a_form = sum(own in usual for own in letters) > len(letters) / 3
     leads = [_LEAD.findall(one)[0] for one in distinct]
-    usual_leads = {one for one, count in Counter(leads).items() if one and count > max(len(distinct) / 2, 1)}
+    usual_leads = {
+        one for one, count in Counter(leads).items() if one and has_a_form and count > max(len(distinct) / 2, 1)
+    }
     numbers = {
         one: str(_OPAQUE + at)
         for at, (one, own, lead) in enumerate(zip(distinct, letters, leads, strict=True))
-        if _is_hash(one, own)
-        or not (own in usual or one[:-1].isdigit() or lead in usual_leads or INDIVIDUAL.search(one))
+        if _is_hash(one, own) or not (own in usual or one[:-1].isdigit() or lead in usual_leads or _NAMED.match(one))
     }
     parts[1::2] = [numbers.get(one, one) for one in parts[1::2]]
     plain = _DATE.sub(_dated, "".join(parts)).split("/")
