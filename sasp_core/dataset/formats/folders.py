@@ -112,7 +112,7 @@ def _by_folder(draft: Draft) -> dict[int, str]:
     counts_from_one = any(re.search(r"(?<!\d)0*[01](?!\d)", name) for name in uses)
     if len(uses) < 2 or (len(bare) == 1 and _PARTS.search(min(bare)) and counts_from_one and not draft.options.format):
         return {}
-    if are_patients(uses) and not draft.options.format:
+    if len(uses) > 2 and are_patients(uses) and not draft.options.format:
         return {}
     spelling = usual_spellings(uses, plain)
     names = {row: name for row, name in names.items() if name}
