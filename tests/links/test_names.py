@@ -250,6 +250,29 @@ def test_the_example_is_what_a_set_has_in_common(scheme, example):
     assert re.fullmatch(f"24 sets of names, such as {example}", described(in_force(dataset)[0], dataset)[0])
 
 
+@pytest.mark.parametrize("seed", range(60))
+def test_any_names_at_all_can_be_read(seed):
+    rng = np.random.default_rng(seed)
+    parts = [
+        *"_-. ()/01279aZé²٣İ\n\x01",
+        "patient",
+        "sub-",
+        "left",
+        "aug",
+        "cat",
+        "20230101",
+        "9" * 40,
+        "a1b2c3d4",
+        "x",
+    ]
+    parts = rng.choice(parts, rng.integers(2, 12))
+    names = {"".join(rng.choice(parts, rng.integers(1, 8))) for _ in range(rng.choice([1, 3, 40, 400]))}
+    dataset = listed(names)
+    found = in_force(dataset)[0]
+    assert len(described(found, dataset)) == (found.coarsest.max() >= 0)
+    assert 1 not in np.bincount(found.other[found.other >= 0])
+
+
 def parted(made):
     folds = {}
     for image, fold in made.folds.items():

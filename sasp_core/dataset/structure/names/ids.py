@@ -178,7 +178,7 @@ def _by_token_alone(place: _Place, at: Codes, scopes: Scopes, share: NDArray[np.
         return
     token = _token(place, at, scopes, share)
     values, width = np.unique(token.number), token.width
-    is_sparse = width > _LONG and np.median(np.diff(values)) > 10 * np.gcd.reduce(np.diff(values))
+    is_sparse = width > _LONG and len(values) > 2 and np.median(steps := np.diff(values)) > 10 * np.gcd.reduce(steps)
     is_alone = len(np.unique(place.form[at])) < MANY and len(firsts(place.prefix[at])) > 0.9 * len(at)
     if values[0] > 1 or width >= 3 or token.is_attached:
         yield Sets(rows, key, is_sure=is_alone and (is_sparse or bool(THING.fullmatch(token.word))))

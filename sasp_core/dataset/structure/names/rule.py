@@ -76,7 +76,7 @@ def judge(token: Token) -> Finding:
     is_repeated, restarts = repeats(key, token.rest), len(rests) <= 0.6 * len(key)
     if len(np.unique(key[is_repeated])) < 2 or (restarts and _are_coordinates(token, values, rests)):
         return Finding.NONE
-    if not is_tagged and np.ptp(values) < 2 * len(values) and repeats(token.local_key, token.rest).mean() < 0.05:
+    if not is_tagged and values[-1] < 3 * len(values) and repeats(token.local_key, token.rest).mean() < 0.05:
         return Finding.NONE  # a counter in each class or folder
     if is_repeated.mean() < 0.4 and not (restarts and _mostly_have_one_ending(token)):
         return Finding.POSSIBLE

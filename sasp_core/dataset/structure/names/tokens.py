@@ -27,7 +27,6 @@ _WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 _LEAD = re.compile(r"^[a-z]*")
 _NAMED = re.compile(rf"(?:{INDIVIDUAL.pattern})(?<=\d)")
 _USUAL = 0.05
-_OPAQUE = 10**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +140,7 @@ def _with_plain_ids(names: list[str]) -> list[str]:
         one for one, count in Counter(leads).items() if one and has_a_form and count > max(len(distinct) / 2, 1)
     }
     numbers = {
-        one: str(_OPAQUE + at)
+        one: _opaque(at)
         for at, (one, own, lead) in enumerate(zip(distinct, letters, leads, strict=True))
         if _is_hash(one, own) or not (own in usual or one[:-1].isdigit() or lead in usual_leads or _NAMED.match(one))
     }
@@ -156,11 +155,16 @@ def _with_random_starts(names: list[str], plain: list[str], numbers: dict[str, s
     if length < 6 or sum(name[:length] in numbers for name in names) < len(names) / 2:
         return plain
     return [
-        numbers.setdefault(start, str(_OPAQUE * 2 + len(numbers))) + own[length:]
+        numbers.setdefault(start, _opaque(-1 - len(numbers))) + own[length:]
         if own.startswith(start := name[:length]) and start.isalnum() and not name[length : length + 1].isalnum()
         else own
         for name, own in zip(names, plain, strict=True)
     ]
+
+
+def _opaque(count: int) -> str:
+    """Fifteen digits of its own, in no order."""
+    return str(10**14 + count * 347_922_205_179_541 % 2**49)
 
 
 def _is_hash(token: str, letters: str) -> bool:
