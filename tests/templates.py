@@ -102,4 +102,26 @@ def circuit_board(rng):
     )
 
 
-TEMPLATES = (form, scanned_form, chart, checkerboard, fabric, digit, fixed_camera, circuit_board)
+def road_sign(rng):
+    """One design, each time in another place and light, and as small as a dashboard camera sees it."""
+    image, (x, y), radius = (
+        photo(int(rng.integers(1, 10**6)), (140, 140)),
+        rng.integers(66, 75, 2),
+        rng.integers(52, 62),
+    )
+    draw = ImageDraw.Draw(image)
+    draw.circle((x, y), radius, "white", "firebrick", radius // 4)
+    draw.text((x, y), "70", "black", anchor="mm", font_size=radius, stroke_width=1)
+    light = rng.uniform(0.4, 1.1)
+    return image.filter(ImageFilter.GaussianBlur(2)).reduce(4).point(lambda value: value * light)
+
+
+def lens(rng):
+    """A haze in one round field of view, as behind a cataract."""
+    y, x = np.indices((384, 384)) / 192 - 1
+    haze = rng.uniform(120, 220, 3) + (rng.normal(0, 15, 3) * x[..., None] + rng.normal(0, 15, 3) * y[..., None])
+    rim = np.clip((1 - np.hypot(x, y)) * 12, 0, 1)[..., None]
+    return Image.fromarray((haze * rim).clip(0, 255).astype(np.uint8))
+
+
+TEMPLATES = (form, scanned_form, chart, checkerboard, fabric, digit, fixed_camera, circuit_board, road_sign, lens)

@@ -16,7 +16,7 @@ from sasp_core.search.pixels.tiles import placement
 from sasp_core.settings import Settings
 from sasp_core.storage import cache
 from tests.builders import own_vectors, photo, write
-from tests.templates import TEMPLATES, checkerboard, digit, fabric, fixed_camera
+from tests.templates import TEMPLATES, checkerboard, digit, fabric, fixed_camera, lens
 
 SIZE = (320, 240)
 
@@ -141,7 +141,7 @@ def test_one_template_or_pattern_is_no_leak_but_a_copy_among_them_is(tmp_path, t
     )
     pictures[1].save(root / "val/copy.jpg", quality=80)
     leaks = {(row[0], row[2]) for row in audit(root, **own_vectors(root)).leak_rows()}
-    may_be_missed = template in (digit, checkerboard, fabric)  # too few pixels, or no keypoint that stands out
+    may_be_missed = template in (digit, checkerboard, fabric, lens)  # too few pixels, or no keypoint that stands out
     assert leaks == {("./val/copy.jpg", "./train/1x.png")} or (may_be_missed and not leaks)
 
 

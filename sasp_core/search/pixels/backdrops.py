@@ -1,4 +1,4 @@
-"""Two images line up. Do they show the same thing, or only the same background, template or pattern?"""
+"""Two images line up. Do they show the same thing, or only the same background, design or pattern?"""
 
 from enum import IntEnum
 
@@ -10,12 +10,16 @@ from scipy.fft import irfft2, rfft2
 from sasp_core.features.keypoints import Sketch, per_sketch
 from sasp_core.search.pixels.match import Match, detail_of, lay_over, normalised
 
+Grey = NDArray[np.float32]
+
 _AGREES = 0.6  # a local correlation
 _BOLD = 9  # squared grey levels; weaker detail may be noise
 _WINDOW = (9, 9)
 _SUBJECT_AREA, _SUBJECT_CONTRAST = 0.07, 0.45
 _SMALLEST_CHANGE = 0.004
 _NOT_MOVED, _STILL, _PLACED_AGAIN = 0.005, 0.015, 0.1  # of the frame
+_INDIVIDUAL = 0.0055  # information. Road signs of one design share up to 0.004, and the same ground from 0.009.
+_NOISE = 0.15  # of an image's contrast, by which a recompressed copy may differ
 
 
 class Nature(IntEnum):
@@ -27,7 +31,10 @@ class Nature(IntEnum):
 
 def nature_of(a: Sketch, b: Sketch, found: Match) -> Nature:
     movement = np.abs(found.transform - np.eye(3)).max()
-    area, contrast, typical = _disagreement(a, b, found)
+    laid = lay_over(a, b, found.transform)
+    if found.information < _INDIVIDUAL:  # too little detail to tell a thing from another of its design
+        return Nature.COPY if movement < _STILL and _are_equal(*laid) else Nature.BACKDROP
+    area, contrast, typical = _disagreement(*laid)
     # Wind and parallax spread their disagreement thinly. Another subject takes most of the contrast in a small part.
     if area >= _SUBJECT_AREA and contrast >= max(_SUBJECT_CONTRAST, 1.5 * area):
         return Nature.BACKDROP
@@ -39,9 +46,13 @@ def nature_of(a: Sketch, b: Sketch, found: Match) -> Nature:
     return Nature.CHANGED if movement < _STILL or is_put_back else Nature.VIEW
 
 
-def _disagreement(a: Sketch, b: Sketch, found: Match) -> tuple[float, float, float]:
+def _are_equal(one: Grey, other: Grey, both: NDArray[np.bool_]) -> bool:
+    """In their very grey levels, and not only in their outlines."""
+    return bool(both.any() and np.mean((one - other)[both] ** 2) < _NOISE**2 * other[both].var())
+
+
+def _disagreement(one: Grey, other: Grey, both: NDArray[np.bool_]) -> tuple[float, float, float]:
     """The shares of the common area and of its contrast that disagree, and the median local correlation."""
-    one, other, both = lay_over(a, b, found.transform)
     one, other = (cv2.GaussianBlur(grey, (0, 0), 0.9) - cv2.GaussianBlur(grey, (0, 0), 3) for grey in (one, other))
     cross, first, second = (cv2.blur(product, _WINDOW)[both] for product in (one * other, one * one, other * other))
     correlation, contrast = normalised(cross, first, second), np.maximum(first, second)

@@ -34,6 +34,7 @@ class Match:
     correlation: float
     shared: tuple[float, float]  # of each image's area
     textured: float  # of the common area
+    information: float  # that the two share, per pixel of the common area
 
 
 def match(a: Sketch, b: Sketch, *, mirror: bool) -> Match | None:
@@ -108,12 +109,26 @@ def _compare(a: Sketch, b: Sketch, transform: NDArray[np.float64]) -> Match | No
     if correlation < (MIN_CORRELATION if is_still else MIN_CORRELATION_MOVED):
         return None
     # One bold thing, such as a boat beside a straight bank, can carry the total. Agreement must be widespread.
-    agreeing = textured & (normalised(*(cv2.blur(product, (9, 9)) for product in products)) > MIN_CORRELATION)
+    local = normalised(*(cv2.blur(product, (9, 9)) for product in products))
+    agreeing = textured & (local > MIN_CORRELATION)
     if agreeing.sum() / textured.sum() < np.interp(textured.sum() / both.sum(), (0, 1), _MIN_AGREEING):
         return None
     area = np.count_nonzero(inside)
     shares = (min(1.0, area / (fine.small.size * shrink)), area / coarse.small.size)
-    return Match(in_fractions, correlation, shares if fine is a else shares[::-1], float(textured.sum() / area))
+    information = float(_information(one + other, local)[textured].sum() / area)
+    shares = shares if fine is a else shares[::-1]
+    return Match(in_fractions, correlation, shares, float(textured.sum() / area), information)
+
+
+def _information(common: NDArray[np.float32], correlation: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Per pixel: how closely the two agree, weighted by how fine their detail is in both directions.
+
+    An outline varies across itself alone, so it adds next to nothing however well it fits.
+    """
+    across, down = (cv2.Sobel(common, -1, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
+    xx, yy, xy, energy = (cv2.blur(one, (9, 9)) for one in (across**2, down**2, across * down, common**2))
+    fineness = np.maximum(xx * yy - xy**2, 0) / (energy + 0.004) ** 2
+    return fineness * -np.log(1 - correlation.clip(0, 0.99) ** 2)
 
 
 def _is_gentle(transform: NDArray[np.float64]) -> bool:
