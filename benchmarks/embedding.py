@@ -10,6 +10,7 @@ import sasp_core
 from benchmarks.measure import row, seconds
 from benchmarks.synthetic import random_dinov2, write_photos
 from sasp_core.storage import cache
+from sasp_core.thresholds import IMAGE_SIZE
 
 
 def plain_loop(model_folder: str, paths: list[Path], device: str) -> None:
@@ -27,13 +28,13 @@ def plain_loop(model_folder: str, paths: list[Path], device: str) -> None:
 
 def _bare(model_folder: str, paths: list[Path]) -> None:
     model = AutoModel.from_pretrained(model_folder)
-    for start in range(0, len(paths), 4):
-        for path in paths[start : start + 4]:
+    for start in range(0, len(paths), 16):
+        for path in paths[start : start + 16]:
             with Image.open(path) as image:
-                image.draft("RGB", (224, 224))
-                image.resize((224, 224))
+                image.draft("RGB", (IMAGE_SIZE, IMAGE_SIZE))
+                image.resize((IMAGE_SIZE, IMAGE_SIZE))
         with torch.inference_mode():
-            model(pixel_values=torch.rand(4, 3, 224, 224))
+            model(pixel_values=torch.rand(16, 3, IMAGE_SIZE, IMAGE_SIZE))
 
 
 def uncached(folder: Path, model: str, device: str) -> float:

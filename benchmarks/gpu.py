@@ -11,6 +11,7 @@ from benchmarks.embedding import plain_loop
 from benchmarks.measure import row, seconds, shown
 from benchmarks.synthetic import clustered_vectors, random_dinov2, write_photos
 from sasp_core.features.dinov2 import Encoder
+from sasp_core.features.weights import locate
 from sasp_core.search.vectors.similarity import LOWEST_TAU, search
 from sasp_core.storage import cache
 
@@ -44,7 +45,7 @@ def _embedding(folder: Path) -> None:
         row(work, f"{count / taken:,.0f} images/s", *judged, *against)
 
     encoder, pixels = (
-        Encoder(Path(model), "cuda:0"),
+        Encoder(locate(model, 224), "cuda:0"),
         np.random.default_rng(0).integers(256, size=(128, 224, 224, 3), dtype=np.uint8),
     )
     expected = encoder(pixels)

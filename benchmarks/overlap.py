@@ -12,7 +12,7 @@ from sasp_core.features.extract import Features, extract
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Edges
 from sasp_core.search.vectors.similarity import search
-from sasp_core.settings import CUTOFF, FeatureOptions, GroupSource
+from sasp_core.settings import FeatureOptions, GroupSource
 
 _HASH_BITS = 10
 _PER_CHANGE = 40
@@ -32,7 +32,9 @@ def _planted(folder: Path, photos: list[Path], about: str) -> None:
     hashes = perceptual_hashes([folder / name for name in names])
     pairs = {
         "overlap": (overlaps.a, overlaps.b),
-        f"cosine above {CUTOFF}": np.nonzero(np.triu(features.embeddings @ features.embeddings.T > CUTOFF, 1)),
+        f"cosine above {features.cutoff}": np.nonzero(
+            np.triu(features.embeddings @ features.embeddings.T > features.cutoff, 1)
+        ),
         f"pHash within {_HASH_BITS} bits": np.nonzero(
             np.triu((hashes[:, None] != hashes).sum(axis=2) <= _HASH_BITS, 1)
         ),

@@ -18,7 +18,7 @@ from sasp_core.splits.make.splitter import Splitter
 def _time(name: str, analysis: Analysis, limit: float) -> None:
     tuner = Tuner(Splitter(analysis, Settings(allow_uneven=True)))
     times = [
-        seconds(lambda tau=tau: tuner.view(tau).closest.lookalikes())
+        seconds(lambda tau=tau: tuner.view(tau).closest.lookalikes(tuner.cutoff))
         for tau in np.linspace(0.99, 0.87, 13).round(3).tolist()
     ]
     clusters, labels = tuner.view(0.93).split.cluster_of_image, analysis.dataset.counts.argmax(axis=1)

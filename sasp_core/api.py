@@ -20,7 +20,6 @@ from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.schema import switch
 from sasp_core.settings import (
-    CUTOFF,
     DEFAULT_EMBEDDER,
     AuditOptions,
     CutKind,
@@ -41,6 +40,7 @@ from sasp_core.splits.store.manifest import SPLIT, Split
 from sasp_core.splits.store.opening import open_split, unchanged_split
 from sasp_core.storage.guard import check_apart
 from sasp_core.storage.results import add_to_result, writing
+from sasp_core.thresholds import IMAGE_SIZE
 from sasp_core.training.arms import create_comparison
 from sasp_core.training.comparison import Comparison
 from sasp_core.training.ownership import COMPARISON
@@ -57,6 +57,7 @@ def embed(
     class_column: str | None = None,
     masks: bool = True,
     embedder: str | Path = DEFAULT_EMBEDDER,
+    image_size: int = IMAGE_SIZE,
     embeddings: str | Path | None = None,
     device: str = "auto",
     ray: str | None = None,
@@ -91,6 +92,7 @@ def split(
     hints: bool = True,
     verdicts: str | Path | None = None,
     embedder: str | Path = DEFAULT_EMBEDDER,
+    image_size: int = IMAGE_SIZE,
     embeddings: str | Path | None = None,
     search: SearchKind = "auto",
     format: str | None = None,
@@ -150,6 +152,7 @@ def ladder(
     hints: bool = True,
     verdicts: str | Path | None = None,
     embedder: str | Path = DEFAULT_EMBEDDER,
+    image_size: int = IMAGE_SIZE,
     embeddings: str | Path | None = None,
     search: SearchKind = "auto",
     format: str | None = None,
@@ -179,7 +182,7 @@ def audit(
     *,
     against: Source | None = None,
     out: str | Path | None = None,
-    cutoff: float = CUTOFF,
+    cutoff: float | None = None,
     proven_only: bool = False,
     groups: str | Path | None = None,
     group_column: str | None = None,
@@ -188,6 +191,7 @@ def audit(
     hints: bool = True,
     verdicts: str | Path | None = None,
     embedder: str | Path | None = None,
+    image_size: int | None = None,
     embeddings: str | Path | None = None,
     search: SearchKind | None = None,
     format: str | None = None,
@@ -240,6 +244,7 @@ def repair(
     hints: bool = True,
     verdicts: str | Path | None = None,
     embedder: str | Path | None = None,
+    image_size: int | None = None,
     embeddings: str | Path | None = None,
     search: SearchKind | None = None,
     format: str | None = None,
@@ -363,6 +368,7 @@ def compare(
     hints: bool = True,
     verdicts: str | Path | None = None,
     embedder: str | Path = DEFAULT_EMBEDDER,
+    image_size: int = IMAGE_SIZE,
     embeddings: str | Path | None = None,
     search: SearchKind = "auto",
     format: str | None = None,

@@ -11,12 +11,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
 from sasp_core.schema import Option, Schema, Switch, any_case, decimal_comma
+from sasp_core.thresholds import CUTOFFS, IMAGE_SIZE
 
 DEFAULT_EMBEDDER = "facebook/dinov2-small"
 DEFAULT_FOLDS = 5
 MAX_FOLDS = 100
-CUTOFF = 0.95
-"""The paper's near-duplicate cosine. It is the audit's own, and never τ."""
 
 QUICK: Mapping[str, Any] = {"model": "yolov8n.yaml", "epochs": 24, "imgsz": 160, "optimizer": "AdamW", "mosaic": False}
 """From scratch, so it needs no download, and small enough for a CPU."""
@@ -98,6 +97,7 @@ class GroupSource:
 @dataclass(frozen=True)
 class FeatureOptions:
     embedder: str = DEFAULT_EMBEDDER
+    image_size: int = IMAGE_SIZE
     embeddings: str | None = None  # a file of the user's own vectors, in place of the embedder
     overlap: bool = True
     device: str = field(default="auto", compare=False)
@@ -141,6 +141,16 @@ class Settings(Schema):
     embedder: Annotated[
         _Text, AfterValidator(_name_or_folder), Option("Evidence", "A DINOv2 model's name or folder.")
     ] = DEFAULT_EMBEDDER
+    image_size: Annotated[
+        int,
+        Field(ge=28, le=1036, multiple_of=14),
+        Option(
+            "Evidence",
+            "The side, in pixels, at which DINOv2 sees an image.",
+            expects="a multiple of 14 from 28 to 1036, such as 112 or 224",
+            title="The image size",
+        ),
+    ] = IMAGE_SIZE
     embeddings: Annotated[
         _File | None, Option("Evidence", "Your own vectors (.npy, .npz or Parquet), in place of DINOv2.")
     ] = None
@@ -248,7 +258,7 @@ class Settings(Schema):
 
     @property
     def feature_options(self) -> FeatureOptions:
-        return FeatureOptions(self.embedder, self.embeddings, self.overlap, self.device, self.ray)
+        return FeatureOptions(self.embedder, self.image_size, self.embeddings, self.overlap, self.device, self.ray)
 
     @property
     def group_source(self) -> GroupSource:
@@ -344,15 +354,15 @@ class _Preset(Schema):
 
 class AuditOptions(Schema):
     cutoff: Annotated[
-        float,
+        float | None,
         Field(gt=0, le=1),
         Option(
             "Audit",
-            "The cosine above which an image is a lookalike.",
+            f"The cosine above which an image is a lookalike. Default: {CUTOFFS[112]}, or {CUTOFFS[224]} at size 224.",
             expects="a cosine above 0 and at most 1",
             title="The cut-off",
         ),
-    ] = CUTOFF
+    ] = None
     proven_only: Annotated[Switch, Option("Audit", "Do not fail for likely leaks, only for proven ones.")] = False
 
 

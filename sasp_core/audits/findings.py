@@ -76,7 +76,7 @@ class Audit:
 
     @property
     def cutoff(self) -> float:
-        return self.options.cutoff
+        return self.options.cutoff or self.analysis.features.cutoff
 
     @property
     def notices(self) -> list[Notice]:

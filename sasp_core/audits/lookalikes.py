@@ -11,7 +11,6 @@ from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows
 from sasp_core.search.vectors.neighbours import nearest
 from sasp_core.search.vectors.similarity import Similarity
-from sasp_core.settings import CUTOFF
 from sasp_core.splits.model import Partition, held_out_folds, training_folds
 
 
@@ -28,10 +27,10 @@ class Closest:
     def bounded(self) -> NDArray[np.bool_]:
         return self.partner < 0
 
-    def lookalikes(self, cutoff: float = CUTOFF) -> int:
+    def lookalikes(self, cutoff: float) -> int:
         return int(np.count_nonzero(self.cosine > cutoff))
 
-    def is_count_exact(self, cutoff: float = CUTOFF) -> bool:
+    def is_count_exact(self, cutoff: float) -> bool:
         return not (self.cosine[self.bounded] > cutoff).any()
 
 
@@ -109,7 +108,7 @@ def closest_exactly(similarity: Similarity, partition: Partition, progress: Prog
     return closest
 
 
-def cutoff_says_nothing(analysis: Analysis, cutoff: float = CUTOFF) -> bool:
+def cutoff_says_nothing(analysis: Analysis, cutoff: float) -> bool:
     """True when most images pass the cut-off with so many others that no split could part them."""
     lists, cluster = analysis.similarity.neighbours, analysis.graph.of_content.cluster_of_image
     strangers = (lists.cosine[:, :10] > cutoff) & (cluster[lists.index[:, :10]] != cluster[:, None])

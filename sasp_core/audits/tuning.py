@@ -50,8 +50,9 @@ class Tuner:
         dataset = self.analysis.dataset
         progress("Choosing τ", 0, 1)
         self.columns = ["images", *(dataset.class_names[at] for at in splitter.planner.balanced[1])]
+        self.cutoff = self.analysis.features.cutoff
         self.map_rows = map_rows(dataset.is_decodable)
-        self.cutoff_says_nothing = cutoff_says_nothing(self.analysis)
+        self.cutoff_says_nothing = cutoff_says_nothing(self.analysis, self.cutoff)
         baselines = {"Random": splitter.random}
         if own := own_folds(dataset):
             baselines["Its own split"] = own
@@ -115,7 +116,7 @@ class Tuner:
             plan = planner.at(tau, "random" if planner.method == "random" else "sasp")
             partition = self.splitter.partition(plan.fold_of_image)
             closest, self._score_at[tau] = self._bounded(partition, tau), self._quick.score(partition)
-            lookalikes = closest.lookalikes() / len(closest.rows)
+            lookalikes = closest.lookalikes(self.cutoff) / len(closest.rows)
             points.append([sizes.max() / sizes.sum(), plan.imbalance, lookalikes, self._score_at[tau]])
         names = ("Largest cluster", "Imbalance", "Lookalikes", "Test model's score")[: 3 + self.stand_in.has_labels]
         return {

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from sasp_core.errors import SaspError
@@ -14,13 +13,10 @@ from sasp_core.features.worker import Batches, Pass, Result, Task, Worker, in_tu
 
 class _Actor:
     def __init__(self, weights: Weights | None, device: str) -> None:
-        folder: Path | None = None
-        if weights:
-            found = locate(weights.name)
-            if found.key != weights.key:
-                raise SaspError(f"A Ray node has another revision of {weights.name}. Give every node the same files.")
-            folder = found.folder
-        self.worker = Worker(folder, device)
+        found = locate(weights.name, weights.side) if weights else None
+        if weights and found and found.key != weights.key:
+            raise SaspError(f"A Ray node has another revision of {weights.name}. Give every node the same files.")
+        self.worker = Worker(found, device)
 
     def __call__(self, table: Any) -> Any:
         import pyarrow

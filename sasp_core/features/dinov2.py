@@ -1,7 +1,5 @@
 """DINOv2 on one device. Importing this module loads torch and transformers."""
 
-from pathlib import Path
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -10,19 +8,20 @@ from transformers.utils import logging
 
 from sasp_core.errors import SaspError
 from sasp_core.features.devices import lacks_memory, release
-from sasp_core.features.weights import SIDE
+from sasp_core.features.weights import Weights
 from sasp_core.fixes import Fix
 
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_CPU_PIXELS = 4 * 224**2  # small batches stay in a CPU's cache
 
 
 class Encoder:
-    """Turns uint8 images of shape (n, 224, 224, 3) into rows of two unit vectors: CLS token, mean patch token."""
+    """Turns uint8 images of shape (n, side, side, 3) into rows of two unit vectors: CLS token, mean patch token."""
 
-    def __init__(self, folder: Path, device: str) -> None:
+    def __init__(self, weights: Weights, device: str) -> None:
         logging.disable_progress_bar()
-        self.folder, self.device = folder, device
-        self.batch_size = 4 if device == "cpu" else 128  # small batches stay in a CPU's cache
+        self.folder, self.side, self.device = weights.folder, weights.side, device
+        self.batch_size = max(1, _CPU_PIXELS // self.side**2) if device == "cpu" else 128
         self.mean, self.std = (255 * torch.tensor(values, device=device).view(1, 3, 1, 1) for values in (_MEAN, _STD))
         self.load(torch.float16 if device.startswith("cuda") else torch.float32)
 
@@ -35,10 +34,10 @@ class Encoder:
             raise SaspError(f"The model in {self.folder} cannot be loaded: {error}") from error
         self.first_patch = 1 + getattr(model.config, "num_register_tokens", 0)
         # The stock model resamples its position table for every batch. Ours sees one size, so once is enough.
-        patches = (SIDE // model.config.patch_size) ** 2
+        patches = (self.side // model.config.patch_size) ** 2
         with torch.no_grad():
             tokens = torch.empty(1, 1 + patches, model.config.hidden_size)
-            positions = model.embeddings.interpolate_pos_encoding(tokens, SIDE, SIDE).to(self.device, dtype)
+            positions = model.embeddings.interpolate_pos_encoding(tokens, self.side, self.side).to(self.device, dtype)
         model.embeddings.interpolate_pos_encoding = lambda *_: positions
         self.model = model.to(self.device, dtype)
 

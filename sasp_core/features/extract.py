@@ -23,6 +23,7 @@ from sasp_core.progress import Progress, silent
 from sasp_core.rows import Subset
 from sasp_core.settings import FeatureOptions
 from sasp_core.storage import cache
+from sasp_core.thresholds import CUTOFFS
 from sasp_core.words import few
 
 
@@ -34,6 +35,12 @@ class Features:
     textures: NDArray[np.float16] | None  # the mean patch token, which sharpens domains
     model_key: str
     options: FeatureOptions
+
+    @property
+    def cutoff(self) -> float:
+        """The cosine of a lookalike. Users' own vectors get the paper's."""
+        side = max(CUTOFFS) if self.options.embeddings else self.options.image_size
+        return round(float(np.interp(side, list(CUTOFFS), list(CUTOFFS.values()))), 3)
 
     @cached_property
     def content_of_image(self) -> NDArray[np.intp]:
@@ -79,7 +86,7 @@ def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = sile
     digests = hash_files(paths, progress, options.ray)
     path_of_key = dict(zip(digests, paths, strict=True))
     keys = sorted(path_of_key.keys() - {""})
-    weights = locate(options.embedder) if own is None else None
+    weights = locate(options.embedder, options.image_size) if own is None else None
     vectors = dict(cache.fetch(weights.key, keys)) if weights else {}
     unsketched = set(keys) - cache.present(keypoints.KIND, keys) if options.overlap else set()
     tasks = [Task(path_of_key[key], key, own is None and key not in vectors, key in unsketched) for key in keys]
@@ -130,7 +137,7 @@ def _compute(
     if options.ray:
         passes = run_on_ray(tasks, weights, address=options.ray, device=options.device)
     else:
-        passes = run_here(tasks, weights.folder if weights else None, options.device)
+        passes = run_here(tasks, weights, options.device)
     errors: dict[str, str] = {}
     with ExitStack() as running:  # a stop must give the GPU back at once, although its traceback is kept
         for part, batches in running.enter_context(closing(passes)):

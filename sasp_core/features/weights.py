@@ -10,9 +10,8 @@ from sasp_core.fixes import Fix
 from sasp_core.paths import user_path
 from sasp_core.settings import DEFAULT_EMBEDDER
 from sasp_core.storage import cache
+from sasp_core.thresholds import IMAGE_SIZE
 
-SIDE = 224
-_PREPROCESSING = f"whole-upright-{SIDE}-bicubic-v1"
 _FILES = ("config.json", "model.safetensors")
 
 
@@ -20,10 +19,11 @@ _FILES = ("config.json", "model.safetensors")
 class Weights:
     name: str
     folder: Path
+    side: int  # at which it sees an image
     key: str  # of the files' contents and the preprocessing, so a copied model shares the cache
 
 
-def locate(embedder: str = DEFAULT_EMBEDDER) -> Weights:
+def locate(embedder: str = DEFAULT_EMBEDDER, side: int = IMAGE_SIZE) -> Weights:
     """A local folder as it is, or a Hugging Face model, downloaded only if it is not on disk yet."""
     folder = user_path(embedder)
     if not folder.is_dir():
@@ -36,7 +36,8 @@ def locate(embedder: str = DEFAULT_EMBEDDER) -> Weights:
         raise SaspError(f"{folder / 'config.json'} does not describe a model: {error}") from error
     if not str(kind).startswith("dinov2"):
         raise SaspError(f"{embedder} is a {kind} model, not DINOv2.", Fix.OWN_EMBEDDINGS)
-    return Weights(embedder, folder, cache.digest(_PREPROCESSING, hash_files([folder / name for name in _FILES])))
+    key = cache.digest(f"whole-upright-{side}-bicubic-v1", hash_files([folder / name for name in _FILES]))
+    return Weights(embedder, folder, side, key)
 
 
 def _from_hub(name: str) -> Path:

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from sasp_core.features.devices import devices
 from sasp_core.features.fingerprints import fingerprint
 from sasp_core.features.hashing import read_unchanged
 from sasp_core.features.threads import ahead, cores
-from sasp_core.features.weights import SIDE
+from sasp_core.features.weights import Weights
 
 
 class Task(NamedTuple):
@@ -57,20 +58,20 @@ def in_turns(tasks: Sequence[Task], *, has_gpu: bool) -> tuple[Sequence[Task], S
 
 
 class Worker:
-    def __init__(self, model_folder: Path | None, device: str) -> None:
-        """Without a model folder it only makes sketches, and never loads torch."""
-        self.encoders = []
-        if model_folder:
+    def __init__(self, weights: Weights | None, device: str) -> None:
+        """Without weights it only makes sketches, and never loads torch."""
+        self.encoders, self.side = [], weights.side if weights else 1
+        if weights:
             from sasp_core.features.dinov2 import Encoder
 
-            self.encoders = [Encoder(model_folder, name) for name in devices(device)]
+            self.encoders = [Encoder(weights, name) for name in devices(device)]
 
     def __call__(self, tasks: Sequence[Task]) -> Batches:
         """Batches of results, in the order of the tasks."""
         batch_size = max([32, *(encoder.batch_size for encoder in self.encoders)])
         lanes = max(1, len(self.encoders))
         with ThreadPoolExecutor(cores(32)) as decoders, ThreadPoolExecutor(lanes) as embedders:
-            decoded = ahead(decoders, _decode, tasks, batch_size * (lanes + 1))
+            decoded = ahead(decoders, partial(_decode, side=self.side), tasks, batch_size * (lanes + 1))
             batches = iter(lambda: list(islice(decoded, batch_size)), [])
             yield from ahead(embedders, self._embed, zip(batches, cycle(range(lanes))), lanes)
 
@@ -83,10 +84,10 @@ class Worker:
         return [result for result, _ in batch]
 
 
-def run_here(tasks: Sequence[Task], model_folder: Path | None, device: str) -> Generator[Pass, None, None]:
+def run_here(tasks: Sequence[Task], weights: Weights | None, device: str) -> Generator[Pass, None, None]:
     # A damaged file is tried in every run, and should not load the model each time.
-    has_pixels = any(_decode(task._replace(sketch=False))[1] is not None for task in tasks if task.embed)
-    worker = Worker(model_folder if has_pixels else None, device)
+    has_pixels = any(_decode(task._replace(sketch=False), 1)[1] is not None for task in tasks if task.embed)
+    worker = Worker(weights if has_pixels else None, device)
     first, then = in_turns(tasks, has_gpu=any(encoder.device != "cpu" for encoder in worker.encoders))
     try:
         yield first, worker(first)
@@ -97,14 +98,14 @@ def run_here(tasks: Sequence[Task], model_folder: Path | None, device: str) -> G
         yield then, Worker(None, "cpu")(then)
 
 
-def _decode(task: Task) -> _Decoded:
+def _decode(task: Task, side: int) -> _Decoded:
     try:
         if (data := read_unchanged(Path(task.path), task.sha256)) is None:
             return Result(task.sha256, error="the file changed while it was being read"), None
-        image = decode(data, at_least=keypoints.SIDE)
+        image = decode(data, at_least=max(keypoints.SIDE, side))
     except Exception as error:  # Pillow's plugins raise many types on damaged files
         check_memory(error, task.path)
         return Result(task.sha256, error=f"the image cannot be decoded: {error}"), None
     sketch = keypoints.sketch(image).to_bytes() if task.sketch else b""
     result = Result(task.sha256, sketch=sketch, fingerprint=fingerprint(image))
-    return result, np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BICUBIC)) if task.embed else None
+    return result, np.asarray(image.resize((side, side), Image.Resampling.BICUBIC)) if task.embed else None

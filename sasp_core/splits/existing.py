@@ -141,6 +141,6 @@ def _inherited(stored: Settings, options: Settings) -> Settings:
     changes: dict[str, object] = {"overlap": options.overlap, "hints": options.hints}
     if options.group_source:
         changes |= GroupSource().settings
-    if "embedder" in options.given:
+    if options.given.keys() & {"embedder", "image_size"}:
         changes["embeddings"] = None
     return stored.but(**changes | options.given)

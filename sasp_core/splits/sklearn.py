@@ -19,8 +19,8 @@ from sasp_core.settings import Settings
 from sasp_core.splits.make.clustering import planner_for
 from sasp_core.splits.make.layout import layout_of
 from sasp_core.splits.make.plan import Plan
-from sasp_core.splits.make.planner import LOWEST_AUTO_TAU
 from sasp_core.splits.make.pool import Pool
+from sasp_core.thresholds import FLOOR
 from sasp_core.words import few
 
 
@@ -71,7 +71,7 @@ class SaspKFold(BaseCrossValidator):
         floor, rank = 1.0, np.arange(count)
         if settings.tau != 1:
             # The groups' own threshold is chosen from the automatic τ, whatever τ is given.
-            floor = LOWEST_AUTO_TAU if settings.tau == "auto" else min(LOWEST_AUTO_TAU, settings.tau)
+            floor = FLOOR if settings.tau == "auto" else min(FLOOR, settings.tau)
             rank = np.array([zlib.crc32(row) for row in graph.similar.embeddings])
         pool = Pool(counts, rank, group, graph, layout_of(settings))
         planner = planner_for(pool, settings.but(seed=self._seed()), floor)

@@ -24,12 +24,13 @@ def stages(root, **options):
     return seen
 
 
-def test_an_embedding_is_dinov2s_cls_token_of_the_whole_image(tmp_path):
+@pytest.mark.parametrize(("options", "side"), [({}, 112), ({"image_size": 224}, 224)])
+def test_an_embedding_is_dinov2s_cls_token_of_the_whole_image(tmp_path, options, side):
     import torch
     from transformers import AutoModel
 
     image = photo(1, (400, 200))
-    pixels = (np.asarray(image.resize((224, 224), Image.Resampling.BICUBIC)) / 255 - [0.485, 0.456, 0.406]) / [
+    pixels = (np.asarray(image.resize((side, side), Image.Resampling.BICUBIC)) / 255 - [0.485, 0.456, 0.406]) / [
         0.229,
         0.224,
         0.225,
@@ -40,7 +41,9 @@ def test_an_embedding_is_dinov2s_cls_token_of_the_whole_image(tmp_path):
             .pooler_output[0]
             .numpy()
         )
-    assert embed(write(tmp_path, {"a.png": image}))[0] == pytest.approx(token / np.linalg.norm(token), abs=1e-5)
+    assert embed(write(tmp_path, {"a.png": image}), **options)[0] == pytest.approx(
+        token / np.linalg.norm(token), abs=1e-5
+    )
 
 
 def test_turned_deep_and_odd_images_are_seen_as_they_look(tmp_path):
@@ -118,7 +121,7 @@ def test_running_out_of_memory_halves_the_batch(message):
 
     from sasp_core.features.dinov2 import Encoder
 
-    encoder, pixels = Encoder(locate().folder, "cpu"), np.stack([np.asarray(photo(at, (224, 224))) for at in range(5)])
+    encoder, pixels = Encoder(locate(), "cpu"), np.stack([np.asarray(photo(at, (112, 112))) for at in range(5)])
     expected = encoder(pixels)
 
     def scarce(module, args, kwargs):
@@ -145,7 +148,7 @@ def test_an_overflow_of_fp16_is_computed_again_in_fp32(tmp_path):
     from sasp_core.features.dinov2 import Encoder
 
     folder = altered_model(tmp_path / "model", lambda weights: weights["embeddings.cls_token"].put(0, 1e6))
-    encoder, pixels = Encoder(folder, "cpu"), np.asarray(photo(0, (224, 224)))[None].copy()
+    encoder, pixels = Encoder(locate(str(folder)), "cpu"), np.asarray(photo(0, (112, 112)))[None].copy()
     expected = encoder(pixels)
     encoder.load(torch.float16)
     assert np.isfinite(expected).all() and encoder(pixels) == pytest.approx(expected, abs=1e-5)

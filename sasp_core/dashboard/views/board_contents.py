@@ -11,7 +11,6 @@ from sasp_core.dashboard.widgets.markup import Stat
 from sasp_core.notices import Notice
 from sasp_core.reports.charts import splits
 from sasp_core.reports.charts.theme import fold_colours
-from sasp_core.settings import CUTOFF
 
 _CHART = 208  # the height at which a 900 px window shows two
 _METHOD_NAMES = {"sasp": "SASP", "paper": "Paper", "random": "Random"}
@@ -36,8 +35,8 @@ def of_view(tuner: Tuner, view: View, colouring: str) -> dict[str, Any]:
     split, plan = view.split, view.plan
     balance = splits.class_balance(plan.loads, plan.shares, tuner.columns, tuner.splitter.pool.layout.names, _CHART)
     series = {_METHOD_NAMES[split.settings.method]: view.closest} | tuner.baselines
-    leakage = splits.leakage(series, CUTOFF, start=_axis_start(tuner), height=_CHART)
-    marker = Marker(split.tau, not CUTOFF <= split.tau <= 0.99, 0.85)
+    leakage = splits.leakage(series, tuner.cutoff, start=_axis_start(tuner), height=_CHART)
+    marker = Marker(split.tau, not tuner.cutoff <= split.tau <= 0.99, 0.85)
     sizes = splits.cluster_sizes(plan.cluster_sizes, plan.shares.max() * plan.cluster_sizes.sum())
     return {
         "headlines": markup.stats(_headlines(tuner, view)),
@@ -58,7 +57,7 @@ def _curve(tuner: Tuner, tau: float) -> dict[str, Any]:
 @lru_cache(1)
 def _axis_start(tuner: Tuner) -> float:
     """The same at every τ, so that the bars move and not the axis."""
-    return splits.axis_start([tuner.at_auto, *tuner.baselines.values()], CUTOFF)
+    return splits.axis_start([tuner.at_auto, *tuner.baselines.values()], tuner.cutoff)
 
 
 def _headlines(tuner: Tuner, view: View) -> list[Stat]:
@@ -78,8 +77,8 @@ def _headlines(tuner: Tuner, view: View) -> list[Stat]:
         in_folds = f"in {len(folds)} folds, and {test:,} to test"
     if culprit is not None:
         at_best += f", due to cluster {culprit}"
-    lookalikes = f"{closest.lookalikes():,}" if closest.is_count_exact() else f"≤ {closest.lookalikes():,}"
-    baseline = f"{tuner.baselines['Random'].lookalikes():,} in a random split"
+    lookalikes = f"{'' if closest.is_count_exact(tuner.cutoff) else '≤ '}{closest.lookalikes(tuner.cutoff):,}"
+    baseline = f"{tuner.baselines['Random'].lookalikes(tuner.cutoff):,} in a random split"
     if tuner.cutoff_says_nothing:
         baseline = "the cut-off says nothing here"
     score = tuner.score(view)
@@ -92,7 +91,7 @@ def _headlines(tuner: Tuner, view: View) -> list[Stat]:
             in_folds,
         ),
         ("Imbalance", f"{record.imbalance:.1%}", at_best),
-        (f"Lookalikes, above {CUTOFF}", lookalikes, baseline),
+        (f"Lookalikes, above {tuner.cutoff}", lookalikes, baseline),
         ("Test model's score", f"{score:.0%}", f"{tuner.random_score:.0%} in a random split")
         if tuner.stand_in.has_labels
         else ("Distance to training", f"{1 - score:.3f}", f"{1 - tuner.random_score:.3f} in a random split"),

@@ -124,6 +124,7 @@ def feature_options(workspace: "Workspace", *, expanded: bool) -> None:
     settings = workspace.settings
     with st.expander("Use another model, or your own embeddings", expanded), st.container(horizontal=True):
         bound(st.text_input, "DINOv2 model, by name or local folder", "embedder", settings.embedder)
+        bound(st.text_input, "Image size, in pixels", "image_size", str(settings.image_size), width=160)
         bound(
             st.text_input,
             "Or a file of embeddings",

@@ -9,6 +9,7 @@ from scipy.fft import irfft2, rfft2
 
 from sasp_core.features.keypoints import Sketch, per_sketch
 from sasp_core.search.pixels.match import Match, detail_of, lay_over, normalised
+from sasp_core.thresholds import INDIVIDUAL_DETAIL
 
 Grey = NDArray[np.float32]
 
@@ -18,7 +19,6 @@ _WINDOW = (9, 9)
 _SUBJECT_AREA, _SUBJECT_CONTRAST = 0.07, 0.45
 _SMALLEST_CHANGE = 0.004
 _NOT_MOVED, _STILL, _PLACED_AGAIN = 0.005, 0.015, 0.1  # of the frame
-_INDIVIDUAL = 0.0055  # information. Road signs of one design share up to 0.004, and the same ground from 0.009.
 _NOISE = 0.15  # of an image's contrast, by which a recompressed copy may differ
 
 
@@ -32,7 +32,7 @@ class Nature(IntEnum):
 def nature_of(a: Sketch, b: Sketch, found: Match) -> Nature:
     movement = np.abs(found.transform - np.eye(3)).max()
     laid = lay_over(a, b, found.transform)
-    if found.information < _INDIVIDUAL:  # too little detail to tell a thing from another of its design
+    if found.information < INDIVIDUAL_DETAIL:  # too little detail to tell a thing from another of its design
         return Nature.COPY if movement < _STILL and _are_equal(*laid) else Nature.BACKDROP
     area, contrast, typical = _disagreement(*laid)
     # Wind and parallax spread their disagreement thinly. Another subject takes most of the contrast in a small part.

@@ -10,8 +10,9 @@ from sasp_core.search.vectors.cells import Cells, build_cells
 from sasp_core.search.vectors.forest import NEIGHBOURS, Forest, spanning_forest
 from sasp_core.search.vectors.neighbours import Exempt, Neighbours, nearest
 from sasp_core.storage import cache
+from sasp_core.thresholds import OUTLIER_FLOOR
 
-LOWEST_TAU = 0.8
+LOWEST_TAU = OUTLIER_FLOOR
 """Forests reach down to here, unless a lower τ is asked for."""
 
 
@@ -48,7 +49,7 @@ def search(
     progress: Progress = silent,
 ) -> Similarity:
     """With `keep`, results are cached on disk."""
-    key = cache.digest("v1" if exact else "v2", embeddings, embeddings.shape, exact) if keep else None
+    key = cache.digest("v1" if exact else "v3", embeddings, embeddings.shape, exact) if keep else None
     taus = np.linspace(LOWEST_TAU, 0.99, 20)
     cells = None if exact else cache.cached(Cells, key, lambda: build_cells(embeddings, taus, progress))
     neighbours = cache.cached(

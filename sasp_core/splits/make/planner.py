@@ -19,15 +19,11 @@ from sasp_core.splits.make.assign import rebalance
 from sasp_core.splits.make.baselines import as_in_paper, at_random
 from sasp_core.splits.make.layout import Layout
 from sasp_core.splits.make.plan import Plan, balanced
+from sasp_core.thresholds import FLOOR, NEAR_COPIES
 
 STEP = 0.002
-LOWEST_AUTO_TAU = 0.85
-"""Below it, unrelated photos are linked by their subject, and validation turns pessimistic."""
-
 WORSE_BY = 0.05
 """The imbalance that similarity may add. Imbalance is a root mean square, so its causes add as squares."""
-
-_NEAR_COPIES = 0.99  # above it, a link is worth whatever imbalance it brings
 
 Gather = Callable[["Planner", Plan], Plan]
 """From a plan of clusters to a plan of larger things."""
@@ -176,7 +172,7 @@ class Planner:
     def choice(self) -> Choice:
         if self.unjudged and self.clusters_at(self.unjudged.choice.tau, 1.0).max() + 1 >= len(self.layout):
             return self.unjudged.choice
-        return self._walk(lambda tau: self.clusters_at(tau, 1.0), LOWEST_AUTO_TAU)
+        return self._walk(lambda tau: self.clusters_at(tau, 1.0), FLOOR)
 
     @cached_property
     def _group_tau(self) -> float:
@@ -191,9 +187,9 @@ class Planner:
         for tau in taus_down_to(lowest)[1:]:
             clusters = clusters_at(tau)
             if clusters.max() + 1 < count:
-                if harm := self._harm(clusters, None if tau >= _NEAR_COPIES else before):
+                if harm := self._harm(clusters, None if tau >= NEAR_COPIES else before):
                     return Choice(last, f"Any lower, at {tau:.3f}, {harm}.")
-                if tau >= _NEAR_COPIES:
+                if tau >= NEAR_COPIES:
                     before = self.fillable_imbalance(self.plan(clusters))
             last, count = tau, clusters.max() + 1
         return Choice(last, "The folds stay sound all the way down to here, and below it unrelated images get linked.")
