@@ -14,7 +14,7 @@ COUNT = 50_000
 
 
 def run(folder: Path) -> None:
-    model, vectors = random_dinov2(folder / "model", layers=1), iter(np.tile(clustered_vectors(COUNT), 2))
+    model, vectors = random_dinov2(folder / "model", layers=1), (np.tile(one, 8) for one in clustered_vectors(COUNT))
     write_photos(folder / "photos", COUNT, (640, 480))
     with (
         mock.patch.object(Encoder, "_forward", lambda _, pixels: np.array([next(vectors) for _ in pixels])),

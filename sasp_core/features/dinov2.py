@@ -8,6 +8,7 @@ from transformers.utils import logging
 
 from sasp_core.errors import SaspError
 from sasp_core.features.devices import lacks_memory, release
+from sasp_core.features.traits import DEPTHS, centre_weights
 from sasp_core.features.weights import Weights
 from sasp_core.fixes import Fix
 
@@ -16,7 +17,11 @@ _CPU_PIXELS = 4 * 224**2  # small batches stay in a CPU's cache
 
 
 class Encoder:
-    """Turns uint8 images of shape (n, side, side, 3) into rows of two unit vectors: CLS token, mean patch token."""
+    """Turns uint8 images of shape (n, side, side, 3) into rows of eight vectors.
+
+    The CLS token and the mean patch token, at unit length, are followed by the patch tokens' means and deviations in
+    three middle layers.
+    """
 
     def __init__(self, weights: Weights, device: str) -> None:
         logging.disable_progress_bar()
@@ -34,11 +39,13 @@ class Encoder:
             raise SaspError(f"The model in {self.folder} cannot be loaded: {error}") from error
         self.first_patch = 1 + getattr(model.config, "num_register_tokens", 0)
         # The stock model resamples its position table for every batch. Ours sees one size, so once is enough.
-        patches = (self.side // model.config.patch_size) ** 2
+        grid = self.side // model.config.patch_size
         with torch.no_grad():
-            tokens = torch.empty(1, 1 + patches, model.config.hidden_size)
+            tokens = torch.empty(1, 1 + grid**2, model.config.hidden_size)
             positions = model.embeddings.interpolate_pos_encoding(tokens, self.side, self.side).to(self.device, dtype)
         model.embeddings.interpolate_pos_encoding = lambda *_: positions
+        self.layers = [max(1, round(depth * model.config.num_hidden_layers)) for depth in DEPTHS]
+        self.centre = torch.tensor(centre_weights(grid), device=self.device)[None]
         self.model = model.to(self.device, dtype)
 
     def __call__(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
@@ -70,6 +77,11 @@ class Encoder:
             batch = (torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2) - self.mean) / self.std
             if self.device == "mps":  # its convolution needs the layout that the shape implies
                 batch = batch.contiguous()
-            tokens = self.model(pixel_values=batch.to(self.dtype)).last_hidden_state.float()
+            output = self.model(pixel_values=batch.to(self.dtype), output_hidden_states=True)
+            tokens = output.last_hidden_state.float()
             both = torch.stack([tokens[:, 0], tokens[:, self.first_patch :].mean(dim=1)], dim=1)
-            return torch.nn.functional.normalize(both, dim=2).flatten(1).cpu().numpy()
+            middle = torch.stack([output.hidden_states[at][:, self.first_patch :] for at in self.layers], 1).float()
+            means = self.centre @ middle
+            deviations = (self.centre @ (middle - means) ** 2).sqrt()
+            parts = (torch.nn.functional.normalize(both, dim=2), means, deviations)
+            return torch.cat([part.flatten(1) for part in parts], dim=1).cpu().numpy()

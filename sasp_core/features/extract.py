@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sasp_core.dataset.model import Dataset, Problem
 from sasp_core.errors import DatasetError, SaspError
-from sasp_core.features import fingerprints, keypoints
+from sasp_core.features import fingerprints, keypoints, traits
 from sasp_core.features.cluster import run_on_ray
 from sasp_core.features.hashing import hash_files
 from sasp_core.features.imported import read_embeddings
@@ -26,6 +26,9 @@ from sasp_core.storage import cache
 from sasp_core.thresholds import CUTOFFS
 from sasp_core.words import few
 
+OWN = "own"
+"""The model key of users' own vectors."""
+
 
 @dataclass(frozen=True, eq=False)
 class Features:
@@ -39,7 +42,7 @@ class Features:
     @property
     def cutoff(self) -> float:
         """The cosine of a lookalike. Users' own vectors get the paper's."""
-        side = max(CUTOFFS) if self.options.embeddings else self.options.image_size
+        side = max(CUTOFFS) if self.model_key == OWN else self.options.image_size
         return round(float(np.interp(side, list(CUTOFFS), list(CUTOFFS.values()))), 3)
 
     @cached_property
@@ -69,14 +72,25 @@ class Features:
         return Windows(self.dataset.path(row), self.sha256[row].decode(), boxes)
 
     def sketches(self, rows: Sequence[int] | NDArray[np.integer]) -> list[Sketch]:
-        keys = self.sha256[rows].astype(str).tolist()
-        found = dict(cache.fetch(keypoints.KIND, sorted(set(keys))))
+        return list(map(Sketch.from_bytes, self._cached(keypoints.KIND, rows)))
+
+    def traits(self, rows: NDArray[np.integer]) -> tuple[NDArray[np.float32], ...]:
+        """The middle layers' statistics and the colours; or else just the user's own vectors."""
+        if self.model_key == OWN:
+            return (self.embeddings[rows],)
+        return traits.unpacked(self._cached(traits.kind_for(self.model_key), rows))
+
+    def _cached(self, kind: str, rows: Sequence[int] | NDArray[np.integer]) -> list[bytes]:
+        """What is too large to keep in memory. If the cache has lost some, that is computed again."""
+        keys, options, is_sketch = self.sha256[rows].astype(str).tolist(), self.options, kind == keypoints.KIND
+        found = dict(cache.fetch(kind, sorted(set(keys))))
         if lost := {key: str(self.dataset.path(row)) for key, row in zip(keys, rows, strict=True) if key not in found}:
-            errors = _compute([Task(path, key, False, True) for key, path in lost.items()], None, FeatureOptions())
-            for key, reason in errors.items():
+            weights = None if is_sketch else locate(options.embedder, options.image_size)
+            tasks = [Task(path, key, not is_sketch, is_sketch) for key, path in lost.items()]
+            for key, reason in _compute(tasks, weights, replace(options, ray=None)).items():
                 raise SaspError(f"{lost[key]}: {reason}. Open the dataset again.")
-            found |= cache.fetch(keypoints.KIND, list(lost))
-        return [Sketch.from_bytes(found[key]) for key in keys]
+            found |= cache.fetch(kind, list(lost))
+        return [found[key] for key in keys]
 
 
 def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = silent) -> Features:
@@ -87,7 +101,9 @@ def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = sile
     path_of_key = dict(zip(digests, paths, strict=True))
     keys = sorted(path_of_key.keys() - {""})
     weights = locate(options.embedder, options.image_size) if own is None else None
-    vectors = dict(cache.fetch(weights.key, keys)) if weights else {}
+    vectors = (
+        dict(cache.fetch(weights.key, sorted(cache.present(traits.kind_for(weights.key), keys)))) if weights else {}
+    )
     unsketched = set(keys) - cache.present(keypoints.KIND, keys) if options.overlap else set()
     tasks = [Task(path_of_key[key], key, own is None and key not in vectors, key in unsketched) for key in keys]
     tasks = [task for task in tasks if task.embed or task.sketch]
@@ -100,7 +116,7 @@ def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = sile
     sha256 = np.array(digests, "S64")
     if own is not None:
         own[~dataset.is_decodable] = 0
-        return Features(dataset, sha256, own, None, "own", options)
+        return Features(dataset, sha256, own, None, OWN, options)
     assert weights
     return Features(dataset, sha256, *_stack(vectors, digests, dataset.is_decodable), weights.key, options)
 
@@ -157,7 +173,10 @@ def _stored(batch: list[Result], weights: Weights | None, tasks: Sequence[Task])
     embedded = {result.sha256: result.vector for result in batch if _is_sound(result.vector)}
     entries = [(keypoints.KIND, result.sha256, result.sketch) for result in batch if result.sketch]
     entries += [(fingerprints.KIND, result.sha256, result.fingerprint) for result in batch if result.fingerprint]
-    cache.store(entries + ([(weights.key, *item) for item in embedded.items()] if weights else []))
+    if weights:
+        entries += [(weights.key, *item) for item in embedded.items()]
+        entries += [(traits.kind_for(weights.key), one.sha256, one.traits) for one in batch if one.sha256 in embedded]
+    cache.store(entries)
     if weights and (unsound := {result.sha256 for result in batch if result.vector} - embedded.keys()):
         paths = [task.path for task in tasks if task.sha256 in unsound]
         raise SaspError(

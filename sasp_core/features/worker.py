@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from sasp_core.errors import check_memory
-from sasp_core.features import keypoints
+from sasp_core.features import keypoints, traits
 from sasp_core.features.decode import decode
 from sasp_core.features.devices import devices
 from sasp_core.features.fingerprints import fingerprint
@@ -35,6 +35,7 @@ class Result:
 
     sha256: str
     vector: bytes = b""
+    traits: bytes = b""
     sketch: bytes = b""
     fingerprint: bytes = b""
     error: str = ""
@@ -80,7 +81,8 @@ class Worker:
         if wanted := [(result, pixels) for result, pixels in batch if pixels is not None]:
             vectors = self.encoders[lane](np.stack([pixels for _, pixels in wanted]))
             for (result, _), vector in zip(wanted, vectors, strict=True):
-                result.vector = vector.tobytes()
+                tokens, layers = np.split(vector, [len(vector) // 4])
+                result.vector, result.traits = tokens.tobytes(), traits.packed(layers, result.traits)
         return [result for result, _ in batch]
 
 
@@ -108,4 +110,8 @@ def _decode(task: Task, side: int) -> _Decoded:
         return Result(task.sha256, error=f"the image cannot be decoded: {error}"), None
     sketch = keypoints.sketch(image).to_bytes() if task.sketch else b""
     result = Result(task.sha256, sketch=sketch, fingerprint=fingerprint(image))
-    return result, np.asarray(image.resize((side, side), Image.Resampling.BICUBIC)) if task.embed else None
+    if not task.embed:
+        return result, None
+    pixels = np.asarray(image.resize((side, side), Image.Resampling.BICUBIC))
+    result.traits = traits.colours(pixels)
+    return result, pixels

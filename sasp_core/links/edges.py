@@ -51,6 +51,8 @@ class Pairs:
     """If the pairs hold a crowded cluster together without listing all of it: finds a target for each query."""
     first_of_image: Rows | None = None
     """The row that stands for each image, if that is not the first with its content."""
+    sureness: NDArray[np.float32] | None = None
+    """If something else than their cosine says which pairs are the surest."""
 
 
 class Sides(NamedTuple):

@@ -14,6 +14,7 @@ from sasp_core.links.evidence import Evidence
 from sasp_core.links.similar import Similar
 from sasp_core.links.sources import SOURCES
 from sasp_core.links.sources.group import GROUP
+from sasp_core.links.sources.relative import RELATIVE
 from sasp_core.links.sources.verdict import VERDICT
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows, Subset
@@ -65,8 +66,12 @@ class LinkGraph:
 
     @cached_property
     def likely(self) -> "LinkGraph":
-        """The links that are no proof: hints and backdrops."""
+        """The links that are no proof: hints, relatives and backdrops."""
         return replace(self, found=self.unproven)
+
+    @cached_property
+    def relatives(self) -> "LinkGraph":
+        return self.likely.only(lambda kind: kind is RELATIVE)
 
     @cached_property
     def soft(self) -> "LinkGraph":
@@ -138,6 +143,16 @@ class LinkGraph:
             if source.search:
                 more = self._searched(source, sides, found, progress)
                 found = Crossings.joined([found, crossings.by_pairs(more, self.content_of_image, sides)])
+        return found
+
+    def sureness(self, edges: Edges) -> NDArray[np.float32]:
+        """Of these links, and comparable within a kind: their cosine, unless their source has a better measure."""
+        found, content = self.similar.cosines(edges.a, edges.b), self.content_of_image
+        for one in self.found:
+            if isinstance(one, Pairs) and one.sureness is not None:
+                is_its, codes = edges.kind == self.kinds.index(one.kind), pair_codes(one.a, one.b)
+                asked, order = pair_codes(content[edges.a[is_its]], content[edges.b[is_its]]), np.argsort(codes)
+                found[is_its] = one.sureness[order[np.searchsorted(codes, asked, sorter=order)]]
         return found
 
     def sides_linked(self, side_of_image: NDArray[np.integer], count: int) -> NDArray[np.bool_]:

@@ -17,6 +17,7 @@ class Leaks(Crossings):
     """Links from an image `a` to another fold, the strongest of each image and fold first."""
 
     cosine: NDArray[np.float32]
+    sureness: NDArray[np.float32]
 
     def _cases(self, partition: Partition) -> NDArray[np.int64]:
         """One number for each image, its fold and the other fold."""
@@ -50,9 +51,9 @@ class Leaks(Crossings):
         )
         a, b = np.where(is_turned, [self.b, self.a], [self.a, self.b])
         side_a, side_b = np.where(is_turned, [self.side_b, self.side_a], [self.side_a, self.side_b])
-        order = np.lexsort((-self.cosine, self.kind, ~training_folds(names)[side_b]))
+        order = np.lexsort((-self.sureness, self.kind, ~training_folds(names)[side_b]))
         first = np.unique(np.sort([here, there], axis=0).T[order], axis=0, return_index=True)[1]
-        return Leaks(a, b, self.kind, side_a, side_b, self.cosine).take(order[np.sort(first)])
+        return Leaks(a, b, self.kind, side_a, side_b, self.cosine, self.sureness).take(order[np.sort(first)])
 
     def only(self, kinds: tuple[Kind, ...], wanted: Callable[[Kind], bool]) -> "Leaks":
         return self.take(np.array(list(map(wanted, kinds)))[self.kind])
@@ -67,5 +68,6 @@ class Leaks(Crossings):
 def find_leaks(graph: LinkGraph, partition: Partition, progress: Progress = silent) -> Leaks:
     """Every image, trained on or not, is an `a` for each other fold that it is linked to."""
     found = graph.across(partition.sides, progress, closest=True)
-    leaks = Leaks(found.a, found.b, found.kind, found.side_a, found.side_b, graph.similar.cosines(found.a, found.b))
-    return leaks.take(np.lexsort((leaks.b, -leaks.cosine, leaks.kind, leaks.side_b, leaks.side_a, leaks.a)))
+    measures = graph.similar.cosines(found.a, found.b), graph.sureness(found)
+    leaks = Leaks(found.a, found.b, found.kind, found.side_a, found.side_b, *measures)
+    return leaks.take(np.lexsort((leaks.b, -leaks.sureness, leaks.kind, leaks.side_b, leaks.side_a, leaks.a)))

@@ -21,7 +21,7 @@ from sasp_core.splits.leaks import Leaks, find_leaks
 from sasp_core.splits.model import Partition, held_out_folds
 from sasp_core.splits.rules import Rules
 
-VERSION = 1
+VERSION = 2
 """It changes whenever the findings would, so that stored splits are verified again."""
 
 _NEARLY = 0.9
@@ -32,7 +32,7 @@ _NOISE = 5e-4  # by which a cosine differs between machines, and between half an
 class Verification:
     partition: Partition  # as checked: without the images that do not decode, and with every given test image
     proven: Leaks
-    likely: Leaks  # by hints and backdrops
+    likely: Leaks  # by hints, relatives and backdrops
     too_similar: tuple[Rows, Rows]  # pairs that break the promise about τ
     findings: tuple[Notice, ...]
 

@@ -91,12 +91,12 @@ def events(monkeypatch, own_cache):
     seen, sketch = [], keypoints.sketch
 
     class Gpu:
-        def __init__(self, folder, device):
+        def __init__(self, weights, device):
             self.device, self.batch_size = "cuda:0", 32
 
         def __call__(self, pixels):
             seen.append("embed")
-            return np.tile(np.float32([1, 0]), (len(pixels), 2))
+            return np.tile(np.float32([1, 0]), (len(pixels), 8))
 
         def release(self):
             seen.append("release")
