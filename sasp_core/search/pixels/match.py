@@ -116,8 +116,8 @@ def _compare(a: Sketch, b: Sketch, transform: NDArray[np.float64]) -> Match | No
     area = np.count_nonzero(inside)
     shares = (min(1.0, area / (fine.small.size * shrink)), area / coarse.small.size)
     information = float(_information(one + other, local)[textured].sum() / area)
-    shares = shares if fine is a else shares[::-1]
-    return Match(in_fractions, correlation, shares, float(textured.sum() / area), information)
+    textured_share = float(textured.sum() / area)
+    return Match(in_fractions, correlation, shares if fine is a else shares[::-1], textured_share, information)
 
 
 def _information(common: NDArray[np.float32], correlation: NDArray[np.float32]) -> NDArray[np.float32]:
