@@ -18,6 +18,7 @@ from sasp_core.splits.balance import balance_columns, imbalance, totals_by
 from sasp_core.splits.make.assign import rebalance
 from sasp_core.splits.make.baselines import as_in_paper, at_random
 from sasp_core.splits.make.layout import Layout
+from sasp_core.splits.make.loosening import towards, votes_of
 from sasp_core.splits.make.plan import Plan, balanced
 from sasp_core.thresholds import FLOOR, NEAR_COPIES
 
@@ -86,7 +87,7 @@ class Planner:
         if method == "sasp" and tau == 1 and not (self.gathers_at_one or is_automatic):
             return self.proven
         if method == "sasp":
-            return self._after_anchor(clusters, self._folds_above(tau), moves=tau != self.choice.tau)
+            return self._step(tau, clusters, self._folds_before(tau))
         totals = totals_by(clusters, self.columns, count)
         folds = at_random(count, shares, self.seed) if method == "random" else as_in_paper(totals, shares, self.seed)
         return Plan(clusters, folds, totals, shares)
@@ -125,19 +126,23 @@ class Planner:
     def _folds_by_step(self) -> dict[float, NDArray[np.int8]]:
         return {self.choice.tau: self.anchor.fold_of_image.astype(np.int8)}
 
-    def _folds_above(self, tau: float) -> NDArray[np.int8]:
-        """The folds one step higher, which follow those above them in turn, up to the automatic τ."""
+    def _folds_before(self, tau: float) -> NDArray[np.int8]:
+        """The folds one step nearer to the automatic τ, which follow those before them in turn."""
         known, auto = self._folds_by_step, self.choice.tau
-        folds = known[auto]
-        for step in (step for step in taus_down_to(tau) if tau < step < auto):
+        folds, steps = known[auto], taus_down_to(min(tau, auto))
+        for step in sorted((one for one in steps if min(tau, auto) < one < max(tau, auto)), reverse=tau < auto):
             if step not in known:
-                known[step] = self._after_anchor(self.clusters_at(step), folds).fold_of_image.astype(np.int8)
+                known[step] = self._step(step, self.clusters_at(step), folds).fold_of_image.astype(np.int8)
             folds = known[step]
         return folds
 
-    def _after_anchor(self, clusters: NDArray[np.int32], folds: NDArray[np.int8], *, moves: bool = True) -> Plan:
-        scenes = self.anchor.cluster_of_image if self.gather else None
-        return replace(self._following(clusters, folds, scenes, moves=moves), broad_scenes=self.anchor.broad_scenes)
+    def _step(self, tau: float, clusters: NDArray[np.int32], folds: NDArray[np.int8]) -> Plan:
+        """Above the automatic τ, each step goes an equal part of the way to the folds that use no similarity."""
+        scenes, is_loose = self.anchor.cluster_of_image if self.gather else None, tau > self.choice.tau
+        if is_loose and not self.gathers_at_one:
+            folds = towards(self.proven.fold_of_image, folds, clusters, steps=round((1 - tau) / STEP) + 1)
+        plan = self._following(clusters, folds, scenes, moves=tau != self.choice.tau)
+        return replace(plan, broad_scenes=self.anchor.broad_scenes)
 
     def _following(
         self,
@@ -150,9 +155,8 @@ class Planner:
         """Each cluster takes the fold that holds most of it. Then as little moves as balance needs."""
         shares, count = self.layout.shares, int(cluster_of_image.max()) + 1
         rows = np.flatnonzero((cluster_of_image >= 0) & (folds >= 0))
-        cluster, earlier = cluster_of_image[rows].astype(np.int64), folds[rows]
-        votes = np.bincount(cluster * len(shares) + earlier, minlength=count * len(shares))
-        fold_of_cluster = votes.reshape(count, len(shares)).argmax(axis=1).astype(np.int32)
+        cluster, earlier = cluster_of_image[rows], folds[rows]
+        fold_of_cluster = votes_of(cluster_of_image, folds, len(shares)).argmax(axis=1).astype(np.int32)
         piece_of_cluster = np.arange(count)
         if scenes is not None:  # a cluster moves with a scene that it has in its fold
             agrees, scene = earlier == fold_of_cluster[cluster], np.full(count, len(cluster_of_image))
