@@ -9,7 +9,7 @@ from scipy import sparse
 
 from sasp_core.links.graph import LinkGraph
 from sasp_core.rows import Rows, Subset
-from sasp_core.search.components import components, in_order
+from sasp_core.search.components import components, in_order, sizes_of
 from sasp_core.search.vectors.neighbours import pair_codes, rows_by_label
 from sasp_core.thresholds import FLOOR, OUTLIER_FLOOR
 
@@ -56,17 +56,29 @@ def _nearest(graph: LinkGraph, rank: Rows) -> tuple[NDArray[np.int32], NDArray[n
     return np.take_along_axis(index, order, 1), np.take_along_axis(cosine, order, 1)
 
 
-class Scenes:
-    """Clusters gathered into Leiden communities, any of which can be divided further."""
+def kinship(graph: LinkGraph, is_free: Subset, family: NDArray[np.int32] | None = None) -> sparse.csr_array:
+    """As `affinities`, between relatives: the surer, the stronger."""
+    edges = graph.relatives.edges(is_free)
+    if family is not None:
+        edges = edges.take((family[edges.a] < 0) | (family[edges.a] != family[edges.b]))
+    weights = np.round(100 * graph.relatives.sureness(edges).astype(float) ** 2)
+    matrix = sparse.csr_array((weights, (edges.a, edges.b)), shape=(len(is_free),) * 2)
+    return matrix + matrix.T
 
-    def __init__(self, affinity: sparse.csr_array, cluster_of_image: NDArray[np.int32]) -> None:
+
+class Scenes:
+    """Clusters gathered into Leiden communities, or `whole` components, any of which can be divided further."""
+
+    def __init__(self, affinity: sparse.csr_array, cluster_of_image: NDArray[np.int32], *, whole: bool = False) -> None:
         rows = np.flatnonzero(cluster_of_image >= 0)
         shape = (cluster_of_image.max() + 1, len(cluster_of_image))
         members = sparse.csr_array((np.ones(len(rows)), (cluster_of_image[rows], rows)), shape=shape)
         self._affinity = (members @ affinity @ members.T).tocsr()
         self._affinity.sort_indices()
         self._cluster_of_image = cluster_of_image
-        self.scene_of_cluster = _communities(self._affinity, resolution=1)
+        self.scene_of_cluster = (
+            components(shape[0], *self._affinity.nonzero()) if whole else _communities(self._affinity, resolution=1)
+        )
 
     @property
     def scene_of_image(self) -> NDArray[np.int32]:
@@ -76,6 +88,15 @@ class Scenes:
     def broad_of_image(self) -> NDArray[np.int32]:
         """Coarser scenes. In a small dataset, modularity already breaks one thing's views into several."""
         return np.append(_communities(self._affinity, _COARSE), np.int32(-1))[self._cluster_of_image]
+
+    @property
+    def divisible(self) -> Rows:
+        return np.flatnonzero(np.bincount(self.scene_of_cluster) > 1)
+
+    def divide_down_to(self, most: float) -> None:
+        """Until none has more images, or is a single cluster."""
+        while len(large := self.divisible[sizes_of(self.scene_of_image)[self.divisible] > most]):
+            self.divide(large)
 
     def divide(self, scenes: Rows) -> None:
         """Each into the fewest parts that its own structure gives. A single cluster stays as it is."""

@@ -1,4 +1,4 @@
-"""The rules of a cut, of scenes and of whole domains, applied to images that came after them."""
+"""The rules of a cut, of relatives, of scenes and of whole domains, applied to images that came after them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,10 +9,10 @@ from scipy import sparse
 
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Edges, sides_of
-from sasp_core.links.scenes import Scenes, affinities
+from sasp_core.links.scenes import Scenes, affinities, kinship
 from sasp_core.progress import Progress
 from sasp_core.rows import Rows, Subset
-from sasp_core.search.components import first_with_key, in_order, joined, merged, sizes_of
+from sasp_core.search.components import first_with_key, in_order, joined, merged
 from sasp_core.search.vectors.neighbours import nearest, rows_by_label
 from sasp_core.splits.balance import totals_by
 from sasp_core.splits.store.manifest import Split
@@ -112,27 +112,28 @@ def domain_guide(analysis: Analysis, open_folds: Folds, is_free: Subset) -> tupl
 
 
 def scene_guide(
-    analysis: Analysis, open_folds: Folds, is_free: Subset, family: Rows, most: float
+    analysis: Analysis, open_folds: Folds, is_free: Subset, family: Rows, most: float, *, of_relatives: bool = False
 ) -> tuple[Folds, Rows]:
-    """For each free image, the fold that attracts it most, or -1; and the families, in scenes of up to `most`."""
-    affinity = affinities(analysis.graph, is_free | (open_folds >= 0), analysis.features.rank_of_image)
+    """For each free image, the fold that attracts it most, or -1; and the families, in scenes of up to `most`.
+
+    Chains of relatives take the place of scenes if asked.
+    """
+    graph, rank, takes_part = analysis.graph, analysis.features.rank_of_image, is_free | (open_folds >= 0)
+    affinity = kinship(graph, takes_part) if of_relatives else affinities(graph, takes_part, rank)
     pull = totals_by(open_folds, affinity, open_folds.max() + 1).T.toarray()
     guide = np.where(is_free & pull.any(axis=1), pull.argmax(axis=1), -1).astype(np.int32)
     if guide[is_free].min(initial=0) >= 0:
         return guide, family
-    scenes = Scenes(affinity, in_order(np.where(is_free, family, -1), analysis.features.rank_of_image))
-    while len(
-        large := np.flatnonzero((sizes_of(scenes.scene_of_image) > most) & (np.bincount(scenes.scene_of_cluster) > 1))
-    ):
-        scenes.divide(large)
+    scenes = Scenes(affinity, in_order(np.where(is_free, family, -1), rank), whole=of_relatives)
+    scenes.divide_down_to(most)
     is_unguided = is_free & (np.bincount(family, guide >= 0, len(family))[family] == 0)
-    scene = np.where(is_unguided, scenes.scene_of_image, -1)
+    scene = np.where(is_free if of_relatives else is_unguided, scenes.scene_of_image, -1)
     return guide, first_with_key(joined(in_order(family), scene))
 
 
 def hint_guide(analysis: Analysis, open_folds: Folds, is_free: Subset, family: Rows) -> tuple[Folds, Rows]:
     """For each free image, the fold of the old images with its hint, or -1; and the families, joined by hints."""
-    hints = analysis.graph.hinted.undivided_by(open_folds)
+    hints = analysis.graph.hinted.keyed.undivided_by(open_folds)
     free = int(open_folds.max()) + 1
     found = hints.across(sides_of(np.where(is_free, free, open_folds)))
     found = found.take(is_free[found.a])

@@ -79,21 +79,27 @@ class Placer:
         return linked
 
     def _guided(self, folds: Folds, family: Rows) -> tuple[Folds, Rows]:
-        """A free family goes where most of its images are guided."""
+        """A free family goes where its images are guided: by the first rule that applies to any, and then by most."""
         is_free, open_folds = folds == _FREE, self._open(folds)
         settings, is_outside = self.old.settings, is_free & ~self.blocks.is_inside
         by_hints, family = hint_guide(self.analysis, open_folds, is_outside, family)
         guides = [self.blocks.guide(open_folds, is_free), by_hints]
+        room = np.count_nonzero(folds != DROPPED) / self.count
+        if settings.method == "sasp" and settings.strictness != "links" and self.old.tau < 1:
+            by_relatives, family = scene_guide(self.analysis, open_folds, is_outside, family, room, of_relatives=True)
+            guides.append(by_relatives)
         if settings.method == "sasp" and settings.strictness == "domains":
             by_domain, is_new_site = domain_guide(self.analysis, open_folds, is_free)
             new_site = np.where(is_new_site & is_outside, self.analysis.domain_of_image, -1)
             family = first_with_key(joined(in_order(family), new_site))
             guides.append(by_domain)
         elif settings.method == "sasp" and settings.strictness == "scenes" and self.old.tau < 1:
-            room = np.count_nonzero(folds != DROPPED) / self.count
             by_scene, family = scene_guide(self.analysis, open_folds, is_outside, family, room)
             guides.append(by_scene)
-        guide = np.select([one >= 0 for one in guides], guides, -1)
+        level = np.select([one >= 0 for one in guides], range(len(guides)), len(guides))
+        surest = np.full(len(folds), len(guides))
+        np.minimum.at(surest, family, level)
+        guide = np.where(level == surest[family], np.select([one >= 0 for one in guides], guides, -1), -1)
         votes = np.zeros((len(folds), self.count), int)
         np.add.at(votes, (family[guide >= 0], guide[guide >= 0]), 1)
         is_guided = is_free & (votes.sum(axis=1)[family] > 0)
