@@ -1,30 +1,52 @@
 """From a pool to a planner: what links its images at each τ, and what gathers the clusters."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sasp_core.links.scenes import affinities
+from sasp_core.links.scenes import affinities, kinship
 from sasp_core.progress import Progress, silent
 from sasp_core.search.vectors.forest import no_forest
 from sasp_core.settings import Settings
-from sasp_core.splits.make.gathering import into_scenes
+from sasp_core.splits.make.gathering import into_relatives, into_scenes
 from sasp_core.splits.make.planner import Gather, Planner
 from sasp_core.splits.make.pool import Pool
+from sasp_core.thresholds import NEAR_COPIES
 
 
 def planner_for(pool: Pool, settings: Settings, floor: float, progress: Progress = silent) -> Planner:
     """Good for every τ down to `floor`. If that is 1, the embeddings are never asked for."""
     units, images, means = pool.labels, no_forest(), no_forest()
+    family, near_copies = pool.cut.family if pool.cut else None, NEAR_COPIES
     if settings.method == "random":
         units = np.arange(len(units))
     elif settings.method == "paper":
         units = pool.numbered(pool.graph.of_metadata.cluster_of_image)
         images = pool.graph.without_verdicts().similar.forest_of_means(floor, units)
     elif floor < 1:
-        similar, family = pool.graph.similar, pool.cut.family if pool.cut else None
+        similar = pool.graph.similar
+        near_copies = _near_copies(similar.embeddings)
         images = similar.forest(floor, pool.is_free, family, progress)
         means = similar.forest_of_means(floor, pool.with_blocks(pool.group_of_image), family)
-    layout, gather = pool.layout, scenes_of(pool, settings)
-    return Planner(pool.counts, pool.numbered(units), images, means, layout, settings.seed, settings.method, gather)
+    has_relatives = settings.method == "sasp" and pool.graph.relatives.found
+    return Planner(
+        pool.counts,
+        pool.numbered(units),
+        images,
+        means,
+        pool.layout,
+        settings.seed,
+        settings.method,
+        gather=scenes_of(pool, settings),
+        relate=into_relatives(lambda: kinship(pool.graph, pool.is_free, family)) if has_relatives else None,
+        near_copies=near_copies,
+        has_groups=bool((pool.group_of_image >= 0).mean() > 0.5),
+    )
+
+
+def _near_copies(embeddings: NDArray[np.float32]) -> float:
+    """Where all vectors point one way, as raw pixels do, copies must be that much closer to stand out."""
+    centre = embeddings.mean(axis=0, dtype=float)
+    return round(1 - (1 - NEAR_COPIES) * min(1, 2 * (1 - float(centre @ centre))), 3)
 
 
 def scenes_of(pool: Pool, settings: Settings) -> Gather | None:

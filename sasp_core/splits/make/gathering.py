@@ -1,4 +1,4 @@
-"""Gathering clusters into what is assigned: the coarsest scenes that still balance, or whole domains."""
+"""Gathering clusters into what is assigned: relatives, and then the coarsest scenes that balance, or domains."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,39 +12,64 @@ from sasp_core.links.domains import MAX_DOMAINS
 from sasp_core.links.scenes import Scenes
 from sasp_core.search.components import in_order
 from sasp_core.splits.make.plan import MIN_FILL, Plan
-from sasp_core.splits.make.planner import WORSE_BY, Gather, Planner
+from sasp_core.splits.make.planner import BEYOND, Gather, Planner
 
-_BEYOND_CLUSTERS = 0.03  # the imbalance that scenes may always add to that of the clusters in them
-_SIZE_SLACK = 0.15
+_SIZE_SLACK, _MOST_SLACK = 0.15, 0.25
+_MOST_IMBALANCE = 0.19
+_PRICE_OF_RELATIVES, _PRICE_OF_NEIGHBOURS = 1.5, 0.5
+"""The points of imbalance that it is worth to keep 1% of the images with all of theirs."""
+
 _ROUNDS = 60
 _ONE_AT_A_TIME = 16  # rounds; after them, more and more scenes are divided at once
 
 
-def into_scenes(affinities: Callable[[], sparse.csr_array]) -> Gather:
-    def gather(planner: Planner, clusters: Plan) -> Plan:
-        """Start from whole communities, and divide only those that overfill a fold, until the folds balance."""
-        allowed = max(
-            np.hypot(planner.fillable_imbalance(planner.proven), WORSE_BY),
-            np.hypot(planner.fillable_imbalance(clusters), _BEYOND_CLUSTERS),
-        )
-        slack = max(_SIZE_SLACK, np.abs(clusters.fill - 1).max() + _BEYOND_CLUSTERS)
-        scenes = Scenes(affinities(), clusters.cluster_of_image)
-        broad = scenes.broad_of_image
-        for round_ in range(_ROUNDS):
-            plan = planner.plan(scenes.scene_of_image)
-            is_even = planner.fillable_imbalance(plan) <= allowed and np.abs(plan.fill - 1).max() <= slack
-            is_lost = planner.untrained(plan) & ~planner.untrained(clusters)
-            if is_even and plan.fill.all() and not is_lost.any():
-                return replace(plan, broad_scenes=broad)
-            blame = _blame(plan, is_lost if is_even and is_lost.any() else planner.fillable | is_lost)
-            divisible = np.flatnonzero(np.bincount(scenes.scene_of_cluster) > 1)
-            if not len(divisible):
-                break
-            count = int(1.25 ** max(0, round_ - _ONE_AT_A_TIME))
-            scenes.divide(divisible[np.argsort(-blame[divisible], kind="stable")[:count]])
-        return replace(clusters, broad_scenes=broad)
+def into_relatives(kinship: Callable[[], sparse.csr_array]) -> Callable[[Planner], Plan]:
+    def gather(planner: Planner) -> Plan:
+        """Whole chains of relatives. One wrong link joins two subjects, so thin ties give way where that pays."""
+        units, ties = planner.unit_of_image, kinship()
+        if not ties.nnz:
+            return planner.proven
+        return _cheapest(planner, Scenes(ties, units, whole=True), ties, planner.proven, _PRICE_OF_RELATIVES)
 
     return gather
+
+
+def into_scenes(affinities: Callable[[], sparse.csr_array]) -> Gather:
+    def gather(planner: Planner, clusters: Plan) -> Plan:
+        ties = affinities()
+        scenes = Scenes(ties, clusters.cluster_of_image)
+        broad = scenes.broad_of_image
+        return replace(_cheapest(planner, scenes, ties, clusters, _PRICE_OF_NEIGHBOURS), broad_scenes=broad)
+
+    return gather
+
+
+def _cheapest(planner: Planner, scenes: Scenes, ties: sparse.csr_array, finest: Plan, price: float) -> Plan:
+    """Divide the scenes that overfill a fold, until the folds balance or that parts more ties than it is worth.
+
+    Where scenes run into each other, most images are parted from some neighbour anyway, and balance comes cheap.
+    """
+    (a, b), count = ties.nonzero(), finest.cluster_sizes.sum()
+    allowed, slack = planner.allowed(finest), max(_SIZE_SLACK, np.abs(finest.fill - 1).max() + BEYOND)
+    best, lowest = finest, np.inf
+    for round_ in range(_ROUNDS):
+        plan = planner.plan(scene := scenes.scene_of_image)
+        imbalance, misfit, is_lost = (
+            planner.fillable_imbalance(plan),
+            np.abs(plan.fill - 1).max(),
+            planner.lost(plan, finest),
+        )
+        parting = price * np.count_nonzero(np.bincount(a[scene[a] != scene[b]])) / count
+        excess = max(imbalance - allowed, misfit - slack, 0)
+        is_bearable = imbalance <= max(allowed, _MOST_IMBALANCE) and misfit <= max(slack, _MOST_SLACK)
+        if is_bearable and plan.fill.all() and not is_lost.any() and parting + excess < lowest:
+            best, lowest = plan, parting + excess
+        if parting >= lowest or not len(divisible := scenes.divisible):
+            break
+        blame = _blame(plan, is_lost if is_lost.any() and not excess else planner.fillable | is_lost)
+        at_once = int(1.25 ** max(0, round_ - _ONE_AT_A_TIME))
+        scenes.divide(divisible[np.argsort(-blame[divisible], kind="stable")[:at_once]])
+    return best
 
 
 def _blame(plan: Plan, columns: NDArray[np.bool_]) -> NDArray[np.float64]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,9 @@ from sasp_core.thresholds import FLOOR, NEAR_COPIES
 STEP = 0.002
 WORSE_BY = 0.05
 """The imbalance that similarity may add. Imbalance is a root mean square, so its causes add as squares."""
+
+BEYOND = 0.03
+"""The imbalance that larger things may always add to that of their parts."""
 
 Gather = Callable[["Planner", Plan], Plan]
 """From a plan of clusters to a plan of larger things."""
@@ -51,6 +54,9 @@ class Planner:
     seed: int = 0
     method: Method = "sasp"
     gather: Gather | None = None
+    relate: "Callable[[Planner], Plan] | None" = None  # gathers the units into sets of relatives
+    near_copies: float = NEAR_COPIES
+    has_groups: bool = False  # then the ids are known, and similarity may cost no fold a class
     gathers_at_one: bool = False  # scenes rest on similarity, which τ = 1 rules out; domains were asked for
     unjudged: "Planner | None" = None  # the same without the user's verdicts, whose folds are kept where they allow
 
@@ -64,13 +70,18 @@ class Planner:
         return balance_columns(self.counts, self.unit_of_image >= 0)
 
     @cached_property
+    def related(self) -> Plan:
+        """The units with their relatives. Scenes and domains are made of these, so τ is chosen with them."""
+        return self.relate(self) if self.relate else self.proven
+
+    @cached_property
     def unit_sizes(self) -> NDArray[np.intp]:
         return sizes_of(self.unit_of_image)
 
-    def clusters_at(self, tau: float, group_tau: float | None = None) -> NDArray[np.int32]:
+    def clusters_at(self, tau: float, group_tau: float | None = None, *, related: bool = False) -> NDArray[np.int32]:
         group_tau = self.group_tau_at(tau) if group_tau is None else group_tau
         a, b = (np.concatenate(ends) for ends in zip(self.images.above(tau), self.means.above(group_tau), strict=True))
-        return merged(self.unit_of_image, a, b)
+        return merged(self.related.cluster_of_image if related else self.unit_of_image, a, b)
 
     def group_tau_at(self, tau: float) -> float:
         """Means of large, varied groups all look alike, so their threshold is their own, and never below τ."""
@@ -104,7 +115,8 @@ class Planner:
     def gathering(self, gather: Gather | None, *, at_one: bool, unjudged: "Planner | None") -> "Planner":
         """The same evidence, gathered in another way. τ does not depend on that, so it is not chosen again."""
         other = replace(self, gather=gather, gathers_at_one=at_one, unjudged=unjudged)
-        vars(other).update({name: getattr(self, name) for name in ("balanced", "proven", "choice", "_group_tau")})
+        known = ("balanced", "proven", "related", "choice", "_group_tau")
+        vars(other).update({name: getattr(self, name) for name in known})
         return other
 
     def plan(self, cluster_of_image: NDArray[np.int32]) -> Plan:
@@ -119,7 +131,7 @@ class Planner:
     @cached_property
     def anchor(self) -> Plan:
         """The one assignment, made at the automatic τ, that the folds at every other τ follow."""
-        clusters = self.plan(self.clusters_at(self.choice.tau))
+        clusters = self.plan(self.clusters_at(self.choice.tau, related=bool(self.gather)))
         return self.gather(self, clusters) if self.gather else clusters
 
     @cached_property
@@ -174,35 +186,38 @@ class Planner:
 
     @cached_property
     def choice(self) -> Choice:
-        if self.unjudged and self.clusters_at(self.unjudged.choice.tau, 1.0).max() + 1 >= len(self.layout):
+        clusters_at = partial(self.clusters_at, group_tau=1.0, related=True)
+        if self.unjudged and clusters_at(self.unjudged.choice.tau).max() + 1 >= len(self.layout):
             return self.unjudged.choice
-        return self._walk(lambda tau: self.clusters_at(tau, 1.0), FLOOR)
+        return self._walk(clusters_at, FLOOR)
 
     @cached_property
     def _group_tau(self) -> float:
         if not len(self.means.a):
             return 0.0
         tau = self.choice.tau
-        return self._walk(lambda group_tau: self.clusters_at(tau, group_tau), tau).tau
+        return self._walk(lambda group_tau: self.clusters_at(tau, group_tau, related=True), tau).tau
 
     def _walk(self, clusters_at: Callable[[float], NDArray[np.int32]], lowest: float) -> Choice:
         """Down from 1, stopping before the first step that harms the folds."""
-        last, count, before = 1.0, len(self.proven.fold_of_cluster), self.fillable_imbalance(self.proven)
+        last, count, before = 1.0, len(self.related.fold_of_cluster), self.related
         for tau in taus_down_to(lowest)[1:]:
             clusters = clusters_at(tau)
             if clusters.max() + 1 < count:
-                if harm := self._harm(clusters, None if tau >= NEAR_COPIES else before):
+                if harm := self._harm(clusters, None if tau >= self.near_copies else before):
                     return Choice(last, f"Any lower, at {tau:.3f}, {harm}.")
-                if tau >= NEAR_COPIES:
-                    before = self.fillable_imbalance(self.plan(clusters))
+                if tau >= self.near_copies:
+                    before = self.plan(clusters)
             last, count = tau, clusters.max() + 1
         return Choice(last, "The folds stay sound all the way down to here, and below it unrelated images get linked.")
 
-    def _harm(self, cluster_of_image: NDArray[np.int32], before: float | None) -> str | None:
-        """`before` is the imbalance to compare with, if imbalance counts."""
+    def _harm(self, cluster_of_image: NDArray[np.int32], before: Plan | None) -> str | None:
+        """`before` is the plan to compare with, if balance counts."""
         sizes = sizes_of(cluster_of_image)
         target = self.layout.shares.min() * sizes.sum()
-        has_grown = (cluster_of_image >= 0) & (sizes[cluster_of_image] > self.unit_sizes[self.unit_of_image])
+        has_grown = (cluster_of_image >= 0) & (
+            sizes[cluster_of_image] > self.related.cluster_sizes[self.related.cluster_of_image]
+        )
         largest = sizes[cluster_of_image[has_grown]].max()
         if largest > target:
             return f"similarity would grow a cluster to {largest:,} images, more than a fold's {target:,.0f}"
@@ -210,12 +225,25 @@ class Planner:
             return f"{len(sizes)} clusters would be left for {len(self.layout)} folds"
         plan = self.plan(cluster_of_image)
         after = self.fillable_imbalance(plan)
-        if before is not None and after > np.hypot(before, WORSE_BY):
+        if before and after > self.allowed(before):
             scope = "" if self.fillable.all() else " among the classes that could fill every fold"
-            return f"imbalance{scope} would rise to {after:.1%}, from {before:.1%} with only near copies linked"
+            was = self.fillable_imbalance(before)
+            return f"imbalance{scope} would rise to {after:.1%}, from {was:.1%} with near copies and relatives linked"
         if (self.untrained(plan) & ~self.untrained(self.proven)).any():
             return "a class would vanish from some fold's training data"
-        return None
+        return "a fold would lose a class" if before and self.lost(plan, before).any() else None
+
+    def allowed(self, parts: Plan) -> float:
+        """The imbalance that may come of joining these."""
+        return max(
+            float(np.hypot(self.fillable_imbalance(self.proven), WORSE_BY)),
+            float(np.hypot(self.fillable_imbalance(parts), BEYOND)),
+        )
+
+    def lost(self, plan: Plan, parts: Plan) -> NDArray[np.bool_]:
+        """Per column: did joining the `parts` take it from some round's training data, or with groups from a fold?"""
+        is_lost = self.untrained(plan) & ~self.untrained(parts)
+        return is_lost | (self.has_groups & ((plan.loads == 0).sum(axis=0) > (parts.loads == 0).sum(axis=0)))
 
     @cached_property
     def fillable(self) -> NDArray[np.bool_]:
