@@ -94,7 +94,12 @@ class Code(Enum):
     FOLDS_EDITED = "folds.csv was edited after the split was made: {edits:few10}."
 
     # What the verifier could not check
-    NO_IDS = "No patient, site or video ids are known, so it could not be checked whether one lies on both sides."
+    NO_IDS = (
+        "No patient, site or video ids are known, so it could not be checked whether one lies on both sides. Pixels "
+        "show only some such pairs, and few among X-rays, eyes or cells."
+    )
+    TOO_FEW_FOR_RELATIVES = "Under {fewest} images are too few to tell which show one patient, object or place."
+    RELATIVES_BY_OWN = "Other views of one patient, object or place were sought only as far as your vectors show them."
     HINTS_OFF = "Hints are switched off, so what names, columns and EXIF tags show was not checked."
     UNREAD = "{images:count} images were not checked, as they are missing, unreadable or in no fold: {images:few3}."
     TAU_UNCHECKED = "The search was approximate, so the promise about τ was not checked exactly. An audit checks it."
@@ -212,6 +217,8 @@ _CODES = {
     ),
     Level.GAP: (
         Code.NO_IDS,
+        Code.TOO_FEW_FOR_RELATIVES,
+        Code.RELATIVES_BY_OWN,
         Code.NO_GROUP,
         Code.OVERLAP_OFF,
         Code.HINTS_OFF,

@@ -41,7 +41,7 @@ def lines(existing: Existing, findings: Sequence[Notice], summary: Summary, leak
     about_leaks = _about_leaks(analysis, summary, leaked)
     said = about_leaks + said if len(leaked) else said + about_leaks
     said += [*_about_suspicions(analysis, summary, with_hints=not likely), _about_lookalikes(summary)]
-    return said + _about_search(analysis) if status is Status.NONE_FOUND else said
+    return said + _about_search(analysis, findings) if status is Status.NONE_FOUND else said
 
 
 def not_checked(findings: Sequence[Notice], dataset: Dataset, words: Mapping[Fix, str] = IN_TERMINAL) -> list[str]:
@@ -98,13 +98,14 @@ def _about_lookalikes(summary: Summary) -> str:
     return f"{subject} has a cosine above {cutoff:g} to training data."
 
 
-def _about_search(analysis: Analysis) -> list[str]:
-    groups = len(analysis.groups.names)
+def _about_search(analysis: Analysis, findings: Sequence[Notice]) -> list[str]:
+    groups, codes = len(analysis.groups.names), {one.code for one in findings}
     sought = {
         "copies": True,
         "shared pixels": analysis.features.options.overlap,
+        "other views of one subject": Code.TOO_FEW_FOR_RELATIVES not in codes,
         "neighbouring frames, and what names, columns and EXIF tags show": analysis.uses_hints,
         f"any of {groups:,} groups on both sides": groups,
     }
     said = [f"Looked for: {'; '.join(what for what, applies in sought.items() if applies)}."]
-    return said if groups else [*said, "Patients, sites and videos could not be checked, as no ids are known."]
+    return said + ["Patients, sites and videos could not be checked, as no ids are known."] * (Code.NO_IDS in codes)

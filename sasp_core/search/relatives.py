@@ -17,12 +17,12 @@ from sasp_core.thresholds import RELATIVE_BARS, RELATIVE_FLOOR
 FEWEST = min(RELATIVE_BARS)
 """Among fewer images, nothing can be said to stand out."""
 
-_VERSION = "v1"
+_VERSION = "v2"
 _SAMPLE, _CHUNK = 2000, 4000
 _COMPONENTS, _IMAGES_PER_COMPONENT = 160, 3
 _COLOUR_COMPONENTS, _COLOUR_WEIGHT = 40, 0.36
 _NEAREST = 8  # neighbours that may well be relatives, and so are no background
-_BY_CHANCE = 1e-4  # that a dataset of independent vectors has any pair
+_BY_CHANCE = 1e-3  # that a dataset of independent vectors has any pair
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,10 +6,12 @@ import numpy as np
 
 from sasp_core.codes import Code
 from sasp_core.dataset.files.split_names import exact_split
+from sasp_core.features.extract import OWN
 from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis
 from sasp_core.notices import Notice, Remedy
 from sasp_core.rows import Subset
+from sasp_core.search.relatives import FEWEST
 from sasp_core.splits.model import Partition, held_out_folds
 
 MANY = 0.1
@@ -38,6 +40,7 @@ def about_gaps(analysis: Analysis, partition: Partition, unread: Sequence[str]) 
     count, images = len(unread) + int((small | large).sum()), len(unread) + int(partition.is_placed.sum())
     is_held_out = partition.images_in(held_out_folds(partition.fold_names))
     held_out = sum(any(exact_split(part) in ("val", "test") for part in name.split("/")) for name in unread)
+    is_small = len(analysis.features.contents) < FEWEST
     gaps = [
         (
             count >= MANY * images or held_out > is_held_out.sum(),
@@ -46,6 +49,8 @@ def about_gaps(analysis: Analysis, partition: Partition, unread: Sequence[str]) 
         (unread, Notice(Code.UNREAD, {"images": list(unread)})),
         (small.any(), Notice(Code.TILES_NOT_SOUGHT, tiles)),
         (not analysis.features.options.overlap, Notice(Code.OVERLAP_OFF)),
+        (is_small, Notice(Code.TOO_FEW_FOR_RELATIVES, {"fewest": FEWEST})),
+        (not is_small and analysis.features.model_key == OWN, Notice(Code.RELATIVES_BY_OWN)),
         (not analysis.uses_hints, Notice(Code.HINTS_OFF)),
     ]
     return [*_about_groups(analysis, is_held_out), *(notice for applies, notice in gaps if applies)]
@@ -55,7 +60,8 @@ def _about_groups(analysis: Analysis, is_held_out: Subset) -> list[Notice]:
     """A table may cover only some images, or more than these. It is at fault when both sides have many left over."""
     groups, images = analysis.groups, analysis.dataset.images
     if not groups.names:
-        return [Notice(Code.NO_IDS, remedies=(Remedy(Fix.GIVE_GROUPS),))]
+        are_named = (analysis.names.individual >= 0).all()
+        return [] if are_named else [Notice(Code.NO_IDS, remedies=(Remedy(Fix.GIVE_GROUPS),))]
     notices, alone = list(groups.notices), np.flatnonzero(groups.group_of_image < 0)
     if len(alone) and not any(one.code is Code.NO_GROUP for one in notices):
         notices.append(Notice(Code.NO_GROUP, {"images": [images[row] for row in alone], "total": len(images)}))
