@@ -103,8 +103,9 @@ class Audit:
 
     @cached_property
     def likely(self) -> Leaks:
-        """The same by hints and backdrops, where there is no proof."""
-        return self.found.likely.held_out(self.partition).besides(self.leaks, self.partition)
+        """The same by hints, relatives and backdrops, where there is no proof. The surest come first."""
+        likely = self.found.likely.held_out(self.partition).besides(self.leaks, self.partition)
+        return likely.take(np.lexsort((-likely.sureness, likely.kind)))
 
     @cached_property
     def pairs(self) -> Leaks:
@@ -126,7 +127,7 @@ class Audit:
 
     @cached_property
     def suspicions(self) -> dict[Kind, int]:
-        """The held-out images with no proven leak into training, but a hint or a backdrop in common with it."""
+        """The held-out images with no proven leak into training, but a hint, a relative or a backdrop there."""
         likely, place = self.likely, self.partition.place
         has_proof = np.isin(place(likely.a, likely.side_a), place(self._leaked.a, self._leaked.side_a))
         return self._by_kind(likely.take(~has_proof).into_training(self.partition), proven=False)

@@ -14,6 +14,7 @@ from sasp_core.audits.stand_in import QuickStandIn, StandIn
 from sasp_core.dataset.structure.groups import Groups
 from sasp_core.links.edges import Kind, Link
 from sasp_core.links.similar import SIMILAR, SIMILAR_GROUPS
+from sasp_core.links.sources.relative import RELATIVE
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows
 from sasp_core.search.components import sizes_of
@@ -179,6 +180,10 @@ class Tuner:
             if len(path) == 1:
                 return f"They are linked directly: {path[0].kind.phrase}.", path
             return f"A chain of {len(path)} links joins them. Its weakest comes first.", path
+        related = self.analysis.graph.relatives.edges(np.isin(np.arange(len(split.dataset)), (a, b)))
+        if len(related):
+            where = "so they share a fold" if one == other else f"yet one is in {one}, and the other in {other}"
+            return f"They look like one patient, object or place, {where}.", [Link(a, b, RELATIVE, cosine)]
         if one != other:
             return f"Nothing holds them together: one is in {one}, and the other in {other}.", [direct]
         if scenes is not None and scenes[a] == scenes[b] >= 0:

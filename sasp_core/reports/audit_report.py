@@ -7,9 +7,9 @@ import numpy as np
 from sasp_core.audits.advice import ladder_of, next_steps
 from sasp_core.audits.findings import Audit
 from sasp_core.audits.ladder import Ladder
-from sasp_core.audits.pairs import leak_pairs
+from sasp_core.audits.pairs import leak_pairs, likely_pairs
 from sasp_core.audits.verdict import subject
-from sasp_core.links.edges import Link
+from sasp_core.links.edges import Link, Strength
 from sasp_core.links.sources.overlap import OVERLAP
 from sasp_core.progress import Progress, silent
 from sasp_core.reports.charts import pictures, splits
@@ -24,8 +24,9 @@ from sasp_core.words import short_names
 
 AUDIT = ResultKind("audit", "audit.json", "leaks.csv", "report.html", signs=("format_version", "leaks_into_training"))
 LEAK_COLUMNS = ("image", "fold", "partner", "partner_fold", "evidence", "cosine")
-_PAIRS_IN_REPORT = 60
-_PICTURE_BYTES = 2_200_000  # so that the report can be mailed
+_PAIRS_IN_REPORT, _LIKELY_IN_REPORT = 60, 18
+_PICTURE_BYTES, _LIKELY_BYTES = 2_200_000, 600_000  # so that the report can be mailed
+_ALIGNED = "Aligned, in alternating squares"
 _ROWS = 100
 
 
@@ -65,20 +66,10 @@ def audit_json(audit: Audit) -> str:
 
 def report_html(audit: Audit, progress: Progress = silent) -> str:
     """One page to print and send on, and then the evidence. It has no script, and its pictures have a budget."""
-    dataset, found = audit.analysis.dataset, ladder_of(audit, progress)
+    found = ladder_of(audit, progress)
     ladder = found if isinstance(found, Ladder) else None
-    pairs, gallery, size = _varied_first(leak_pairs(audit)), [], 0
-    for one in pairs[:_PAIRS_IN_REPORT]:
-        shown = pictures.pair(audit.analysis.features, one.a, one.b, 340)
-        names = short_names([dataset.own_name(one.a), dataset.own_name(one.b)])
-        captions = [f"{fold}: {name}" for fold, name in zip(one.folds, names, strict=True)]
-        images = zip(
-            (shown.first, shown.second, shown.overlay), [*captions, "Aligned, in alternating squares"], strict=True
-        )
-        figures = [(data_url(image), words) for image, words in images if image]
-        if (size := size + sum(len(url) for url, _ in figures)) > _PICTURE_BYTES:
-            break
-        gallery.append((one, figures))
+    pairs = _varied_first(leak_pairs(audit))
+    likely = [one for one in likely_pairs(audit) if one.kind.strength is Strength.HINT]
     disagreements = audit.summary["label_disagreements"]
     return render(
         "audit.html",
@@ -93,9 +84,31 @@ def report_html(audit: Audit, progress: Progress = silent) -> str:
         balance=_balance(audit),
         missing=missing_rows(audit)[:_ROWS],
         disagreements=[{"Image": a, "Copy": b} for a, b in disagreements[:_ROWS]],
-        gallery=gallery,
+        gallery=_gallery(audit, pairs[:_PAIRS_IN_REPORT], _PICTURE_BYTES - _LIKELY_BYTES * bool(likely)),
         pairs=len(pairs),
+        suspects=_gallery(audit, likely[:_LIKELY_IN_REPORT], _LIKELY_BYTES, is_proof=False),
+        likely=len(likely),
     )
+
+
+def _gallery(
+    audit: Audit, pairs: list[Link], budget: int, *, is_proof: bool = True
+) -> list[tuple[Link, list[tuple[str, str]]]]:
+    """The first pairs whose pictures fit in this many bytes, each with its captioned pictures."""
+    dataset, gallery = audit.analysis.dataset, []
+    for one in pairs:
+        names = short_names([dataset.own_name(one.a), dataset.own_name(one.b)])
+        captions = [*(f"{fold}: {name}" for fold, name in zip(one.folds, names, strict=True)), _ALIGNED]
+        if is_proof:
+            shown = pictures.pair(audit.analysis.features, one.a, one.b, 340)
+            images = [shown.first, shown.second, shown.overlay]
+        else:
+            images = [pictures.picture(dataset, row, 240) for row in (one.a, one.b)]
+        figures = [(data_url(image), words) for image, words in zip(images, captions, strict=False) if image]
+        if (budget := budget - sum(len(url) for url, _ in figures)) < 0:
+            break
+        gallery.append((one, figures))
+    return gallery
 
 
 def _varied_first(pairs: list[Link]) -> list[Link]:

@@ -25,7 +25,11 @@ from sasp_core.words import short_names
 
 _KINDS = {
     "leaks": ("Proven leaks", leak_pairs, "Yellow outlines what two images share. Your verdict is saved."),
-    "likely": ("Likely, or backdrops", likely_pairs, "Names, EXIF tags or a background put these together: no proof."),
+    "likely": (
+        "Likely, or backdrops",
+        likely_pairs,
+        "No pixels prove these. Names, tags or their look put them together, the surest first.",
+    ),
     "lookalikes": (
         "Lookalikes",
         lookalike_pairs,
