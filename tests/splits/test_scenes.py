@@ -4,11 +4,13 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from sklearn.model_selection import StratifiedGroupKFold
 
 from sasp_core import SaspKFold, extend, split
 from sasp_core.links.analysis import analyse
 from sasp_core.links.verdicts import set_verdict
 from sasp_core.settings import Settings
+from sasp_core.splits.make.planner import taus_down_to
 from sasp_core.splits.make.splitter import Splitter
 from tests.builders import bursts, own_vectors, photo, write
 from tests.splits.test_folds import folds_of
@@ -101,3 +103,30 @@ def test_whole_domains_work_when_proven_links_join_them_all(tmp_path):
     fold = split(root, folds=3, whole_domains=True, **options).partition.fold_of_image
     assert min(np.bincount(fold[site == one]).max() for one in range(6)) >= 28 and np.bincount(fold).min() >= 55
     assert all(fold[first] == fold[first + 31] for first in range(0, 150, 30))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_above_the_automatic_tau_the_folds_loosen_steadily_into_those_without_similarity(tmp_path, seed):
+    vectors, objects = (one[:600] for one in views(np.random.default_rng(seed)))
+    settings = Settings(seed=seed, **pictures(tmp_path / "set", vectors))
+    splitter = Splitter(analyse(tmp_path / "set", settings), settings)
+    plans = [splitter.plan_at(tau) for tau in reversed(taus_down_to(splitter.choice.tau))]
+    folds = [plan.fold_of_image for plan in plans]
+    assert max(np.mean(one != other) for one, other in pairwise(folds)) <= 0.05
+    moved = np.mean(np.array(folds) != folds[0], axis=1)
+    assert whole(objects, folds[0]) == 30 and moved[-1] > 0.7 and 0.2 < moved[-len(folds) // 4] < 0.6
+    assert max(plan.imbalance for plan in plans) < 0.06 and (folds[-1] == splitter.planner.proven.fold_of_image).all()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_with_ids_no_vectors_cost_a_fold_a_class_that_stratified_group_k_fold_gives_it(seed):
+    rng, classes = np.random.default_rng(seed), (4, 8, 40)[seed % 3]
+    patient = np.repeat(np.arange(5 * classes), rng.integers(4, 12, 5 * classes))
+    labels = patient % classes
+    parts = [rng.standard_normal((by.max() + 1, 32))[by] for by in (labels, patient, np.arange(len(labels)))]
+    vectors = parts[0] + 0.3 * parts[1] + 0.3 * parts[2] + (0, 2, 6, 30)[seed % 4]
+
+    def empty(splitter):
+        return sum(classes - len(set(labels[rows])) for _, rows in splitter.split(vectors, labels, patient))
+
+    assert empty(SaspKFold()) <= empty(StratifiedGroupKFold())
