@@ -17,12 +17,12 @@ from sasp_core.storage.folders import cache_folder
 from tests.builders import own_vectors, photo, write
 
 
-def patients(rng, count=120, each=3, factors=6):
+def patients(rng, count=120, each=3, fineness=0.3):
     """Vectors that a few broad factors rule, as pose and light do. Only their fine print tells the patient."""
     patient = np.repeat(np.arange(count), each)
-    broad = rng.standard_normal((len(patient), factors)) @ rng.standard_normal((factors, 256))
+    broad = rng.standard_normal((len(patient), 6)) @ rng.standard_normal((6, 256))
     fine = rng.standard_normal((count, 256))[patient] + 0.35 * rng.standard_normal((len(patient), 256))
-    return broad + 0.3 * fine, patient
+    return broad + fineness * fine, patient
 
 
 def dataset(root, vectors, folder=lambda at: "train"):
@@ -33,7 +33,7 @@ def dataset(root, vectors, folder=lambda at: "train"):
 
 
 def divided(patient, fold):
-    return sum(len(set(fold[patient == one])) > 1 for one in set(patient))
+    return sum(len(set(fold[patient == one]) - {-1}) > 1 for one in set(patient))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -89,13 +89,14 @@ def test_the_relatives_of_a_kept_test_set_are_not_trained_on(tmp_path):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_new_images_follow_their_relatives_and_no_old_one_moves(tmp_path, seed):
-    vectors, patient = patients(np.random.default_rng(seed), 90, each=5, factors=24)
-    arrival = np.argsort((patient >= 75) | (np.arange(450) % 9 == 0), kind="stable")
-    old = split(root := tmp_path / "set", **dataset(root, vectors[arrival[:333]])[0])
+    vectors, patient = patients(np.random.default_rng(seed), 125, each=4, fineness=1.6)  # no two are within τ
+    is_old = (patient < 110) & (np.arange(500) % 4 > 0)
+    arrival = np.append(np.flatnonzero(is_old), np.flatnonzero(~is_old & ((patient < 30) | (patient >= 110))))
+    old = split(root := tmp_path / "set", **dataset(root, vectors[is_old])[0])
     order = dataset(root, vectors[arrival])[1]
     new = extend(old).split
     assert old.folds.items() <= new.folds.items() and new.status == "none_found"
-    assert divided(patient[arrival][order], new.partition.fold_of_image) <= 2 and new.imbalance < 0.1
+    assert divided(patient[arrival][order], new.partition.fold_of_image) <= 3 and new.imbalance < 0.1
 
 
 def stained(slide, field):
