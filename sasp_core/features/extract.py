@@ -16,7 +16,7 @@ from sasp_core.features.hashing import hash_files
 from sasp_core.features.imported import read_embeddings
 from sasp_core.features.keypoints import Sketch
 from sasp_core.features.weights import Weights, locate
-from sasp_core.features.windows import Tiling, Windows, boxes_of, tiling_of
+from sasp_core.features.windows import Tiling, Windows, boxes_of, tilings_of
 from sasp_core.features.worker import Result, Task, run_here
 from sasp_core.fixes import Fix
 from sasp_core.progress import Progress, silent
@@ -57,9 +57,9 @@ class Features:
         return np.argsort(np.argsort(self.sha256, kind="stable"))
 
     @cached_property
-    def tiling(self) -> Tiling:
+    def tilings(self) -> list[Tiling]:
         """Of the `contents`."""
-        return tiling_of(self.dataset.sizes[self.contents])
+        return tilings_of(self.dataset.sizes[self.contents])
 
     @cached_property
     def contents(self) -> NDArray[np.intp]:
@@ -67,8 +67,8 @@ class Features:
         rows = np.unique(self.content_of_image[self.dataset.is_decodable])
         return rows[np.argsort(self.rank_of_image[rows])]
 
-    def windows(self, row: int) -> Windows:
-        boxes = boxes_of(self.dataset.sizes[row], self.tiling.tile)
+    def windows(self, row: int, tile: int) -> Windows:
+        boxes = boxes_of(self.dataset.sizes[row], tile)
         return Windows(self.dataset.path(row), self.sha256[row].decode(), boxes)
 
     def sketches(self, rows: Sequence[int] | NDArray[np.integer]) -> list[Sketch]:

@@ -21,29 +21,40 @@ _BUDGET_PER_TILE, _LEAST_BUDGET = 500, 5000  # windows, of about 10 ms each, so 
 
 @dataclass(frozen=True, eq=False)
 class Tiling:
-    """Which images may have been cut into which. None is both."""
+    """Which images may have been cut into tiles of about one size, and which may be those. None is both."""
 
-    tile: int  # the edge of the tiles that are looked for, or 0
+    tile: int  # the edge of the tiles that are looked for
     is_large: NDArray[np.bool_]
     is_small: NDArray[np.bool_]
     is_passed_over: NDArray[np.bool_]  # large too, but past the budget
 
 
-def tiling_of(sizes: NDArray[np.integer]) -> Tiling:
-    """Tiles are taken to have the commonest size that is much smaller than some image, and square or repeated."""
-    edges, is_large = sizes.max(axis=1), np.zeros(len(sizes), bool)
-    kinds, counts = np.unique(
-        sizes[(edges >= _SMALLEST_TILE) & (_LARGE * edges <= edges.max())], axis=0, return_counts=True
-    )
-    counts *= (counts >= _ALIKE) | (kinds[:, 0] == kinds[:, 1])
-    if not counts.any():
-        return Tiling(0, is_large, is_large, is_large)
-    _, tile = max(zip(counts.tolist(), kinds.max(axis=1).tolist(), strict=True))
-    is_small, large = edges <= _STRIDE * tile, np.flatnonzero(edges >= _LARGE * tile)
+def tilings_of(sizes: NDArray[np.integer]) -> list[Tiling]:
+    """For each size that is much smaller than some image, and square or repeated. The commonest comes first.
+
+    It serves the sizes near it too. An image of no such size goes with the first that is not much smaller than it.
+    """
+    edges, tilings = sizes.max(axis=1), []
+    kinds, kind, counts = np.unique(sizes, axis=0, return_inverse=True, return_counts=True)
+    is_waiting = ((counts >= _ALIKE) | (kinds[:, 0] == kinds[:, 1]))[kind]
+    is_waiting &= (edges >= _SMALLEST_TILE) & (_LARGE * edges <= edges.max())
+    is_stray = ~is_waiting
+    while is_waiting.any():
+        rows = np.flatnonzero(is_waiting)
+        tile = int(edges[rows[np.lexsort((edges[rows], counts[kind[rows]]))[-1]]])
+        is_small = (edges <= _STRIDE * tile) & (is_stray | (is_waiting & (_STRIDE * edges >= tile)))
+        tilings.append(_within_budget(sizes, tile, is_small))
+        is_waiting, is_stray = is_waiting & ~is_small, is_stray & ~is_small
+    return tilings
+
+
+def _within_budget(sizes: NDArray[np.integer], tile: int, is_small: NDArray[np.bool_]) -> Tiling:
+    may_hold, is_large = sizes.max(axis=1) >= _LARGE * tile, np.zeros(len(sizes), bool)
+    large = np.flatnonzero(may_hold)
     costs = _counts(sizes[large], tile).prod(axis=1)
     order, budget = np.argsort(costs, kind="stable"), max(_LEAST_BUDGET, _BUDGET_PER_TILE * is_small.sum())
     is_large[large[order]] = costs[order].cumsum() <= budget
-    return Tiling(tile, is_large, is_small, (edges >= _LARGE * tile) & ~is_large)
+    return Tiling(tile, is_large, is_small, may_hold & ~is_large)
 
 
 def _counts(size: NDArray[np.integer], tile: int) -> NDArray[np.int64]:

@@ -22,22 +22,28 @@ def unsought_tiles(analysis: Analysis, partition: Partition) -> tuple[Subset, Su
     """The small images, and the large ones of other folds in which they were not looked for."""
     features, fold = analysis.features, partition.fold_of_image
     small, large = np.zeros((2, len(fold)), bool)
-    if features.options.overlap and features.tiling.is_passed_over.any():
-        small[features.contents], large[features.contents] = features.tiling.is_small, features.tiling.is_passed_over
-        small, large = (one[features.content_of_image] & partition.is_placed for one in (small, large))
+
+    def placed(of_contents: Subset) -> Subset:
+        is_one = np.zeros(len(fold), bool)
+        is_one[features.contents] = of_contents
+        return is_one[features.content_of_image] & partition.is_placed
 
     def facing(some: Subset, others: Subset) -> Subset:
         folds = np.unique(fold[others])
         return some & (len(folds) - np.isin(fold, folds) > 0)
 
-    return facing(small, large), facing(large, small)
+    for tiling in features.tilings if features.options.overlap else ():
+        tiles, parents = placed(tiling.is_small), placed(tiling.is_passed_over)
+        small, large = small | facing(tiles, parents), large | facing(parents, tiles)
+    return small, large
 
 
 def about_gaps(analysis: Analysis, partition: Partition, unread: Sequence[str]) -> list[Notice]:
     """`unread` are not in `partition`. A tenth of all the images is too many, and so is most of those held out."""
     small, large = unsought_tiles(analysis, partition)
     tiles = {"images": analysis.dataset.names_in(small), "large": int(large.sum())}
-    count, images = len(unread) + int((small | large).sum()), len(unread) + int(partition.is_placed.sum())
+    in_doubt = int(small.sum() + min(small.sum(), large.sum()))  # a tile has one parent
+    count, images = len(unread) + in_doubt, len(unread) + int(partition.is_placed.sum())
     is_held_out = partition.images_in(held_out_folds(partition.fold_names))
     held_out = sum(any(exact_split(part) in ("val", "test") for part in name.split("/")) for name in unread)
     is_small = len(analysis.features.contents) < FEWEST

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageOps
 from benchmarks.copies import CHANGES, plant
 from benchmarks.survey import overlapping_another_fold, write_survey
 from sasp_core import SaspError, audit, split
-from sasp_core.features.windows import tiling_of
+from sasp_core.features.windows import tilings_of
 from sasp_core.links.analysis import analyse
 from sasp_core.reports.charts.pictures import pair
 from sasp_core.search.pixels import findings
@@ -235,8 +235,17 @@ def test_tiles_that_were_not_sought_get_no_all_clear_and_no_fold(tmp_path, own_c
 
 
 def test_a_stray_icon_neither_hides_the_real_tiles_nor_starts_a_long_search():
-    tiled = tiling_of(np.array([(8000, 6000)] * 10 + [(1024, 1024)] * 1000 + [(256, 256)]))
-    assert (tiled.tile, tiled.is_large.sum(), tiled.is_passed_over.sum()) == (1024, 10, 0)
-    photos = tiling_of(np.array([(640, 480)] * 20_000 + [(256, 256)]))
+    tiles, icon = tilings_of(np.array([(8000, 6000)] * 10 + [(1024, 1024)] * 1000 + [(256, 256)]))
+    assert (tiles.tile, tiles.is_large.sum(), tiles.is_passed_over.sum()) == (1024, 10, 0)
+    assert (icon.tile, icon.is_small.sum(), icon.is_large.any(), icon.is_passed_over.any()) == (256, 1, True, True)
+    (photos,) = tilings_of(np.array([(640, 480)] * 20_000 + [(256, 256)]))
     assert 0 < photos.is_large.sum() <= 2500 and not (photos.is_large & photos.is_small).any()
-    assert not tiling_of(np.array([(640, 480), (1, 1), (250, 100)])).tile
+    assert not tilings_of(np.array([(640, 480), (1, 1), (250, 100)]))
+
+
+def test_tiles_are_found_among_more_photos_of_another_size(tmp_path):
+    large = photo(0, (2400, 1800))
+    files = {f"train/{at}x.jpg": photo(1 + at, (200, 200)) for at in range(8)} | {"train/large.jpg": large}
+    files |= {f"val/{at}x.jpg": large.crop((700 * at, 500 * at, 700 * at + 400, 500 * at + 400)) for at in range(3)}
+    found = audit(root := write(tmp_path / "set", files), **own_vectors(root))
+    assert [row[2] for row in found.leak_rows()] == ["./train/large.jpg"] * 3

@@ -31,7 +31,7 @@ def find(evidence: Evidence) -> list[Pairs]:
     contents, places = features.contents, np.arange(len(features.contents))
     place_of_content = np.zeros(len(features.dataset), np.intp)
     place_of_content[contents] = places
-    key = cache.digest(findings.KIND, VERSION, features.sha256[contents], features.tiling.is_large)
+    key = cache.digest(findings.KIND, VERSION, features.sha256[contents], *(one.is_large for one in features.tilings))
 
     def sketches(some: Rows) -> list[Sketch]:
         return features.sketches(contents[some])

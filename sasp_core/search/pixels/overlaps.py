@@ -18,7 +18,7 @@ from sasp_core.search.pixels.findings import Candidate, Contents, Finding
 from sasp_core.search.pixels.keypoint_index import KeypointIndex, best_per_image
 from sasp_core.search.vectors.neighbours import pair_codes
 
-VERSION = "v9"
+VERSION = "v10"
 """Part of the cache key: it changes whenever the pairs found would."""
 
 _CHECKS = 20

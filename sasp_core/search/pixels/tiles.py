@@ -26,14 +26,14 @@ _TRIED = 6  # windows, for one picture of a proof
 
 def tiles_in(features: Features, parents: Rows, tiles: Rows, progress: Progress) -> Overlaps:
     """For each of the `tiles` that is small, one of the large `parents` that holds it, if any does."""
-    tiling, rows = features.tiling, features.contents
-    parents, tiles = parents[tiling.is_large[parents]], tiles[tiling.is_small[tiles]]
-    if not (len(parents) and len(tiles)):
-        return no_overlaps()
-    windows = [features.windows(rows[parent]) for parent in parents]
-    batch = np.cumsum([len(one.boxes) for one in windows]) // _INDEXED_AT_ONCE
-    batches = [places for places in rows_by_label(batch) if len(places)]
-    found = (_tiles_in(features, parents[some], [windows[at] for at in some], tiles, progress) for some in batches)
+    found = [no_overlaps()]
+    for tiling in features.tilings:
+        large, small = parents[tiling.is_large[parents]], tiles[tiling.is_small[tiles]]
+        if len(large) and len(small):
+            windows = [features.windows(features.contents[parent], tiling.tile) for parent in large]
+            batch = np.cumsum([len(one.boxes) for one in windows]) // _INDEXED_AT_ONCE
+            for some in filter(len, rows_by_label(batch)):
+                found.append(_tiles_in(features, large[some], [windows[at] for at in some], small, progress))
     return Overlaps.joined(found)
 
 
@@ -71,9 +71,10 @@ def _tiles_in(features: Features, parents: Rows, windows: list[Windows], tiles: 
 def placement(features: Features, parent: int, tile: int) -> NDArray[np.float64] | None:
     """3×3, from fractions of the image in row `parent` to fractions of the one in row `tile`, if it holds that."""
     place = np.searchsorted(features.sha256[features.contents], features.sha256[[parent, tile]])
-    if not (features.tiling.is_large[place[0]] and features.tiling.is_small[place[1]]):
+    tiling = next((one for one in features.tilings if one.is_large[place[0]] and one.is_small[place[1]]), None)
+    if tiling is None:
         return None
-    windows, (small,) = features.windows(parent), features.sketches([tile])
+    windows, (small,) = features.windows(parent, tiling.tile), features.sketches([tile])
     sketches = windows.sketches()
     for mirror in (False, True):
         # Of copies, so that no window keeps its descriptors in memory.
