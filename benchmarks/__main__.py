@@ -14,6 +14,7 @@ from benchmarks import measure
 
 NAMES = (
     "truth",
+    "subjects",
     "ladder",
     "startup",
     "reading",
@@ -44,7 +45,9 @@ def main(arguments: list[str]) -> None:
     failed = False
     for name in arguments or NAMES:
         with tempfile.TemporaryDirectory() as folder:
-            kept = name in ("truth", "ladder") and os.environ.get("SASP_TEST_CACHE")  # their rows time no embedding
+            kept = name in ("truth", "subjects", "ladder") and os.environ.get(
+                "SASP_TEST_CACHE"
+            )  # their rows time no embedding
             private = os.environ | {"SASP_CACHE": kept or f"{folder}/cache", "SASP_HOME": f"{folder}/home"}
             command = [sys.executable, "-m", "benchmarks", "--inside", name, folder]
             failed |= bool(subprocess.run(command, env=private, check=False).returncode)

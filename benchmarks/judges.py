@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 from sklearn.model_selection import StratifiedGroupKFold
 
@@ -16,6 +16,7 @@ Folds = NDArray[np.integer]
 Score = Callable[[Folds], float]
 
 _DRAWS = 20
+_MEAN, _STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
 
 def _nearest_neighbour(features: NDArray[np.float64]) -> Callable[[Folds], NDArray[np.intp]]:
@@ -40,6 +41,23 @@ def pixel_accuracy(dataset: Dataset) -> Score:
     return accuracy_of(_thumbnails(dataset, 16).reshape(len(dataset), -1), dataset.class_of_image)
 
 
+def resnet_accuracy(dataset: Dataset) -> Score:
+    """A nearest-neighbour classifier on the features of an ImageNet ResNet-18, at 112 px."""
+    import torch
+    from huggingface_hub import hf_hub_download
+    from safetensors.torch import load_file
+    from torchvision.models import resnet18
+    from torchvision.transforms.functional import normalize
+
+    model = resnet18().eval()
+    model.load_state_dict(load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")))
+    body = torch.nn.Sequential(*list(model.children())[:-1], torch.nn.Flatten())
+    pixels = torch.tensor(_thumbnails(dataset, 112) / 255, dtype=torch.float32).movedim(3, 1)
+    with torch.inference_mode():
+        found = torch.cat([body(normalize(some, _MEAN, _STD)) for some in pixels.split(32)])
+    return accuracy_of(torch.nn.functional.normalize(found - found.mean(0)).double().numpy(), dataset.class_of_image)
+
+
 def count_score(dataset: Dataset) -> Score:
     """Less the mean error of the box count, as the nearest image by colour and texture gives it."""
     pixels = _thumbnails(dataset, 96)
@@ -53,18 +71,19 @@ def at_random(score: Score, count: int, folds: int = 5) -> float:
     return float(np.mean([score(np.random.default_rng(seed).permutation(count) % folds) for seed in range(_DRAWS)]))
 
 
+def by_groups(truth: ArrayLike, labels: NDArray[np.integer], seed: int) -> Folds:
+    """Five stratified folds of whole groups."""
+    fold, splitter = np.empty(len(labels), int), StratifiedGroupKFold(5, shuffle=True, random_state=seed)
+    for number, (_, rows) in enumerate(splitter.split(labels, labels, truth)):
+        fold[rows] = number
+    return fold
+
+
 def optimism_removed(score: Score, truth: Sequence[str], labels: NDArray[np.integer]) -> Score:
     """For five folds: (a random split's score − theirs) ÷ (a random split's − that with the true groups held out)."""
-    honest = []
-    for seed in range(_DRAWS):
-        fold = np.empty(len(truth), int)
-        for number, (_, rows) in enumerate(
-            StratifiedGroupKFold(5, shuffle=True, random_state=seed).split(labels, labels, truth)
-        ):
-            fold[rows] = number
-        honest.append(score(fold))
+    honest = np.mean([score(by_groups(truth, labels, seed)) for seed in range(_DRAWS)])
     random = at_random(score, len(truth))
-    return lambda fold: float((random - score(fold)) / (random - np.mean(honest)))
+    return lambda fold: float((random - score(fold)) / (random - honest))
 
 
 def true_objects(data: Path, dataset: Dataset) -> NDArray[np.str_]:

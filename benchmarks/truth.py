@@ -18,7 +18,7 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.links.analysis import analyse
 from sasp_core.links.sources.overlap import OVERLAP
 from sasp_core.settings import Settings
-from sasp_core.splits.make.planner import STEP
+from sasp_core.splits.make.planner import STEP, taus_down_to
 from sasp_core.splits.make.splitter import Splitter
 from sasp_core.splits.store.manifest import Split
 
@@ -35,7 +35,9 @@ def objects(root: Path) -> None:
     )
     shares, others = ([removed(one.partition.fold_of_image) for one in some] for some in (splits, loose))
     worst = max(one.imbalance for one in splits)
-    result = f"{shares[0]:.0%}; {min(shares):.0%} to {max(shares):.0%} over 5 seeds, at most {worst:.1%} imbalance"
+    result = (
+        f"{np.mean(shares):.0%}; {min(shares):.0%} to {max(shares):.0%} over 5 seeds, at most {worst:.1%} imbalance"
+    )
     baseline = f"`--links-only`: {min(others):.0%} to {max(others):.0%}"
     row("objects: optimism removed", result, "75%, at 6%", min(shares) >= 0.75 and worst <= 0.06, baseline)
     links = analysis.graph.edges()
@@ -92,6 +94,12 @@ def wheat(root: Path) -> None:
     beside = max(moved[9:11])
     result = f"{beside:.1%} beside the automatic τ; at most {max(moved):.1%} within ten steps"
     row("wheat: images moved by one step of τ", result, "10%", beside <= 0.1)
+    plans = [splitter.plan_at(tau) for tau in taus_down_to(default.tau)]
+    steps = [np.mean(one.fold_of_image != other.fold_of_image) for one, other in pairwise(plans)]
+    result = (
+        f"{min(steps):.1%} to {max(steps):.1%}, at an imbalance of at most {max(one.imbalance for one in plans):.1%}"
+    )
+    row("wheat: images moved by each step from the automatic τ up to 1", result, "5%", max(steps) <= 0.05)
     renamed = _renamed(blind).partition.fold_of_image
     moved_by_names = np.count_nonzero(renamed[::-1] != default.partition.fold_of_image)
     row("wheat: images moved by renaming", f"{moved_by_names}", "none", moved_by_names == 0)

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from benchmarks import judges
+from benchmarks.subjects import audited
 from sasp_core import SaspKFold, audit, embed, ladder, read_dataset, split
 from sasp_core.dataset.structure.proposals import propose_groups
 from sasp_core.links.analysis import analyse
@@ -52,7 +53,7 @@ def imbalance(counts, fold):
 
 def lookalikes(made):
     vectors, fold = embed(made.dataset), made.partition.fold_of_image
-    return ((vectors @ vectors.T > 0.95) & (fold[:, None] != fold)).any(axis=1).sum()
+    return ((vectors @ vectors.T > 0.92) & (fold[:, None] != fold)).any(axis=1).sum()
 
 
 def test_visdrone_sequences_are_balanced(data):
@@ -179,3 +180,16 @@ def test_no_neighbouring_frames_are_parted(data):
     fold = made.partition.fold_of_image
     assert judges.beside_another_fold(made.dataset.images, fold) == 0 and 0 < np.mean(fold < 0) <= 0.05
     assert imbalance(made.dataset.counts.toarray()[fold >= 0], fold[fold >= 0]) <= 0.12
+
+
+@pytest.mark.parametrize(
+    ("name", "least_found", "most_alarm"), [("gtsrb", 85, 2), ("mri_lgg", 80, 7), ("control_pets", None, 3)]
+)
+def test_relatives_are_found_and_no_design_is_taken_for_proof(data, name, least_found, most_alarm):
+    analysis = analyse(root := data / "truth" / name / "data", Settings())
+    groups = pd.read_csv(root.parent / "truth.csv", index_col="image").group
+    found = audited(analysis, groups[[image[2:] for image in analysis.dataset.images]].to_numpy(str), seed=0)
+    assert found["false proofs"] == 0 and found["alarm"] <= most_alarm
+    assert least_found is None or (found["found"] >= least_found and found["right"] >= 90)
+    made = split(root)
+    assert made.status == "none_found" and made.imbalance <= 0.2
