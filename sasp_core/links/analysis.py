@@ -98,7 +98,7 @@ class Analysis:
         return replace(self, judged=Judged(self.features, {}), graph=self.graph.without_verdicts())
 
     def spectrum(self, parts: int = MAX_DOMAINS) -> Spectrum:
-        key = cache.digest("v1", self.similarity.key, self.features.sha256, self.features.textures is None, parts)
+        key = cache.digest("v2", self.similarity.key, self.features.sha256, self.features.textures is None, parts)
         return cache.cached(Spectrum, key, lambda: spectrum_of(self.features, parts))
 
     def domains(self, parts: int, most: int = MAX_DOMAINS) -> NDArray[np.int32]:

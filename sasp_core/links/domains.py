@@ -47,14 +47,17 @@ class Spectrum:
 
 
 def spectrum_of(features: Features, parts: int) -> Spectrum:
-    """Good for up to this many parts. It goes by mean patch tokens, which tell a site better than a subject."""
+    """Good for up to this many parts. It goes by patch tokens, which tell a site better than a subject."""
     from scipy.linalg import eigh
 
     source = features.embeddings if features.textures is None else features.textures
     rows = np.flatnonzero(features.dataset.is_decodable)
     sample = rows[np.argsort(features.rank_of_image[rows])[:_SAMPLE]]  # digests are as good as random
     centre, count = source[sample].astype(np.float32).mean(axis=0), len(sample)
-    points = _unit(source[sample] - centre)
+    points = anchors = _unit(source[sample] - centre)
+    if features.textures is not None:
+        layers = features.traits(sample)[0]
+        points = _unit(np.hstack([anchors, _unit((layers - layers.mean(axis=0)) / (layers.std(axis=0) + 1e-6))]))
     resemblance = np.maximum(points @ points.T, 0) ** 2 + 1e-3
     links = _FAINT * _NEIGHBOURS * resemblance / resemblance.sum(axis=1, keepdims=True)
     neighbours = nearest(points, _NEIGHBOURS).index
@@ -67,7 +70,7 @@ def spectrum_of(features: Features, parts: int) -> Spectrum:
     sampled_of_image = np.full(len(source), -1, np.int32)
     others = np.setdiff1d(rows, sample)
     for strip in np.array_split(others, len(others) // 2000 + 1):
-        sampled_of_image[strip] = ((source[strip] - centre) @ points.T).argmax(axis=1)
+        sampled_of_image[strip] = ((source[strip] - centre) @ anchors.T).argmax(axis=1)
     sampled_of_image[sample] = np.arange(count)
     return Spectrum(1 - values[::-1].astype(float), np.ascontiguousarray(vectors[:, ::-1]), sampled_of_image)
 
