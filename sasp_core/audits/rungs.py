@@ -67,7 +67,9 @@ def draw_rungs(splitter: Splitter, progress: Progress = silent) -> Iterator[Draw
         yield Draws("own", TITLES["own"], [own], {})
     for strictness in STRICTNESS:
         progress(f"Splitting by {strictness}", 0, 1)
-        plan = splitter.with_strictness(strictness).plan_at(None)
+        tau = splitter.settings.tau  # above the automatic one, scenes would come apart
+        is_loose = strictness == "scenes" and tau != "auto" and tau > planner.choice.tau
+        plan = splitter.with_strictness(strictness).plan_at(planner.choice.tau if is_loose else None)
         units = plan.cluster_of_image if plan.scene_of_image is None else plan.scene_of_image
         partitions = [Partition(names, plan.fold_of_image), *dealt(units, 1)]
         yield Draws(strictness, TITLES[strictness], partitions, {"method": None, **switches_for(strictness)})
