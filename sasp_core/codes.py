@@ -98,8 +98,8 @@ class Code(Enum):
         "No patient, site or video ids are known, so it could not be checked whether one lies on both sides. Pixels "
         "show only some such pairs, and few among X-rays, eyes or cells."
     )
-    TOO_FEW_FOR_RELATIVES = "Under {fewest} images are too few to tell which show one patient, object or place."
-    RELATIVES_BY_OWN = "Other views of one patient, object or place were sought only as far as your vectors show them."
+    TOO_FEW_FOR_RELATIVES = "Under {fewest} images are too few to tell which of them show one subject."
+    RELATIVES_BY_OWN = "Other views of one subject were sought only as far as your vectors show them."
     HINTS_OFF = "Hints are switched off, so what names, columns and EXIF tags show was not checked."
     UNREAD = "{images:count} images were not checked, as they are missing, unreadable or in no fold: {images:few3}."
     TAU_UNCHECKED = "The search was approximate, so the promise about τ was not checked exactly. An audit checks it."

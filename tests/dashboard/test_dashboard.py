@@ -216,13 +216,13 @@ def test_every_part_follows_a_drag_and_returns_when_it_ends_where_it_began(page,
     expect(page.locator(".st-key-curve .sasp-marker")).to_have_text("τ 0.998")
     expect(page.locator(".st-key-sizes .point").first).to_be_attached()
     before = shown()
-    move(0.95, "input")
+    move(0.92, "input")
     during = shown()
     assert [at for at in (0, 2, 3, -1) if during[at] == before[at]] == [] and "tau=0.998" in page.url
     bars = "plot => plot.busy.then(() => [...plot.querySelectorAll('.point path')].map((bar) => bar.getAttribute('d')))"
     plot = page.locator(".st-key-sizes .sasp-live-chart")
     plot.evaluate("plot => plot.on('plotly_animated', () => (window.moved = true))")
-    for tau in (0.948, 0.946, 0.944, 0.942):
+    for tau in (0.918, 0.916, 0.914, 0.912):
         move(tau, "input")
         moved = plot.evaluate(bars)
         assert plot.evaluate(f"plot => Plotly.redraw(plot).then({bars})") == moved

@@ -64,7 +64,7 @@ def test_equal_vectors_and_too_few_images_are_no_trouble(tmp_path):
     options, _ = dataset(root := tmp_path / "set", np.ones((40, 8)))
     assert not len(analyse(root, Settings(**options)).graph.relatives.edges())
     options, _ = dataset(few := tmp_path / "few", patients(np.random.default_rng(0), 9)[0])
-    assert "too few to tell which show one patient" in " ".join(split(few, **options).record.not_checked)
+    assert "too few to tell which of them show one subject" in " ".join(split(few, **options).record.not_checked)
 
 
 def test_a_verdict_parts_relatives_or_proves_them(tmp_path):

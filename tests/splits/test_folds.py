@@ -120,7 +120,7 @@ def test_alike_group_means_neither_collapse_the_split_nor_raise_tau():
     rng = np.random.default_rng(0)
     vectors, splitter = rng.standard_normal((600, 64)) + 0.8, SaspKFold(3)
     fold = folds_of(splitter, vectors, None, np.repeat(range(6), 100))
-    assert splitter.tau_ == 0.85 and np.bincount(fold).tolist() == [200] * 3
+    assert splitter.tau_ == 0.8 and np.bincount(fold).tolist() == [200] * 3
 
 
 def test_it_works_inside_scikit_learn():

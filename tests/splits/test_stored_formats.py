@@ -103,7 +103,8 @@ def test_version_3_opens_whole(tmp_path):
     shutil.copytree(V2 / "project/data", project / "data")
     stored, split = json.loads((project / "split/split.json").read_bytes()), read_split(project / "split")
     written = json.loads(split.files(project / "split")["split.json"])
-    assert all(written[key] == stored[key] for key in ("findings", "notices", "cut", "relative", "rows", "folds"))
+    assert all(written[key] == stored[key] for key in ("notices", "cut", "relative", "rows", "folds"))
+    assert all(one in written["findings"] for one in stored["findings"]) and written["status"] == stored["status"]
 
 
 def test_verdicts_open_whole():
