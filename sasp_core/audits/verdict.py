@@ -33,7 +33,7 @@ def lines(existing: Existing, findings: Sequence[Notice], summary: Summary, leak
     """The gravest first. `leaked` has one link for each image that leaks into training."""
     analysis, status = existing.analysis, status_of(findings)
     grave = [one for one in at_level(findings, Level.LEAK) if one.code is not Code.LINKS_CROSS]
-    likely = at_level(findings, Level.LIKELY)
+    likely = [] if len(leaked) else at_level(findings, Level.LIKELY)  # it would count the proven ones again
     said = [one.statement for one in (*grave, *likely)]
     if summary["stale"]:
         said.append("The split is stale: it does not describe the dataset as it is now.")
@@ -79,7 +79,8 @@ def _about_suspicions(analysis: Analysis, summary: Summary, *, with_hints: bool)
     said = []
     if hints and with_hints:
         how = ", ".join(f"{kind.phrase} ({count:,})" for kind, count in hints.items())
-        said.append(f"{sum(hints.values()):,} probably leak, although no pixels prove it: {how}.")
+        more = " more" * bool(summary["leaks_into_training"])
+        said.append(f"{sum(hints.values()):,}{more} probably leak, although no pixels prove it: {how}.")
     if backdrops := sum(found.values()) - sum(hints.values()):
         said.append(f"{backdrops:,} share only a backdrop with training, which is no leak.")
     return said
