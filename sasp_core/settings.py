@@ -76,6 +76,7 @@ class ReadOptions:
     labels: str | None = None
     class_column: str | None = None
     masks: bool = True
+    class_level: int | None = None
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,11 @@ class Settings(Schema):
     labels: Annotated[_Text | None, Option("Reading", "Read only the labels in this file or subfolder.")] = None
     class_column: Annotated[
         str | None, Option("Reading", "The table's column of classes, or its columns of 0 and 1 with commas between.")
+    ] = None
+    class_level: Annotated[
+        int | None,
+        Field(ge=1, le=20),
+        Option("Reading", "Which level of folders holds the classes: 2 for PATIENT/CLASS/. Default: recognise it."),
     ] = None
     masks: Annotated[Switch, Option("Reading", "Tell masks and previews from pictures.")] = True
     embedder: Annotated[
@@ -254,7 +260,7 @@ class Settings(Schema):
 
     @property
     def read_options(self) -> ReadOptions:
-        return ReadOptions(self.format, self.images, self.labels, self.class_column, self.masks)
+        return ReadOptions(self.format, self.images, self.labels, self.class_column, self.masks, self.class_level)
 
     @property
     def feature_options(self) -> FeatureOptions:

@@ -23,7 +23,7 @@ from sasp_core.fixes import Fix
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.schema import switch
-from sasp_core.settings import ReadOptions
+from sasp_core.settings import ReadOptions, Settings
 from sasp_core.storage import cache
 from sasp_core.words import few
 
@@ -39,6 +39,7 @@ def read_dataset(
     images: str | None = None,
     labels: str | None = None,
     class_column: str | None = None,
+    class_level: int | None = None,
     masks: bool = True,
     progress: Progress = silent,
 ) -> Dataset:
@@ -58,9 +59,8 @@ def read_dataset(
         raise DatasetError(f"The path {str(root)!a} is not valid Unicode, so no split could record it. Rename it.")
     if format is not None and (format := key(format)) not in TITLES:
         raise DatasetError(f"Unknown format {format!r}. Choose from: {', '.join(TITLES)}.")
-    options = ReadOptions(
-        format, _inside(root, images), _inside(root, labels), class_column or None, switch("masks", masks)
-    )
+    images, labels, level = _inside(root, images), _inside(root, labels), Settings(class_level=class_level).class_level
+    options = ReadOptions(format, images, labels, class_column or None, switch("masks", masks), level)
     progress("Listing files", 0, 1)
     listing = list_files(root)
     stamp = cache.digest(saved.READER_VERSION, listing.stamp, listing.problems, options)

@@ -8,13 +8,13 @@ import shutil
 
 import pytest
 
-from sasp_core import SaspError, export_split, extend, read_split
+from sasp_core import SaspError, export_split, extend, read_dataset, read_split, split
 from sasp_core.links.verdicts import read_verdicts
 from sasp_core.reports.run_report import report_files
 from sasp_core.training.measures.detection import scores
 from sasp_core.training.results import open_results, predictions_of
 from sasp_core.training.runs import Run
-from tests.builders import FIXTURES, write
+from tests.builders import FIXTURES, photo, write
 
 V1 = FIXTURES / "v1"
 V2 = V1.with_name("v2")  # only split.json changed, and its dataset is that of version 1
@@ -142,3 +142,16 @@ def test_version_1_opens_over_labels_that_are_read_otherwise_now_and_notices_an_
         write(root, {file: (root / file).read_text("utf-8").replace(*edit, 1)})
         with pytest.raises(SaspError, match=r"1 with other labels: \./0x\.png"):
             read_split(split, root)
+
+
+def test_a_split_from_before_the_image_size_and_the_class_level_keeps_both(tmp_path):
+    files = {f"patient_{at // 4}/{('ill', 'well')[at % 2]}/{at}x.png": photo(at, (24, 24)) for at in range(24)}
+    made = split(
+        root := write(tmp_path / "set", files), out := tmp_path / "out", folds=2, image_size=224, class_level=1
+    )
+    stored = json.loads((out / "split.json").read_bytes())
+    del stored["settings"]["image_size"], stored["settings"]["class_level"]
+    (out / "split.json").write_text(json.dumps(stored | {"verified_as": ""}))
+    opened = read_split(out)
+    assert opened.folds == made.folds and opened.settings == made.settings and len(opened.dataset.class_names) == 6
+    assert read_dataset(root).class_names == read_dataset(root, class_level="2").class_names == ("ill", "well")

@@ -104,6 +104,8 @@ def reading_options(workspace: "Workspace", *, expanded: bool) -> None:
         bound(st.selectbox, "Format", "format", formats, index=at, format_func=TITLES.get, placeholder="Recognise it")
         bound(st.text_input, "Images", "images", settings.images or "", placeholder="A subfolder")
         bound(st.text_input, "Labels", "labels", settings.labels or "", placeholder="A file or subfolder")
+        level = str(settings.class_level or "")
+        bound(st.text_input, "Level of the class folders", "class_level", level, placeholder="Recognise it")
         bound(st.toggle, "Tell masks and previews from pictures", "masks", settings.masks)
 
 

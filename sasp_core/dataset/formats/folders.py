@@ -105,14 +105,14 @@ def _by_folder(draft: Draft) -> dict[int, str]:
     """Nothing if there are fewer than two classes, or the folders are patients or the parts of one download."""
     rows = [row for row in range(len(draft.listing.images)) if row not in draft.pictures.previews]
     images = [draft.listing.images[row] for row in rows]
-    folders = split_folders(images)
-    names = dict(zip(rows, _from_folders([place(image, folders) for image in images]), strict=True))
+    folders, level = split_folders(images), draft.options.class_level
+    names = dict(zip(rows, _from_folders([place(image, folders) for image in images], level), strict=True))
     uses = Counter(filter(None, names.values()))
     bare = {re.sub(r"\d+", "", name) for name in uses}
     counts_from_one = any(re.search(r"(?<!\d)0*[01](?!\d)", name) for name in uses)
     if len(uses) < 2 or (len(bare) == 1 and _PARTS.search(min(bare)) and counts_from_one and not draft.options.format):
         return {}
-    if len(uses) > 2 and are_patients(uses) and not draft.options.format:
+    if len(uses) > 2 and are_patients(uses) and not (draft.options.format or level):
         return {}
     spelling = usual_spellings(uses, plain)
     names = {row: name for row, name in names.items() if name}
@@ -120,7 +120,7 @@ def _by_folder(draft: Draft) -> dict[int, str]:
     return {row: spelling[name] for row, name in names.items()}
 
 
-def _from_folders(places: list[tuple[str | None, list[str]]]) -> list[str]:
+def _from_folders(places: list[tuple[str | None, list[str]]], asked: int | None) -> list[str]:
     """The largest split says what the classes are. A split with only a folder such as `unknown` has no labels."""
     # Archives often unpack to `seg_train/seg_train/`.
     paths = [[part for part in path if not split or split_in(part) != split] for split, path in places]
@@ -131,7 +131,7 @@ def _from_folders(places: list[tuple[str | None, list[str]]]) -> list[str]:
     if (above := _above_classes([paths[row] for row in main])) is None:
         above = _above_classes(paths) or ()
     below = [path[len(above) :] if tuple(path[: len(above)]) == above else [] for path in paths]
-    level = levels_above_classes(below)
+    level = asked - 1 if asked else levels_above_classes(below)
     labels = [path[level] if path[level:] else "" for path in below]
     classes = {labels[row] for row in main} - {""}
     for split, rows in rows_of_split.items():

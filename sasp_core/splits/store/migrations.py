@@ -26,8 +26,9 @@ class _Said(BaseModel):
 def migrated(document: dict[str, Any]) -> dict[str, Any]:
     """An earlier split.json with the fields of today's. It has no findings until it is verified."""
     version, settings = document["format_version"], document.get("settings")
-    if isinstance(settings, dict) and "image_size" not in settings and not settings.get("embeddings"):
-        document = document | {"settings": (settings := settings | {"image_size": 224})}
+    if isinstance(settings, dict) and "image_size" not in settings:  # neither was an option
+        earlier = {"class_level": 1} | ({} if settings.get("embeddings") else {"image_size": 224})
+        document = document | {"settings": (settings := settings | earlier)}
     if version < 2:  # it knew neither scenes nor hints, and any cut could divide groups
         document = document | {"scenes": None, "cut": None}
     if version < 2 and isinstance(settings, dict):
