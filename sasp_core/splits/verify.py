@@ -55,7 +55,7 @@ def verify(
         *_about_proofs(analysis, partition, proven),
         *_about_groups(analysis, partition),
         *_about_rules(analysis, partition, rules, np.union1d(*close)),
-        *_about_hints(analysis, partition, likely),
+        *_about_hints(analysis, partition, likely.besides(proven, partition)),
         *about_gaps(analysis, partition, unread),
         *_about_sequences(analysis, partition),
         *_about_scenes(partition, rules),

@@ -5,7 +5,7 @@ from sasp_core.links.evidence import Evidence
 from sasp_core.search.relatives import find_relatives
 
 RELATIVE = Kind(
-    "relative", "the look of one subject", "Perhaps one patient, object or place", Strength.HINT, can_be_denied=True
+    "relative", "views of one subject", "Perhaps one patient, object or place", Strength.HINT, can_be_denied=True
 )
 
 
