@@ -9,6 +9,7 @@ from sasp_core.dashboard.views import auditing, exporting
 from sasp_core.dashboard.views.ladder import show_ladder
 from sasp_core.dashboard.views.page import open_page
 from sasp_core.dashboard.widgets import ui, verdicts
+from sasp_core.links.sources.overlap import BACKDROP
 from sasp_core.reports import audit_report
 
 OTHER = "A folder of training images, then Enter"
@@ -24,7 +25,11 @@ with open_page("Audit", "Does this split leak?") as current:
     audit = jobs.result(auditing.against_job(current, against) if against else current.audit_job)
     auditing.verdict(audit)
     verdicts.say_what_changed(
-        {"Leaks into training": len(audit.leaked_rows), "Lookalikes": audit.summary["lookalikes"]}
+        {
+            "Leaks into training": len(audit.leaked_rows),
+            "Likely leaks": sum(count for kind, count in audit.suspicions.items() if kind is not BACKDROP),
+            "Lookalikes": audit.summary["lookalikes"],
+        }
     )
     auditing.proofs(audit)
     with st.container(horizontal=True, vertical_alignment="center"):

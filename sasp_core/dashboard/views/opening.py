@@ -126,7 +126,7 @@ def feature_options(workspace: "Workspace", *, expanded: bool) -> None:
     settings = workspace.settings
     with st.expander("Use another model, or your own embeddings", expanded), st.container(horizontal=True):
         bound(st.text_input, "DINOv2 model, by name or local folder", "embedder", settings.embedder)
-        bound(st.text_input, "Image size, in pixels", "image_size", str(settings.image_size), width=160)
+        bound(st.text_input, "Image size, in pixels", "image_size", str(settings.image_size))
         bound(
             st.text_input,
             "Or a file of embeddings",
@@ -161,7 +161,7 @@ def choose_groups(workspace: "Workspace") -> None:
                 st.button("Use these groups", key=f"groups-{at}", on_click=use_groups, args=(proposal.source,))
     if not proposals:
         ui.text(
-            "Neither names, folders nor columns suggest any. Images will be linked by their pixels and similarity.",
+            "There are no groups to propose. Pixels show only some images of one patient, so give ids if you have any.",
             quiet=True,
         )
     is_own = bool(settings.group_source) and all(one.source != settings.group_source for one in proposals)
