@@ -23,13 +23,13 @@ class Spectrum:
     vectors: NDArray[np.float32]  # a row per sampled image
     sampled_of_image: NDArray[np.int32]  # the closest sampled image; -1 for one that does not decode
 
-    def natural_parts(self, at_least: int = 2) -> int:
+    def natural_parts(self) -> int:
         """The number of parts after which one more would cost the most."""
         most = min(MAX_DOMAINS, len(self.values) - 1)
-        if most <= at_least:
-            return min(at_least, len(self.values))
+        if most <= 2:
+            return min(2, len(self.values))
         gaps = np.diff(self.values) / (self.values[1:] + 0.01)
-        return at_least + int(gaps[at_least - 1 : most].argmax())
+        return 2 + int(gaps[1:most].argmax())
 
     def domains(self, parts: int) -> NDArray[np.int32]:
         """Each image's domain, numbered from the largest. A speck joins the part closest to it."""

@@ -89,7 +89,7 @@ def into_domains(analysis: Analysis) -> Gather:
         folds, plans = len(planner.layout), []
         least = min(MIN_FILL, clusters.fill.min())
         most = max(MAX_DOMAINS, 2 * folds)
-        for parts in range(analysis.spectrum(most).natural_parts(folds), most + 1):
+        for parts in range(max(folds, analysis.spectrum(most).natural_parts()), most + 1):
             plans.append(planner.plan(by_majority(clusters.cluster_of_image, analysis.domains(parts, most))))
             loses_a_class = (planner.untrained(plans[-1]) & ~planner.untrained(clusters)).any()
             if plans[-1].fill.min() >= least and not loses_a_class:
