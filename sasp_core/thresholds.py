@@ -6,8 +6,8 @@ IMAGE_SIZE = 112
 FLOOR = 0.8
 """Unrelated photos stay under this cosine. It bounds scenes and the automatic τ, so they are split as if at random."""
 
-OUTLIER_FLOOR = 0.75
-"""Down to here, an unusual view joins an established scene. Forests and the slider reach as far."""
+OUTLIER_MARGIN = 0.05
+"""So far under the floor, an unusual view still joins an established scene."""
 
 NEAR_COPIES = 0.99
 """Above it, a link is worth whatever imbalance it brings."""

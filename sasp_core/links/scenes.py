@@ -11,7 +11,7 @@ from sasp_core.links.graph import LinkGraph
 from sasp_core.rows import Rows, Subset
 from sasp_core.search.components import components, in_order, sizes_of
 from sasp_core.search.vectors.neighbours import pair_codes, rows_by_label
-from sasp_core.thresholds import FLOOR, OUTLIER_FLOOR
+from sasp_core.thresholds import OUTLIER_MARGIN
 
 _NEIGHBOURS = 8
 _CORE = 8  # images that links above the floor must join before they take in an outlier
@@ -30,8 +30,8 @@ def affinities(
     closest to, but cannot start one.
     """
     (index, cosine), count = _nearest(graph, rank), len(is_free)
-    a, slot = np.nonzero((cosine > OUTLIER_FLOOR) & is_free[:, None])
-    b, is_close = index[a, slot], cosine[a, slot] > FLOOR
+    a, slot = np.nonzero((cosine > graph.similar.floor - OUTLIER_MARGIN) & is_free[:, None])
+    b, is_close = index[a, slot], cosine[a, slot] > graph.similar.floor
     is_allowed = is_free[b] & ~np.isin(pair_codes(a, b), graph.denied)
     component = components(count, a[is_close & is_allowed], b[is_close & is_allowed])
     is_core = np.bincount(component)[component] >= _CORE
@@ -50,7 +50,7 @@ def _nearest(graph: LinkGraph, rank: Rows) -> tuple[NDArray[np.int32], NDArray[n
     """A search's rounding and ties depend on the order of the rows, so its best are measured and sorted again."""
     lists = graph.similar.similarity.neighbours
     index, cosine = lists.index[:, : 2 * _NEIGHBOURS], lists.cosine[:, : 2 * _NEIGHBOURS].copy()
-    a, slot = np.nonzero(cosine > OUTLIER_FLOOR - 1e-3)
+    a, slot = np.nonzero(cosine > graph.similar.floor - OUTLIER_MARGIN - 1e-3)
     cosine[a, slot] = graph.similar.cosines(a, index[a, slot])
     order = np.lexsort((rank[index], -cosine))[:, :_NEIGHBOURS]
     return np.take_along_axis(index, order, 1), np.take_along_axis(cosine, order, 1)

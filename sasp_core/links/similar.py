@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from sasp_core.rows import Rows, Subset
 from sasp_core.search.vectors.forest import Forest, no_forest, spanning_forest
 from sasp_core.search.vectors.neighbours import ABSENT, Exempt, cosines, nearest, pair_codes, pair_rows
 from sasp_core.search.vectors.similarity import Similarity
+from sasp_core.thresholds import FLOOR, NEAR_COPIES
 
 SIMILAR = Kind("similar", "similarity", "Similar", can_be_denied=True)
 SIMILAR_GROUPS = Kind("similar groups", "similar groups", "Their groups are similar", can_be_denied=True)
@@ -31,6 +33,20 @@ class Similar:
     @property
     def embeddings(self) -> NDArray[np.float32]:
         return self.similarity.embeddings
+
+    @cached_property
+    def _usual(self) -> float:
+        """The mean cosine. Where it is high, as among X-rays or raw pixels, two images must be closer to stand out."""
+        centre = self.embeddings.sum(axis=0, dtype=float) / max(1, np.count_nonzero(self.embeddings.any(axis=1)))
+        return float(centre @ centre)
+
+    @property
+    def floor(self) -> float:
+        return max(FLOOR, round((1 + self._usual) / 2, 3))
+
+    @property
+    def near_copies(self) -> float:
+        return round(1 - (1 - NEAR_COPIES) * min(1, 2 * (1 - self._usual)), 3)
 
     def cosines(self, a: NDArray[np.integer], b: NDArray[np.integer]) -> NDArray[np.float32]:
         return cosines(self.embeddings, a, b)

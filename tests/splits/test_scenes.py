@@ -124,7 +124,7 @@ def test_with_ids_no_vectors_cost_a_fold_a_class_that_stratified_group_k_fold_gi
     patient = np.repeat(np.arange(5 * classes), rng.integers(4, 12, 5 * classes))
     labels = patient % classes
     parts = [rng.standard_normal((by.max() + 1, 32))[by] for by in (labels, patient, np.arange(len(labels)))]
-    vectors = parts[0] + 0.3 * parts[1] + 0.3 * parts[2] + (0, 2, 6, 30)[seed % 4]
+    vectors = parts[0] + (0.3, 0.07)[seed % 5 % 2] * (parts[1] + parts[2]) + (0, 2, 6, 30)[seed % 4]
 
     def empty(splitter):
         return sum(classes - len(set(labels[rows])) for _, rows in splitter.split(vectors, labels, patient))

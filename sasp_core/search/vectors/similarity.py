@@ -10,9 +10,9 @@ from sasp_core.search.vectors.cells import Cells, build_cells
 from sasp_core.search.vectors.forest import NEIGHBOURS, Forest, spanning_forest
 from sasp_core.search.vectors.neighbours import Exempt, Neighbours, nearest
 from sasp_core.storage import cache
-from sasp_core.thresholds import OUTLIER_FLOOR
+from sasp_core.thresholds import FLOOR, OUTLIER_MARGIN
 
-LOWEST_TAU = OUTLIER_FLOOR
+LOWEST_TAU = round(FLOOR - OUTLIER_MARGIN, 3)
 """Forests reach down to here, unless a lower τ is asked for."""
 
 

@@ -1,7 +1,6 @@
 """From a pool to a planner: what links its images at each τ, and what gathers the clusters."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sasp_core.links.scenes import affinities, kinship
 from sasp_core.progress import Progress, silent
@@ -24,7 +23,7 @@ def planner_for(pool: Pool, settings: Settings, floor: float, progress: Progress
         images = pool.graph.without_verdicts().similar.forest_of_means(floor, units)
     elif floor < 1:
         similar = pool.graph.similar
-        near_copies = _near_copies(similar.embeddings)
+        near_copies = similar.near_copies
         images = similar.forest(floor, pool.is_free, family, progress)
         means = similar.forest_of_means(floor, pool.with_blocks(pool.group_of_image), family)
     has_relatives = settings.method == "sasp" and pool.graph.relatives.found
@@ -38,15 +37,10 @@ def planner_for(pool: Pool, settings: Settings, floor: float, progress: Progress
         settings.method,
         gather=scenes_of(pool, settings),
         relate=into_relatives(lambda: kinship(pool.graph, pool.is_free, family)) if has_relatives else None,
+        lowest_auto=pool.graph.similar.floor if floor < 1 else 1.0,
         near_copies=near_copies,
         has_groups=bool((pool.group_of_image >= 0).mean() > 0.5),
     )
-
-
-def _near_copies(embeddings: NDArray[np.float32]) -> float:
-    """Where all vectors point one way, as raw pixels do, copies must be that much closer to stand out."""
-    centre = embeddings.mean(axis=0, dtype=float)
-    return round(1 - (1 - NEAR_COPIES) * min(1, 2 * (1 - float(centre @ centre))), 3)
 
 
 def scenes_of(pool: Pool, settings: Settings) -> Gather | None:

@@ -20,7 +20,7 @@ from sasp_core.splits.make.baselines import as_in_paper, at_random
 from sasp_core.splits.make.layout import Layout
 from sasp_core.splits.make.loosening import towards, votes_of
 from sasp_core.splits.make.plan import Plan, balanced
-from sasp_core.thresholds import FLOOR, NEAR_COPIES
+from sasp_core.thresholds import NEAR_COPIES
 
 STEP = 0.002
 WORSE_BY = 0.05
@@ -55,6 +55,7 @@ class Planner:
     method: Method = "sasp"
     gather: Gather | None = None
     relate: "Callable[[Planner], Plan] | None" = None  # gathers the units into sets of relatives
+    lowest_auto: float = 1.0  # the automatic τ goes no lower
     near_copies: float = NEAR_COPIES
     has_groups: bool = False  # then the ids are known, and similarity may cost no fold a class
     gathers_at_one: bool = False  # scenes rest on similarity, which τ = 1 rules out; domains were asked for
@@ -189,7 +190,7 @@ class Planner:
         clusters_at = partial(self.clusters_at, group_tau=1.0, related=True)
         if self.unjudged and clusters_at(self.unjudged.choice.tau).max() + 1 >= len(self.layout):
             return self.unjudged.choice
-        return self._walk(clusters_at, FLOOR)
+        return self._walk(clusters_at, self.lowest_auto)
 
     @cached_property
     def _group_tau(self) -> float:
@@ -200,19 +201,20 @@ class Planner:
 
     def _walk(self, clusters_at: Callable[[float], NDArray[np.int32]], lowest: float) -> Choice:
         """Down from 1, stopping before the first step that harms the folds."""
+        near = max(self.near_copies, 1 - STEP) if self.has_groups else self.near_copies
         last, count, before = 1.0, len(self.related.fold_of_cluster), self.related
         for tau in taus_down_to(lowest)[1:]:
             clusters = clusters_at(tau)
             if clusters.max() + 1 < count:
-                if harm := self._harm(clusters, None if tau >= self.near_copies else before):
+                if harm := self._harm(clusters, before, is_near=tau >= near):
                     return Choice(last, f"Any lower, at {tau:.3f}, {harm}.")
-                if tau >= self.near_copies:
+                if tau >= near:
                     before = self.plan(clusters)
             last, count = tau, clusters.max() + 1
         return Choice(last, "The folds stay sound all the way down to here, and below it unrelated images get linked.")
 
-    def _harm(self, cluster_of_image: NDArray[np.int32], before: Plan | None) -> str | None:
-        """`before` is the plan to compare with, if balance counts."""
+    def _harm(self, cluster_of_image: NDArray[np.int32], before: Plan, *, is_near: bool) -> str | None:
+        """Beside the plan `before`. Between near copies, a link is worth any imbalance."""
         sizes = sizes_of(cluster_of_image)
         target = self.layout.shares.min() * sizes.sum()
         has_grown = (cluster_of_image >= 0) & (
@@ -225,13 +227,13 @@ class Planner:
             return f"{len(sizes)} clusters would be left for {len(self.layout)} folds"
         plan = self.plan(cluster_of_image)
         after = self.fillable_imbalance(plan)
-        if before and after > self.allowed(before):
+        if not is_near and after > self.allowed(before):
             scope = "" if self.fillable.all() else " among the classes that could fill every fold"
             was = self.fillable_imbalance(before)
             return f"imbalance{scope} would rise to {after:.1%}, from {was:.1%} with near copies and relatives linked"
         if (self.untrained(plan) & ~self.untrained(self.proven)).any():
             return "a class would vanish from some fold's training data"
-        return "a fold would lose a class" if before and self.lost(plan, before).any() else None
+        return "a fold would lose a class" if self.lost(plan, before).any() else None
 
     def allowed(self, parts: Plan) -> float:
         """The imbalance that may come of joining these."""
