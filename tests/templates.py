@@ -116,6 +116,23 @@ def road_sign(rng):
     return image.filter(ImageFilter.GaussianBlur(2)).reduce(4).point(lambda value: value * light)
 
 
+def notice(rng):
+    """One printed design, sharp and large, at any angle and each time in front of something else."""
+    draw = ImageDraw.Draw(board := Image.new("RGBA", (300, 280), "white"))
+    for line, text in enumerate(
+        ("NO PARKING", "MONDAY TO FRIDAY", "EXCEPT FOR PERMIT", "HOLDERS OF ZONE B", "TOW AWAY")
+    ):
+        draw.text((14, 20 + 50 * line), text, "black", font_size=28, stroke_width=1)
+    board, image = (
+        board.rotate(rng.uniform(-12, 12), Image.Resampling.BICUBIC, expand=True),
+        photo(rng.integers(10**6), (100, 100)),
+    )
+    (image := image.resize((420, 420), Image.Resampling.BICUBIC)).paste(
+        board, tuple(rng.integers(20, 70, 2).tolist()), board
+    )
+    return image
+
+
 def lens(rng):
     """A haze in one round field of view, as behind a cataract."""
     y, x = np.indices((384, 384)) / 192 - 1
@@ -124,4 +141,16 @@ def lens(rng):
     return Image.fromarray((haze * rim).clip(0, 255).astype(np.uint8))
 
 
-TEMPLATES = (form, scanned_form, chart, checkerboard, fabric, digit, fixed_camera, circuit_board, road_sign, lens)
+TEMPLATES = (
+    form,
+    scanned_form,
+    chart,
+    checkerboard,
+    fabric,
+    digit,
+    fixed_camera,
+    circuit_board,
+    road_sign,
+    notice,
+    lens,
+)

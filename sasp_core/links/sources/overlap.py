@@ -51,6 +51,7 @@ def find(evidence: Evidence) -> list[Pairs]:
         is_backdrop = (some.nature == Nature.BACKDROP) | (
             (some.nature == Nature.CHANGED) & (is_on_backdrop[a] | is_on_backdrop[b])
         )
+        is_backdrop |= (some.nature == Nature.VIEW) & is_on_backdrop[a] & (view[a] == view[b])
         source = evidence.hints.source_of_image
         is_confirmed = (source[a] >= 0) & (source[a] == source[b])  # an augmented copy may have parts blanked out
         return is_confirmed | (~is_backdrop & _has_enough_pixels(some, features, a, b))

@@ -15,17 +15,17 @@ Grey = NDArray[np.float32]
 
 _AGREES = 0.6  # a local correlation
 _BOLD = 9  # squared grey levels; weaker detail may be noise
-_WINDOW = (9, 9)
 _SUBJECT_AREA, _SUBJECT_CONTRAST = 0.07, 0.45
 _SMALLEST_CHANGE = 0.004
 _NOT_MOVED, _STILL, _PLACED_AGAIN = 0.005, 0.015, 0.1  # of the frame
-_NOISE = 0.15  # of an image's contrast, by which a recompressed copy may differ
+_EQUAL = 0.98  # a correlation of grey levels. Signs of one design reach 0.97.
+_SURROUND, _UNRELATED, _SHARPLY = 0.12, 0.3, 0.92  # a share of the common area, and two local correlations
 
 
 class Nature(IntEnum):
     COPY = 0  # nothing differs
     VIEW = 1  # the same things, seen with some parallax or movement
-    CHANGED = 2  # it has not moved, and a part differs: a backdrop if many images do that, else a stamp on a copy
+    CHANGED = 2  # a part differs from a still or exact rest: a backdrop if many images do that, else a stamp on a copy
     BACKDROP = 3
 
 
@@ -33,7 +33,7 @@ def nature_of(a: Sketch, b: Sketch, found: Match) -> Nature:
     movement = np.abs(found.transform - np.eye(3)).max()
     laid = lay_over(a, b, found.transform)
     if found.information < INDIVIDUAL_DETAIL:  # too little detail to tell a thing from another of its design
-        return Nature.COPY if movement < _STILL and _are_equal(*laid) else Nature.BACKDROP
+        return Nature.COPY if _are_equal(*laid) else Nature.BACKDROP
     area, contrast, typical = _disagreement(*laid)
     # Wind and parallax spread their disagreement thinly. Another subject takes most of the contrast in a small part.
     if area >= _SUBJECT_AREA and contrast >= max(_SUBJECT_CONTRAST, 1.5 * area):
@@ -43,19 +43,38 @@ def nature_of(a: Sketch, b: Sketch, found: Match) -> Nature:
     if area < _SMALLEST_CHANGE:
         return Nature.COPY
     is_put_back = movement < _PLACED_AGAIN and typical > 0.95  # as a form on a scanner: the rest agrees exactly
-    return Nature.CHANGED if movement < _STILL or is_put_back else Nature.VIEW
+    is_elsewhere = area >= _SURROUND / 4 and _stands_elsewhere(*laid)  # as a sign or a coin on another background
+    return Nature.CHANGED if movement < _STILL or is_put_back or is_elsewhere else Nature.VIEW
 
 
 def _are_equal(one: Grey, other: Grey, both: NDArray[np.bool_]) -> bool:
-    """In their very grey levels, and not only in their outlines."""
-    return bool(both.any() and np.mean((one - other)[both] ** 2) < _NOISE**2 * other[both].var())
+    """In their very shading, and not only in their outlines."""
+    one, other = (grey[both] - grey[both].sum() / max(1, both.sum()) for grey in (one, other))
+    return bool(normalised(one @ other, one @ one, other @ other) > _EQUAL)
+
+
+def _agreement(one: Grey, other: Grey, finest: float, broadest: float, window: int) -> tuple[Grey, Grey]:
+    """Per pixel, the local correlation and contrast of the detail between two scales."""
+    one, other = (
+        cv2.GaussianBlur(grey, (0, 0), finest) - cv2.GaussianBlur(grey, (0, 0), broadest) for grey in (one, other)
+    )
+    cross, first, second = (cv2.blur(product, (window, window)) for product in (one * other, one * one, other * other))
+    return normalised(cross, first, second), np.maximum(first, second)
+
+
+def _stands_elsewhere(one: Grey, other: Grey, both: NDArray[np.bool_]) -> bool:
+    """Does a part agree sharply, while what lies around it differs even in its broad shapes? Parallax leaves those."""
+    (fine, contrast), (broad, broad_contrast) = _agreement(one, other, 0.9, 3, 9), _agreement(one, other, 3, 10, 25)
+    is_other, of_bold = (
+        (np.maximum(fine, broad) < _UNRELATED) & (broad_contrast > _BOLD),
+        fine[both & (contrast > _BOLD)],
+    )
+    return bool(is_other[both].mean() >= _SURROUND and np.percentile(of_bold, 70) > _SHARPLY)
 
 
 def _disagreement(one: Grey, other: Grey, both: NDArray[np.bool_]) -> tuple[float, float, float]:
     """The shares of the common area and of its contrast that disagree, and the median local correlation."""
-    one, other = (cv2.GaussianBlur(grey, (0, 0), 0.9) - cv2.GaussianBlur(grey, (0, 0), 3) for grey in (one, other))
-    cross, first, second = (cv2.blur(product, _WINDOW)[both] for product in (one * other, one * one, other * other))
-    correlation, contrast = normalised(cross, first, second), np.maximum(first, second)
+    correlation, contrast = (each[both] for each in _agreement(one, other, 0.9, 3, 9))
     is_bold, disagrees = contrast > _BOLD, correlation < _AGREES
     if not is_bold.any():
         return 0.0, 0.0, 1.0

@@ -17,7 +17,7 @@ from sasp_core.search.pixels.keypoint_index import Sketches
 from sasp_core.search.pixels.match import match
 from sasp_core.storage import cache
 
-KIND = f"pair-v3-{keypoints.KIND}"
+KIND = f"pair-v4-{keypoints.KIND}"
 """The cache key: it changes whenever a pair's finding would."""
 
 Candidate = tuple[int, int, int]
