@@ -18,7 +18,7 @@ from sasp_core.splits.balance import balance_columns, imbalance, totals_by
 from sasp_core.splits.make.assign import rebalance
 from sasp_core.splits.make.baselines import as_in_paper, at_random
 from sasp_core.splits.make.layout import Layout
-from sasp_core.splits.make.loosening import towards, votes_of
+from sasp_core.splits.make.loosening import Loosening, votes_of
 from sasp_core.splits.make.plan import Plan, balanced
 from sasp_core.thresholds import NEAR_COPIES
 
@@ -28,6 +28,8 @@ WORSE_BY = 0.05
 
 BEYOND = 0.03
 """The imbalance that larger things may always add to that of their parts."""
+
+_ON_THE_WAY = 0.15  # the imbalance that loosening may add before anything moves to mend it
 
 Gather = Callable[["Planner", Plan], Plan]
 """From a plan of clusters to a plan of larger things."""
@@ -151,11 +153,18 @@ class Planner:
 
     def _step(self, tau: float, clusters: NDArray[np.int32], folds: NDArray[np.int8]) -> Plan:
         """Above the automatic τ, each step goes an equal part of the way to the folds that use no similarity."""
-        scenes, is_loose = self.anchor.cluster_of_image if self.gather else None, tau > self.choice.tau
-        if is_loose and not self.gathers_at_one:
-            folds = towards(self.proven.fold_of_image, folds, clusters, steps=round((1 - tau) / STEP) + 1)
-        plan = self._following(clusters, folds, scenes, moves=tau != self.choice.tau)
+        scenes, auto = self.anchor.cluster_of_image if self.gather else None, self.choice.tau
+        if tau > auto and not self.gathers_at_one:
+            progress, steps_left = (tau - auto) / max(1 - STEP - auto, STEP), round((1 - tau) / STEP) + 1
+            folds = self._loosening.step(folds, clusters, progress, steps_left)
+        plan = self._following(clusters, folds, scenes, moves=tau < auto)
+        if tau > auto and plan.imbalance > np.hypot(max(self.anchor.imbalance, self.proven.imbalance), _ON_THE_WAY):
+            plan = self._following(clusters, folds, scenes, moves=True)
         return replace(plan, broad_scenes=self.anchor.broad_scenes)
+
+    @cached_property
+    def _loosening(self) -> Loosening:
+        return Loosening.between(self.anchor, self.proven)
 
     def _following(
         self,
