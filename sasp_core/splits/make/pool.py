@@ -18,7 +18,7 @@ from sasp_core.splits.balance import balance_columns
 from sasp_core.splits.make.cut import Cut, Cutter
 from sasp_core.splits.make.layout import Layout, layout_of
 from sasp_core.splits.make.plan import MIN_FILL, Plan, balanced
-from sasp_core.splits.make.shedding import RESPLIT, linked_to_test, with_hints
+from sasp_core.splits.make.shedding import RESPLIT, suspects_of_test, with_hints
 from sasp_core.splits.rules import given_test
 from sasp_core.splits.store.record import Drop
 
@@ -93,7 +93,7 @@ def _set_aside(pool: Pool, is_given: Subset, chosen: ChosenTest | None, progress
     pool.is_free, graph = pool.is_free & ~pool.is_test, with_hints(pool.graph)
     pool.drop(Drop.OWN_TEST, is_given)
     if is_given.any():
-        pool.drop(Drop.LINKED_TO_TEST, linked_to_test(graph, is_given, pool.is_free, progress, RESPLIT))
+        pool.drop(Drop.LINKED_TO_TEST, suspects_of_test(pool.graph, is_given, pool.is_free, progress, RESPLIT))
     if chosen and pool.is_test.any():
         if chosen.seam is not None:
             pool.drop(Drop.SEAM, chosen.seam)

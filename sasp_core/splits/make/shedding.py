@@ -26,13 +26,18 @@ def with_hints(graph: LinkGraph) -> LinkGraph:
 
 
 def linked_to_test(graph: LinkGraph, is_test: Subset, others: Subset, progress: Progress, *remedies: Remedy) -> Subset:
-    """Which of the `others` must be dropped. Refuses, with these remedies, if that is over half of them.
-
-    Relatives go too, if half is left even so.
-    """
+    """Which of the `others` must be dropped. Refuses, with these remedies, if that is over half of them."""
     linked = graph.linked_to(is_test, others, progress, enough=others.sum() / 2)
     if linked.sum() > others.sum() / 2:
         counts = {"test": int(is_test.sum()), "others": int(others.sum()), "linked": int(linked.sum())}
         raise RefusedError(Notice(Code.TEST_TOO_COSTLY, counts, remedies))
+    return linked
+
+
+def suspects_of_test(
+    graph: LinkGraph, is_test: Subset, others: Subset, progress: Progress, *remedies: Remedy
+) -> Subset:
+    """As `linked_to_test`, by hints too; and by relatives, if half is left even so."""
+    linked = linked_to_test(with_hints(graph), is_test, others, progress, *remedies)
     with_relatives = linked | graph.relatives.linked_to(is_test, others & ~linked)
     return with_relatives if with_relatives.sum() <= others.sum() / 2 else linked

@@ -17,7 +17,7 @@ from sasp_core.search.components import in_order, merged
 from sasp_core.splits.make.account import Account
 from sasp_core.splits.make.layout import layout_if_named
 from sasp_core.splits.make.planner import Choice
-from sasp_core.splits.make.shedding import linked_to_test, with_hints
+from sasp_core.splits.make.shedding import suspects_of_test
 from sasp_core.splits.model import DROPPED, Partition, frozen_folds
 from sasp_core.splits.revise.placing import Placer
 from sasp_core.splits.revise.revision import Revision
@@ -95,7 +95,7 @@ def _what_stays(
     has_arrived, shed = is_test & (is_new | ~before.is_test), np.zeros_like(is_test)
     if has_arrived.any():
         others = (staying.is_placed | (is_new & usable)) & ~staying.is_test
-        shed = linked_to_test(with_hints(analysis.graph), has_arrived, others, progress, Remedy(Fix.NEW_SPLIT))
+        shed = suspects_of_test(analysis.graph, has_arrived, others, progress, Remedy(Fix.NEW_SPLIT))
     return staying.without(shed), shed
 
 
