@@ -193,3 +193,12 @@ def test_relatives_are_found_and_no_design_is_taken_for_proof(data, name, least_
     assert least_found is None or (found["found"] >= least_found and found["right"] >= 90)
     made = split(root)
     assert made.status == "none_found" and made.imbalance <= 0.2
+
+
+def test_real_geotiffs_are_split_by_their_four_places(data):
+    made = split(data / "media/geotiff", folds=4)
+    place = [
+        (int(east) > 733_800, int(north) > 3_725_000)
+        for east, north in re.findall(r"_(\d+)_(\d+)", " ".join(made.folds))
+    ]
+    assert len(place) == 16 and len(set(zip(place, made.folds.values(), strict=True))) == 4

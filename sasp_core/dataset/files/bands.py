@@ -25,6 +25,11 @@ def is_whole_in_pillow(image: Image.Image) -> bool:
     samples, kind = tags.get(TiffImagePlugin.SAMPLESPERPIXEL, 1), tags.get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION)
     if samples == 1:
         description = str(tags.get(TiffImagePlugin.IMAGEDESCRIPTION, ""))
+        if (
+            tags.get(TiffImagePlugin.PLANAR_CONFIGURATION) == 2
+            and max(tags.get(TiffImagePlugin.BITSPERSAMPLE, (8,))) > 8
+        ):
+            return False  # GDAL writes these, and Pillow opens them but cannot load them
         return not (description.startswith('{"shape"') and description.partition("]")[0].count(",") > 1)
     is_colour = (kind in (_RGB, _YCBCR, _LAB) and samples == 3) or kind == _CMYK or image.mode in ("RGBA", "LA")
     return is_colour and len(image.getbands()) == samples and max(tags.get(TiffImagePlugin.BITSPERSAMPLE, (8,))) <= 8
