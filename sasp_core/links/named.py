@@ -18,7 +18,6 @@ from sasp_core.search.vectors.neighbours import cosines
 from sasp_core.storage import cache
 
 _WORTH_CACHING = 2000
-_LONG_VIDEO = 0.15  # of the images
 _RIVALS, _EVIDENT = 3, 0.7  # chance is 1 in 4
 _FEWEST_CONTESTS, _MOST_CONTESTS = 16, 2000
 _SHOWN = 20
@@ -43,7 +42,7 @@ def no_names(count: int) -> Names:
 def names_in_force(
     dataset: Dataset, hints: Hints, frames: Frames, embeddings: NDArray[np.float32], rank: Rows
 ) -> Names:
-    """Without the sets that say no more than another hint, nor videos if one is so long that it may be cut."""
+    """Without the sets that say no more than another hint, nor videos if one is so long that it must be cut."""
     is_large = len(dataset) >= _WORTH_CACHING
     parts = (READER_VERSION, dataset.images, dataset.class_names, dataset.class_of_image, list(dataset.roots))
     sets = cache.cached(NameSets, cache.digest(*parts) if is_large else None, lambda: find_sets(dataset))
@@ -54,7 +53,7 @@ def names_in_force(
             other = np.where(keys >= 0, keys, other)
     is_video = (other >= 0) & (np.bincount(other + 1, frames.sequence >= 0)[other + 1] > _sizes(other) / 2)
     lengths = np.where(is_video, _sizes(other), _sizes(frames.sequence) * (frames.sequence >= 0))
-    if lengths.max() > _LONG_VIDEO * len(other):
+    if lengths.max() > LARGEST * len(other):
         other[is_video] = -1
     parents = np.where(_sizes(hints.parent_of_image) <= LARGEST * len(other), hints.parent_of_image, -1)
     layers = [sets.individual, other]
