@@ -32,6 +32,7 @@ class Fix(StrEnum):
     NAME_IMAGES = auto()
     NAME_LABELS = auto()
     NAME_CLASS_COLUMN = auto()
+    NAME_CLASS_LEVEL = auto()
     IGNORE_LABELS = auto()
     READ_AS_MASKS = auto()
     NO_MASKS = auto()
@@ -71,6 +72,7 @@ IN_TERMINAL = {
     Fix.NAME_IMAGES: "name the folder of images with --images",
     Fix.NAME_LABELS: "name the labels or the split's file with --labels",
     Fix.NAME_CLASS_COLUMN: "name the column with --class-column",
+    Fix.NAME_CLASS_LEVEL: "name the level of the class folders with --class-level",
     Fix.IGNORE_LABELS: "ignore the labels with --format unlabelled",
     Fix.READ_AS_MASKS: "read it as one with --format masks --labels FOLDER",
     Fix.NO_MASKS: "read masks as pictures with --no-masks",

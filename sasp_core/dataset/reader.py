@@ -116,4 +116,9 @@ def _read(listing: Listing, options: ReadOptions, progress: Progress) -> Dataset
         first = f"{pictures.listing.images[0]}: {pictures.headers[0]}"
         raise DatasetError(f"None of the images in {listing.root} can be read. {first}.")
     progress("Reading labels", 0, 1)
-    return read_labels(pictures)
+    dataset = read_labels(pictures)
+    if (options.class_level or 1) > 1 and dataset.task != "classify":
+        raise DatasetError(
+            f"Level {options.class_level} of the folders in {listing.root} holds no classes.", Fix.NAME_CLASS_LEVEL
+        )
+    return dataset

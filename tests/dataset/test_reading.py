@@ -373,6 +373,9 @@ def test_classes_that_differ_by_split_are_read_as_they_are(tmp_path, classes):
         ([f"{k}/writer{by}" for k in range(1, 10) for by in (1, 2)], list("123456789")),
         ([f"{k}/{side}" for k in range(1, 10) for side in ("left", "right")], list("123456789")),
         ([f"{k}/{when}" for k in "abcdefghi" for when in ("day", "night")], list("abcdefghi")),
+        ([f"{p:03}/{k}" for p in range(6) for k in ("benign", "malignant")], ["benign", "malignant"]),
+        ([f"site{p % 2}/patient{p}/{k}" for p in range(4) for k in ("sad", "glad")], ["glad", "sad"]),
+        ([f"A3{p}0/{k}" for p in range(9) for k in ("ground", "flying")], [f"A3{p}0" for p in range(9)]),
         ([f"person{p}" for p in range(3)], ["person0", "person1", "person2"]),
         ([f"patient{p:05}/study{k}" for p in range(9) for k in (1, 2)], []),
         ([f"sub-{p:02}" for p in range(4)], []),
@@ -381,3 +384,11 @@ def test_classes_that_differ_by_split_are_read_as_they_are(tmp_path, classes):
 def test_the_class_is_the_level_of_folders_that_is_no_patient(tmp_path, folders, classes):
     dataset = read_dataset(write(tmp_path, {f"{folder}/x{at}.jpg": 0 for at, folder in enumerate(folders)}))
     assert (list(dataset.class_names), dataset.usable.sum()) == (classes, len(folders))
+
+
+def test_a_doubt_about_the_level_of_the_classes_is_said_and_a_level_without_any_is_refused(tmp_path):
+    root = write(tmp_path, {f"{name}/{kind}/x.jpg": 0 for name in "abcdef" for kind in ("benign", "malignant")})
+    assert len(read_dataset(root).class_names) == 6 and "from level 2" in read_dataset(root).problems[0].reason
+    assert read_dataset(root, class_level=2).summary()["classes"] == {"benign": 6, "malignant": 6}
+    with pytest.raises(SaspError, match="Level 3 of the folders"):
+        read_dataset(root, class_level=3)

@@ -25,6 +25,7 @@ ON_PAGES = {
     Fix.NAME_IMAGES: "name the folder of images",
     Fix.NAME_LABELS: "name the labels or the split's file",
     Fix.NAME_CLASS_COLUMN: "choose the class column",
+    Fix.NAME_CLASS_LEVEL: "name the level of the class folders on the Dataset page",
     Fix.IGNORE_LABELS: "ignore the labels with the format Unlabelled",
     Fix.READ_AS_MASKS: "read it as one with the format Masks and its folder as the labels",
     Fix.NO_MASKS: "turn off “Tell masks and previews from pictures”",

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 _PATIENT = re.compile(
     r"(patient|subject|subj|sub|participant|volunteer|donor|case|study|pid)[\W_]*(id[\W_]*)?[a-z]{0,3}\d.*"
@@ -16,8 +17,17 @@ _NO_CLASS = re.compile(
     r"|od|os|front(al)?|back|side|top|lateral|cc|mlo|axial|coronal|sagittal|before|after|pre|post|baseline|follow.?up"
     r"|rgb|colou?r|depth|thermal|n?ir|ct|mri?|pet|flair|dwi|adc|t[12]\w*|anat|func"
 )
-_FEWEST_NAMED, _FEWEST_OTHERS = 2, 8
-_DEEPEST = 3
+_FINDING = re.compile(
+    r"(non|not?|un|ab)?[\W_]*(benign|malignant|normal|healthy|ill|well|sick|diseased?|infected|tumou?r|cancer|lesion"
+    r"|positive|negative|pos|neg|yes|no|true|false|good|bad|ok|defect(ive)?|control)"
+)
+_FEWEST_NAMED, _FEWEST_OTHERS = 2, 5
+_DEEPEST = 4
+
+
+class Level(NamedTuple):
+    depth: int  # the levels above it
+    is_sure: bool
 
 
 def are_patients(names: Iterable[str]) -> bool:
@@ -25,23 +35,27 @@ def are_patients(names: Iterable[str]) -> bool:
     return _mostly(_PATIENT, set(names))
 
 
-def levels_above_classes(paths: list[list[str]]) -> int:
-    """0 unless the first folders are ids, and a few names that could be classes recur below them."""
+def deeper_classes(paths: list[list[str]]) -> Level | None:
+    """The first level at which a few names that could be classes recur below many folders.
+
+    It is sure if words call those folders patients or the like, or if they are ids and the names are findings.
+    """
     distinct = {tuple(path) for path in paths if path}
-    outer = {path[0] for path in distinct}
-    is_named = len(outer) >= _FEWEST_NAMED and (are_patients(outer) or _mostly(_THING, outer))
-    if not (is_named or _are_ids(outer)):
-        return 0
-    for level in range(1, _DEEPEST):
-        holders = defaultdict(set)
+    if _are_findings({path[0] for path in distinct}) and not _are_ids({path[0] for path in distinct}):
+        return None
+    is_named = False
+    for depth in range(1, _DEEPEST):
+        outer, holders = {path[depth - 1] for path in distinct if len(path) >= depth}, defaultdict(set)
+        is_named |= len(outer) >= _FEWEST_NAMED and (are_patients(outer) or _mostly(_THING, outer))
         for path in distinct:
-            if len(path) > level:
-                holders[path[level].casefold()].add(path[0])
-        is_everywhere = len(set().union(*holders.values())) >= 0.8 * len(outer)
-        recur = sum(map(len, holders.values())) >= 1.5 * len(holders)
-        if is_everywhere and recur and (is_named or 2 * len(holders) <= len(outer)) and _may_be_classes(set(holders)):
-            return level
-    return 0
+            if len(path) > depth:
+                holders[path[depth].casefold()].add(path[:depth])
+        is_everywhere = len(set().union(*holders.values())) >= 0.8 * len({path[:depth] for path in distinct})
+        if is_everywhere and sum(map(len, holders.values())) >= 1.5 * len(holders) and _may_be_classes(set(holders)):
+            are_ids, are_findings = _are_ids(outer), _are_findings(set(holders))
+            if is_named or (len(outer) >= max(_FEWEST_OTHERS, 2 * len(holders)) and (are_ids or are_findings)):
+                return Level(depth, is_named or (are_ids and are_findings))
+    return None
 
 
 def _mostly(pattern: re.Pattern[str], names: set[str]) -> bool:
@@ -53,13 +67,15 @@ def _forms(names: set[str]) -> set[str]:
 
 
 def _are_ids(names: set[str]) -> bool:
-    """Many numbers or codes, that do not count from 0 as classes do, and carry no class's name."""
+    """Numbers or codes that carry no class's name."""
     if len(names) < _FEWEST_OTHERS or _mostly(_NUMBERED_CLASS, names) or not _mostly(re.compile(r".*\d.*"), names):
         return False
-    counts_from_zero = {name.lstrip("0") for name in names} == {"", *map(str, range(1, len(names)))}
-    return not counts_from_zero and (
-        len(_forms(names)) <= len(names) / 4 or not _mostly(re.compile(r".*[a-z]{5}.*"), names)
-    )
+    return len(_forms(names)) <= len(names) / 4 or not _mostly(re.compile(r".*[a-z]{5}.*"), names)
+
+
+def _are_findings(names: set[str]) -> bool:
+    """Such as benign and malignant, or 0 and 1."""
+    return any(_FINDING.fullmatch(name.casefold()) or name == "0" for name in names) or _mostly(_NUMBERED_CLASS, names)
 
 
 def _may_be_classes(names: set[str]) -> bool:

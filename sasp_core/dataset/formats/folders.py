@@ -10,10 +10,10 @@ from sasp_core.dataset.drafts.class_tables import NAMED_AS_LABELS, ClassTables, 
 from sasp_core.dataset.drafts.classes import usual_spellings
 from sasp_core.dataset.drafts.draft import Draft
 from sasp_core.dataset.drafts.side_tables import table_files
-from sasp_core.dataset.files.listing import stem_of
+from sasp_core.dataset.files.listing import folder_of, stem_of
 from sasp_core.dataset.files.split_names import place, split_folders, split_in
 from sasp_core.dataset.files.text import plain
-from sasp_core.dataset.formats.class_level import are_patients, levels_above_classes
+from sasp_core.dataset.formats.class_level import Level, are_patients, deeper_classes
 from sasp_core.dataset.labels import Classes
 from sasp_core.dataset.masks.pictures import Pictures
 from sasp_core.dataset.tables.class_columns import Candidate, Sureness
@@ -106,13 +106,19 @@ def _by_folder(draft: Draft) -> dict[int, str]:
     rows = [row for row in range(len(draft.listing.images)) if row not in draft.pictures.previews]
     images = [draft.listing.images[row] for row in rows]
     folders, level = split_folders(images), draft.options.class_level
-    names = dict(zip(rows, _from_folders([place(image, folders) for image in images], level), strict=True))
+    labels, deeper = _from_folders([place(image, folders) for image in images], level)
+    names = dict(zip(rows, labels, strict=True))
+    if deeper and not deeper.is_sure:
+        doubt = f"classes are taken from the first level of folders. They could be taken from level {deeper.depth + 1}"
+        draft.report(folder_of(images[0]), doubt, Fix.NAME_CLASS_LEVEL)
     uses = Counter(filter(None, names.values()))
     bare = {re.sub(r"\d+", "", name) for name in uses}
     counts_from_one = any(re.search(r"(?<!\d)0*[01](?!\d)", name) for name in uses)
     if len(uses) < 2 or (len(bare) == 1 and _PARTS.search(min(bare)) and counts_from_one and not draft.options.format):
         return {}
     if len(uses) > 2 and are_patients(uses) and not (draft.options.format or level):
+        doubt = f"{few(sorted(uses), 3)} are taken for patients, and not for classes"
+        draft.report(folder_of(images[0]), doubt, Fix.NAME_CLASS_LEVEL)
         return {}
     spelling = usual_spellings(uses, plain)
     names = {row: name for row, name in names.items() if name}
@@ -120,8 +126,11 @@ def _by_folder(draft: Draft) -> dict[int, str]:
     return {row: spelling[name] for row, name in names.items()}
 
 
-def _from_folders(places: list[tuple[str | None, list[str]]], asked: int | None) -> list[str]:
-    """The largest split says what the classes are. A split with only a folder such as `unknown` has no labels."""
+def _from_folders(places: list[tuple[str | None, list[str]]], asked: int | None) -> tuple[list[str], Level | None]:
+    """Each image's class, and any deeper level that may hold the classes.
+
+    The largest split says what they are. A split with only a folder such as `unknown` has no labels.
+    """
     # Archives often unpack to `seg_train/seg_train/`.
     paths = [[part for part in path if not split or split_in(part) != split] for split, path in places]
     rows_of_split = defaultdict(list)
@@ -131,7 +140,8 @@ def _from_folders(places: list[tuple[str | None, list[str]]], asked: int | None)
     if (above := _above_classes([paths[row] for row in main])) is None:
         above = _above_classes(paths) or ()
     below = [path[len(above) :] if tuple(path[: len(above)]) == above else [] for path in paths]
-    level = asked - 1 if asked else levels_above_classes(below)
+    deeper = Level(asked - 1, is_sure=True) if asked else deeper_classes(below)
+    level = deeper.depth if deeper and deeper.is_sure else 0
     labels = [path[level] if path[level:] else "" for path in below]
     classes = {labels[row] for row in main} - {""}
     for split, rows in rows_of_split.items():
@@ -142,7 +152,7 @@ def _from_folders(places: list[tuple[str | None, list[str]]], asked: int | None)
         if classes.isdisjoint(own) and all(_NO_CLASS.fullmatch(key(name)) or split_in(name) for name in own):
             for row in rows:
                 labels[row] = ""
-    return labels
+    return labels, deeper
 
 
 def _above_classes(paths: list[list[str]]) -> tuple[str, ...] | None:
