@@ -11,9 +11,10 @@ from pathlib import Path
 
 from sasp_core.dataset import saved
 from sasp_core.dataset.choosing import read_labels
-from sasp_core.dataset.files.listing import Listing, is_under, list_files
+from sasp_core.dataset.files.listing import Listing, is_under
 from sasp_core.dataset.files.split_names import repeated_for_folds
 from sasp_core.dataset.files.unread import advice_for, unread_pictures
+from sasp_core.dataset.files.walking import list_files
 from sasp_core.dataset.formats.registry import TITLES
 from sasp_core.dataset.masks.pictures import find_pictures
 from sasp_core.dataset.model import Dataset, Problem
@@ -92,11 +93,16 @@ def _seldom_collecting() -> Iterator[None]:
 
 
 @_seldom_collecting()
+def _files_of_kind(suffix: str, count: int) -> str:
+    files = f"{count:,} file{'s' * (count > 1)}"
+    return f"{files} ending in .{suffix[-12:]}" if suffix else f"{files} without a suffix, such as .jpg or .png"
+
+
 def _read(listing: Listing, options: ReadOptions, progress: Progress) -> Dataset:
     unread = unread_pictures(listing)
     if not any(is_under(image, options.images) for image in listing.images):
         kinds = Counter({suffix: len(files) for suffix, files in listing.others.items()}).most_common(4)
-        found = ", ".join(f"{count} .{suffix[-12:]}" for suffix, count in kinds) or "no files"
+        found = ", ".join(_files_of_kind(*kind) for kind in kinds) or "no files"
         hints = "".join(f" {problem.file}: {problem.reason}." for problem in unread or listing.problems[:1])
         raise DatasetError(f"There are no images in {listing.root / (options.images or '')}. Found: {found}.{hints}")
     listing.problems += unread

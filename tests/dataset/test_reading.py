@@ -9,7 +9,7 @@ from PIL import Image
 
 from sasp_core import SaspError, read_dataset
 from sasp_core.dataset.drafts import classes
-from sasp_core.dataset.files import listing, text
+from sasp_core.dataset.files import text
 from sasp_core.features.decode import decode
 from tests.builders import coco, mutated, photo, reasons, voc, write
 
@@ -264,7 +264,7 @@ def test_an_edit_is_seen_although_the_reading_is_cached(tmp_path):
 
 def test_limits_are_refused(tmp_path):
     with pytest.raises(SaspError, match="folders deep"):
-        read_dataset(write(tmp_path / "deep", {"d/" * listing.MAX_DEPTH + "a.jpg": 0}))
+        read_dataset(write(tmp_path / "deep", {"d/" * walking.MAX_DEPTH + "a.jpg": 0}))
     with pytest.raises(SaspError, match="nested too deeply"):
         read_dataset(write(tmp_path / "nested", {"a.jpg": 0, "labels.json": "[" * 100_000}))
     with pytest.raises(SaspError, match=f"0 to {classes.MAX_CLASSES - 1}"):
@@ -392,3 +392,29 @@ def test_a_doubt_about_the_level_of_the_classes_is_said_and_a_level_without_any_
     assert read_dataset(root, class_level=2).summary()["classes"] == {"benign": 6, "malignant": 6}
     with pytest.raises(SaspError, match="Level 3 of the folders"):
         read_dataset(root, class_level=3)
+
+
+def test_a_folder_that_links_reach_is_read_once_and_never_the_datasets_neighbours(tmp_path):
+    classes = ("cat", "dog", "fox")
+    root = write(tmp_path / "set", {f"{name}/{at}.jpg": at for name in classes for at in range(2)})
+    write(tmp_path, {"neighbour/a.jpg": 9})
+    for one in classes:
+        for other in {*classes, ".."} - {one}:
+            (root / one / f"to-{other}").symlink_to(root / other)
+    (root / "above").symlink_to("..")
+    found = read_dataset(root)
+    assert found.summary()["classes"] == dict.fromkeys(classes, 2)
+    assert ("./cat/to-dog/", "not read again: it is the same folder as ./dog/") in {
+        (one.file, one.reason) for one in found.problems
+    }
+
+
+def test_two_splits_that_link_to_one_folder_both_hold_it(tmp_path):
+    root = write(tmp_path / "set", {f"train/{at}.jpg": at for at in range(3)})
+    (root / "val").symlink_to("train")
+    assert read_dataset(root).summary()["splits"] == {"train": 3, "val": 3}
+
+
+def test_files_without_a_suffix_are_named_in_a_sentence(tmp_path):
+    with pytest.raises(SaspError, match=r"Found: 2 files without a suffix, such as \.jpg or \.png\.$"):
+        read_dataset(write(tmp_path, {"1.2.67e/im000014": "x", "1.2.67e/im000015": "y"}))

@@ -14,7 +14,7 @@ from sasp_core.dashboard.state import jobs
 from sasp_core.dashboard.state.address import change, sound_settings
 from sasp_core.dashboard.state.jobs import Job
 from sasp_core.dashboard.widgets import ui
-from sasp_core.dataset.files.listing import list_files
+from sasp_core.dataset.files.walking import list_files
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.groups import Groups, read_groups
 from sasp_core.demo.survey import demo_folder, write_demo

@@ -1,7 +1,5 @@
 """The files under a dataset's folder."""
 
-import hashlib
-import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,15 +10,12 @@ from typing import TypeVar
 
 from sasp_core.dataset.files.text import decoded, folded
 from sasp_core.dataset.model import Problem
-from sasp_core.errors import DatasetError
 
 T = TypeVar("T")
 
 IMAGE_SUFFIXES = frozenset(
     ["jpg", "jpeg", "jpe", "jfif", "png", "tif", "tiff", "webp", "bmp", "gif", "ppm", "pgm", "jp2", "avif"]
 )
-MAX_DEPTH = 40
-MAX_FILES = 10_000_000
 _START_BYTES = 2**16
 _SAMPLE = 20
 _WORDS = 2000
@@ -96,55 +91,6 @@ def _folded_stem(file: str) -> str:
 def sample(items: Sequence[T], count: int) -> list[T]:
     """At most so many, evenly spread."""
     return list(items[:: -(-len(items) // count) or 1])
-
-
-def list_files(root: Path) -> Listing:
-    """Follows links, but never in a circle. Hidden folders and system litter are passed over."""
-    listing, stamp, count = Listing(root), hashlib.sha256(), 0
-    pending: list[tuple[str, tuple[Path, ...]]] = [("", (root.resolve(),))]
-    while pending:
-        folder, ancestors = pending.pop()
-        if len(ancestors) > MAX_DEPTH:
-            raise DatasetError(f"{root / folder} is more than {MAX_DEPTH} folders deep, the limit.")
-        try:
-            with os.scandir(root / folder) as scan:
-                entries = sorted(scan, key=lambda entry: entry.name)
-        except OSError as error:
-            listing.problems.append(Problem(f"./{folder}", f"the folder cannot be read: {error.strerror}"))
-            continue
-        if (count := count + len(entries)) > MAX_FILES:
-            raise DatasetError(f"{root} holds more than {MAX_FILES:,} files, the limit.")
-        for entry in entries:
-            file = folder + entry.name
-            if entry.name.startswith("._") or entry.name in ("__MACOSX", "@eaDir", "Thumbs.db", ".DS_Store"):
-                continue
-            try:
-                file.encode()
-                if entry.is_dir():
-                    if entry.name[0] != "." and (real := Path(entry.path).resolve()) not in ancestors:
-                        pending.append((file + "/", (*ancestors, real)))
-                    continue
-                stat = entry.stat()
-            except UnicodeError:
-                listing.problems.append(Problem(f"./{ascii(file)[1:-1]}", "the name is not valid Unicode; rename it"))
-                continue
-            except OSError as error:
-                listing.problems.append(Problem(f"./{file}", f"the file cannot be read: {error.strerror}"))
-                continue
-            if entry.is_file():
-                stamp.update(f"{file}|{stat.st_size}|{stat.st_mtime_ns}|{stat.st_ctime_ns}\n".encode())
-                _file_under_suffix(listing, file)
-    listing.images.sort()
-    listing.stamp = stamp.hexdigest()
-    return listing
-
-
-def _file_under_suffix(listing: Listing, file: str) -> None:
-    suffix = file.rpartition(".")[2].lower()
-    if suffix in IMAGE_SUFFIXES:
-        listing.images.append(file)
-    else:
-        listing.others[suffix].append(file)
 
 
 def is_under(file: str, path: str | None) -> bool:

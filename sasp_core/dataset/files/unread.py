@@ -3,7 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
-from sasp_core.dataset.files.listing import Listing, stem_of
+from sasp_core.dataset.files.listing import Listing, sample, stem_of
 from sasp_core.dataset.model import Problem
 
 _DICOM = (
@@ -38,7 +38,8 @@ def unread_pictures(listing: Listing) -> list[Problem]:
     """One problem for each kind."""
     files = listing.with_suffix(*_ADVICE)
     if not listing.images:
-        files += [some[0] for suffix, some in listing.others.items() if suffix not in _ADVICE][:100]
+        others = (sample(some, 1 if suffix else 20) for suffix, some in listing.others.items() if suffix not in _ADVICE)
+        files += [file for some in others for file in some][:100]
     files_of_advice = defaultdict(list)
     for file in files:
         if advice := advice_for(listing.root / file):

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.dataset.files.listing import list_files, stem_of
+from sasp_core.dataset.files.listing import stem_of
 from sasp_core.dataset.files.text import number, read_json, read_text
+from sasp_core.dataset.files.walking import list_files
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.tables.names import ImageIndex
 from sasp_core.errors import DatasetError

@@ -1,0 +1,69 @@
+"""Walking a dataset's folder to list its files."""
+
+import hashlib
+import os
+from collections import deque
+from pathlib import Path
+
+from sasp_core.dataset.files.listing import IMAGE_SUFFIXES, Listing, name_of
+from sasp_core.dataset.files.split_names import split_in_path
+from sasp_core.dataset.model import Problem
+from sasp_core.errors import DatasetError
+
+MAX_DEPTH = 40
+MAX_FILES = 10_000_000
+
+
+def list_files(root: Path) -> Listing:
+    """Follows links, but lists a folder only once for a split. Hidden folders and system litter are passed over."""
+    listing, stamp, count, top = Listing(root), hashlib.sha256(), 0, root.resolve()
+    pending: deque[tuple[str, tuple[Path, ...]]] = deque([("", (top,))])
+    listed: dict[tuple[Path, str | None], str] = {}
+    while pending:
+        folder, ancestors = pending.pop()
+        if len(ancestors) > MAX_DEPTH:
+            raise DatasetError(f"{root / folder} is more than {MAX_DEPTH} folders deep, the limit.")
+        if (first := listed.setdefault((ancestors[-1], split_in_path(folder)), folder)) != folder:
+            listing.problems.append(Problem(f"./{folder}", f"not read again: it is the same folder as ./{first}"))
+            continue
+        try:
+            with os.scandir(root / folder) as scan:
+                entries = sorted(scan, key=lambda entry: entry.name)
+        except OSError as error:
+            listing.problems.append(Problem(f"./{folder}", f"the folder cannot be read: {error.strerror}"))
+            continue
+        if (count := count + len(entries)) > MAX_FILES:
+            raise DatasetError(f"{root} holds more than {MAX_FILES:,} files, the limit.")
+        for entry in entries:
+            file = folder + entry.name
+            if entry.name.startswith("._") or entry.name in ("__MACOSX", "@eaDir", "Thumbs.db", ".DS_Store"):
+                continue
+            try:
+                file.encode()
+                if entry.is_dir():
+                    real = Path(entry.path).resolve()
+                    if entry.name[0] != "." and real not in ancestors and real not in top.parents:
+                        # Links wait their turn, so that a folder goes by its own name.
+                        (pending.appendleft if entry.is_symlink() else pending.append)((file + "/", (*ancestors, real)))
+                    continue
+                stat = entry.stat()
+            except UnicodeError:
+                listing.problems.append(Problem(f"./{ascii(file)[1:-1]}", "the name is not valid Unicode; rename it"))
+                continue
+            except OSError as error:
+                listing.problems.append(Problem(f"./{file}", f"the file cannot be read: {error.strerror}"))
+                continue
+            if entry.is_file():
+                stamp.update(f"{file}|{stat.st_size}|{stat.st_mtime_ns}|{stat.st_ctime_ns}\n".encode())
+                _file_under_suffix(listing, file)
+    listing.images.sort()
+    listing.stamp = stamp.hexdigest()
+    return listing
+
+
+def _file_under_suffix(listing: Listing, file: str) -> None:
+    suffix = name_of(file).rpartition(".")[2].lower() if "." in name_of(file) else ""
+    if suffix in IMAGE_SUFFIXES:
+        listing.images.append(file)
+    else:
+        listing.others[suffix].append(file)
