@@ -9,7 +9,7 @@ from PIL import Image
 
 from sasp_core import SaspError, read_dataset
 from sasp_core.dataset.drafts import classes
-from sasp_core.dataset.files import text
+from sasp_core.dataset.files import text, walking
 from sasp_core.features.decode import decode
 from tests.builders import coco, mutated, photo, reasons, voc, write
 

@@ -39,7 +39,7 @@ def find(pictures: Pictures) -> list[str]:
 def read(draft: Draft, files: list[str]) -> None:
     """A table's classes win, unless they only rename the folders. If there are none, the draft gets no labels."""
     tables = ClassTables(draft, [side for side in draft.side_tables if side.file in files])
-    by_folder, chosen = _by_folder(draft), tables.choice()
+    (by_folder, doubt), chosen = _by_folder(draft), tables.choice()
     by_table = tables.classes(chosen) if chosen else {}
     if chosen and not _prefers_table(draft, chosen, by_table, by_folder, tables.file_of[chosen]):
         chosen = None
@@ -54,6 +54,8 @@ def read(draft: Draft, files: list[str]) -> None:
         draft.labels = Classes(
             *np.array([(row, draft.classes.id_of(name)) for row, name in by_folder.items()], np.int32).T.copy()
         )
+    if doubt and not (chosen or draft.pictures.masks):
+        draft.report(folder_of(draft.listing.images[0]), doubt, Fix.NAME_CLASS_LEVEL)
     draft.described |= (draft.tags or by_folder).keys()
     _offer_others(draft, tables, chosen, by_folder)
 
@@ -101,29 +103,27 @@ def _offer_others(draft: Draft, tables: ClassTables, chosen: Candidate | None, b
     draft.report(file, f"classes are taken {now}. They could be taken from {names}", Fix.NAME_CLASS_COLUMN)
 
 
-def _by_folder(draft: Draft) -> dict[int, str]:
-    """Nothing if there are fewer than two classes, or the folders are patients or the parts of one download."""
+def _by_folder(draft: Draft) -> tuple[dict[int, str], str]:
+    """The classes, and any doubt about them. One folder, patients and the parts of a download are no classes."""
     rows = [row for row in range(len(draft.listing.images)) if row not in draft.pictures.previews]
     images = [draft.listing.images[row] for row in rows]
     folders, level = split_folders(images), draft.options.class_level
     labels, deeper = _from_folders([place(image, folders) for image in images], level)
     names = dict(zip(rows, labels, strict=True))
+    doubt = ""
     if deeper and not deeper.is_sure:
         doubt = f"classes are taken from the first level of folders. They could be taken from level {deeper.depth + 1}"
-        draft.report(folder_of(images[0]), doubt, Fix.NAME_CLASS_LEVEL)
     uses = Counter(filter(None, names.values()))
     bare = {re.sub(r"\d+", "", name) for name in uses}
     counts_from_one = any(re.search(r"(?<!\d)0*[01](?!\d)", name) for name in uses)
     if len(uses) < 2 or (len(bare) == 1 and _PARTS.search(min(bare)) and counts_from_one and not draft.options.format):
-        return {}
+        return {}, ""
     if len(uses) > 2 and are_patients(uses) and not (draft.options.format or level):
-        doubt = f"{few(sorted(uses), 3)} are taken for patients, and not for classes"
-        draft.report(folder_of(images[0]), doubt, Fix.NAME_CLASS_LEVEL)
-        return {}
+        return {}, f"{few(sorted(uses), 3)} are taken for patients, and not for classes"
     spelling = usual_spellings(uses, plain)
     names = {row: name for row, name in names.items() if name}
     draft.first_names |= {at: name for at, name in enumerate(names.values()) if spelling[name] != name}
-    return {row: spelling[name] for row, name in names.items()}
+    return {row: spelling[name] for row, name in names.items()}, doubt
 
 
 def _from_folders(places: list[tuple[str | None, list[str]]], asked: int | None) -> tuple[list[str], Level | None]:
