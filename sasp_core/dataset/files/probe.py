@@ -33,6 +33,7 @@ class Header(NamedTuple):
     has_trailer: bool  # bytes follow the end of the picture
     shot: Shot
     footprint: Footprint
+    turns_oddly: bool = False  # by XMP or as a TIFF, which libraries do not agree on
 
 
 def is_deep(image: ImageFile.ImageFile) -> bool:
@@ -72,7 +73,9 @@ def probe(path: Path | str) -> Header | str:
             ordinary = image.mode in ("RGB", "L") and not is_deep(image)
             # Asking a PNG without an early EXIF chunk would decode it. A TIFF's size is upright already.
             has_exif = "exif" in image.info
-            orientation = image.getexif().get(ExifTags.Base.Orientation, 1) if has_exif else 1
+            by_exif = image.getexif().get(ExifTags.Base.Orientation, 1) if has_exif or _has_xmp_turn(image) else 1
+            orientation = 1 if image.format == "TIFF" else by_exif
+            turns_oddly = _turns_oddly(image, by_exif)
             shot = shot_of(image.getexif()) if has_exif or image.format == "TIFF" else UNKNOWN
             footprint = footprint_of(image.tag_v2, width, height) if isinstance(image, TiffImageFile) else NOWHERE
             file.seek(-8, os.SEEK_END)
@@ -92,4 +95,19 @@ def probe(path: Path | str) -> Header | str:
     orientation = orientation if orientation in range(1, 9) else 1
     if orientation >= 5:
         width, height = height, width
-    return Header(width, height, int(orientation), ordinary and orientation == 1, has_trailer, shot, footprint)
+    ordinary = ordinary and orientation == 1 and not turns_oddly
+    return Header(width, height, int(orientation), ordinary, has_trailer, shot, footprint, turns_oddly)
+
+
+def _has_xmp_turn(image: Image.Image) -> bool:
+    return "tiff:Orientation" in str(image.info.get("xmp") or image.info.get("XML:com.adobe.xmp", ""))
+
+
+def _turns_oddly(image: Image.Image, orientation: int) -> bool:
+    """Pillow takes XMP's orientation where EXIF has none."""
+    if image.format == "TIFF":
+        return image.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9)
+    if orientation == 1 or not _has_xmp_turn(image):
+        return False
+    (exif := Image.Exif()).load(image.info.get("exif", b""))
+    return ExifTags.Base.Orientation not in exif
