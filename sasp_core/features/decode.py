@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -15,23 +16,65 @@ _GDAL_NO_DATA = 42113
 _BACKDROP = (128, 128, 128, 255)  # black and white shapes on a clear background both stay visible
 
 
-def decode(data: bytes, *, at_least: int | None = None) -> Image.Image:
-    """With `at_least`, a JPEG is decoded at the smallest scale that keeps that many pixels a side.
+Levels = tuple[float, float]
+"""The values that become black and white."""
 
-    Images of more than 8 bits a channel are stretched to their own range, since 12-bit data in a
-    16-bit file would otherwise come out white or black.
-    """
-    file = io.BytesIO(data)
-    if (stored := opened(file)) is None:
-        return _from_bands(*read_bands(file))
+
+class Measured(NamedTuple):
+    """A picture that Pillow does not show in 8 bits: upright, in grey or in its first three bands."""
+
+    values: NDArray[np.number]
+    has_data: NDArray[np.bool_] | None = None
+
+    @property
+    def is_deep(self) -> bool:
+        return self.values.dtype != np.uint8
+
+    @property
+    def finite(self) -> NDArray[np.float32]:
+        return np.nan_to_num(self.values.astype(np.float32), posinf=0, neginf=0)
+
+    @property
+    def levels(self) -> Levels:
+        known = self.finite if self.has_data is None else self.finite[self.has_data]
+        low, high = np.percentile(known, [0.05, 99.95])  # a few hot pixels must not set the range
+        if high <= low:
+            low, high = known.min(), known.max() if np.ptp(known) else known.min() + 1
+        return low, high
+
+    def shown(self, levels: Levels | None) -> Image.Image:
+        if not self.is_deep:
+            return Image.fromarray(np.ascontiguousarray(self.values)).convert("RGB")
+        (low, high), finite = levels or self.levels, self.finite
+        if self.has_data is not None:
+            finite[~self.has_data] = low
+        return Image.fromarray(np.clip((finite - low) * (255 / (high - low)), 0, 255).astype(np.uint8)).convert("RGB")
+
+
+def measured(data: bytes) -> Measured | None:
+    """None for an ordinary picture."""
+    stored = opened(file := io.BytesIO(data))
+    if stored is None or (stored.mode[0] in "IF" and _has_gaps(stored)):
+        bands, has_data = read_bands(file)
+        return Measured(bands[..., :3] if bands.shape[2] >= 3 else bands[..., 0], has_data if has_data.any() else None)
     if is_deep(stored) and stored.mode in ("RGB", "RGBA"):
         # Pillow keeps only the high byte of deep colour. OpenCV keeps both, and turns the image upright.
-        return _stretched(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB))
+        return Measured(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB))
+    return Measured(np.asarray(ImageOps.exif_transpose(stored))) if stored.mode[0] in "IF" else None
+
+
+def decode(data: bytes, *, at_least: int | None = None, levels: Levels | None = None) -> Image.Image:
+    """With `at_least`, a JPEG is decoded at the smallest scale that keeps that many pixels a side.
+
+    Images of more than 8 bits a channel are stretched between the `levels`, or else to their own range, since 12-bit
+    data in a 16-bit file would otherwise come out white or black.
+    """
+    if found := measured(data):
+        return found.shown(levels)
+    stored = Image.open(io.BytesIO(data))
     if at_least:
         stored.draft("RGB", (at_least, at_least))
     image = ImageOps.exif_transpose(stored)
-    if image.mode[0] in "IF":
-        return _from_bands(*read_bands(file)) if _has_gaps(stored) else _stretched(np.asarray(image))
     if image.has_transparency_data and not _has_a_band_for_alpha(image):
         image = Image.alpha_composite(Image.new("RGBA", image.size, _BACKDROP), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
@@ -57,25 +100,6 @@ def _has_a_band_for_alpha(image: Image.Image) -> bool:
     is_measured = sum(partial) > max(3 * opaque, clear / 10) or not (sum(partial) or opaque)
     # One colour under a varying alpha is a drawing that only its alpha shows.
     return is_measured and np.ptp(np.asarray(image.convert("L"))) > 0
-
-
-def _from_bands(values: NDArray[np.number], has_data: NDArray[np.bool_]) -> Image.Image:
-    """The first three bands as red, green and blue, or the first alone as grey."""
-    shown = values[..., :3] if values.shape[2] >= 3 else values[..., 0]
-    if shown.dtype == np.uint8:
-        return Image.fromarray(np.ascontiguousarray(shown)).convert("RGB")
-    return _stretched(shown, has_data if has_data.any() else None)
-
-
-def _stretched(values: NDArray[np.number], has_data: NDArray[np.bool_] | None = None) -> Image.Image:
-    finite = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
-    measured = finite if has_data is None else finite[has_data]
-    low, high = np.percentile(measured, [0.05, 99.95])  # a few hot pixels must not set the range
-    if high <= low:
-        low, high = measured.min(), measured.max() if np.ptp(measured) else measured.min() + 1
-    if has_data is not None:
-        finite[~has_data] = low
-    return Image.fromarray(np.clip((finite - low) * (255 / (high - low)), 0, 255).astype(np.uint8)).convert("RGB")
 
 
 def fitted(image: Image.Image, side: int) -> Image.Image:

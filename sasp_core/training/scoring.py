@@ -15,6 +15,7 @@ from sasp_core.dataset.formats.predictions import read_predictions
 from sasp_core.dataset.labels import Boxes
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
+from sasp_core.features.levels import levels_of
 from sasp_core.fixes import Fix
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
@@ -107,7 +108,8 @@ def _predict(
     with tempfile.TemporaryDirectory() as folder:
         job = Path(folder) / "job.json"
         images, limit = [str(dataset.path(row)) for row in rows], detection_limit(dataset)
-        write_json(job, {"checkpoint": str(checkpoint), "device": device, "images": images, "limit": limit})
+        asked = {"checkpoint": str(checkpoint), "device": device, "images": images, "limit": limit}
+        write_json(job, asked | {"levels": levels_of(dataset)})
         command = [sys.executable, "-P", "-m", "sasp_core.training.backends.ultralytics.predict", str(job)]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
         if done.returncode:

@@ -1,6 +1,7 @@
 """A user's own checkpoint on some images: `python -m sasp_core.training.backends.ultralytics.predict JOB.json`.
 
-The job names the checkpoint, the device, the images and their limit of detections. The answers replace it.
+The job names the checkpoint, the device, the images, their levels and their limit of detections.
+The answers replace it.
 """
 
 import sys
@@ -21,7 +22,7 @@ def main(path: Path) -> None:
     model, rows = YOLO(job["checkpoint"]), []
     device = devices(job["device"])[0].removeprefix("cuda:")
     for at, image in enumerate(job["images"]):
-        picture = decode(Path(image).read_bytes())
+        picture = decode(Path(image).read_bytes(), levels=job["levels"])
         (result,) = model.predict(picture, conf=0.001, max_det=job["limit"], device=device, verbose=False)
         if result.probs is not None:
             rows.append([at, result.probs.top1, float(result.probs.top1conf), 0, 0, 1, 1])
