@@ -90,6 +90,10 @@ class Draft:
         self.described.add(row)
         return True
 
+    def keep_source(self, row: int, file: str) -> None:
+        """For an export to the same format, which copies the image's labels from this file."""
+        self.native.setdefault("label_files", {})[f"./{self.listing.images[row]}"] = file
+
     def add(self, row: int, label: int | str, shape: Shape, file: str, where: str) -> None:
         """`label` is an id in `classes`, or a typed name."""
         if label == "":

@@ -20,8 +20,6 @@ from sasp_core.errors import DatasetError
 TITLE = "COCO"
 
 _STANDARD_IMAGE_KEYS = {"id", "file_name", "width", "height", "license", "flickr_url", "coco_url", "date_captured"}
-_OWN_KEYS = {"id", "image_id", "category_id"}
-_GEOMETRY = ("segmentation", "keypoints", "attributes", "rotation", "iscrowd")
 _IMAGES = re.compile(r'\A\s*\{.*"(images|annotations|categories)"\s*:\s*\[', re.DOTALL)
 _ENTRY = re.compile(r'"(file_name|image_id|category_id|supercategory)"\s*:')
 
@@ -44,22 +42,28 @@ def read(draft: Draft, files: list[str]) -> None:
     documents = {}
     for file in files:
         try:
-            documents[file] = _sections(read_json(draft.listing.root / file))
+            documents[file] = sections(read_json(draft.listing.root / file))
         except DatasetError as error:
             draft.report(file, error)
     class_of_category = _read_categories(draft, documents)
+    has_shape = [
+        bool(one.get("bbox") or one.get("segmentation")) for each in documents.values() for one in each["annotations"]
+    ]
+    are_classes = not any(has_shape)  # as in COCO Camera Traps
     for file, document in documents.items():
         frames = _read_images(draft, file, document)
-        listed = {_id(image.get("id")) for image in document["images"]}
+        listed = {as_id(image.get("id")) for image in document["images"]}
         for at, annotation in enumerate(document["annotations"], 1):
             where = f"annotation {annotation.get('id', at)}"
-            image_id, category = _id(annotation.get("image_id")), _id(annotation.get("category_id"))
+            image_id, category = as_id(annotation.get("image_id")), as_id(annotation.get("category_id"))
             if image_id not in listed:
                 draft.report(file, f"{where}: image id {image_id} is not among the images")
-            elif image_id not in frames:
+            elif image_id not in frames or _is_crowd(annotation):
                 continue
             elif (file, category) not in class_of_category:
                 draft.reject(frames[image_id][0], file, f"{where}: category {category} is not among the categories")
+            elif are_classes:
+                draft.tag(frames[image_id][0], [draft.classes.names[class_of_category[file, category][0]]], file)
             else:
                 try:
                     _add(draft, *frames[image_id], *class_of_category[file, category], annotation, file, where)
@@ -67,7 +71,8 @@ def read(draft: Draft, files: list[str]) -> None:
                     draft.reject(frames[image_id][0], file, f"{where}: expected a bbox of four numbers, or a polygon")
         if any(isinstance(one.get("bbox"), list) and len(one["bbox"]) == 5 for one in document["annotations"]):
             draft.report(file, "tools disagree on a bbox's fifth number, so it is not applied; a COCO export keeps it")
-        if crowds := sum(number(annotation.get("iscrowd")) == 1 for annotation in document["annotations"]):
+        if crowds := sum(map(_is_crowd, document["annotations"])):
+            draft.native["has_crowds"] = True
             draft.report(file, f"{crowds} crowd regions are not counted as boxes; a COCO export keeps them")
     labelled_splits = {split_in_path(folder_of(draft.listing.images[row])) for row in draft.described} | {None}
     for row, image in enumerate(draft.listing.images):
@@ -75,29 +80,29 @@ def read(draft: Draft, files: list[str]) -> None:
             draft.left_out[row] = "no annotation file lists it"
 
 
-def _id(value: object) -> str:
+def as_id(value: object) -> str:
     """3, 3.0 and "3" are one id."""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
 
 
-def _sections(document: Any) -> dict[str, list[dict[str, Any]]]:
+def sections(document: Any) -> dict[str, list[dict[str, Any]]]:
     document = {key.lower(): value for key, value in document.items()} if isinstance(document, dict) else {}
     if "images" not in document:
         raise DatasetError("not a COCO file: it has no list of 'images'")
-    sections = {name: document.get(name) or [] for name in ("images", "annotations", "categories")}
-    for name, items in sections.items():
+    found = {name: document.get(name) or [] for name in ("images", "annotations", "categories")}
+    for name, items in found.items():
         if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
             raise DatasetError(f"not a COCO file: '{name}' is not a list of objects")
-    return sections
+    return found
 
 
 def _read_categories(draft: Draft, documents: dict[str, Any]) -> dict[tuple[str, str], tuple[int, str]]:
     """Each category's class, and its own name. Files are joined by name, and an unused parent is no class."""
     entries = []
     for file, document in documents.items():
-        used = {_id(annotation.get("category_id")) for annotation in document["annotations"]}
+        used = {as_id(annotation.get("category_id")) for annotation in document["annotations"]}
         for category in document["categories"]:
-            name, own_id = str(category.get("name") or category.get("id")).strip(), _id(category.get("id"))
+            name, own_id = str(category.get("name") or category.get("id")).strip(), as_id(category.get("id"))
             is_parent = any(
                 other is not category and other.get("supercategory") == name for other in document["categories"][:50]
             )
@@ -114,6 +119,7 @@ def _read_categories(draft: Draft, documents: dict[str, Any]) -> dict[tuple[str,
             next(iter(documents)), "the files give one category id to different classes; exports renumber them"
         )
         draft.native["categories"] = [category | {"id": at} for at, category in enumerate(categories, 1)]
+    draft.native["class_of_category"] = [[*key, class_id] for key, (class_id, _) in class_of_category.items()]
     return class_of_category
 
 
@@ -122,9 +128,9 @@ def _read_images(draft: Draft, file: str, document: dict[str, list[dict[str, Any
     frames: dict[str, tuple[int, Frame]] = {}
     split = split_in_path(file)
     masks = ((one.get("image_id"), one.get("segmentation")) for one in document["annotations"])
-    mask_sizes = {_id(image): mask.get("size") for image, mask in masks if isinstance(mask, dict)}
+    mask_sizes = {as_id(image): mask.get("size") for image, mask in masks if isinstance(mask, dict)}
     for image in document["images"]:
-        name, own_id = str(image.get("file_name") or image.get("path") or ""), _id(image.get("id"))
+        name, own_id = str(image.get("file_name") or image.get("path") or ""), as_id(image.get("id"))
         if (row := draft.image_for(name, file, f"image {own_id}")) is None:
             continue
         if own_id in frames and frames[own_id][0] != row:
@@ -134,6 +140,7 @@ def _read_images(draft: Draft, file: str, document: dict[str, list[dict[str, Any
             draft.splits_of_file[file][split].add(row)
         if not draft.describe(row, file):
             continue
+        draft.keep_source(row, file)
         draft.native.setdefault("image_ids", {})[f"./{draft.listing.images[row]}"] = own_id
         size = [image.get("width"), image.get("height")]
         if not all(size) and isinstance(mask_size := mask_sizes.get(own_id), list) and len(mask_size) == 2:
@@ -152,19 +159,24 @@ def _add(
     shape = _shape(annotation, number(attributes.get("rotation") or annotation.get("rotation") or 0), frame)
     if annotation.get("difficult") or attributes.get("difficult"):
         shape = shape._replace(is_difficult=True)
-    if any(annotation.get(key) for key in _GEOMETRY) or len(annotation.get("bbox") or ()) == 5:
-        # Kept whole, with the grid that it refers to.
-        native = {key: value for key, value in annotation.items() if key not in _OWN_KEYS} | {"frame": frame}
-        shape = shape._replace(native=json.dumps(native))
-    if number(annotation.get("iscrowd")) == 1:
-        crowds = draft.native.setdefault("crowds", {}).setdefault(f"./{draft.listing.images[row]}", [])
-        crowds.append([class_id, *shape])
-    else:
-        if name != draft.classes.names[class_id]:
-            draft.first_names[len(draft.shapes)] = name
-        if shape.outline:
-            draft.first_boxes[len(draft.shapes)] = _shape(annotation, 0, frame).xyxy
-        draft.add(row, class_id, shape, file, where)
+    if geometry := {key: annotation[key] for key in ("segmentation", "keypoints") if annotation.get(key)}:
+        shape = shape._replace(native=json.dumps(geometry | {"frame": frame}))
+    if name != draft.classes.names[class_id]:
+        draft.first_names[len(draft.shapes)] = name
+    if number(annotation.get("iscrowd")) == 1:  # earlier versions took it for a crowd
+        draft.first_boxes[len(draft.shapes)] = (0, 0, 0, 0)
+    elif shape.outline:
+        draft.first_boxes[len(draft.shapes)] = _shape(annotation, 0, frame).xyxy
+    draft.add(row, class_id, shape, file, where)
+
+
+def _is_crowd(annotation: dict[str, Any]) -> bool:
+    """CVAT, which gives every shape the attribute `occluded`, also calls every painted mask a crowd."""
+    attributes = annotation.get("attributes")
+    is_painted = (
+        isinstance(annotation.get("segmentation"), dict) and isinstance(attributes, dict) and "occluded" in attributes
+    )
+    return number(annotation.get("iscrowd")) == 1 and not is_painted
 
 
 def _shape(annotation: dict[str, Any], degrees: float, frame: Frame) -> Shape:

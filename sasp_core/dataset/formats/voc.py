@@ -37,6 +37,7 @@ def read(draft: Draft, files: list[str]) -> None:
         row = draft.image_for(stem_of(file), file, "a label file without an image", root.findtext("filename") or "")
         if row is None or not draft.describe(row, file):
             continue
+        draft.keep_source(row, file)
         frame = draft.frame(row, file, [number(root.findtext(f"size/{side}")) for side in ("width", "height")])
         for at, element in enumerate(root.iter("object"), 1):
             name, shape = (element.findtext("name") or "").strip(), _shape(element, frame)

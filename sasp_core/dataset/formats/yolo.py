@@ -29,6 +29,7 @@ def read(draft: Draft, files: list[str]) -> None:
     for at, first in (twins := _twins(config.names)).items():
         draft.report(config.file, f"class {at} is read as class {first}, since both are called {config.names[first]!r}")
     for row, file, lines in labelled_images(draft, files):
+        draft.keep_source(row, file)
         for number, line in enumerate(lines, 1):
             if not (line := line.partition("#")[0].strip(" \t,;")):
                 continue

@@ -34,12 +34,10 @@ def read_config(draft: Draft) -> Config:
         config.file, settings = found
         draft.used.add(config.file)
         config.names = _names(config.file, settings.get("names"))
-        for name in ("kpt_shape", "flip_idx"):
-            values = settings.get(name)
-            if isinstance(values, list) and all(isinstance(value, str) and value.isdecimal() for value in values):
-                draft.native[name] = [int(value) for value in values]
-        if len(shape := draft.native.get("kpt_shape", ())) == 2:
-            config.keypoints = (shape[0], shape[1])
+        draft.native["yaml"] = config.file
+        shape = settings.get("kpt_shape")
+        if isinstance(shape, list) and len(shape) == 2 and all(str(value).isdecimal() for value in shape):
+            config.keypoints = (int(shape[0]), int(shape[1]))
         _read_splits(draft, config.file, settings)
     lists = draft.listing.with_suffix("txt", "names", "labels")
     lists = [file for file in lists if name_of(file).lower() in NAME_LISTS or file.endswith(".names")]

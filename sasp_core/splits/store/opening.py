@@ -120,7 +120,7 @@ def _open_stored(folder: Path, source: Source | None) -> tuple[Split, Changes]:
     entries = read_entries(table, dataset.images, names)
     if len(entries) != len(checksums):
         raise DamagedError(table, f"it has {len(entries):,} images, but split.json was made for {len(checksums):,}")
-    if is_first:
+    if stored.format_version < 3:
         checksums = as_checksums_of_today(dataset, [entry.image for entry in entries], checksums)
     packed = stored.packed(entries)
     if stored.format_version < 3 and not (Caveat.KEPT_TEST in stored.exceptions and stored.tau < 1):
