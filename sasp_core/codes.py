@@ -169,8 +169,13 @@ class Code(Enum):
     # Exports and training
     NO_VALIDATION = "This split has no validation images, which Ultralytics needs."
     IMAGES_LINKED = "Images are links to the originals."
-    IMAGES_CONVERTED = "{count:,} images were written as upright 8-bit RGB, as trainers need them."
-    SHAPES_LOST = "Polygons, rotated boxes and keypoints are kept only in a {format} export."
+    IMAGES_CONVERTED = "{count:,} images were written anew, upright and in a form that trainers read."
+    DEPTH_LOST = "{count:,} images have more than 8 bits. In all of them, {low:g} became black and {high:g} white."
+    LABELS_REWRITTEN = "{count:,} label files were written anew, since Ultralytics would refuse or misread them."
+    IDS_RENUMBERED = (
+        "{count:,} images and annotations have new ids, as they had none, or another in their part has theirs."
+    )
+    SHAPES_LOST = "This format cannot hold these, so they are left out: {lost:few9}."
     COPIES_LEFT_OUT = (
         "{count:,} further copies of held-out images are left out of val and test; export.json lists them."
     )

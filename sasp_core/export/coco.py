@@ -5,27 +5,27 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
-from PIL import Image
+from numpy.typing import ArrayLike
 
-from sasp_core.dataset.files.probe import Header, probe
-from sasp_core.dataset.geometry import UPRIGHT, Frame, Point, Shape, clipped, paired, points_of
 from sasp_core.dataset.masks import rle
 from sasp_core.dataset.masks.regions import regions_of
 from sasp_core.dataset.model import Dataset
-from sasp_core.errors import SaspError
 from sasp_core.export.images import ImagePlacer
+from sasp_core.export.shapes import Shapes
 from sasp_core.export.yolo import Parts
 
-_Size = tuple[int, int]
+FILE = "_annotations.coco.json"
+
 _Annotation = dict[str, Any]
 
 
 def write_coco(placer: ImagePlacer, parts: Parts, folder: Path) -> None:
-    dataset = placer.dataset
-    categories = dataset.native.get("categories") or [
-        {"id": at, "name": name} for at, name in enumerate(dataset.class_names, 1)
-    ]
+    dataset, shapes = placer.dataset, placer.shapes
+    categories: list[dict[str, Any]] = [{"id": at, "name": name} for at, name in enumerate(dataset.class_names, 1)]
+    for at, category in enumerate(categories if shapes.pose_shape else ()):
+        category |= {"keypoints": shapes.point_names(at), "skeleton": []}
     for part, rows in parts.items():
         images: list[dict[str, Any]] = []
         annotations: list[_Annotation] = []
@@ -34,90 +34,35 @@ def write_coco(placer: ImagePlacer, parts: Parts, folder: Path) -> None:
             name = placer.place(row, folder / part)
             placer.place_masks(row, folder, part)
             images.append({"id": row + 1, "file_name": name, "width": width, "height": height})
-            for class_id, shape in _annotations(dataset, row, (width, height)):
-                ids = {"id": len(annotations) + 1, "image_id": row + 1, "category_id": categories[class_id]["id"]}
-                annotations.append(ids | shape)
-        document = {
-            "info": {"description": part},
-            "categories": categories,
-            "images": images,
-            "annotations": annotations,
-        }
-        (folder / part / "_annotations.coco.json").write_text(json.dumps(document))
+            for class_id, shape in _of_masks(dataset, row) if dataset.task == "segment" else _of_boxes(shapes, row):
+                ids = {"id": len(annotations) + 1, "image_id": row + 1, "category_id": int(class_id) + 1}
+                annotations.append(ids | shape | {"iscrowd": 0})
+        document = {"info": {"description": part}, "categories": categories, "images": images}
+        (folder / part / FILE).write_text(json.dumps(document | {"annotations": annotations}))
 
 
-def _annotations(dataset: Dataset, row: int, size: _Size) -> Iterator[tuple[int, _Annotation]]:
-    if dataset.task == "segment":
-        for class_id, region in sorted(regions_of(dataset, row, size).items()):
-            if region.any():
-                mask = rle.encoded(region)
-                yield (
-                    class_id,
-                    {"bbox": rle.box_of(mask), "area": int(region.sum()), "iscrowd": 0, "segmentation": mask},
-                )
-        return
-    boxes = dataset.boxes.of_image(row)
-    shapes = zip(boxes.class_id, boxes.xyxy.tolist(), boxes.outline, boxes.native, boxes.is_difficult, strict=True)
-    for class_id, *fields in [*shapes, *dataset.native.get("crowds", {}).get(dataset.images[row], [])]:
-        shape = Shape(*fields)
-        annotation = _plain(shape, size)
-        if shape.native and dataset.format == "coco":
-            try:
-                annotation = _as_given(json.loads(shape.native), annotation, dataset.path(row), size)
-            except (ValueError, TypeError, LookupError) as error:
-                raise SaspError(f"A mask or polygon of {dataset.images[row]} is damaged: {error}.") from error
-        yield class_id, annotation
+def _of_masks(dataset: Dataset, row: int) -> Iterator[tuple[int, _Annotation]]:
+    for class_id, region in sorted(regions_of(dataset, row, tuple(dataset.sizes[row].tolist())).items()):
+        if region.any():
+            mask = rle.encoded(region)
+            yield class_id, {"bbox": rle.box_of(mask), "area": int(region.sum()), "segmentation": mask}
 
 
-def _plain(shape: Shape, size: _Size) -> _Annotation:
-    x1, y1, x2, y2 = (value * side for value, side in zip(shape.xyxy, size * 2, strict=True))
-    box = [round(value, 3) for value in (x1, y1, x2 - x1, y2 - y1)]
-    annotation: _Annotation = {"bbox": box, "area": round((x2 - x1) * (y2 - y1), 3), "iscrowd": 0}
-    if shape.outline:
-        annotation["segmentation"] = [_in_pixels(points_of(shape.outline), size)]
-    return annotation | {"difficult": 1} if shape.is_difficult else annotation
+def _of_boxes(shapes: Shapes, row: int) -> Iterator[tuple[int, _Annotation]]:
+    boxes, size = shapes.boxes, shapes.dataset.sizes[row]
+    for at in shapes.of_image(row):
+        corner, far = boxes.xyxy[at].astype(float).reshape(2, 2) * size
+        annotation: _Annotation = {"bbox": _rounded([corner, far - corner]), "area": round((far - corner).prod(), 3)}
+        if (outline := shapes.outline(at)) is not None:
+            area = cv2.contourArea((outline * size).astype(np.float32))
+            annotation |= {"segmentation": [_rounded(outline * size)], "area": round(area, 3)}
+        if shapes.pose_shape:
+            pose = shapes.pose(at) if boxes.native[at] else np.zeros((shapes.pose_shape[0], 3))
+            points = [[*_rounded(point[:2] * size), round(point[2])] for point in pose]
+            annotation["keypoints"] = [value for point in points for value in point]
+            annotation["num_keypoints"] = int(np.count_nonzero(pose[:, 2]))
+        yield boxes.class_id[at], annotation | {"difficult": 1} if boxes.is_difficult[at] else annotation
 
 
-def _in_pixels(points: list[Point], size: _Size) -> list[float]:
-    return [round(value * side, 3) for point in points for value, side in zip(point, size, strict=True)]
-
-
-def _as_given(native: _Annotation, plain: _Annotation, image: Path, size: _Size) -> _Annotation:
-    """The annotation as it was written, moved only if its image was turned or resized, and cut at the edges."""
-    frame = Frame(*native.pop("frame"))
-    is_moved, is_rotated = frame != Frame(*size), "segmentation" in plain
-    native = {key: value for key, value in native.items() if value is not None and (value or key != "bbox")}
-    segmentation = native.get("segmentation")
-    if isinstance(segmentation, dict):
-        native["segmentation"] = _upright(segmentation, frame, image, size)
-    elif segmentation:
-        polygons = [segmentation] if isinstance(segmentation[0], int | float) else segmentation
-        fractions = [[frame.point(*point) for point in paired(polygon)] for polygon in polygons]
-        if is_moved or not all(0 <= value <= 1 for polygon in fractions for point in polygon for value in point):
-            native["segmentation"] = [_in_pixels(inside, size) for inside in map(clipped, fractions) if inside]
-            native["bbox"] = plain["bbox"]
-    if is_moved and "keypoints" in native:
-        points = np.reshape(native["keypoints"], (-1, 3)).tolist()
-        moved = ([*_in_pixels([frame.point(x, y)], size), int(seen)] if seen else [0, 0, 0] for x, y, seen in points)
-        native["keypoints"] = [value for point in moved for value in point]
-    if not is_moved:
-        return {key: value for key, value in plain.items() if key != "segmentation"} | native
-    if is_rotated:  # its corners are now the polygon
-        native = {key: value for key, value in native.items() if key not in ("rotation", "segmentation")}
-        native["attributes"] = {key: value for key, value in native.get("attributes", {}).items() if key != "rotation"}
-    return plain | native | {"bbox": plain["bbox"], "area": plain["area"]}
-
-
-def _upright(mask: dict[str, Any], frame: Frame, image: Path, size: _Size) -> dict[str, Any]:
-    """A run-length mask has a size of its own, which may show a quarter turn that the image's entry does not."""
-    height, width = mask["size"]
-    orientation = frame.orientation
-    if size[0] != size[1] and (width, height) in (size, size[::-1]):
-        header = probe(image) if (width, height) != size else None
-        orientation = header.orientation if isinstance(header, Header) else orientation if orientation < 5 else 1
-    if orientation == 1 and (width, height) == size:
-        return mask
-    pixels = Image.fromarray(rle.decoded(mask))
-    pixels = pixels.transpose(UPRIGHT[orientation]) if orientation > 1 else pixels
-    resized = np.asarray(pixels.resize(size, Image.Resampling.NEAREST))
-    return rle.encoded(resized, compress=isinstance(mask["counts"], str))
+def _rounded(values: ArrayLike) -> list[float]:
+    return np.round(np.ravel(values), 3).tolist()

@@ -6,15 +6,18 @@ from pathlib import Path
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
 from sasp_core.export.coco import write_coco
+from sasp_core.export.coco_copy import CocoCopier
 from sasp_core.export.folders import write_class_table, write_folders
-from sasp_core.export.images import ImagePlacer
+from sasp_core.export.images import ImagePlacer, Keep
 from sasp_core.export.masks import write_masks
+from sasp_core.export.shapes import Shapes
 from sasp_core.export.voc import write_voc
 from sasp_core.export.yolo import Parts, write_yolo
 
 Writer = Callable[[ImagePlacer, Parts, Path], None]
 
 WRITERS: dict[str, Writer] = {"yolo": write_yolo, "coco": write_coco, "voc": write_voc, "folders": write_folders}
+_WITH_FIELDS = ("coco", "voc", "cvat", "labelme", "labelstudio", "kitti", "mot", "visdrone", "openimages")
 
 
 def formats_for(dataset: Dataset) -> dict[str, str]:
@@ -24,7 +27,9 @@ def formats_for(dataset: Dataset) -> dict[str, str]:
         case "detect", has_one_each:
             return boxes | {"folders": "Class folders"} if has_one_each else boxes
         case "classify", has_one_each:
-            return {"folders": "Class folders" if has_one_each else "Images and a table of classes"}
+            return {"folders": "Class folders" if has_one_each else "Images and a table of classes"} | (
+                {"coco": "COCO"} if dataset.format == "coco" else {}
+            )
         case "segment", _:
             return {"folders": "Images and masks", "coco": "COCO"}
     return {"folders": "Folders"} | boxes
@@ -36,6 +41,34 @@ def writer_for(dataset: Dataset, format: str) -> Writer:
     if format not in ("yolo", "folders", *formats_for(dataset)):
         labels = "masks" if dataset.task == "segment" else "classes of whole images"
         raise SaspError(f"{format.upper()} holds boxes, and this dataset has {labels}. Use folders.")
+    if format == dataset.format == "coco":
+        return CocoCopier(dataset)
     if dataset.task == "classify":
         return write_folders if dataset.has_one_class_each else write_class_table
     return write_masks if dataset.task == "segment" and format != "coco" else WRITERS[format]
+
+
+def kept_images(dataset: Dataset, format: str) -> Keep:
+    """In the dataset's own format, labels are copied, so their images must be too."""
+    if format == "yolo":
+        own = Keep.FOR_YOLO if Shapes(dataset).settings.get("channels", 3) in (1, 3) else Keep.ALL
+        return own if dataset.format == "yolo" else Keep.NONE
+    if format == "folders" and dataset.format in ("folders", "masks", "unlabelled"):
+        return Keep.AGREED
+    return Keep.ALL if format == dataset.format else Keep.RICH
+
+
+def losses(shapes: Shapes, format: str) -> list[str]:
+    """What the dataset's labels have, and this format cannot hold."""
+    dataset, has_boxes = shapes.dataset, format != "folders"
+    if format == dataset.format or dataset.task != "detect":
+        return []
+    has_outlines = format == "coco" or (format == "yolo" and not shapes.pose_shape)
+    lost = {
+        "boxes": not has_boxes,
+        "polygons, masks and rotations": shapes.has_outlines and not has_outlines,
+        "keypoints": shapes.pose_shape and format not in ("coco", "yolo"),
+        "crowd regions": dataset.native.get("has_crowds"),
+        "ids, attributes and further fields": dataset.format in _WITH_FIELDS,
+    }
+    return [what for what, applies in lost.items() if applies]

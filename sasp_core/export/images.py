@@ -3,37 +3,58 @@
 import hashlib
 import os
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
+from enum import Enum, auto
+from functools import cached_property
 from pathlib import Path
 
 from PIL import Image
 
+from sasp_core.codes import Code
 from sasp_core.dataset.files.listing import stem_of
-from sasp_core.dataset.files.probe import probe
+from sasp_core.dataset.files.probe import Header, probe
 from sasp_core.dataset.files.text import folded
 from sasp_core.dataset.geometry import UPRIGHT
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
-from sasp_core.features.decode import decode, has_further_bands
+from sasp_core.export.shapes import Shapes
+from sasp_core.features.decode import Levels, decode, has_further_bands, measured
+from sasp_core.features.levels import levels_of
 from sasp_core.storage.folders import folder_name
+from sasp_core.words import printable
 
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")  # what every trainer looks for
+_JPEGS = (".jpe", ".jfif")
 _MAX_STEM_BYTES = 240  # a name may have 255, with its suffix
 
 
+class Keep(Enum):
+    """Which images stay the files that they are, besides ordinary ones."""
+
+    NONE = auto()  # for training
+    FOR_YOLO = auto()  # all that Ultralytics reads as three upright channels of 8 bits
+    RICH = auto()  # those with more bits or bands than a picture has
+    AGREED = auto()  # all but those whose turn libraries disagree on
+    ALL = auto()
+
+
 class ImagePlacer:
-    def __init__(self, dataset: Dataset, *, copy: bool = False, keeps_bands: bool = False) -> None:
-        """With `keeps_bands`, a picture with more bands than RGB stays the file that it is."""
-        self.dataset, self.copy, self.keeps_bands = dataset, copy, keeps_bands
-        stems = [stem_of(image).lstrip(".") for image in dataset.images]
+    def __init__(self, dataset: Dataset, *, copy: bool = False, keep: Keep = Keep.NONE) -> None:
+        self.dataset, self.shapes, self.copy, self.keep = dataset, Shapes(dataset), copy, keep
+        stems = [stem_of(image) for image in dataset.images]
         uses = Counter(map(folded, stems))
         self.stems = [
-            stem if 0 < len(stem.encode()) <= _MAX_STEM_BYTES and uses[folded(stem)] == 1 else _unique(stem, image)
+            stem if _is_safe(stem) and uses[folded(stem)] == 1 else _unique(stem, image)
             for stem, image in zip(stems, dataset.images, strict=True)
         ]
         self.placed: dict[int, Path] = {}
-        self.converted = self.flattened = 0
+        self.changed: dict[Code, set[object]] = defaultdict(set)
+        """What the export could not leave as it was, by the notice that counts it."""
         self._masks: dict[tuple[int, str], Path] = {}
+
+    @cached_property
+    def levels(self) -> Levels | None:
+        return levels_of(self.dataset)
 
     def place(self, row: int, folder: Path) -> str:
         """Link, copy or convert the image into `folder`, and return its name there."""
@@ -56,7 +77,7 @@ class ImagePlacer:
                 continue
             source, more = self.dataset.root / mask.file, f".mask-{uses[mask.layer]}" * (uses[mask.layer] > 1)
             target = folder / (self.stems[row] + more + source.suffix.lower())
-            if mask.turn == 1:
+            if mask.turn == 1 or row not in self.changed[Code.IMAGES_CONVERTED]:
                 self._masks[row, mask.file] = self._as_it_is(source, target)
             else:
                 self._masks[row, mask.file] = target = target.with_suffix(".tif" if "tif" in target.suffix else ".png")
@@ -67,17 +88,39 @@ class ImagePlacer:
         source = self.dataset.path(row)
         if isinstance(header := probe(source), str):
             raise SaspError(f"{source}: {header}.")
-        suffix = source.suffix.lower()
-        has_bands = not header.ordinary and has_further_bands(source.read_bytes())
-        if not (has_bands and self.keeps_bands) and (not header.ordinary or suffix not in _SUFFIXES):
-            self.flattened += has_bands
-            target = folder / (self.stems[row] + (".jpg" if suffix.startswith((".jpg", ".jpe", ".jf")) else ".png"))
-            decode(source.read_bytes()).save(target, quality=95, exif=b"", icc_profile=None)
-            self.converted += 1
-            return target
+        suffix = ".jpg" if source.suffix.lower() in _JPEGS else source.suffix.lower()
+        if not self._stays(source, suffix, header):
+            return self._converted(row, folder, ".jpg" if suffix in (".jpg", ".jpeg") else ".png")
         target = folder / (self.stems[row] + suffix)
         # Ultralytics rewrites a JPEG that has bytes after its end, and through a link it would rewrite the original.
         return shutil.copyfile(source, target) if header.has_trailer else self._as_it_is(source, target)
+
+    def _stays(self, source: Path, suffix: str, header: Header) -> bool:
+        if self.keep is Keep.ALL or (header.ordinary and suffix in _SUFFIXES):
+            return True
+        if self.keep is Keep.NONE or header.turns_oddly:
+            return False
+        if self.keep is Keep.AGREED:
+            return True
+        has_bands, is_deep = has_further_bands(data := source.read_bytes()), measured(data) is not None
+        if self.keep is Keep.RICH:
+            return has_bands or (is_deep and header.orientation == 1)
+        return suffix in _SUFFIXES and "tif" not in suffix and not (has_bands or is_deep)
+
+    def _converted(self, row: int, folder: Path, suffix: str) -> Path:
+        """Upright, and in 8-bit RGB unless the target can hold more."""
+        data, target = self.dataset.path(row).read_bytes(), folder / (self.stems[row] + suffix)
+        deep = found if (found := measured(data)) and found.is_deep else None
+        self.changed[Code.IMAGES_CONVERTED].add(row)
+        if deep and self.keep in (Keep.RICH, Keep.AGREED):
+            import tifffile
+
+            tifffile.imwrite(target := target.with_name(f"{self.stems[row]}.tif"), deep.values, metadata=None)
+            return target
+        for code, applies in ((Code.BANDS_LOST, has_further_bands(data)), (Code.DEPTH_LOST, deep)):
+            self.changed[code].update([row] if applies else [])
+        decode(data, levels=self.levels if deep else None).save(target, quality=95, exif=b"", xmp=b"", icc_profile=None)
+        return target
 
     def _as_it_is(self, source: Path, target: Path) -> Path:
         if not self.copy:
@@ -89,8 +132,13 @@ class ImagePlacer:
         return shutil.copyfile(source, target)
 
 
+def _is_safe(stem: str) -> bool:
+    """Lists of names lose the spaces around one, and a name that starts with a dot is hidden."""
+    return 0 < len(stem.encode()) <= _MAX_STEM_BYTES and stem == stem.strip().lstrip(".") and stem.isprintable()
+
+
 def _unique(stem: str, image: str) -> str:
-    short = stem.encode()[: _MAX_STEM_BYTES - 11].decode(errors="ignore")
+    short = printable(stem).strip().lstrip(". ").encode()[: _MAX_STEM_BYTES - 11].decode(errors="ignore")
     return f"{short}-{hashlib.sha256(image.encode()).hexdigest()[:10]}"
 
 

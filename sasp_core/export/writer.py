@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from sasp_core.codes import Code
+from sasp_core.errors import SaspError
 from sasp_core.export.copies import spare_copies
-from sasp_core.export.formats import writer_for
+from sasp_core.export.formats import kept_images, losses, writer_for
 from sasp_core.export.images import ImagePlacer
 from sasp_core.export.ownership import EXPORT
+from sasp_core.features.hashing import hash_files
 from sasp_core.fixes import Fix
 from sasp_core.notices import Notice, Remedy, texts
 from sasp_core.progress import Progress, silent
@@ -22,6 +24,7 @@ from sasp_core.splits.store.manifest import Split
 from sasp_core.splits.store.sealing import checked
 from sasp_core.storage.folders import folder_name
 from sasp_core.storage.results import writing
+from sasp_core.words import few
 
 _TAKEN = ("path", "names", "nc", "download", "channels", "minival", "validation", "annotations", "images", "labels")
 """These mean something else in data.yaml, or as a folder."""
@@ -57,7 +60,7 @@ def export_split(
     """
     dataset, format = split.dataset, format.lower()
     write = writer_for(dataset, format)
-    placer = ImagePlacer(dataset, copy=switch("copy", copy), keeps_bands=format != "yolo")
+    placer = ImagePlacer(dataset, copy=switch("copy", copy), keep=kept_images(dataset, format))
     split = checked(split, progress)
     rounds = split.partition.rounds()
     is_spare = spare_copies(split) if switch("one_per_source", one_per_source) else np.zeros(len(dataset), bool)
@@ -69,6 +72,7 @@ def export_split(
         for done, (name, one) in enumerate(zip(names, rounds, strict=True)):
             progress("Writing folds", done, len(rounds))
             write(placer, _parts(one, is_spare), output.draft / name)
+        _check_unchanged(split, list(placer.placed))
         document: dict[str, object] = {
             "format": format,
             "split": split.digest,
@@ -79,6 +83,8 @@ def export_split(
         }
         if format == "yolo" and dataset.boxes.is_difficult.any():
             document["difficult_lines"] = _difficult_lines(placer)
+        if levels_used := placer.levels if placer.changed[Code.DEPTH_LOST] else None:
+            document["levels"] = levels_used
         if spared:
             document["copies_not_scored"] = [dataset.images[row] for row in spared]
         output.add({EXPORT.marker: json.dumps(document, indent=1, ensure_ascii=False)})
@@ -87,19 +93,25 @@ def export_split(
         notices.append(Notice(Code.IMAGES_LINKED, remedies=(Remedy(Fix.COPY_IMAGES),)))
     if one_per_source:
         notices.append(Notice(Code.COPIES_LEFT_OUT, {"count": len(spared)}))
-    if placer.converted:
-        notices.append(Notice(Code.IMAGES_CONVERTED, {"count": placer.converted}))
-    if placer.flattened:
-        notices.append(Notice(Code.BANDS_LOST, {"count": placer.flattened}))
-    if format != dataset.format and any(dataset.boxes.native):
-        notices.append(Notice(Code.SHAPES_LOST, {"format": dataset.format}))
-    elif format in ("voc", "folders") and any(dataset.boxes.outline):
-        notices.append(Notice(Code.SHAPES_LOST, {"format": "yolo or coco"}))
+    levels = dict(zip(("low", "high"), levels_used or (), strict=False))
+    notices += [Notice(code, {"count": len(some), **levels}) for code, some in placer.changed.items() if some]
+    if lost := losses(placer.shapes, format):
+        notices.append(Notice(Code.SHAPES_LOST, {"lost": lost}))
     if format == "yolo" and dataset.boxes.is_difficult.any():
         notices.append(Notice(Code.DIFFICULT_LISTED, {"count": int(dataset.boxes.is_difficult.sum())}))
     if output.kept:
         notices.append(Notice(Code.FILES_KEPT, {"names": output.kept}))
     return Export([output.folder / name for name in names], notices)
+
+
+def _check_unchanged(split: Split, rows: list[int]) -> None:
+    """A file that was replaced since the split, or while it was copied, may now be in two folds."""
+    dataset = split.dataset
+    now = np.array(hash_files([dataset.paths[row] for row in rows]), "S64")
+    if changed := [dataset.images[rows[at]] for at in np.flatnonzero(now != split.sha256[rows])]:
+        raise SaspError(
+            f"Nothing was exported, as these images have changed since the split: {few(changed)}.", Fix.EXTEND
+        )
 
 
 def _parts(one: Round, is_spare: Subset) -> dict[str, Rows]:

@@ -15,7 +15,6 @@ from sasp_core.dataset.formats.registry import READERS
 from sasp_core.dataset.geometry import clipped, points_of
 from sasp_core.dataset.masks import rle
 from sasp_core.dataset.structure.groups import from_values
-from sasp_core.features.decode import decode
 from tests.builders import coco, mutated, own_vectors, photo, reasons, voc, write
 
 IMAGES = {"images/a1.jpg": 0, "images/b2.jpg": 1}
@@ -329,16 +328,15 @@ def test_run_length_masks_turn_with_their_images(tmp_path, compress):
     labels = coco(
         [(at, f"{at}x.jpg") for at in range(1, 9)], [(at, 1, [20, 10, 80, 80], extra) for at in range(1, 9)], [(1, "L")]
     )
-    exported(tmp_path, {"x.json": labels}, "coco")
-    documents = {file.parent: json.loads(file.read_text()) for file in (tmp_path / "out").glob("*/*.json")}
-    assert sum(len(one["annotations"]) for one in documents.values()) == 8
-    for folder, document in documents.items():
-        for image, annotation in zip(document["images"], document["annotations"], strict=True):
-            mask = annotation["segmentation"]
-            mask = mask if compress else coco_mask.frPyObjects(mask, *mask["size"])
-            shown = np.asarray(decode((folder / image["file_name"]).read_bytes()).convert("L")) > 128
-            assert (rle.decoded(annotation["segmentation"]) == shown).all() and coco_mask.area(mask) == shown.sum()
-            assert coco_mask.toBbox(mask) == pytest.approx(annotation["bbox"], abs=0.01)
+    exported(tmp_path, {"x.json": labels}, "yolo")
+    images = list((tmp_path / "out").glob("images/*/*"))
+    assert len(images) == 8
+    for image in images:
+        shown = np.asarray(Image.open(image).convert("L")) > 128
+        row = (tmp_path / "out/labels" / image.parent.name / f"{image.stem}.txt").read_text().split()
+        polygon = np.array(row[1:], float).reshape(-1, 2) * shown.shape[::-1]
+        drawn = coco_mask.decode(coco_mask.frPyObjects([polygon.ravel().tolist()], *shown.shape))[..., 0]
+        assert (drawn == shown).all()
 
 
 @pytest.mark.parametrize("format", ["voc", "coco", "yolo"])
