@@ -63,7 +63,7 @@ def read_dataset(
     images, labels, level = _inside(root, images), _inside(root, labels), Settings(class_level=class_level).class_level
     options = ReadOptions(format, images, labels, class_column or None, switch("masks", masks), level)
     progress("Listing files", 0, 1)
-    listing = list_files(root)
+    listing = list_files(root, level or 0)
     stamp = cache.digest(saved.READER_VERSION, listing.stamp, listing.problems, options)
     arrays = cache.remembered("dataset", stamp, lambda: saved.to_arrays(_read(listing, options, progress)))
     return saved.from_arrays(arrays, root, options, listing.stamp)
@@ -92,12 +92,12 @@ def _seldom_collecting() -> Iterator[None]:
             gc.set_threshold(*usual)
 
 
-@_seldom_collecting()
 def _files_of_kind(suffix: str, count: int) -> str:
     files = f"{count:,} file{'s' * (count > 1)}"
     return f"{files} ending in .{suffix[-12:]}" if suffix else f"{files} without a suffix, such as .jpg or .png"
 
 
+@_seldom_collecting()
 def _read(listing: Listing, options: ReadOptions, progress: Progress) -> Dataset:
     unread = unread_pictures(listing)
     if not any(is_under(image, options.images) for image in listing.images):

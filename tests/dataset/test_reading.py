@@ -418,3 +418,11 @@ def test_two_splits_that_link_to_one_folder_both_hold_it(tmp_path):
 def test_files_without_a_suffix_are_named_in_a_sentence(tmp_path):
     with pytest.raises(SaspError, match=r"Found: 2 files without a suffix, such as \.jpg or \.png\.$"):
         read_dataset(write(tmp_path, {"1.2.67e/im000014": "x", "1.2.67e/im000015": "y"}))
+
+
+def test_a_linked_folder_of_labels_serves_twice_and_a_named_class_may_be_a_link(tmp_path):
+    root = write(tmp_path / "pair", {"rgb/images/a.jpg": 0, "ir/images/a.jpg": 1, "rgb/labels/a.txt": BOX})
+    (root / "ir/labels").symlink_to("../rgb/labels")
+    assert read_dataset(root).summary()["classes"] == {"0": 2}
+    (write(root := tmp_path / "pets", {"cat/a.jpg": 0, "dog/a.jpg": 1}) / "kitten").symlink_to("cat")
+    assert (len(read_dataset(root)), len(read_dataset(root, class_level=1))) == (2, 3)

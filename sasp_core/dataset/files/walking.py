@@ -14,23 +14,27 @@ MAX_DEPTH = 40
 MAX_FILES = 10_000_000
 
 
-def list_files(root: Path) -> Listing:
-    """Follows links, but lists a folder only once for a split. Hidden folders and system litter are passed over."""
+def list_files(root: Path, class_level: int = 0) -> Listing:
+    """Hidden folders and system litter are passed over.
+
+    It follows links, but lists a folder of images only once for each split, and for each class if their level is named.
+    """
     listing, stamp, count, top = Listing(root), hashlib.sha256(), 0, root.resolve()
     pending: deque[tuple[str, tuple[Path, ...]]] = deque([("", (top,))])
-    listed: dict[tuple[Path, str | None], str] = {}
+    listed: dict[tuple[object, ...], str] = {}
     while pending:
         folder, ancestors = pending.pop()
         if len(ancestors) > MAX_DEPTH:
             raise DatasetError(f"{root / folder} is more than {MAX_DEPTH} folders deep, the limit.")
-        if (first := listed.setdefault((ancestors[-1], split_in_path(folder)), folder)) != folder:
-            listing.problems.append(Problem(f"./{folder}", f"not read again: it is the same folder as ./{first}"))
-            continue
         try:
             with os.scandir(root / folder) as scan:
                 entries = sorted(scan, key=lambda entry: entry.name)
         except OSError as error:
             listing.problems.append(Problem(f"./{folder}", f"the folder cannot be read: {error.strerror}"))
+            continue
+        first = listed.setdefault((ancestors[-1], split_in_path(folder), *folder.split("/")[:class_level]), folder)
+        if first != folder and any(entry.name.rpartition(".")[2].lower() in IMAGE_SUFFIXES for entry in entries):
+            listing.problems.append(Problem(f"./{folder}", f"not read again: it is the same folder as ./{first}"))
             continue
         if (count := count + len(entries)) > MAX_FILES:
             raise DatasetError(f"{root} holds more than {MAX_FILES:,} files, the limit.")
@@ -42,7 +46,8 @@ def list_files(root: Path) -> Listing:
                 file.encode()
                 if entry.is_dir():
                     real = Path(entry.path).resolve()
-                    if entry.name[0] != "." and real not in ancestors and real not in top.parents:
+                    is_endless = real in ancestors or real in top.parents or (first != folder and entry.is_symlink())
+                    if entry.name[0] != "." and not is_endless:
                         # Links wait their turn, so that a folder goes by its own name.
                         (pending.appendleft if entry.is_symlink() else pending.append)((file + "/", (*ancestors, real)))
                     continue
