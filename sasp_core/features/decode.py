@@ -31,12 +31,16 @@ class Measured(NamedTuple):
         return self.values.dtype != np.uint8
 
     @property
+    def is_blank(self) -> bool:
+        return self.has_data is not None and not self.has_data.any()
+
+    @property
     def finite(self) -> NDArray[np.float32]:
         return np.nan_to_num(self.values.astype(np.float32), posinf=0, neginf=0)
 
     @property
     def levels(self) -> Levels:
-        known = self.finite if self.has_data is None else self.finite[self.has_data]
+        known = self.finite if self.has_data is None or self.is_blank else self.finite[self.has_data]
         low, high = np.percentile(known, [0.05, 99.95])  # a few hot pixels must not set the range
         if high <= low:
             low, high = known.min(), known.max() if np.ptp(known) else known.min() + 1
@@ -45,7 +49,7 @@ class Measured(NamedTuple):
     def shown(self, levels: Levels | None) -> Image.Image:
         if not self.is_deep:
             return Image.fromarray(np.ascontiguousarray(self.values)).convert("RGB")
-        (low, high), finite = levels or self.levels, self.finite
+        (low, high), finite = (0, 1) if self.is_blank else levels or self.levels, self.finite
         if self.has_data is not None:
             finite[~self.has_data] = low
         return Image.fromarray(np.clip((finite - low) * (255 / (high - low)), 0, 255).astype(np.uint8)).convert("RGB")
@@ -56,7 +60,7 @@ def measured(data: bytes) -> Measured | None:
     stored = opened(file := io.BytesIO(data))
     if stored is None or (stored.mode[0] in "IF" and _has_gaps(stored)):
         bands, has_data = read_bands(file)
-        return Measured(bands[..., :3] if bands.shape[2] >= 3 else bands[..., 0], has_data if has_data.any() else None)
+        return Measured(bands[..., :3] if bands.shape[2] >= 3 else bands[..., 0], has_data)
     if is_deep(stored) and stored.mode in ("RGB", "RGBA"):
         # Pillow keeps only the high byte of deep colour. OpenCV keeps both, and turns the image upright.
         return Measured(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB))

@@ -24,7 +24,7 @@ def levels_of(dataset: Dataset) -> Levels | None:
         with ThreadPoolExecutor(cores(_DECODED_AT_ONCE)) as pool:
             return {"levels": np.array(list(filter(None, pool.map(_of_file, paths))))}
 
-    found = cache.remembered("levels", cache.digest("v1", sorted(hash_files(paths))), find)["levels"]
+    found = cache.remembered("levels", cache.digest("v2", sorted(hash_files(paths))), find)["levels"]
     return (float(found.min()), float(found.max())) if len(found) else None
 
 
@@ -36,4 +36,4 @@ def _of_file(path: str) -> Levels | None:
     except Exception as error:  # Pillow's plugins raise many types on damaged files
         check_memory(error, path)
         return None
-    return found.levels if found and found.is_deep else None
+    return found.levels if found and found.is_deep and not found.is_blank else None

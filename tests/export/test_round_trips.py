@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import cv2
 import numpy as np
 import pytest
+import tifffile
 import yaml
 from PIL import Image
 from pycocotools import mask as coco_mask
@@ -247,3 +248,14 @@ def test_a_painted_mask_of_cvat_is_an_object_and_an_earlier_split_that_took_it_f
     crowds, painted = read("coco"), read("cvat", attributes={"occluded": False})
     assert (len(crowds.boxes), len(painted.boxes)) == (2, 4)
     assert list(painted.first_checksums.values()) == crowds.label_checksums.tolist()
+
+
+def test_a_tile_without_data_does_not_set_the_scale(tmp_path):
+    (root := tmp_path / "set").mkdir()
+    for at in range(4):
+        tifffile.imwrite(
+            root / f"{at}.tif",
+            np.asarray(photo(at).convert("L"), np.float32) if at else np.full((9, 9), -9999, np.float32),
+        )
+    spreads = {path.stem: np.ptp(Image.open(path)) for path in exported(root, "yolo")[0].glob("images/*/*")}
+    assert spreads.pop("0") == 0 and min(spreads.values()) > 150
