@@ -171,10 +171,10 @@ class Code(Enum):
     IMAGES_LINKED = "Images are links to the originals."
     IMAGES_CONVERTED = "{count:,} images were written anew, upright and in a form that trainers read."
     DEPTH_LOST = "{count:,} images have more than 8 bits. In all of them, {low:g} became black and {high:g} white."
+    TURNS_KEPT = "{count:,} images are turned by XMP or a TIFF tag, which OpenCV misreads. Another format turns them."
+    SHAPES_DAMAGED = "{count:,} polygons, masks or poses are damaged, so only their boxes are written."
     LABELS_REWRITTEN = "{count:,} label files were written anew, since Ultralytics would refuse or misread them."
-    IDS_RENUMBERED = (
-        "{count:,} images and annotations have new ids, as they had none, or another in their part has theirs."
-    )
+    IDS_RENUMBERED = "{count:,} entries have new ids, as they had none, or another in their part has theirs."
     SHAPES_LOST = "This format cannot hold these, so they are left out: {lost:few9}."
     COPIES_LEFT_OUT = (
         "{count:,} further copies of held-out images are left out of val and test; export.json lists them."

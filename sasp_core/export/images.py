@@ -91,6 +91,7 @@ class ImagePlacer:
         suffix = ".jpg" if source.suffix.lower() in _JPEGS else source.suffix.lower()
         if not self._stays(source, suffix, header):
             return self._converted(row, folder, ".jpg" if suffix in (".jpg", ".jpeg") else ".png")
+        self.changed[Code.TURNS_KEPT].update([row] if header.turns_oddly else [])
         target = folder / (self.stems[row] + suffix)
         # Ultralytics rewrites a JPEG that has bytes after its end, and through a link it would rewrite the original.
         return shutil.copyfile(source, target) if header.has_trailer else self._as_it_is(source, target)

@@ -18,6 +18,7 @@ from sasp_core import SaspError, export_split, read_dataset, split
 from sasp_core.dataset.masks import rle
 from sasp_core.export.folders import write_folders
 from sasp_core.export.images import ImagePlacer
+from sasp_core.splits.store.migrations import as_checksums_of_today
 from tests.builders import coco, own_vectors, photo, snapshot, voc, write
 
 XMP = b'<x:xmpmeta><rdf:Description tiff:Orientation="6"/></x:xmpmeta>'
@@ -259,3 +260,15 @@ def test_a_tile_without_data_does_not_set_the_scale(tmp_path):
         )
     spreads = {path.stem: np.ptp(Image.open(path)) for path in exported(root, "yolo")[0].glob("images/*/*")}
     assert spreads.pop("0") == 0 and min(spreads.values()) > 150
+
+
+def test_an_earlier_split_opens_although_xmp_now_turns_its_boxes(tmp_path):
+    root = write(
+        tmp_path / "set", {"a.jpg": 0, "b.jpg": 1} | dict.fromkeys(("a.xml", "b.xml"), voc(("x", 1, 1, 50, 60)))
+    )
+    earlier = read_dataset(root).label_checksums.tolist()
+    photo(0).save(root / "a.jpg", xmp=XMP)
+    dataset = read_dataset(root)
+    assert dataset.label_checksums[0] != earlier[0]
+    assert as_checksums_of_today(dataset, dataset.images, [earlier[0], 7]) == [dataset.label_checksums[0], 7]
+    assert "1 images are turned by" in exported(root, "voc")[1]

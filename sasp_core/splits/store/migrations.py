@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from sasp_core.codes import Code
+from sasp_core.dataset.files.probe import Header, probe
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import DatasetError
 from sasp_core.links.analysis import Source, as_dataset
@@ -58,14 +59,20 @@ def as_first_read(source: Source, settings: Settings, checksum_of_image: Mapping
 
 
 def as_checksums_of_today(dataset: Dataset, images: Sequence[str], checksums: Sequence[int]) -> list[int]:
-    """Rotations, clipped polygons and merged spellings give other checksums now, though no file has changed."""
-    first, now = dataset.first_checksums, dataset.label_checksums
-    return [
-        int(now[dataset.row_of_image[image]])
-        if first.get(image) == checksum and image in dataset.row_of_image
-        else checksum
-        for image, checksum in zip(images, checksums, strict=True)
-    ]
+    """Rotations, clipped polygons and merged spellings give other checksums now, though no file has changed.
+
+    So do the boxes of an image that XMP turns, whose earlier checksum cannot be told.
+    """
+
+    def of_today(image: str, checksum: int) -> int:
+        if (row := dataset.row_of_image.get(image)) is None or (now := int(dataset.label_checksums[row])) == checksum:
+            return checksum
+        is_turned = (
+            isinstance(header := probe(dataset.path(row)), Header) and header.turns_oddly and header.orientation > 1
+        )
+        return now if is_turned or dataset.first_checksums.get(image) == checksum else checksum
+
+    return list(map(of_today, images, checksums))
 
 
 def _fits(dataset: Dataset, checksum_of_image: Mapping[str, int]) -> bool:
