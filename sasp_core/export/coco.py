@@ -1,6 +1,7 @@
 """COCO: a folder of images per part, each with its _annotations.coco.json."""
 
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -53,12 +54,13 @@ def _of_boxes(shapes: Shapes, row: int) -> Iterator[tuple[int, _Annotation]]:
     for at in shapes.of_image(row):
         corner, far = boxes.xyxy[at].astype(float).reshape(2, 2) * size
         annotation: _Annotation = {"bbox": _rounded([corner, far - corner]), "area": round((far - corner).prod(), 3)}
-        if (outline := shapes.outline(at)) is not None:
+        if shapes.has_outlines:
+            outline = shapes.outline(at)
             area = cv2.contourArea((outline * size).astype(np.float32))
             annotation |= {"segmentation": [_rounded(outline * size)], "area": round(area, 3)}
         if shapes.pose_shape:
             pose = shapes.pose(at) if boxes.native[at] else np.zeros((shapes.pose_shape[0], 3))
-            points = [[*_rounded(point[:2] * size), round(point[2])] for point in pose]
+            points = [[*_rounded(point[:2] * size), math.ceil(point[2])] for point in pose]
             annotation["keypoints"] = [value for point in points for value in point]
             annotation["num_keypoints"] = int(np.count_nonzero(pose[:, 2]))
         yield boxes.class_id[at], annotation | {"difficult": 1} if boxes.is_difficult[at] else annotation

@@ -48,7 +48,7 @@ class ImagePlacer:
             for stem, image in zip(stems, dataset.images, strict=True)
         ]
         self.placed: dict[int, Path] = {}
-        self.changed: dict[Code, set[object]] = defaultdict(set)
+        self.changed: dict[Code, set[object]] = defaultdict(set, {Code.SHAPES_DAMAGED: self.shapes.damaged})
         """What the export could not leave as it was, by the notice that counts it."""
         self._masks: dict[tuple[int, str], Path] = {}
 

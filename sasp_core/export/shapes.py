@@ -19,7 +19,6 @@ from sasp_core.dataset.files.text import read_text
 from sasp_core.dataset.geometry import UPRIGHT, Frame, clipped, paired, points_of
 from sasp_core.dataset.masks import rle
 from sasp_core.dataset.model import Dataset
-from sasp_core.errors import SaspError
 
 Points = NDArray[np.float64]
 
@@ -32,6 +31,7 @@ class Shapes:
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset, self.boxes, self.is_coco = dataset, dataset.boxes, dataset.format == "coco"
+        self.damaged: set[object] = set()
 
     def of_image(self, row: int) -> range:
         return range(*np.searchsorted(self.boxes.image_row, [row, row + 1]))
@@ -41,10 +41,8 @@ class Shapes:
         """Of the dataset's data.yaml, if it has one."""
         if not (file := self.dataset.native.get("yaml")):
             return {}
-        try:
-            return dict(yaml.safe_load(read_text(self.dataset.root / file)))
-        except yaml.YAMLError as error:
-            raise SaspError(f"{file} holds more than plain values, so it cannot be copied: {error}") from error
+        top = yaml.compose(read_text(self.dataset.root / file), yaml.SafeLoader)
+        return {key.value: _plain(value) for key, value in (top.value if top else ())}
 
     @cached_property
     def has_outlines(self) -> bool:
@@ -55,8 +53,8 @@ class Shapes:
         """The most points of a pose, and the values of each."""
         if shape := self.dataset.native.get("kpt_shape"):
             return shape[0], shape[1]
-        posed = (at for at, one in enumerate(self.boxes.native) if self.is_coco and '"keypoints"' in one)
-        return (most, 3) if (most := max((len(self.pose(at)) for at in posed), default=0)) else None
+        poses = (self.pose(at) for at, one in enumerate(self.boxes.native) if self.is_coco and '"keypoints"' in one)
+        return (most, 3) if (most := max((len(pose) for pose in poses if pose.any()), default=0)) else None
 
     def point_names(self, class_id: int) -> list[str]:
         """A name for every point of a pose."""
@@ -81,24 +79,27 @@ class Shapes:
         """Rows of x, y and COCO's visibility. A point that is unlabelled or outside the image is all zeros."""
         if not (written := self.boxes.native[at]) or not (self.is_coco or self.pose_shape):
             return np.zeros((0, 3))
+        points = np.zeros((0, 3))
         if self.is_coco:
             with self._checking(at):
                 native = json.loads(written)
-                frame, points = Frame(*native["frame"]), np.array(native.get("keypoints", []), float).reshape(-1, 3)
-                points[:, :2] = np.reshape([frame.point(x, y) for x, y, _ in points], (-1, 2))
+                frame, given = Frame(*native["frame"]), np.array(native.get("keypoints", []), float).reshape(-1, 3)
+                points = np.reshape([(*frame.point(x, y), seen) for x, y, seen in given], (-1, 3))
         else:
             points = np.array(written.split()[4:], float).reshape(self.pose_shape or (-1, 3))
             points = points if points.shape[1] == 3 else np.column_stack([points, np.full(len(points), 2)])
         is_inside = ((points[:, :2] >= 0) & (points[:, :2] <= 1)).all(axis=1)
         return np.where((is_inside & (points[:, 2] > 0))[:, None], points, 0)
 
-    def outline(self, at: int) -> Points | None:
-        """One polygon. Several parts, and holes, are joined by bridges of no width."""
+    def outline(self, at: int) -> Points:
+        """One polygon, or else the box's corners. Several parts, and holes, are joined by bridges of no width."""
+        corners = self.boxes.xyxy[at, [0, 1, 2, 1, 2, 3, 0, 3]].astype(float).reshape(4, 2)
         if written := self.boxes.outline[at]:
             return np.array(points_of(written))
         native = json.loads(self.boxes.native[at] or "{}") if self.is_coco else {}
         if not (given := native.get("segmentation")):
-            return None
+            return corners
+        parts = []
         with self._checking(at):
             frame = Frame(*native["frame"])
             if isinstance(given, dict):
@@ -107,7 +108,7 @@ class Shapes:
                 polygons = [given] if isinstance(given[0], int | float) else given
                 parts = [np.array(clipped([frame.point(*point) for point in paired(one)])) for one in polygons]
         parts = [part for part in parts if len(part) >= 3]
-        return _bridged(parts) if parts else None
+        return _bridged(parts) if parts else corners
 
     def _upright(self, mask: dict[str, Any], frame: Frame, row: int) -> NDArray[np.uint8]:
         """A run-length mask has a size of its own, which may show a quarter turn that the image's entry does not."""
@@ -122,9 +123,16 @@ class Shapes:
     def _checking(self, at: int) -> Iterator[None]:
         try:
             yield
-        except (ValueError, TypeError, LookupError) as error:
-            image = self.dataset.images[self.boxes.image_row[at]]
-            raise SaspError(f"A mask, polygon or pose of {image} is damaged: {error}.") from error
+        except (ValueError, TypeError, LookupError):
+            self.damaged.add(at)
+
+
+def _plain(node: yaml.Node) -> Any:
+    """A value that only Python's own tags describe, or an impossible date, is taken as text."""
+    try:
+        return yaml.constructor.SafeConstructor().construct_document(node)
+    except (yaml.YAMLError, ValueError):
+        return yaml.constructor.BaseConstructor().construct_document(node)
 
 
 def _traced(mask: NDArray[np.uint8]) -> list[Points]:

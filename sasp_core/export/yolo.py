@@ -59,7 +59,7 @@ def _labels(placer: ImagePlacer, row: int) -> bytes:
         if _is_sound(written := (dataset.root / file).read_bytes(), shapes, row):
             return written
         placer.changed[Code.LABELS_REWRITTEN].add(row)
-    return _rows(shapes, row, _pose if shapes.pose_shape else _outline if shapes.has_outlines else _box)
+    return _rows(shapes, row, _pose if shapes.pose_shape else Shapes.outline if shapes.has_outlines else _box)
 
 
 def _is_sound(written: bytes, shapes: Shapes, row: int) -> bool:
@@ -94,13 +94,8 @@ def _box(shapes: Shapes, at: int) -> list[float]:
     return [(x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1]
 
 
-def _outline(shapes: Shapes, at: int) -> ArrayLike:
-    outline = shapes.outline(at)
-    return shapes.boxes.xyxy[at, [0, 1, 2, 1, 2, 3, 0, 3]] if outline is None else outline
-
-
 def _pose(shapes: Shapes, at: int) -> ArrayLike:
     assert shapes.pose_shape
-    (count, width), pose = shapes.pose_shape, shapes.pose(at)
+    (count, width), pose = shapes.pose_shape, shapes.pose(at)[: shapes.pose_shape[0]]
     points = np.pad(pose, ((0, count - len(pose)), (0, 0)))
     return np.append(_box(shapes, at), points if width == 3 else np.where(points[:, 2:], points[:, :2], _UNLABELLED))
