@@ -272,3 +272,45 @@ def test_an_earlier_split_opens_although_xmp_now_turns_its_boxes(tmp_path):
     assert dataset.label_checksums[0] != earlier[0]
     assert as_checksums_of_today(dataset, dataset.images, [earlier[0], 7]) == [dataset.label_checksums[0], 7]
     assert "1 images are turned by" in exported(root, "voc")[1]
+
+
+@pytest.mark.parametrize(
+    ("extra", "values", "is_damaged"),
+    [
+        ({"segmentation": [[1, 2, 3, 4, 5, 6, 7]]}, 9, True),
+        ({"segmentation": {"counts": [], "size": [120, 160]}}, 9, True),
+        ({"keypoints": [1, 2, 3, 4]}, 5, True),
+        ({"keypoints": [0] * 6, "segmentation": [[40, 30, 120, 30, 80, 90]]}, 7, False),
+        ({"segmentation": [[]]}, 5, False),
+    ],
+)
+def test_a_damaged_or_empty_shape_costs_no_box_and_no_other_shape(tmp_path, extra, values, is_damaged):
+    files = {f"{at}.jpg": at for at in range(2)}
+    labels = coco(enumerate(files), [(at, 1, [40, 30, 80, 60], extra) for at in range(2)], [(1, "x")])
+    out, notes = exported(write(tmp_path / "set", files | {"x.json": labels}), "yolo")
+    assert [len(path.read_text().split()) for path in out.glob("labels/*/*.txt")] == [values] * 2
+    assert ("2 polygons, masks or poses are damaged" in notes) == is_damaged
+
+
+def test_a_data_yaml_with_odd_values_is_still_copied(tmp_path):
+    text = "names: [x]\ndate: 0000-00-00\nyear: 2020\npath: !!python/object/apply:pathlib.PosixPath [a]"
+    files = {"a.jpg": 0, "b.jpg": 1, "a.txt": "0 0.5 0.5 0.2 0.2", "b.txt": "", "data.yaml": text}
+    settings = yaml.safe_load((exported(write(tmp_path / "set", files), "yolo")[0] / "data.yaml").read_text())
+    assert (settings["date"], settings["year"], "path" in settings) == ("0000-00-00", 2020, False)
+
+
+def test_videos_of_two_files_stay_apart_and_empty_frames_are_background(tmp_path):
+    files = {f"{part}/{part}{at}.jpg": at + len(part) * 9 for part in ("train", "val") for at in range(2)}
+    for part in ("train", "val"):
+        labels = coco(
+            [(at, f"{part}{at}.jpg") for at in range(2)],
+            [(0, 1, [1, 2, 30, 40]), (1, 0, None)],
+            enumerate(("empty", "fox")),
+        )
+        images = [image | {"video_id": 1} for image in labels["images"]]
+        files[f"{part}/x.json"] = labels | {"images": images, "videos": [{"id": 1, "name": part}]}
+    found = documents(exported(write(tmp_path / "set", files), "coco")[0])
+    name_of = {video["id"]: video["name"] for video in found[0]["videos"]}
+    assert [image["file_name"].startswith(name_of[image["video_id"]]) for one in found for image in one["images"]] == [
+        True
+    ] * 4

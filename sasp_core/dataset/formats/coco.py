@@ -20,6 +20,8 @@ from sasp_core.errors import DatasetError
 TITLE = "COCO"
 
 _STANDARD_IMAGE_KEYS = {"id", "file_name", "width", "height", "license", "flickr_url", "coco_url", "date_captured"}
+_EMPTY: tuple[object, ...] = (None, "", [], [[]], {})
+_NOTHING = ("empty", "blank", "background")  # what a camera trap calls a frame without an animal
 _IMAGES = re.compile(r'\A\s*\{.*"(images|annotations|categories)"\s*:\s*\[', re.DOTALL)
 _ENTRY = re.compile(r'"(file_name|image_id|category_id|supercategory)"\s*:')
 
@@ -64,7 +66,7 @@ def read(draft: Draft, files: list[str]) -> None:
                 draft.reject(frames[image_id][0], file, f"{where}: category {category} is not among the categories")
             elif are_classes:
                 draft.tag(frames[image_id][0], [draft.classes.names[class_of_category[file, category][0]]], file)
-            else:
+            elif annotation.get("bbox") or class_of_category[file, category][1].lower() not in _NOTHING:
                 try:
                     _add(draft, *frames[image_id], *class_of_category[file, category], annotation, file, where)
                 except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError):
@@ -159,7 +161,7 @@ def _add(
     shape = _shape(annotation, number(attributes.get("rotation") or annotation.get("rotation") or 0), frame)
     if annotation.get("difficult") or attributes.get("difficult"):
         shape = shape._replace(is_difficult=True)
-    if geometry := {key: annotation[key] for key in ("segmentation", "keypoints") if annotation.get(key)}:
+    if geometry := {key: annotation[key] for key in ("segmentation", "keypoints") if annotation.get(key) not in _EMPTY}:
         shape = shape._replace(native=json.dumps(geometry | {"frame": frame}))
     if name != draft.classes.names[class_id]:
         draft.first_names[len(draft.shapes)] = name
