@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from sasp_core.dataset.files.footprints import NOWHERE
 from sasp_core.dataset.labels import Boxes
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.groups import read_groups
@@ -55,7 +56,8 @@ def labelled(count: int, classes: int, root: Path = Path("synthetic")) -> Datase
     boxes = Boxes.plain(rows, labels, np.hstack([corner, corner + 0.3]).astype(np.float32))
     images = tuple(f"./images/{row:07d}x.jpg" for row in range(count))
     sizes, shots = np.full((count, 2), 32, np.int32), np.full((count, 4), np.nan)
-    return Dataset(root, "yolo", images, sizes, shots, tuple(f"class {at}" for at in range(classes)), boxes)
+    footprints, names = np.tile(NOWHERE, (count, 1)), tuple(f"class {at}" for at in range(classes))
+    return Dataset(root, "yolo", images, sizes, shots, footprints, names, boxes)
 
 
 def analysed(
