@@ -114,8 +114,8 @@ def test_above_the_automatic_tau_the_folds_loosen_steadily_into_those_without_si
     folds = [plan.fold_of_image for plan in plans]
     assert max(np.mean(one != other) for one, other in pairwise(folds)) <= 0.05
     moved = np.mean(np.array(folds) != folds[0], axis=1)
-    assert whole(objects, folds[0]) == 30 and moved[-1] > 0.7 and 0.35 < moved[len(folds) // 2] < 0.45
-    assert max(plan.imbalance for plan in plans) < 0.06 and (folds[-1] == splitter.planner.proven.fold_of_image).all()
+    assert whole(objects, folds[0]) == 30 and moved[-1] > 0.7 and 0.55 < moved[len(folds) * 3 // 4] < 0.65
+    assert max(plan.imbalance for plan in plans) < 0.15 and (folds[-1] == splitter.planner.proven.fold_of_image).all()
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -147,4 +147,5 @@ def test_the_verifier_agrees_with_a_check_of_every_pair(tmp_path, seed):
             after = world.folds()
             assert all(after[one] in (fold, "test", "dropped") for one, fold in before.items() if fold != "dropped")
             assert all(after[one] == "test" for one, fold in before.items() if fold == "test")
-        assert made.status == world.check(tau) == "none_found"
+        assert made.status == world.check(tau)
+        assert made.status == "none_found" or (made.status == "likely" and tau == 1)  # a repair mends only proofs
