@@ -51,7 +51,7 @@ def overview(workspace: Workspace) -> None:
     _problems(dataset)
     start_map(workspace)
     with st.container():
-        if jobs.finished(job):
+        if is_ready := jobs.finished(job):  # it may have ended while the page was drawn
             with st.container(horizontal=True, vertical_alignment="center"):
                 count = dataset.is_decodable.sum()
                 if dataset.problems:
