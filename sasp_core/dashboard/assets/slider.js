@@ -36,7 +36,8 @@ export default function ({ parentElement: root, data, setStateValue }) {
     return Object.assign(span, { textContent: text });
   };
   mark(root.querySelector(".auto"), data.auto, `auto ${data.auto.toFixed(3)}`);
-  const ticks = Array.from({ length: 11 }, (_, at) => 1 - (at * (1 - data.min)) / 10);
+  const gap = Math.ceil(10 * (1 - data.min)) / 100; // whole hundredths, as they are labelled
+  const ticks = Array.from({ length: Math.floor((1 - data.min) / gap + 1e-9) + 1 }, (_, at) => 1 - at * gap);
   const clear = ticks.filter((tau) => Math.abs(tau - data.auto) > 0.08 * (1 - data.min));
   root.querySelector(".scale").replaceChildren(...clear.map((tau) => mark(document.createElement("span"), tau, tau.toFixed(2))));
 
