@@ -104,7 +104,7 @@ def _about_rules(analysis: Analysis, partition: Partition, rules: Rules, close: 
 def _about_hints(analysis: Analysis, partition: Partition, likely: Leaks) -> list[Notice]:
     kinds = analysis.graph.kinds
     hinted = likely.only(kinds, lambda kind: kind.strength is Strength.HINT)
-    if not len(hinted):
+    if not len(hinted.held_out(partition)):
         return []
     suspects = hinted.held_out(partition).into_training(partition)
     held_out = int(partition.sizes[held_out_folds(partition.fold_names)].sum())
