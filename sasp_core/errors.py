@@ -77,3 +77,8 @@ def check_memory(error: Exception, path: object) -> None:
     """Call it before blaming a file for an error: a sound image must not be left out because memory is short."""
     if isinstance(error, MemoryError) or re.search("out of memory|insufficient memory", str(error), re.IGNORECASE):
         raise SaspError(f"{path} could not be decoded. {explain(MemoryError())}") from error
+
+
+def cause_of(error: Exception) -> str:
+    """Without the number and the path that a system error has."""
+    return getattr(error, "strerror", None) or " ".join(str(error).split())

@@ -1,8 +1,9 @@
-"""The cache: features by image content in SQLite, whole-dataset results as .npz files.
+"""The cache: features by image content in SQLite, whole-dataset results and repacked containers as files.
 
 Both survive a kill and simultaneous processes. Whatever fails its checksum counts as absent.
 """
 
+import errno
 import hashlib
 import io
 import os
@@ -10,17 +11,17 @@ import re
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from sasp_core.errors import SaspError
-from sasp_core.storage.files import write_whole
+from sasp_core.errors import SaspError, cause_of
+from sasp_core.storage.files import replacing, write_whole
 from sasp_core.storage.folders import cache_folder
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -28,7 +29,7 @@ T = TypeVar("T")
 
 _DATABASE = "features-v1.sqlite"
 _DATABASE_FILES = (_DATABASE, f"{_DATABASE}-wal", f"{_DATABASE}-shm")
-_RESULT = re.compile(r"\.?\w+-[0-9a-f]{32}\.npz(\.\w+\.partial)?")
+_RESULT = re.compile(r"\.?\w+-[0-9a-f]{32}\.(npz|zip)(\.\w+\.partial)?")
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _KEYS_PER_QUERY = 900
 
@@ -61,13 +62,29 @@ def _transaction(work: Callable[[sqlite3.Connection], T]) -> T:
                 path.with_name(name).unlink(missing_ok=True)
         return attempt()
     except (sqlite3.DatabaseError, OSError) as error:
-        cause = getattr(error, "strerror", None) or error
-        can_be_cleared = path.parent.is_dir() and os.access(path.parent, os.W_OK)
-        clearing = "Empty it with sasp cache --clear, or set" if can_be_cleared else "Set"
-        raise SaspError(
-            f"The cache in {path.parent} cannot be used: {cause}. {clearing} SASP_CACHE to a folder that you can "
-            "write to, on a disk with room."
-        ) from error
+        raise _unusable(error) from error
+
+
+def _unusable(error: Exception) -> SaspError:
+    folder = cache_folder()
+    clearing = "Empty it with sasp cache --clear, or set" if folder.is_dir() and os.access(folder, os.W_OK) else "Set"
+    return SaspError(
+        f"The cache in {folder} cannot be used: {cause_of(error)}. {clearing} SASP_CACHE to a folder that you can "
+        "write to, on a disk with room."
+    )
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[IO[bytes]]:
+    """A large file of the cache, which appears whole or not at all."""
+    file = None
+    try:
+        with replacing(path) as partial, partial.open("wb") as file:
+            yield file
+    except OSError as error:
+        if file and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise  # from what was being read
+        raise _unusable(error) from error
 
 
 def fetch(kind: str, keys: Sequence[str]) -> Iterator[tuple[str, bytes]]:

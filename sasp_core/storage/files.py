@@ -5,7 +5,8 @@ import json
 import time
 import uuid
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -42,15 +43,21 @@ def _patiently(step: Callable[[], T]) -> T:
     return step()
 
 
-def write_whole(path: Path, content: str | bytes | memoryview) -> None:
-    """Replace `path` in one step, so that a reader or a kill never meets half a file."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Where to write what will replace `path` in one step, so that a reader or a kill never meets half a file."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        yield partial
         _patiently(lambda: partial.replace(path))
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: str | bytes | memoryview) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def write_json(path: Path, document: object) -> None:
