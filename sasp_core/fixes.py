@@ -36,6 +36,7 @@ class Fix(StrEnum):
     IGNORE_LABELS = auto()
     READ_AS_MASKS = auto()
     NO_MASKS = auto()
+    READ_CONTAINERS = auto()
     GIVE_GROUPS = auto()
 
     # About models and results
@@ -76,6 +77,7 @@ IN_TERMINAL = {
     Fix.IGNORE_LABELS: "ignore the labels with --format unlabelled",
     Fix.READ_AS_MASKS: "read it as one with --format masks --labels FOLDER",
     Fix.NO_MASKS: "read masks as pictures with --no-masks",
+    Fix.READ_CONTAINERS: "read them too with --containers all",
     Fix.GIVE_GROUPS: "give groups with --groups, --group-column or --group-pattern",
     Fix.NAME_EMBEDDER: "name a folder that holds the model with --embedder",
     Fix.OWN_EMBEDDINGS: "pass other models' vectors with --embeddings",

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -16,6 +16,8 @@ from sasp_core.thresholds import CUTOFFS, IMAGE_SIZE
 DEFAULT_EMBEDDER = "facebook/dinov2-small"
 DEFAULT_FOLDS = 5
 MAX_FOLDS = 100
+FRAME_RATE = 2.0
+SLICES = 16
 
 QUICK: Mapping[str, Any] = {"model": "yolov8n.yaml", "epochs": 24, "imgsz": 160, "optimizer": "AdamW", "mosaic": False}
 """From scratch, so it needs no download, and small enough for a CPU."""
@@ -23,6 +25,7 @@ IMAGE_SIZES = {"detect": 640, "classify": 224}
 
 Method = Literal["sasp", "paper", "random"]
 Strictness = Literal["links", "scenes", "domains"]
+Containers = Literal["auto", "all", "none"]
 CutKind = Literal["frames", "graph"]
 SearchKind = Literal["auto", "exact", "approximate"]
 Optimizer = Literal["SGD", "AdamW"]
@@ -77,6 +80,8 @@ class ReadOptions:
     class_column: str | None = None
     masks: bool = True
     class_level: int | None = None
+    containers: Containers = "auto"
+    frame_rate: float = FRAME_RATE
 
 
 @dataclass(frozen=True)
@@ -136,7 +141,11 @@ class Settings(Schema):
     images: Annotated[_Text | None, Option("Reading", "Read only the images in this subfolder.")] = None
     labels: Annotated[_Text | None, Option("Reading", "Read only the labels in this file or subfolder.")] = None
     class_column: Annotated[
-        str | None, Option("Reading", "The table's column of classes, or its columns of 0 and 1 with commas between.")
+        str | None,
+        Option(
+            "Reading",
+            "The table's column of classes or of a continuous target, or its columns of 0 and 1 with commas between.",
+        ),
     ] = None
     class_level: Annotated[
         int | None,
@@ -144,6 +153,19 @@ class Settings(Schema):
         Option("Reading", "Which level of folders holds the classes: 2 for PATIENT/CLASS/. Default: recognise it."),
     ] = None
     masks: Annotated[Switch, Option("Reading", "Tell masks and previews from pictures.")] = True
+    containers: Annotated[
+        Containers,
+        any_case(Containers),
+        Option(
+            "Reading", "Read videos, DICOM, volumes and archives: all, none, or auto: unless images outnumber them."
+        ),
+    ] = "auto"
+    frame_rate: Annotated[
+        float,
+        Field(ge=0.001, le=1000),
+        BeforeValidator(decimal_comma),
+        Option("Reading", "Frames to take from each second of a video.", title="The frame rate"),
+    ] = FRAME_RATE
     embedder: Annotated[
         _Text, AfterValidator(_name_or_folder), Option("Evidence", "A DINOv2 model's name or folder.")
     ] = DEFAULT_EMBEDDER
@@ -259,8 +281,13 @@ class Settings(Schema):
         return text | _Switches.among(switches_for(self.strictness)).as_text()
 
     @property
+    def fold_count(self) -> int:
+        """With a test share."""
+        return sum(map(bool, self.ratios)) if self.ratios else (self.folds or DEFAULT_FOLDS) + bool(self.test)
+
+    @property
     def read_options(self) -> ReadOptions:
-        return ReadOptions(self.format, self.images, self.labels, self.class_column, self.masks, self.class_level)
+        return ReadOptions(**{one.name: getattr(self, one.name) for one in fields(ReadOptions)})
 
     @property
     def feature_options(self) -> FeatureOptions:

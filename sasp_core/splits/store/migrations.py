@@ -30,6 +30,8 @@ def migrated(document: dict[str, Any]) -> dict[str, Any]:
     if isinstance(settings, dict) and "image_size" not in settings:  # neither was an option
         earlier = {"class_level": 1} | ({} if settings.get("embeddings") else {"image_size": 224})
         document = document | {"settings": (settings := settings | earlier)}
+    if isinstance(settings, dict) and "containers" not in settings:  # none was read
+        document = document | {"settings": (settings := settings | {"containers": "none"})}
     if version < 2:  # it knew neither scenes nor hints, and any cut could divide groups
         document = document | {"scenes": None, "cut": None}
     if version < 2 and isinstance(settings, dict):
