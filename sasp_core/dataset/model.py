@@ -10,10 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from sasp_core.dataset.kinds import as_unpacked
 from sasp_core.dataset.labels import Boxes, Labels, Task, no_boxes
 from sasp_core.fixes import IN_TERMINAL, Fix, advice
 from sasp_core.rows import Subset
 from sasp_core.settings import ReadOptions
+
+PATIENT = "patient"
+"""The column of DICOM files' patients."""
 
 
 class Mask(NamedTuple):
@@ -38,9 +42,9 @@ class Problem:
 class Dataset:
     """What was read from a folder. An image's row is its place in `images`."""
 
-    root: Path
+    root: Path  # a folder, or the one file that holds the images
     format: str
-    images: tuple[str, ...]  # sorted, relative to root, with forward slashes, starting "./"
+    images: tuple[str, ...]  # sorted, relative to `folder`, with forward slashes, starting "./"
     sizes: NDArray[np.int32]  # upright width and height
     shots: NDArray[np.float64]  # a `Shot` per image
     footprints: NDArray[np.float64]  # a `Footprint` per image
@@ -50,6 +54,7 @@ class Dataset:
     class_columns: tuple[str, ...] = ()  # the columns that could be the class; first the one that is, or ""
     splits: Mapping[str, NDArray[np.intp]] = field(default_factory=dict)  # name → rows; a row may be in two
     metadata: Mapping[str, NDArray[np.str_]] = field(default_factory=dict)  # column → value per image, or ""
+    id_columns: tuple[str, ...] = ()  # those by which the files themselves name individuals
     problems: tuple[Problem, ...] = ()
     unknown: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))  # rows whose labels were unreadable
     unparsed: tuple[str, ...] = ()  # those of them whose label file as a whole was
@@ -69,13 +74,23 @@ class Dataset:
         return len(self.images)
 
     def path(self, row: int) -> Path:
-        return Path(self.paths[row]) if self.roots else self.root / self.images[row]
+        """It may lead into a container, which `files.members` opens."""
+        return Path(self.paths[row]) if self.roots else self.folder / self.images[row]
+
+    @cached_property
+    def folder(self) -> Path:
+        return self.root.parent if self.root.is_file() else self.root
+
+    @cached_property
+    def unpacked(self) -> tuple[str, ...]:
+        """The names with a folder in place of each archive. Names are evidence in this form."""
+        return tuple(map(as_unpacked, self.images))
 
     @cached_property
     def paths(self) -> list[str]:
         """As text, which takes a fraction of the time."""
         if not self.roots:
-            return [f"{self.root}{image[1:]}" for image in self.images]
+            return [f"{self.folder}{image[1:]}" for image in self.images]
         parts = (image[2:].partition("/") for image in self.images)
         return [f"{self.roots[first]}/{rest}" for first, _, rest in parts]
 
