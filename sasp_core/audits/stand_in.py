@@ -29,7 +29,12 @@ _RESAMPLES = 40
 _SHUFFLES = 4
 _HARDLY = 0.1
 _LISTED = 48
-_METRICS = {"classify": "F1", "detect": "F1 of box counts", "segment": "F1 of mask areas"}
+_METRICS = {
+    "classify": "F1",
+    "detect": "F1 of box counts",
+    "segment": "F1 of mask areas",
+    "regress": "F1 of the target's ranges",
+}
 DISTANCES = "cosine to training data"
 
 

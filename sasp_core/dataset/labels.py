@@ -11,7 +11,7 @@ from scipy import sparse
 
 from sasp_core.rows import Subset
 
-Task = Literal["detect", "classify", "segment", "unlabelled"]
+Task = Literal["detect", "classify", "segment", "regress", "unlabelled"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,10 @@ class Labels:
         ones = np.ones(len(self), np.int64)
         return sparse.csr_array((ones, (self.image_row, self.class_id)), shape=(images, classes))
 
+    def texts(self, class_names: Sequence[str]) -> list[str]:
+        """Each label, as a table would give it."""
+        return [class_names[one] for one in self.class_id]
+
     def checksums(self, images: int, class_names: Sequence[str]) -> NDArray[np.uint32]:
         """Per image, a number that changes with its labels but not with their order. Splits store it."""
         of_class = np.array([zlib.crc32(name.encode()) for name in class_names], np.uint32)
@@ -62,6 +66,22 @@ class Classes(Labels):
     """Classes of whole images."""
 
     task: ClassVar[Task] = "classify"
+
+
+@dataclass(frozen=True, eq=False)
+class Targets(Labels):
+    """A number for each image. Its class is its range among the quantiles, which serves only to balance the folds."""
+
+    task: ClassVar[Task] = "regress"
+
+    text: NDArray[np.object_]  # as it was written
+
+    def texts(self, class_names: Sequence[str]) -> list[str]:
+        return self.text.tolist()
+
+    def _with_shapes(self, checksums: NDArray[np.uint32]) -> NDArray[np.uint32]:
+        """Not by the range, which moves as the dataset grows."""
+        return np.array([zlib.crc32(text.encode()) for text in self.text], np.uint32)
 
 
 @dataclass(frozen=True, eq=False)

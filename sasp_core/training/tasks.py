@@ -8,8 +8,8 @@ def why_untrainable(dataset: Dataset) -> str | None:
         return "This dataset has no labels to train on."
     if dataset.task == "classify" and not dataset.has_one_class_each:
         labels = "several classes to an image"
-    elif dataset.task == "segment":
-        labels = "masks"
+    elif dataset.task in ("segment", "regress"):
+        labels = "masks" if dataset.task == "segment" else "a continuous target"
     else:
         return None
     return (
