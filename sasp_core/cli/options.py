@@ -12,7 +12,12 @@ from pydantic.fields import FieldInfo
 from sasp_core.schema import option_of
 from sasp_core.settings import SCHEMAS
 
-DatasetArgument = Annotated[Path, typer.Argument(metavar="DATASET", help="A folder of images, with or without labels.")]
+DatasetArgument = Annotated[
+    Path,
+    typer.Argument(
+        metavar="DATASET", help="A folder or an archive of images, videos or scans, with or without labels."
+    ),
+]
 SplitArgument = Annotated[Path, typer.Argument(metavar="SPLIT", help="A folder written by sasp split.")]
 RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A folder written by sasp train.")]
 Out = Annotated[Path, typer.Option(help="The folder to write.")]

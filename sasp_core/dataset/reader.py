@@ -11,11 +11,15 @@ from pathlib import Path
 
 from sasp_core.dataset import saved
 from sasp_core.dataset.choosing import read_labels
+from sasp_core.dataset.drafts.inside import with_member_names
 from sasp_core.dataset.files.listing import Listing, is_under
+from sasp_core.dataset.files.members import has_mark_of_dicom, located
 from sasp_core.dataset.files.split_names import repeated_for_folds
+from sasp_core.dataset.files.unpacking import unpack
 from sasp_core.dataset.files.unread import advice_for, unread_pictures
-from sasp_core.dataset.files.walking import list_files
+from sasp_core.dataset.files.walking import list_files, list_one
 from sasp_core.dataset.formats.registry import TITLES
+from sasp_core.dataset.kinds import as_unpacked, kind_of
 from sasp_core.dataset.masks.pictures import find_pictures
 from sasp_core.dataset.model import Dataset, Problem
 from sasp_core.dataset.tables.table import key
@@ -23,8 +27,7 @@ from sasp_core.errors import DatasetError
 from sasp_core.fixes import Fix
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
-from sasp_core.schema import switch
-from sasp_core.settings import ReadOptions, Settings
+from sasp_core.settings import FRAME_RATE, Containers, ReadOptions, Settings
 from sasp_core.storage import cache
 from sasp_core.words import few
 
@@ -42,39 +45,51 @@ def read_dataset(
     class_column: str | None = None,
     class_level: int | None = None,
     masks: bool = True,
+    containers: Containers = "auto",
+    frame_rate: float = FRAME_RATE,
     progress: Progress = silent,
 ) -> Dataset:
-    """Read the dataset in a folder, or the one that a label file such as data.yaml belongs to.
+    """Read the dataset in a folder or a container such as a zip file, or the one that a data.yaml belongs to.
 
     Nothing is written there. A bad file becomes one of the dataset's `problems`; `DatasetError`
     is raised only when there is nothing to go on with, or when the layout is ambiguous.
     """
     root = user_path(path)
-    if root.is_file() and root.suffix.lower() in _LABEL_FILES:
+    if is_label_file(root):
         above = root.parents[1] if root.parent.name.lower() in _LABEL_FOLDERS else root.parent
         root, labels = above, labels or root.relative_to(above).as_posix()
-    if not root.is_dir():
-        advice = advice_for(root) or "Open the folder that holds the images"
+    if not (root.is_dir() or (root.is_file() and (kind_of(root.name) or has_mark_of_dicom(root)))):
+        advice = advice_for(root.name) or "Open the folder that holds the images"
         raise DatasetError(f"{root} is not a folder. {advice}." if root.exists() else f"{root} is not a folder.")
     if re.search("[\ud800-\udfff]", str(root)):
         raise DatasetError(f"The path {str(root)!a} is not valid Unicode, so no split could record it. Rename it.")
     if format is not None and (format := key(format)) not in TITLES:
         raise DatasetError(f"Unknown format {format!r}. Choose from: {', '.join(TITLES)}.")
-    images, labels, level = _inside(root, images), _inside(root, labels), Settings(class_level=class_level).class_level
-    options = ReadOptions(format, images, labels, class_column or None, switch("masks", masks), level)
+    options = replace(
+        Settings(masks=masks, class_level=class_level, containers=containers, frame_rate=frame_rate).read_options,
+        format=format,
+        images=_inside(root, images),
+        labels=_inside(root, labels),
+        class_column=class_column or None,
+    )
     progress("Listing files", 0, 1)
-    listing = list_files(root, level or 0)
+    listing = list_files(root, options.class_level or 0) if root.is_dir() else list_one(root)
     stamp = cache.digest(saved.READER_VERSION, listing.stamp, listing.problems, options)
     arrays = cache.remembered("dataset", stamp, lambda: saved.to_arrays(_read(listing, options, progress)))
     return saved.from_arrays(arrays, root, options, listing.stamp)
 
 
+def is_label_file(path: Path) -> bool:
+    return path.suffix.lower() in _LABEL_FILES and path.is_file()
+
+
 def _inside(root: Path, path: str | None) -> str | None:
     if not path:
         return None
+    path = as_unpacked(path)
     for candidate in (root / path, user_path(path)):
         relative = Path(posixpath.normpath(candidate.as_posix()))
-        if candidate.exists() and relative.is_relative_to(root):
+        if (candidate.exists() or located(candidate)[1]) and relative.is_relative_to(root):
             return relative.relative_to(root).as_posix()
     raise DatasetError(f"{path} is not inside {root}. Open a folder that holds both the images and the labels.")
 
@@ -99,11 +114,12 @@ def _files_of_kind(suffix: str, count: int) -> str:
 
 @_seldom_collecting()
 def _read(listing: Listing, options: ReadOptions, progress: Progress) -> Dataset:
+    unpack(listing, options, progress)
     unread = unread_pictures(listing)
     if not any(is_under(image, options.images) for image in listing.images):
         kinds = Counter({suffix: len(files) for suffix, files in listing.others.items()}).most_common(4)
         found = ", ".join(_files_of_kind(*kind) for kind in kinds) or "no files"
-        hints = "".join(f" {problem.file}: {problem.reason}." for problem in unread or listing.problems[:1])
+        hints = "".join(f" {one.file}: {one.worded().rstrip('.')}." for one in [*listing.problems[:1], *unread])
         raise DatasetError(f"There are no images in {listing.root / (options.images or '')}. Found: {found}.{hints}")
     listing.problems += unread
     if options.masks and not options.images and (copies := repeated_for_folds(listing.images)):
@@ -127,4 +143,4 @@ def _read(listing: Listing, options: ReadOptions, progress: Progress) -> Dataset
         raise DatasetError(
             f"Level {options.class_level} of the folders in {listing.root} holds no classes.", Fix.NAME_CLASS_LEVEL
         )
-    return dataset
+    return with_member_names(dataset, listing)

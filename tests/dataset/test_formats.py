@@ -278,7 +278,7 @@ def test_labels_in_no_known_format_are_named_with_the_true_cause(tmp_path, files
 
 
 @pytest.mark.parametrize(
-    ("name", "advice"), [("a.zip", "Unpack"), ("a.MP4", "ffmpeg"), ("a.dcm", "DICOM"), ("IM0001", "DICOM")]
+    ("name", "advice"), [("a.7z", "Unpack"), ("a.NRRD", "Convert"), ("a.zip", "not a zip"), ("IM0001", "not DICOM")]
 )
 def test_archives_videos_and_dicom_get_advice(tmp_path, name, advice):
     write(tmp_path, {name: bytes(128) + b"DICM"})

@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from sasp_core.dataset.drafts.draft import Draft
-from sasp_core.dataset.files.listing import IMAGE_SUFFIXES, folder_of, name_of, stem_of
+from sasp_core.dataset.files.listing import folder_of, name_of, stem_of
 from sasp_core.dataset.files.text import folded
+from sasp_core.dataset.kinds import IMAGE_SUFFIXES
 
 
 def meant_by_unmatched(draft: Draft) -> set[int]:

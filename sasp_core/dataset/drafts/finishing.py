@@ -9,13 +9,14 @@ from sasp_core.dataset.drafts.checks import checked_boxes, checked_classes
 from sasp_core.dataset.drafts.doubts import meant_by_unmatched
 from sasp_core.dataset.drafts.draft import Draft
 from sasp_core.dataset.drafts.first_reading import first_checksums
+from sasp_core.dataset.drafts.inside import note_own_columns
 from sasp_core.dataset.drafts.split_lists import complete_splits
 from sasp_core.dataset.files.footprints import NOWHERE
 from sasp_core.dataset.files.listing import folder_of
 from sasp_core.dataset.files.places import UNKNOWN
 from sasp_core.dataset.files.probe import Header
 from sasp_core.dataset.files.split_names import place, split_folders
-from sasp_core.dataset.files.unread import unread_stills
+from sasp_core.dataset.files.unread import unread_files
 from sasp_core.dataset.labels import Boxes, Classes, Labels
 from sasp_core.dataset.masks.layers import layers_of
 from sasp_core.dataset.model import Dataset, Problem
@@ -39,6 +40,7 @@ def finish(draft: Draft, format: str) -> Dataset:
     masks, mask_problems = layers_of(draft.pictures)
     if draft.pictures.sharing:
         draft.metadata["shared mask"] = draft.pictures.sharing
+    id_columns = note_own_columns(draft)
     complete_splits(draft)
     _report_repeats(draft)
     _report_half_turns(draft)
@@ -61,10 +63,11 @@ def finish(draft: Draft, format: str) -> Dataset:
         class_columns=tuple(draft.class_columns),
         splits={name: np.array(sorted(draft.splits[name]), np.intp) for name in order},
         metadata={name: np.array([one.get(row, "") for row in rows]) for name, one in sorted(draft.metadata.items())},
+        id_columns=id_columns,
         problems=(*listing.problems, *draft.problems, *mask_problems),
         unknown=np.array(sorted(_unknown(draft, labels) | draft.unparsed), np.intp),
         unparsed=tuple(f"./{listing.images[row]}" for row in sorted(draft.unparsed - reasons.keys())),
-        unread=tuple(f"./{file}" for file in sorted([*damaged, *unread_stills(listing)])),
+        unread=tuple(f"./{file}" for file in sorted([*damaged, *unread_files(listing)])),
         native=draft.native,
         first_checksums=first_checksums(draft, labels),
     )

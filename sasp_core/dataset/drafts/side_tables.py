@@ -27,18 +27,24 @@ def read_side_tables(draft: Draft, files: Iterable[str]) -> Iterator[SideTable]:
     for file in files:
         with suppress(DatasetError):
             table = read_any_table(draft.listing.root / file, draft.index)
-            rows = ((draft.index.find(cells[table.image_column], file), cells) for cells in table.rows)
-            if matched := [(row, cells) for row, cells in rows if row is not None]:
+            rows = ((draft.index.find_all(cells[table.image_column], file), cells) for cells in table.rows)
+            if matched := [(row, cells) for some, cells in rows for row in some]:
                 yield SideTable(file, table, matched)
 
 
-def matched_rows(draft: Draft, file: str, table: Table) -> list[tuple[int, int, list[str]]]:
-    """Line, image and cells, for a table of labels. Its other rows are reported."""
+def matched_rows(
+    draft: Draft, file: str, table: Table, *, of_classes: bool = False
+) -> list[tuple[int, int, list[str]]]:
+    """Line, image and cells, for a table of labels. Its other rows are reported. A class may be a whole video's."""
     for fault in [*table.faults, *(f"line {line}: {TOO_WIDE}" for line in table.too_wide)]:
         draft.report(file, fault)
     names = dict.fromkeys(cells[table.image_column] for cells in table.rows)
     row_of_name = {name: draft.index.find(name, file) for name in names}
-    if strays := [name for name, row in row_of_name.items() if row is None]:
+    if strays := [
+        name
+        for name, row in row_of_name.items()
+        if row is None and not (of_classes and draft.index.find_all(name, file))
+    ]:
         line = next(line for line, cells in zip(table.lines, table.rows, strict=True) if strays[0] in cells)
         others = f". Nor do these match: {few(strays[1:], 3)}" if strays[1:] else ""
         draft.report(file, f"line {line}: {draft.index.why_not(strays[0], file)}{others}")

@@ -26,14 +26,12 @@ def rows_in_list(draft: Draft, file: str) -> set[int]:
             continue
         names = dict.fromkeys([name_and_rest(line)[0] if _NAME_AND_PATH.search(name) else name])
         names |= dict.fromkeys([re.sub(r"[\s,]+-?\d+$", "", name), name_and_rest(line)[0], re.split("[,;]", name)[0]])
-        found = (draft.index.find(one, file) for one in names)
-        row = next((row for row in found if row is not None), None)
-        if row is None and len(labelled := draft.described.intersection(draft.index.candidates(name, file))) == 1:
-            (row,) = labelled  # KITTI's val.txt means training/000008, not testing/000008
-        if row is None:
+        found = next(filter(None, (draft.index.find_all(one, file) for one in names)), [])
+        if not found and len(labelled := draft.described.intersection(draft.index.candidates(name, file))) == 1:
+            found = list(labelled)  # KITTI's val.txt means training/000008, not testing/000008
+        if not found:
             draft.report(file, f"line {at}: {draft.index.why_not(name, file)}")
-        else:
-            rows.add(row)
+        rows.update(found)
     return rows
 
 

@@ -48,7 +48,8 @@ def is_only_metadata(table: Table) -> bool:
 def unused_labels(draft: Draft, used: set[str]) -> list[Unused]:
     listing, batches = draft.listing, defaultdict(list)
     names = [name.lower() for name in draft.classes.names]  # a data.yaml that only lists the classes adds nothing
-    used = used | {one for one in listing.with_suffix("yaml") if names and _lists(listing.start(one), names)}
+    used = used | listing.made_up | {*listing.damaged}
+    used |= {one for one in listing.with_suffix("yaml") if names and _lists(listing.start(one), names)}
     for file in listing.with_suffix(*_TEXT, *_BINARY):
         if file not in used and not _NOT_LABELS.search(name_of(file).lower()):
             batches[folder_of(file), file.rpartition(".")[2], listing.is_sidecar(file)].append(file)
@@ -112,7 +113,7 @@ def _cause(draft: Draft, file: str) -> str:
             (read_json if suffix == "json" else read_xml)(path)
         elif suffix in ("csv", "tsv", "jsonl", "xlsx", "xls", "ods") and not draft.listing.is_sidecar(file):
             table = read_any_table(path, draft.index)
-            if not any(draft.index.find(cells[table.image_column], file) is not None for cells in table.rows[:1000]):
+            if not any(draft.index.find_all(cells[table.image_column], file) for cells in table.rows[:1000]):
                 return "none of its rows names one of the images"
             return f"no boxes or classes are taken from its columns, {', '.join(table.headers[:12])}"
     except DatasetError as error:

@@ -10,9 +10,11 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 from PIL.TiffImagePlugin import TiffImageFile
 
 from sasp_core.dataset.files import bands
+from sasp_core.dataset.files.containers.contents import size_of
 from sasp_core.dataset.files.footprints import NOWHERE, TAGS, Footprint, footprint_of
+from sasp_core.dataset.files.members import open_picture
 from sasp_core.dataset.files.places import UNKNOWN, Shot, shot_of
-from sasp_core.errors import check_memory
+from sasp_core.errors import cause_of, check_memory
 
 MAX_PIXELS = 175_000_000
 """Just under the size at which Pillow itself refuses."""
@@ -58,9 +60,9 @@ def opened(file: IO[bytes]) -> ImageFile.ImageFile | None:
 def probe(path: Path | str) -> Header | str:
     """The file's header, or the reason that it is not a usable image."""
     try:
-        if os.stat(path).st_size == 0:  # noqa: PTH116  (making a Path costs more than the call)
-            return "the file is empty"
-        with open(path, "rb") as file:  # noqa: PTH123
+        with open_picture(path) as file:
+            if not size_of(file):
+                return "the file is empty"
             if (image := opened(file)) is None:
                 height, width, count = bands.shape_of(file)
                 if width * height * max(count, 4) > 4 * MAX_PIXELS:
@@ -91,12 +93,17 @@ def probe(path: Path | str) -> Header | str:
         return "not an image, or a damaged one"
     except Exception as error:  # Pillow's plugins raise many types on damaged files
         check_memory(error, path)
-        return f"the image cannot be read: {error}"
+        return f"the image cannot be read: {cause_of(error)}"
     orientation = orientation if orientation in range(1, 9) else 1
     if orientation >= 5:
         width, height = height, width
     ordinary = ordinary and orientation == 1 and not turns_oddly
     return Header(width, height, int(orientation), ordinary, has_trailer, shot, footprint, turns_oddly)
+
+
+def drawn_header(width: int, height: int) -> Header | str:
+    """Of a frame or a slice, which is not decoded to learn it."""
+    return _TOO_LARGE if width * height > MAX_PIXELS else Header(width, height, 1, True, False, UNKNOWN, NOWHERE)
 
 
 def _has_xmp_turn(image: Image.Image) -> bool:

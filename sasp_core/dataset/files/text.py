@@ -12,6 +12,8 @@ from xml.etree import ElementTree
 
 from bs4.dammit import EncodingDetector, UnicodeDammit
 
+from sasp_core.dataset.files.containers.contents import size_of
+from sasp_core.dataset.files.members import open_file
 from sasp_core.errors import DatasetError
 
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns about every empty label file
@@ -47,11 +49,12 @@ def number(value: object) -> float:
         return math.nan
 
 
-def _read_bytes(path: Path, limit: int) -> bytes:
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     try:
-        if path.stat().st_size > limit:
-            raise DatasetError(f"{path.name} is larger than {limit // 1024**2} MB, the limit for such a file")
-        return path.read_bytes()
+        with open_file(path) as file:
+            if size_of(file) > limit:
+                raise DatasetError(f"{path.name} is larger than {limit // 1024**2} MB, the limit for such a file")
+            return file.read()
     except OSError as error:
         raise DatasetError(f"{path} cannot be read: {error.strerror}") from error
 
@@ -61,7 +64,7 @@ def decoded(data: bytes, *declared: str) -> str:
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    return decoded(_read_bytes(path, limit))
+    return decoded(read_bytes(path, limit))
 
 
 def parse_json(text: str, name: str) -> Any:
@@ -79,7 +82,7 @@ def read_json(path: Path, limit: int = MAX_BYTES) -> Any:
 
 def read_xml(path: Path, limit: int = MAX_BYTES) -> ElementTree.Element:
     """In the encoding that the file declares, with tags in lower case and without their namespace."""
-    data = _read_bytes(path, limit)
+    data = read_bytes(path, limit)
     declared = EncodingDetector.find_declared_encoding(data)
     # A declaration that can be read as ASCII is not in UTF-16, whatever it says.
     text = decoded(data, *[declared] if declared and not declared.startswith(("utf", "ucs")) else [])

@@ -5,8 +5,10 @@ import os
 from collections import deque
 from pathlib import Path
 
-from sasp_core.dataset.files.listing import IMAGE_SUFFIXES, Listing, name_of
+from sasp_core.dataset.files.listing import Listing, is_litter
+from sasp_core.dataset.files.members import stamp as stamp_of
 from sasp_core.dataset.files.split_names import split_in_path
+from sasp_core.dataset.kinds import IMAGE_SUFFIXES, LIKE_FOLDERS, kind_of
 from sasp_core.dataset.model import Problem
 from sasp_core.errors import DatasetError
 
@@ -36,11 +38,10 @@ def list_files(root: Path, class_level: int = 0) -> Listing:
         if first != folder and any(entry.name.rpartition(".")[2].lower() in IMAGE_SUFFIXES for entry in entries):
             listing.problems.append(Problem(f"./{folder}", f"not read again: it is the same folder as ./{first}"))
             continue
-        if (count := count + len(entries)) > MAX_FILES:
-            raise DatasetError(f"{root} holds more than {MAX_FILES:,} files, the limit.")
+        check_count(root, count := count + len(entries))
         for entry in entries:
             file = folder + entry.name
-            if entry.name.startswith("._") or entry.name in ("__MACOSX", "@eaDir", "Thumbs.db", ".DS_Store"):
+            if is_litter(entry.name):
                 continue
             try:
                 file.encode()
@@ -60,15 +61,20 @@ def list_files(root: Path, class_level: int = 0) -> Listing:
                 continue
             if entry.is_file():
                 stamp.update(f"{file}|{stat.st_size}|{stat.st_mtime_ns}|{stat.st_ctime_ns}\n".encode())
-                _file_under_suffix(listing, file)
+                listing.add(file)
     listing.images.sort()
     listing.stamp = stamp.hexdigest()
     return listing
 
 
-def _file_under_suffix(listing: Listing, file: str) -> None:
-    suffix = name_of(file).rpartition(".")[2].lower() if "." in name_of(file) else ""
-    if suffix in IMAGE_SUFFIXES:
-        listing.images.append(file)
-    else:
-        listing.others[suffix].append(file)
+def check_count(root: Path, count: int) -> None:
+    if count > MAX_FILES:
+        raise DatasetError(f"{root} holds more than {MAX_FILES:,} files, the limit.")
+
+
+def list_one(file: Path) -> Listing:
+    """A dataset that is one container. An archive is its folder."""
+    listing = Listing(file if kind_of(file.name) in LIKE_FOLDERS else file.parent, stamp=stamp_of(file))
+    if listing.root != file:
+        listing.add(file.name)
+    return listing

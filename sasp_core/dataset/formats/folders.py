@@ -12,11 +12,14 @@ from sasp_core.dataset.drafts.draft import Draft
 from sasp_core.dataset.drafts.side_tables import table_files
 from sasp_core.dataset.files.listing import folder_of, stem_of
 from sasp_core.dataset.files.split_names import place, split_folders, split_in
-from sasp_core.dataset.files.text import plain
+from sasp_core.dataset.files.text import number, plain
 from sasp_core.dataset.formats.class_level import Level, are_patients, deeper_classes
-from sasp_core.dataset.labels import Classes
+from sasp_core.dataset.kinds import LIKE_FOLDERS, Kind, holder_of, kind_of, without_suffix
+from sasp_core.dataset.labels import Classes, Targets
 from sasp_core.dataset.masks.pictures import Pictures
+from sasp_core.dataset.model import PATIENT
 from sasp_core.dataset.tables.class_columns import Candidate, Sureness
+from sasp_core.dataset.tables.measures import ranges_of
 from sasp_core.dataset.tables.table import key
 from sasp_core.errors import ClassColumnError
 from sasp_core.fixes import Fix
@@ -25,7 +28,9 @@ from sasp_core.words import few
 TITLE = "Classes"
 
 _MAX_STRAYS = 3  # so few images beside a tree of classes are cover pictures, not a class
+_VOLUMES_OF_A_CASE = 8
 _PARTS = re.compile(r"part|batch|chunk|shard|archive|volume|folder|subset|^(images?|imgs?|data)\W*_*$", re.IGNORECASE)
+_PRESCRIBED = re.compile(r"(sub|ses)-[^\W_]+|anat|func|dwi|fmap|perf|pet|images(Tr|Ts|Val)")
 _NO_CLASS = re.compile(
     r"(un(known|label+ed|sorted|classified|categori[sz]ed)|no(label|class)|none|dummy|all|misc|mixed|new|(to)?predict"
     r"|predictions?|inference|public|private)?(images?|imgs?|pictures|photos|data|files|class|labels?|samples?)?(?:(?<=\D)\d*|0)"
@@ -45,7 +50,8 @@ def read(draft: Draft, files: list[str]) -> None:
         chosen = None
     if chosen:
         draft.first_names.clear()
-        draft.tags = _joined(tables.classes(chosen, in_earnest=True), by_folder)
+        draft.tags = _joined(tables.classes(chosen, in_earnest=True), {} if chosen.is_continuous else by_folder)
+        draft.labels = _targets(draft) if chosen.is_continuous else None
         draft.tag_source, draft.is_sure_of_tags = tables.file_of[chosen], chosen.sureness >= Sureness.USUAL
         for column in [column for column in draft.metadata if key(column) in map(key, chosen.headers)]:
             del draft.metadata[column]
@@ -60,12 +66,25 @@ def read(draft: Draft, files: list[str]) -> None:
     _offer_others(draft, tables, chosen, by_folder)
 
 
+def _targets(draft: Draft) -> Targets:
+    """From the tags. An image that has two gets the first."""
+    rows = sorted(draft.tags)
+    if twice := [draft.listing.images[row] for row in rows if len(set(draft.tags[row])) > 1]:
+        draft.report(twice[0], f"these have several targets, and the first is used: {few(twice)}")
+    texts = np.array([draft.tags[row][0] for row in rows], object)
+    ranges, names = ranges_of(np.array(list(map(number, texts))))
+    draft.classes.add(names)
+    return Targets(np.array(rows, np.int32), ranges, texts)
+
+
 def _prefers_table(
     draft: Draft, chosen: Candidate, by_table: dict[int, list[str]], by_folder: dict[int, str], file: str
 ) -> bool:
     count, names = len(draft.listing.images), {name for names in by_table.values() for name in names}
     if chosen.sureness == Sureness.ASKED or (by_folder and names <= set(by_folder.values())):
         return True
+    if chosen.is_continuous:
+        return not (by_folder or draft.pictures.masks) and 2 * len(by_table) > count
     if not by_folder:
         return len(names) > 1 and (2 * len(by_table) > count or not draft.pictures.masks)
     is_aside = re.fullmatch(r"tags?|column\d+", key(chosen.name)) and not NAMED_AS_LABELS.search(stem_of(file))
@@ -108,7 +127,10 @@ def _by_folder(draft: Draft) -> tuple[dict[int, str], str]:
     rows = [row for row in range(len(draft.listing.images)) if row not in draft.pictures.previews]
     images = [draft.listing.images[row] for row in rows]
     folders, level = split_folders(images), draft.options.class_level
-    labels, deeper = _from_folders([place(image, folders) for image in images], level)
+    places = [place(image, folders) for image in images]
+    if draft.listing.containers:
+        places = [(split, _named_by_users(path)) for split, path in places]
+    labels, deeper = _from_folders(places, level)
     names = dict(zip(rows, labels, strict=True))
     doubt = ""
     if deeper and not deeper.is_sure:
@@ -120,10 +142,31 @@ def _by_folder(draft: Draft) -> tuple[dict[int, str], str]:
         return {}, ""
     if len(uses) > 2 and are_patients(uses) and not (draft.options.format or level):
         return {}, f"{few(sorted(uses), 3)} are taken for patients, and not for classes"
+    if _are_cases(draft, names) and not (draft.options.format or level):
+        return {}, ""
     spelling = usual_spellings(uses, plain)
     names = {row: name for row, name in names.items() if name}
     draft.first_names |= {at: name for at, name in enumerate(names.values()) if spelling[name] != name}
     return {row: spelling[name] for row, name in names.items()}, doubt
+
+
+def _are_cases(draft: Draft, names: dict[int, str]) -> bool:
+    """Does each folder hold one patient's DICOM files, or have a number for a name and hold a few volumes?"""
+    owners: dict[str, set[str]] = defaultdict(set)
+    for row, name in names.items() if draft.listing.containers else ():
+        file = holder_of(draft.listing.images[row])[0]
+        if not (holder := draft.listing.containers.get(file)) or kind_of(file) is Kind.VIDEO:
+            return False
+        owners[name].add(holder.columns.get(PATIENT, file))
+    are_numbered = all(re.search(r"\d\d", name) for name in owners if name)
+    most = max(map(len, owners.values()), default=0)
+    return (most == 1 and (are_numbered or len(owners) > 2)) or (0 < most <= _VOLUMES_OF_A_CASE and are_numbered)
+
+
+def _named_by_users(path: list[str]) -> list[str]:
+    """`cats.zip` may be a class. A numbered shard is none, nor is a folder that BIDS or nnU-Net prescribes."""
+    parts = (part for part in path if not (_PRESCRIBED.fullmatch(part) or (kind_of(part) and re.search(r"\d", part))))
+    return [without_suffix(part) if kind_of(part) in LIKE_FOLDERS else part for part in parts]
 
 
 def _from_folders(places: list[tuple[str | None, list[str]]], asked: int | None) -> tuple[list[str], Level | None]:

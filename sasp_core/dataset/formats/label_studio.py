@@ -6,10 +6,11 @@ from typing import Any
 from urllib.parse import unquote
 
 from sasp_core.dataset.drafts.draft import Draft
-from sasp_core.dataset.files.listing import IMAGE_SUFFIXES, name_of
+from sasp_core.dataset.files.listing import name_of
 from sasp_core.dataset.files.split_names import split_in_path
 from sasp_core.dataset.files.text import number, read_json
 from sasp_core.dataset.geometry import Frame, Shape
+from sasp_core.dataset.kinds import IMAGE_SUFFIXES
 from sasp_core.dataset.masks.pictures import Pictures
 from sasp_core.errors import DatasetError
 

@@ -20,7 +20,7 @@ def layers_of(pictures: Pictures) -> tuple[dict[int, list[Mask]], list[Problem]]
     """Masks by row, and the problems of those that are left out."""
     problems = [Problem(f"./{file}", "a mask that is named after no one image") for file in pictures.stray_masks]
     uses = Counter(file for files in pictures.masks.values() for file in files)
-    if shared_files := [file for file, count in uses.items() if count > 1]:
+    if shared_files := [file for file, count in uses.items() if count > 1 and not pictures.listing.holder(file)]:
         images = few(
             (pictures.listing.images[row] for row, files in pictures.masks.items() if shared_files[0] in files), 3
         )

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from sasp_core.dataset.files.listing import Listing, is_under, sample
-from sasp_core.dataset.files.probe import Header, probe
+from sasp_core.dataset.files.probe import Header, drawn_header, probe
 from sasp_core.dataset.masks.families import OTHER_WORDS, SAME_FOLDER, Family, Partners, families_of, families_with_kin
 from sasp_core.dataset.masks.pixels import Look, look_of
 from sasp_core.dataset.masks.previews import find_previews, is_named_as_preview
+from sasp_core.dataset.masks.volumes import slices_of_masks
 from sasp_core.dataset.tables.names import ImageIndex
 from sasp_core.progress import Progress
 from sasp_core.settings import ReadOptions
@@ -44,7 +45,8 @@ class Pictures:
 
 def find_pictures(listing: Listing, options: ReadOptions, progress: Progress) -> Pictures:
     """Files are judged by the family, on a sample, so that an ordinary dataset has next to nothing decoded."""
-    families = families_of(listing.images) if options.masks else []
+    stored = [image for image in listing.images if not listing.holder(image)] if listing.containers else listing.images
+    families = families_of(stored) if options.masks else []
     pictures_of: dict[str, list[str]] = {}
     previews: dict[str, bool] = {}
     suspects = families_with_kin(families) if len(families) > 1 else set()
@@ -58,16 +60,18 @@ def find_pictures(listing: Listing, options: ReadOptions, progress: Progress) ->
         has_labels = len(scenes) < len(families) or _has_shapes(listing)
         previews = find_previews(listing.root, scenes, has_labels=has_labels)
         pictures_of = _find_masks(listing, looks, previews, options)
-    chosen = [image for image in listing.images if is_under(image, options.images)]
+    of_slices, stray_volumes = slices_of_masks(listing) if options.masks else ({}, [])
+    chosen = [image for image in listing.images if is_under(image, options.images) and image not in of_slices]
     images = [image for image in chosen if image not in pictures_of] or chosen
     headers = []
     for row, image in enumerate(images):
         if row % 500 == 0:
             progress("Checking images", row, len(images))
-        headers.append(probe(f"{listing.root}/{image}"))
+        size = holder.size if listing.containers and (holder := listing.holder(image)) else None
+        headers.append(drawn_header(*size) if size else probe(f"{listing.root}/{image}"))
     row_of = {image: row for row, image in enumerate(images)}
     masks = defaultdict(list)
-    for mask, pictures in sorted(pictures_of.items()):
+    for mask, pictures in sorted((pictures_of | of_slices).items()):
         for picture in row_of.keys() & pictures:
             masks[row_of[picture]].append(mask)
     preview_rows = frozenset(row_of[file] for file in previews if file in row_of)
@@ -81,7 +85,8 @@ def find_pictures(listing: Listing, options: ReadOptions, progress: Progress) ->
             mask
             for mask, some in pictures_of.items()
             if not some and is_under(mask, options.images) and mask not in row_of
-        ),
+        )
+        + stray_volumes,
     )
 
 

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from sasp_core.dataset.files.bands import read_bands
+from sasp_core.dataset.files.containers.contents import size_of
+from sasp_core.dataset.files.members import open_picture
 from sasp_core.dataset.files.probe import opened
 from sasp_core.errors import check_memory
 
@@ -34,10 +36,11 @@ class Look(IntEnum):
 
 def look_of(path: Path) -> Look:
     try:
-        with path.open("rb") as file:
+        with open_picture(path) as file:
+            size = size_of(file)
             if (image := opened(file)) is None:
                 return _look(read_bands(file)[0].astype(np.float32))
-            if image.format in _COMPRESSED and path.stat().st_size > 4000 + image.width * image.height / 2:
+            if image.format in _COMPRESSED and size > 4000 + image.width * image.height / 2:
                 return Look.PHOTO  # no mask compresses so badly
             image.draft(None, (_SIDE // 4, _SIDE // 4))
             return _look(np.atleast_3d(np.asarray(image if image.mode[0] in "LIFP" else image.convert("RGB"))))
@@ -113,7 +116,7 @@ def as_value(red: int, green: int, blue: int) -> int:
 
 def read_mask(path: Path) -> MaskPixels:
     """Grey is a plain value even in a colour file. In a lossy file, pixels take the nearest of its regions' values."""
-    with path.open("rb") as file:
+    with open_picture(path) as file:
         if (stored := opened(file)) is None:
             bands = read_bands(file)[0]
             return MaskPixels(_whole(bands[..., 0]) if bands.shape[2] == 1 else _one_hot(bands), [], False)

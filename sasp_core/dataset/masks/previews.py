@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import ImageOps
 
 from sasp_core.dataset.files.listing import folder_of, sample, stem_of
+from sasp_core.dataset.files.members import open_picture
 from sasp_core.dataset.files.probe import opened, probe
 from sasp_core.dataset.files.split_names import split_in_path
 from sasp_core.dataset.masks.families import LONGER_STEM, SAME_FOLDER, Family, Partners
@@ -92,7 +93,7 @@ def _pixels(*paths: Path) -> list[NDArray[np.float32]]:
     """Both at the smaller's size, or less. Of two panels side by side, the right one."""
     images = []
     for path in paths:
-        with path.open("rb") as file:
+        with open_picture(path) as file:
             image = opened(file)
             assert image
             image.draft("RGB", (_SIDE, _SIDE))

@@ -19,7 +19,7 @@ def regions_of(dataset: Dataset, row: int, size: tuple[int, int]) -> dict[int, N
     for mask in masks:
         if mask.layer not in (meaning["of_layer"] if meaning else [masks[0].layer]):
             continue
-        pixels = read_mask(dataset.root / mask.file)
+        pixels = read_mask(dataset.folder / mask.file)
         whole = meaning["of_layer"][mask.layer] if meaning else ANY_CLASS
         class_of_value = dict(meaning["of_value"]) if whole is None else {}
         for value in pixels.shares():

@@ -32,10 +32,10 @@ def read_fold_table(path: Path, dataset: Dataset) -> FoldTable:
     rows: dict[str, set[int]] = {}
     strays = table.lost_rows
     for line, name, value in table.pairs(table.value_column("fold", SPLIT_COLUMNS)):
-        if (row := index.find(name)) is None:
+        if not (found := index.find_all(name)):
             strays += [f"line {line}: {index.why_not(name)}"] * (folded(value) not in ("", "dropped"))
         elif value:
-            rows.setdefault(_fold_name(unescaped(value)), set()).add(row)
+            rows.setdefault(_fold_name(unescaped(value)), set()).update(found)
     unlisted = sorted(set(np.flatnonzero(dataset.usable).tolist()).difference(*rows.values()))
     dropped = len(rows.pop("dropped", ()))
     if not 2 <= len(rows) <= MAX_FOLDS:

@@ -12,6 +12,7 @@ from sasp_core.dataset.files.listing import folder_of, name_of
 from sasp_core.dataset.files.split_names import place, split_folders
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.groups import from_values
+from sasp_core.dataset.structure.holders import Holders
 from sasp_core.rows import Subset
 
 GAP = 2
@@ -46,13 +47,19 @@ class Frames:
         here, there = pairs[:-step], pairs[step:]
         return np.flatnonzero((here[:, 0] >= 0) & (here[:, 0] == there[:, 0]) & (there[:, 1] - here[:, 1] <= GAP))
 
+    def besides(self, others: "Frames") -> "Frames":
+        """With their sequences too, where these have none."""
+        is_theirs = (self.sequence < 0) & (others.sequence >= 0)
+        sequence = np.where(is_theirs, others.sequence + self.sequence.max() + 1, self.sequence)
+        return Frames(sequence.astype(np.int32), np.where(is_theirs, others.number, self.number))
+
     def only(self, keep: Subset) -> "Frames":
         return Frames(np.where(keep, self.sequence, -1).astype(np.int32), np.where(keep, self.number, -1))
 
 
-def read_frames(dataset: Dataset) -> Frames:
-    """A sequence is a name's stem within its folder. Split and class folders do not part a sequence."""
-    images = [image[2:] for image in dataset.images]
+def read_frames(dataset: Dataset, holders: Holders) -> Frames:
+    """A sequence is a video, or a name's stem within its folder. Split and class folders do not part a sequence."""
+    images = [image[2:] for image in dataset.unpacked]
     folders, classes = split_folders(images), set(dataset.class_names if dataset.task == "classify" else ())
     keys, numbers = [], []
     for image in images:
@@ -63,7 +70,10 @@ def read_frames(dataset: Dataset) -> Frames:
         keys.append("/".join([".", *above, match[1]]) if match else "")
         numbers.append(int(match[2]) if match else -1)
     sequence = from_values(_apart_where_restarted(keys, numbers, images)).group_of_image
-    return Frames(sequence, _in_steps(sequence, np.array(numbers, np.int64)))
+    number, rows = _in_steps(sequence, np.array(numbers, np.int64)), np.flatnonzero(holders.is_frame)
+    rows = rows[np.lexsort((holders.number[rows], holders.files.group_of_image[rows]))]
+    sequence[rows], number[rows] = sequence.max() + 1 + holders.files.group_of_image[rows], np.arange(len(rows))
+    return Frames(sequence, number)
 
 
 def _apart_where_restarted(keys: list[str], numbers: list[int], images: list[str]) -> list[str]:

@@ -56,7 +56,7 @@ def read_groups(dataset: Dataset, source: GroupSource) -> Groups:
         raise DatasetError("Give groups by a pattern, or by a table or column, but not both.")
     notices: list[Notice] = []
     if source.pattern:
-        values = match_names(dataset.images, source.pattern)
+        values = match_names(dataset.unpacked, source.pattern)
     elif source.table:
         values = _from_table(dataset, user_path(source.table), source.column, notices)
     else:
@@ -96,12 +96,13 @@ def _from_table(dataset: Dataset, path: Path, column: str | None, notices: list[
         raise DatasetError(f"{path.name} has no column {column!r}. It has: {', '.join(table.headers)}.")
     values, strays = [""] * len(dataset), table.lost_rows
     for line, name, value in table.pairs(table.value_column("group", [column] if column else ["group", "groupid"])):
-        if (row := index.find(name)) is None:
+        if not (rows := index.find_all(name)):
             strays.append(f"line {line}: {index.why_not(name)}")
-        elif value and values[row] and folded(values[row]) != folded(value):
-            raise DatasetError(f"{path.name}, line {line}: {name} is in both {values[row]!r} and {value!r}.")
-        elif folded(value) not in _BLANKS:
-            values[row] = value
+        for row in rows:
+            if value and values[row] and folded(values[row]) != folded(value):
+                raise DatasetError(f"{path.name}, line {line}: {name} is in both {values[row]!r} and {value!r}.")
+            if folded(value) not in _BLANKS:
+                values[row] = value
     if strays:
         notices.append(about_strays(strays, path))
     return values

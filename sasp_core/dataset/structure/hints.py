@@ -58,9 +58,8 @@ def roboflow_sources(images: Sequence[str]) -> list[str]:
 
 
 def read_hints(dataset: Dataset) -> Hints:
-    stems = [stem_of(name_of(image)) for image in dataset.images]
-    sources = roboflow_sources(dataset.images)
-    parents = _parents([source or stem for source, stem in zip(sources, stems, strict=True)], dataset.images)
+    stems, sources = list(map(stem_of, dataset.unpacked)), roboflow_sources(dataset.unpacked)
+    parents = _parents([source or stem for source, stem in zip(sources, stems, strict=True)], dataset.unpacked)
     found = (
         from_values(sources).group_of_image,
         from_values(parents).group_of_image,
@@ -68,9 +67,7 @@ def read_hints(dataset: Dataset) -> Hints:
         areas(dataset.footprints),
         moments(dataset.shots),
     )
-    source, parent, site, area, moment = (
-        np.where(_tells_the_class(keys, dataset), -1, _shared(keys)) for keys in found
-    )
+    source, parent, site, area, moment = (np.where(_tells_the_class(keys, dataset), -1, shared(keys)) for keys in found)
     return Hints(source, parent, site, area, moment, individuals(dataset))
 
 
@@ -84,17 +81,20 @@ def _tells_the_class(keys: NDArray[np.integer], dataset: Dataset) -> bool:
     return bool(totals[(largest >= 0.8 * totals) & (totals > 1)].sum() > totals.sum() / 2)
 
 
-def _shared(keys: NDArray[np.integer]) -> KeyOfImage:
+def shared(keys: NDArray[np.integer]) -> KeyOfImage:
     """Without the keys that one image has alone."""
     return np.where(np.bincount(keys + 1)[keys + 1] > 1, keys, -1).astype(np.int32)
 
 
 def individuals(dataset: Dataset) -> dict[str, Groups]:
-    """The columns that name individuals. Of two, one must lie within the other: a visit's number names nobody."""
-    candidates = []
+    """The columns that name individuals. Of two, one must lie within the other: a visit's number names nobody.
+
+    Those that the files themselves declare need no such test.
+    """
+    declared, candidates = {column: from_values(dataset.metadata[column]) for column in dataset.id_columns}, []
     for column, values in dataset.metadata.items():
         name = key(column)
-        if not (_BEING.fullmatch(name) or _RECORDING.fullmatch(name)):
+        if column in declared or not (_BEING.fullmatch(name) or _RECORDING.fullmatch(name)):
             continue
         groups = from_values(["" if folded(value) in _UNNAMED else value for value in values.tolist()])
         fewest = _MANY_INDIVIDUALS if name in _MAY_BE_A_CATEGORY else 2
@@ -111,7 +111,16 @@ def individuals(dataset: Dataset) -> dict[str, Groups]:
     for *_, column, groups in sorted(candidates, key=lambda one: one[:3]):
         if all(_are_nested(groups.group_of_image, other.group_of_image) for other in found.values()):
             found[column] = groups
-    return found
+    return declared | {
+        column: groups
+        for column, groups in found.items()
+        if not any(_lies_within(groups.group_of_image, other.group_of_image) for other in declared.values())
+    }
+
+
+def _lies_within(one: KeyOfImage, other: KeyOfImage) -> bool:
+    pairs = np.unique(np.column_stack([one, other])[one >= 0], axis=0)
+    return bool((pairs[:, 1] >= 0).all()) and len(pairs) == len(np.unique(pairs[:, 0]))
 
 
 def _are_nested(one: KeyOfImage, other: KeyOfImage) -> bool:

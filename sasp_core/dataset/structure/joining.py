@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sasp_core.dataset.model import Dataset, Problem
+from sasp_core.dataset.model import PATIENT, Dataset, Problem
 from sasp_core.errors import DatasetError
 
 
@@ -31,12 +31,14 @@ def joined(held_out: Dataset, training: Dataset, *, columns: bool = False) -> Da
     if is_held_out.all() or not is_held_out.any():
         raise DatasetError(f"{held_out.root} and {training.root} are the same files. Name another folder.")
     shared = held_out.metadata.keys() & training.metadata.keys() if columns else set()
+    ids = {PATIENT} & {*held_out.id_columns} & {*training.id_columns}  # a hospital's ids hold beyond one folder
+    shared |= ids
     problems = [replace(one, file=f"./{name}{one.file[1:]}") for name, part, _ in parts for one in part.problems]
     if both:
         problems.append(
             Problem(f"./{names[inner is training]}", "it lies inside the other folder, which is read without it")
         )
-    roots: dict[str, Path] = {name: one.root for name, one, _ in parts}
+    roots: dict[str, Path] = {name: one.folder for name, one, _ in parts}
     return Dataset(
         root=held_out.root,
         format="unlabelled",
@@ -46,6 +48,7 @@ def joined(held_out: Dataset, training: Dataset, *, columns: bool = False) -> Da
         footprints=np.concatenate([one.footprints[rows] for _, one, rows in parts])[order],
         splits={"train": np.flatnonzero(~is_held_out), "test": np.flatnonzero(is_held_out)},
         metadata={key: np.concatenate([one.metadata[key][rows] for _, one, rows in parts])[order] for key in shared},
+        id_columns=tuple(ids),
         problems=tuple(problems),
         unread=(*held_out.unread, *training.unread),
         roots=roots,

@@ -59,9 +59,9 @@ def propose_groups(dataset: Dataset, *, besides_hints: bool = False) -> list[Pro
         for name, values in dataset.metadata.items()
     ]
     for basis, pattern in _PATTERNS.items():
-        values = match_names(dataset.images, pattern)
+        values = match_names(dataset.unpacked, pattern)
         if basis is Basis.SEQUENCE and any(values):
-            pattern = next((one for one in _PLAINER_SEQUENCES if match_names(dataset.images, one) == values), pattern)
+            pattern = next((one for one in _PLAINER_SEQUENCES if match_names(dataset.unpacked, one) == values), pattern)
         found.append(Proposal(basis, GroupSource(pattern=pattern), from_values(values)))
     proposals: list[Proposal] = []
     for proposal in found:

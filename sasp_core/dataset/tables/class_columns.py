@@ -7,9 +7,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from sasp_core.dataset.files.listing import IMAGE_SUFFIXES, stem_of
+from sasp_core.dataset.files.listing import stem_of
 from sasp_core.dataset.files.split_names import exact_split
 from sasp_core.dataset.files.text import folded, number, parse_json, plain
+from sasp_core.dataset.kinds import IMAGE_SUFFIXES
+from sasp_core.dataset.tables.measures import is_called_a_target, is_continuous
 from sasp_core.dataset.tables.table import SPLIT_COLUMNS, SideTable, key
 from sasp_core.errors import DatasetError
 from sasp_core.storage.tables import unescaped
@@ -50,6 +52,7 @@ class Candidate:
 
     headers: tuple[str, ...]
     sureness: Sureness
+    is_continuous: bool = False
 
     @property
     def name(self) -> str:
@@ -60,26 +63,32 @@ class Candidate:
         return [at for at in found if at is not None and at != side.table.image_column]
 
 
-def asked_for(name: str, tables: Sequence[SideTable]) -> Candidate:
+def asked_for(name: str, tables: Sequence[SideTable], *, has_targets: bool) -> Candidate:
     for headers in ((name,), tuple(part.strip() for part in name.split(","))):
         for side in tables:
             if len(found := Candidate(headers, Sureness.ASKED).columns_in(side)) == len(headers):
-                return Candidate(tuple(side.table.headers[at] for at in found), Sureness.ASKED)
+                titles, cells = tuple(side.table.headers[at] for at in found), _cells_of(side, found[0])
+                return Candidate(
+                    titles, Sureness.ASKED, has_targets and len(found) == 1 and is_continuous(titles[0], cells)
+                )
     headers = tuple(dict.fromkeys(header for side in tables for header in side.table.headers if header))
     has = f"The columns are: {', '.join(headers)}." if headers else "No table there names the images."
     raise DatasetError(f"No table has a column {name!r} beside the images' names. {has}")
 
 
-def candidates_in(side: SideTable, *, is_named_so: bool) -> list[Candidate]:
+def candidates_in(side: SideTable, *, is_named_so: bool, has_targets: bool) -> list[Candidate]:
     """`is_named_so`: the file's name says that it holds labels, so a column that stands alone is the class."""
     table = side.table
     others = [at for at, header in enumerate(table.headers) if header and at != table.image_column]
-    cells = {at: [_tidy(row[at]) for _, row in side.matched] for at in others}
+    cells = {at: _cells_of(side, at) for at in others}
     flags = [at for at in others if all(_flag(value) is not None for value in set(cells[at]))]
     if stem_of(side.file) == "_classes" and flags == others:  # Roboflow's and SASP's own: any name is a class
         return [Candidate(tuple(table.headers[at] for at in flags), Sureness.USUAL)] if flags else []
     flags = [at for at in flags if any(cells[at]) and not _NO_CLASS_FLAG.fullmatch(key(table.headers[at]))]
-    others = [at for at in others if at in flags or _may_be_class(table.headers[at], cells[at])]
+    measures = _targets(side, cells, is_named_so=is_named_so) if has_targets else []
+    others = [
+        at for at in others if at in flags or (at not in measures and _may_be_class(table.headers[at], cells[at]))
+    ]
     others = [at for at in others if (at in flags and len(flags) > 1) or not is_metadata(table.headers[at])]
     found = []
     if len(flags) > 1:
@@ -101,7 +110,20 @@ def candidates_in(side: SideTable, *, is_named_so: bool) -> list[Candidate]:
             found.append(Candidate((table.headers[at],), Sureness.PLAIN))
         elif 1 / len(values) < repeats <= 0.75:
             found.append(Candidate((table.headers[at],), Sureness.POSSIBLE))
-    return found
+    return found + [Candidate((table.headers[at],), Sureness.PLAIN, is_continuous=True) for at in measures]
+
+
+def _cells_of(side: SideTable, column: int) -> list[str]:
+    return [_tidy(row[column]) for _, row in side.matched]
+
+
+def _targets(side: SideTable, cells: dict[int, list[str]], *, is_named_so: bool) -> list[int]:
+    """The continuous columns that are called a target, or that stand alone in a file of labels."""
+    headers = side.table.headers
+    says_more = [at for at in cells if not is_metadata(headers[at])] or list(cells)
+    alone = says_more if is_named_so and len(says_more) == 1 else []
+    meant = [at for at in cells if at in alone or (is_called_a_target(headers[at]) and side.table.column("x") is None)]
+    return [at for at in meant if is_continuous(headers[at], cells[at])]
 
 
 def is_metadata(header: str) -> bool:
@@ -141,6 +163,8 @@ def classes_in(candidate: Candidate, side: SideTable, everywhere: Collection[str
     """Each matched row's classes, or None if its cells are blank. `everywhere`: the column's cells in all tables."""
     columns, headers = candidate.columns_in(side), side.table.headers
     rows = [[_tidy(cells[at]) for at in columns] for _, cells in side.matched]
+    if candidate.is_continuous:
+        return [row if math.isfinite(number(row[0])) else None for row in rows]
     if len(candidate.headers) == 1:
         names_of = _split({_tidy(cell) for cell in everywhere} - {""}, key(candidate.headers[0]))
         is_empty_list = [cells[columns[0]] == "[]" for _, cells in side.matched]

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sasp_core.dataset.files.listing import IMAGE_SUFFIXES
 from sasp_core.dataset.files.text import parse_json, plain, read_text
+from sasp_core.dataset.kinds import IMAGE_SUFFIXES
 from sasp_core.dataset.tables.names import ImageIndex
 from sasp_core.dataset.tables.table import IMAGE_COLUMNS, Table, key, numbered_headers, read_table
 from sasp_core.errors import DatasetError
@@ -36,7 +36,7 @@ def _from_list(path: Path, index: ImageIndex) -> Table:
     if "\t" in middle.strip() or re.search("[,;|]", name_and_rest(middle)[0]):
         return read_table(path, index)
     rows = [(at, name, plain(rest)) for at, (name, rest) in ((at, name_and_rest(line)) for at, line in lines)]
-    first = next((at for at, (_, name, rest) in enumerate(rows[:100]) if rest and index.find(name) is not None), None)
+    first = next((at for at, (_, name, rest) in enumerate(rows[:100]) if rest and index.find_all(name)), None)
     if first is None:
         raise DatasetError(f"{path.name} {_NO_IMAGES}")
     above = lines[first - 1][1].split() if first else []

@@ -7,9 +7,10 @@ from collections.abc import Collection, Sequence
 from functools import cached_property, lru_cache
 from urllib.parse import unquote
 
-from sasp_core.dataset.files.listing import IMAGE_SUFFIXES, folder_of, name_of, stem_of
+from sasp_core.dataset.files.listing import folder_of, name_of
 from sasp_core.dataset.files.split_names import split_in_path
 from sasp_core.dataset.files.text import folded
+from sasp_core.dataset.kinds import IMAGE_SUFFIXES, as_unpacked, holder_of, suffix_of, without_suffix
 from sasp_core.words import few
 
 
@@ -24,18 +25,41 @@ class ImageIndex:
     def __init__(self, images: Sequence[str], previews: Collection[int] = ()) -> None:
         """A preview is meant only by its whole path, or by a name that nothing else has."""
         self.previews = previews
-        self.images = [image.removeprefix("./") for image in images]
-        self._row_of_path = {image: row for row, image in enumerate(self.images)}
+        self.names = [image.removeprefix("./") for image in images]
+        self.images = list(self.names)  # as if unpacked, and a frame or a slice by its file
+        self._members: dict[int, dict[int, int]] = defaultdict(dict)  # by the first row of their file, and by number
+        self._row_of_path: dict[str, int] = {}
+        for row, name in enumerate(self.names):
+            if "#" in name:
+                self.images[row], number = holder_of(as_unpacked(name))
+                if number >= 0:
+                    self._members[self._row_of_path.get(self.images[row], row)][number] = row
+            self._row_of_path.setdefault(self.images[row], row)
 
     @cached_property
     def _rows_of_tail(self) -> dict[str, list[int]]:
         """Keyed by the stem, and by the stem with the folder above it."""
         rows = defaultdict(list)
-        for row, image in enumerate(map(folded, self.images)):
-            rows[stem_of(image)].append(row)
-            if "/" in image:
-                rows[f"{name_of(folder_of(image))}/{stem_of(image)}"].append(row)
+        for path, row in self._row_of_path.items():
+            folder, _, name = folded(path).rpartition("/")
+            rows[stem := without_suffix(name)].append(row)
+            if folder:
+                rows[f"{name_of(folder)}/{stem}"].append(row)
         return dict(rows)
+
+    @cached_property
+    def _rows_in_folder(self) -> dict[str, list[int]]:
+        """Scans and videos, by each folder above them that is named like an id, as `sub-01` or a study's is."""
+        rows = defaultdict(list)
+        for row, image in enumerate(self.images if self._has_containers else ()):
+            for part in set(folded(image).split("/")[:-1]) if suffix_of(image) not in IMAGE_SUFFIXES else ():
+                if len(part) > 2 and any(map(str.isdecimal, part)):
+                    rows[part].append(row)
+        return dict(rows)
+
+    @cached_property
+    def _has_containers(self) -> bool:
+        return any(suffix_of(image) not in IMAGE_SUFFIXES for image in self._row_of_path)
 
     @cached_property
     def _folders(self) -> set[str]:
@@ -46,16 +70,32 @@ class ImageIndex:
         rows = self.candidates(name, source)
         return rows[0] if len(rows) == 1 else None
 
+    def find_all(self, name: str, source: str = "") -> list[int]:
+        """That row; or else those of the video, the volume or the folder of scans that it means."""
+        rows = self.candidates(name, source)
+        if len({self.images[row] for row in rows}) == 1:
+            return rows
+        return self._rows_in_folder.get(folded(name), [])
+
     def is_ambiguous(self, name: str) -> bool:
         return len(self.candidates(name, "")) > 1
 
     def why_not(self, name: str, source: str = "") -> str:
         rows = self.candidates(name, source)
+        if len({self.images[row] for row in rows}) == 1:
+            return f"{name!r} holds several pictures; name one, such as {self.names[rows[0]]}"
         if rows:
-            return f"{name!r} could be any of {few(self.images[row] for row in rows)}; give its folder too"
+            return f"{name!r} could be any of {few(self.names[row] for row in rows)}; give its folder too"
         return f"no image is called {name!r}"
 
     def candidates(self, name: str, source: str) -> list[int]:
+        if not self._members:
+            return self._files(as_unpacked(name), source)
+        file, number = holder_of(as_unpacked(name.strip()))
+        members = [self._members.get(row, {-1: row}) for row in self._files(file, source)]
+        return [row for some in members for at, row in some.items() if number in (at, -1)]
+
+    def _files(self, name: str, source: str) -> list[int]:
         path, near = posixpath.normpath(name.strip().replace("\\", "/")), folder_of(source)
         for exact in (posixpath.normpath(f"{near}/{path}") if near else path, path):
             row = self._row_of_path.get(exact)
@@ -63,10 +103,11 @@ class ImageIndex:
                 return [row]
         parts = folded(path).split("/")
         stem, _, suffix = parts[-1].rpartition(".")
-        stem = stem if suffix in IMAGE_SUFFIXES else parts[-1]
+        if suffix not in IMAGE_SUFFIXES:
+            stem = without_suffix(parts[-1]) if self._has_containers else parts[-1]
         rows = self._rows_of_tail.get("/".join([*parts[-2:-1], stem])) or self._rows_of_tail.get(stem, [])
         if not rows and unquote(name) != name:
-            return self.candidates(unquote(name), source)
+            return self._files(unquote(name), source)
         if own := split_in_path(near):  # a label kept under one split never means another split's image
             rows = [row for row in rows if split_in_path(folder_of(self.images[row])) in (own, None)]
         rows = [row for row in rows if row not in self.previews] or rows

@@ -139,19 +139,19 @@ def _rows_inside(cells: list[str], separator: str, image_column: int, index: Ima
     """How many rows a quote has swallowed. A cell may well have several lines, but those do not name images."""
     lines = [line.split(separator) for cell in cells if "\n" in cell or "\r" in cell for line in cell.splitlines()[1:]]
     names = (line[image_column].strip(' "') for line in lines if len(line) > max(1, image_column))
-    return len(lines) * any(index.find(name) is not None for name in names)
+    return len(lines) * any(map(index.find_all, names))
 
 
 def _layout(text: str, separator: str, index: ImageIndex) -> tuple[tuple[int, int], str, int, list[str], int] | None:
     """How well the separator fits, the separator, the header's line, the headers, and the image column."""
     sample = list(islice(_rows(text[: 2**22], separator), _SAMPLE))
     wide = [(line, cells) for line, cells in sample if sum(map(bool, cells)) > 1]
-    hits = Counter(at for _, cells in wide for at, cell in enumerate(cells[:50]) if index.find(cell) is not None)
+    hits = Counter(at for _, cells in wide for at, cell in enumerate(cells[:50]) if index.find_all(cell))
     named = [
         (hits[at], -IMAGE_COLUMNS.index(key(cell)), -line, cells, at)
         for line, cells in wide
         for at, cell in enumerate(cells)
-        if key(cell) in IMAGE_COLUMNS and index.find(cell) is None
+        if key(cell) in IMAGE_COLUMNS and not index.find_all(cell)
     ]
     if named and (best := max(named, key=lambda one: (one[0] > 0, *one[1:3])))[0] >= bool(hits):
         return (best[0], len(best[3])), separator, -best[2], best[3], best[4]
@@ -160,9 +160,6 @@ def _layout(text: str, separator: str, index: ImageIndex) -> tuple[tuple[int, in
     column, count = hits.most_common(1)[0]
     width = max(len(cells) for _, cells in wide)
     line, first = next((line, cells) for line, cells in wide if len(cells) == width)
-    if (
-        any(index.find(cell) is not None for _, cells in wide[:1] for cell in cells)
-        or index.find(first[column]) is not None
-    ):
+    if any(index.find_all(cell) for _, cells in wide[:1] for cell in cells) or index.find_all(first[column]):
         return (count, 0), separator, 0, numbered_headers(width), column
     return (count, 0), separator, line, first, column

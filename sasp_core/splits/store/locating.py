@@ -32,7 +32,7 @@ def located(
     it is never taken from the first copy.
     """
     here = {name: Path(os.path.normpath(folder / path)) for name, path in relative.items()}
-    is_together = "dataset" in here and here["dataset"].is_dir()
+    is_together = "dataset" in here and here["dataset"].exists()
     root = named or (here["dataset"] if is_together else was_at)
     # A file that lies outside the folder that holds both of them stays where it is.
     shared = Path(os.path.commonpath([folder, here["dataset"]])) if is_together else None

@@ -109,7 +109,7 @@ def _open_stored(folder: Path, source: Source | None) -> tuple[Split, Changes]:
     stored, table = read_stored(folder / SPLIT.marker, Document, newest=SPLIT_VERSION), folder / "folds.csv"
     named = None if source is None else source.root if isinstance(source, Dataset) else user_path(source)
     root, settings = located(folder, Path(stored.dataset), stored.settings, stored.relative, named)
-    if source is None and not root.is_dir():
+    if source is None and not root.exists():
         raise SaspError(f"The dataset is no longer at {stored.dataset}.", Fix.NAME_DATASET)
     checksums, names = np.frombuffer(bytes.fromhex(stored.label_checksums), ">u4").tolist(), tuple(stored.folds)
     is_first = "masks" not in stored.settings.given
@@ -117,6 +117,9 @@ def _open_stored(folder: Path, source: Source | None) -> tuple[Split, Changes]:
         listed = zip(read_entries(table, (), names), checksums, strict=False)
         settings = as_first_read(root, settings, {one.image: check for one, check in listed if one.fold != DROPPED})
     dataset = as_dataset(root if source is None else source, settings)
+    if stored.format_version < 3 and dataset.task == "regress":  # it took each number for a class, or none
+        settings = settings.but(format="folders" if any(checksums) else "unlabelled")
+        dataset = as_dataset(dataset.root, settings)
     entries = read_entries(table, dataset.images, names)
     if len(entries) != len(checksums):
         raise DamagedError(table, f"it has {len(entries):,} images, but split.json was made for {len(checksums):,}")

@@ -42,7 +42,7 @@ class NameSets:
 
 
 def find_sets(dataset: Dataset) -> NameSets:
-    return _Finder(read_paths(dataset, roboflow_sources(dataset.images))).run()
+    return _Finder(read_paths(dataset, roboflow_sources(dataset.unpacked))).run()
 
 
 class _Finder:

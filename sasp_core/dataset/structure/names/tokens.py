@@ -63,7 +63,7 @@ def firsts(codes: Codes) -> Codes:
 
 def read_paths(dataset: Dataset, sources: list[str]) -> Paths:
     """`sources` are the names that stand for Roboflow's copies."""
-    images, label = [image[2:] for image in dataset.images], dataset.class_of_image.astype(np.intp) + 1
+    images, label = [image[2:] for image in dataset.unpacked], dataset.class_of_image.astype(np.intp) + 1
     classes = ["", *map(folded, dataset.class_names)]
     folder = combined(coded(map(folder_of, images)), label)
     examples = [images[row] for row in firsts(folder)]
