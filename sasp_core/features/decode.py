@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from sasp_core.dataset.files.bands import read_bands, shape_of
+from sasp_core.dataset.files.members import read_picture
 from sasp_core.dataset.files.probe import is_deep, opened
 
 _GDAL_NO_DATA = 42113
@@ -114,4 +115,4 @@ def fitted(image: Image.Image, side: int) -> Image.Image:
 
 
 def thumbnail(path: Path, side: int) -> Image.Image:
-    return fitted(decode(path.read_bytes(), at_least=side), side)
+    return fitted(decode(read_picture(path), at_least=side), side)

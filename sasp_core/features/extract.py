@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from sasp_core.dataset.files.members import container_of
 from sasp_core.dataset.model import Dataset, Problem
 from sasp_core.errors import DatasetError, SaspError
 from sasp_core.features import fingerprints, keypoints, traits
@@ -107,6 +108,7 @@ def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = sile
     unsketched = set(keys) - cache.present(keypoints.KIND, keys) if options.overlap else set()
     tasks = [Task(path_of_key[key], key, own is None and key not in vectors, key in unsketched) for key in keys]
     tasks = [task for task in tasks if task.embed or task.sketch]
+    tasks.sort(key=lambda task: container_of(task.path))  # so that each is opened once
     errors = {"": "the file cannot be read", **_compute(tasks, weights, options, progress, vectors)}
 
     keyed = zip(dataset.images, digests, strict=True)

@@ -1,13 +1,13 @@
 """A short fingerprint of an image's pixels, by which a split knows it after it was saved in another format."""
 
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from sasp_core.dataset.files.members import read_picture
 from sasp_core.errors import check_memory
 from sasp_core.features.decode import decode
 from sasp_core.features.keypoints import SIDE
@@ -44,7 +44,7 @@ def fingerprints(paths: list[str], digests: list[str], progress: Progress = sile
 
 def _of_file(path: str) -> bytes:
     try:
-        return fingerprint(decode(Path(path).read_bytes(), at_least=SIDE))
+        return fingerprint(decode(read_picture(path), at_least=SIDE))
     except Exception as error:  # Pillow's plugins raise many types on damaged files
         check_memory(error, path)
         return b""

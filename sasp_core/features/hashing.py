@@ -1,10 +1,10 @@
 """The SHA-256 of files, remembered for as long as a file's size and times stay the same."""
 
 import hashlib
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from sasp_core.dataset.files import members
 from sasp_core.features.spreading import spreading
 from sasp_core.progress import Progress, silent
 from sasp_core.storage import cache
@@ -15,12 +15,26 @@ _THREADS = 16  # whatever the cores, since they mostly wait for a disk or the ne
 
 
 def hash_files(paths: Sequence[Path | str], progress: Progress = silent, ray: str | None = None) -> list[str]:
-    """One hex digest per path; "" for a file that cannot be read."""
+    """One hex digest per path; "" for a file that cannot be read.
+
+    A frame or a slice has one made from its file's and its number, so that no decoder's version can change it.
+    """
+    parts = list(map(members.drawn_from, paths))
+    files = list(dict.fromkeys(file for file, _ in parts))
+    digest_of = dict(zip(files, _of_files(files, progress, ray), strict=True))
+    return [_of_part(digest_of[file], number) for file, number in parts]
+
+
+def _of_part(digest: str, number: str) -> str:
+    return hashlib.sha256(f"{digest}#{number}".encode()).hexdigest() if digest and number else digest
+
+
+def _of_files(paths: Sequence[str], progress: Progress, ray: str | None) -> list[str]:
     digests: list[str] = []
     with spreading(ray, _THREADS) as spread:
         for start in range(0, len(paths), _CHUNK):
             chunk = paths[start : start + _CHUNK]
-            stamps = [_stamp(path) for path in chunk]
+            stamps = [members.stamp(path) for path in chunk]
             known = {stamp: value.hex() for stamp, value in cache.fetch(_KIND, stamps)}
             if new := {stamp: path for stamp, path in zip(stamps, chunk, strict=True) if stamp not in known}:
                 progress("Reading images", start, len(paths))
@@ -33,22 +47,14 @@ def hash_files(paths: Sequence[Path | str], progress: Progress = silent, ray: st
 
 
 def read_unchanged(path: Path, sha256: str) -> bytes | None:
-    """The file's bytes, unless they are no longer those that were hashed."""
-    data = path.read_bytes()
-    return data if hashlib.sha256(data).hexdigest() == sha256 else None
+    """The picture's bytes, unless its file is no longer the one that was hashed."""
+    data = members.read_picture(path)
+    return data if hashlib.sha256(data).hexdigest() == sha256 or hash_files([path]) == [sha256] else None
 
 
-def _stamp(path: Path | str) -> str:
+def _hash(path: str) -> str:
     try:
-        stat = os.stat(path)  # noqa: PTH116  (making a Path costs more than the call)
-    except OSError:
-        return ""
-    return f"{os.fspath(path)!a}|{stat.st_size}|{stat.st_mtime_ns}|{stat.st_ctime_ns}"
-
-
-def _hash(path: Path | str) -> str:
-    try:
-        with Path(path).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        with members.open_file(path) as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     except OSError:
         return ""

@@ -1,10 +1,10 @@
 """One scale for all the deep images of a dataset, so that 8 bits keep what their levels say."""
 
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 
+from sasp_core.dataset.files.members import read_picture
 from sasp_core.dataset.files.probe import probe
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import check_memory
@@ -32,7 +32,7 @@ def _of_file(path: str) -> Levels | None:
     if isinstance(header := probe(path), str) or header.ordinary:
         return None
     try:
-        found = measured(Path(path).read_bytes())
+        found = measured(read_picture(path))
     except Exception as error:  # Pillow's plugins raise many types on damaged files
         check_memory(error, path)
         return None

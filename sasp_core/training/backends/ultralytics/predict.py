@@ -7,6 +7,7 @@ The answers replace it.
 import sys
 from pathlib import Path
 
+from sasp_core.dataset.files.members import read_picture
 from sasp_core.dataset.files.text import read_json
 from sasp_core.features.decode import decode
 from sasp_core.features.devices import devices
@@ -22,7 +23,7 @@ def main(path: Path) -> None:
     model, rows = YOLO(job["checkpoint"]), []
     device = devices(job["device"])[0].removeprefix("cuda:")
     for at, image in enumerate(job["images"]):
-        picture = decode(Path(image).read_bytes(), levels=job["levels"])
+        picture = decode(read_picture(image), levels=job["levels"])
         (result,) = model.predict(picture, conf=0.001, max_det=job["limit"], device=device, verbose=False)
         if result.probs is not None:
             rows.append([at, result.probs.top1, float(result.probs.top1conf), 0, 0, 1, 1])
