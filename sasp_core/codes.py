@@ -88,6 +88,10 @@ class Code(Enum):
         "{largest:,}, and a fold about {fold:,}. Similar views lie on both sides, so scores may be too high. Fewer "
         "folds would keep more whole."
     )
+    VIDEOS_CUT = (
+        "Whole videos are too few to fill the folds, so {count:,} {count:are} cut in time: {videos:few5}. Scores will "
+        "say little about new videos."
+    )
     MANY_UNCHECKED = "{count:,} of {images:,} images could not be checked."
     GROUPS_UNMATCHED = "The table of groups does not fit the dataset, and {count:,} images have no group. {cause}"
     NO_EVIDENCE = "This split could not be checked again. {cause}"
@@ -121,6 +125,7 @@ class Code(Enum):
         "are dropped."
     )
     TEST_SIZE_IGNORED = "The test share that was asked for does not apply: it follows the dataset's own test set."
+    HINTS_GIVE_WAY = "What probably belongs together is too large to fill {folds} folds, so some of it is divided."
     NOTHING_CUT = "No cluster had to be cut."
     CUT_BY_FRAMES = (
         "{images:,} linked images are cut by frame number into {blocks} blocks, between which τ does not apply; "
@@ -150,8 +155,8 @@ class Code(Enum):
 
     # What an audit counted
     TWO_DATASETS = (
-        "The first dataset is called test here, and the other train. Frame numbers and columns do not link one to the "
-        "other, as two datasets may share them by chance."
+        "The first dataset is called test here, and the other train. Frame numbers and columns, but for DICOM's "
+        "patient, do not link one to the other, as two datasets may share them by chance."
     )
     OVERLAP_OFF = "Pixel overlap is switched off, so images that share only a part are not found."
     VERDICTS_APPLIED = (
@@ -181,6 +186,7 @@ class Code(Enum):
     )
     BANDS_LOST = "{count:,} images have further bands, which YOLO cannot read. An export in another format keeps them."
     DIFFICULT_LISTED = "YOLO cannot mark the {count:,} difficult boxes, so export.json lists them."
+    FILES_IN_PART = "{count:,} files are left out, as some of their frames or slices are dropped."
     FILES_KEPT = "SASP did not write these, so they are still there: {names:few5}."
     NO_SECOND_PHASE = "There is no second phase in which new weights could apply, so CDRO equals plain training here."
     GROUPS_DIFFER = (
@@ -217,6 +223,7 @@ _CODES = {
         Code.SEQUENCE_PARTED,
         Code.HINTS_PARTED,
         Code.SCENES_TOO_LARGE,
+        Code.VIDEOS_CUT,
         Code.TEST_USED,
         Code.EARLIER_WARNING,
     ),

@@ -23,3 +23,6 @@ RELATIVE_BARS = {30: 2.4, 450: 3.77, 1600: 5.1, 20_000: 6.6}
 
 INDIVIDUAL_DETAIL = 0.0055
 """The shared information that proves an overlap. Signs of one design reach 0.004, and the same ground 0.009."""
+
+CLIP_MARGIN = 0.1
+"""By this much, a clip of the same recording is nearer than any video of another frame size."""

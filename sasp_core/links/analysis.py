@@ -13,6 +13,7 @@ from sasp_core.dataset.reader import read_dataset
 from sasp_core.dataset.structure.frames import Frames, read_frames
 from sasp_core.dataset.structure.groups import Groups, read_groups
 from sasp_core.dataset.structure.hints import Hints, no_hints, read_hints
+from sasp_core.dataset.structure.holders import Holders, read_holders
 from sasp_core.dataset.structure.proposals import Proposal, propose_groups
 from sasp_core.features.extract import Features, extract
 from sasp_core.fixes import Fix
@@ -23,12 +24,13 @@ from sasp_core.links.graph import LinkGraph, link
 from sasp_core.links.named import Names, described, names_in_force, no_names
 from sasp_core.links.sequences import evident_frames
 from sasp_core.links.sources.frame import links_of
+from sasp_core.links.sources.recording import RECORDING
 from sasp_core.links.verdicts import Judged, Verdicts, read_verdicts
 from sasp_core.notices import Notice, Remedy
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import in_order
 from sasp_core.search.vectors.similarity import Similarity, search
-from sasp_core.settings import Settings
+from sasp_core.settings import DEFAULT_FOLDS, Settings
 from sasp_core.storage import cache
 
 Source = str | Path | Dataset
@@ -40,7 +42,8 @@ _ROW_OF_TILES = 8
 class Analysis:
     features: Features
     similarity: Similarity
-    groups: Groups  # those given, or else those of a column that names individuals
+    groups: Groups  # those given, or else those of a column that names individuals, or else videos and volumes
+    holders: Holders
     hints: Hints
     uses_hints: bool
     frames: Frames  # as the names number them
@@ -59,22 +62,29 @@ class Analysis:
         progress: Progress = silent,
         *,
         uses_hints: bool = True,
+        folds: int = DEFAULT_FOLDS,
     ) -> "Analysis":
         dataset, judged = features.dataset, Judged(features, verdicts)
         hints = read_hints(dataset) if uses_hints else no_hints(len(dataset))
-        if hints.individuals and not groups.names:
-            groups = next(iter(hints.individuals.values()))
-        named = read_frames(dataset)
+        holders = read_holders(dataset)
+        files = holders.groups(without=holders.to_cut(dataset.is_test, folds))
+        every = [one for one in (groups, *hints.individuals.values(), files) if one.names] or [groups]
+        named = read_frames(dataset, holders)
         frames = Frames(in_order(named.sequence, features.rank_of_image), named.number)  # so that names break no tie
         # Neighbours in a short row of tiles are alike, but no frames.
         is_tile = (hints.parent_of_image >= 0) & (np.bincount(frames.sequence + 1)[frames.sequence + 1] < _ROW_OF_TILES)
-        sequences = evident_frames(frames.only(dataset.is_decodable & ~is_tile), features.embeddings)
-        in_force = sequences.only(np.full(len(dataset), uses_hints))
+        sequences = evident_frames(
+            frames.only(dataset.is_decodable & ~is_tile & ~holders.is_frame), features.embeddings
+        )
+        sequences = sequences.besides(frames.only(dataset.is_decodable & holders.is_frame))
+        in_force = sequences.only(holders.is_frame | uses_hints)
         names = no_names(len(dataset))
         if uses_hints:
-            names = names_in_force(dataset, hints, sequences, features.embeddings, features.rank_of_image)
-        graph = link(Evidence(features, similarity, groups, hints, in_force, names, judged, progress))
-        return cls(features, similarity, groups, hints, uses_hints, frames, sequences, names, judged, graph)
+            names = names_in_force(dataset, hints, holders, sequences, features.embeddings, features.rank_of_image)
+        graph = link(
+            Evidence(features, similarity, every, holders, hints, in_force, names, judged, progress, uses_hints)
+        )
+        return cls(features, similarity, every[0], holders, hints, uses_hints, frames, sequences, names, judged, graph)
 
     @property
     def dataset(self) -> Dataset:
@@ -121,7 +131,8 @@ class Analysis:
         """What was found unasked."""
         notices, hints = [], self.hints
         keys = {
-            "sequence{:s} of frames": self.sequences.sequence if self.uses_hints else np.empty(0, int),
+            "sequence{:s} of frames": self.sequences.sequence[~self.holders.is_frame & self.uses_hints],
+            "recording{:s} cut into clips": next(one.key_of_image for one in self.graph.hints if one.kind is RECORDING),
             "Roboflow source{:s} with copies": hints.source_of_image,
             "tiled image{:s}": hints.parent_of_image,
             "place{:s} by EXIF": hints.site_of_image,
@@ -160,4 +171,6 @@ def analyse(
     features = extract(dataset, settings.feature_options, progress)
     exact = settings.search != "approximate"
     similarity = search(features.embeddings, exact=exact, device=settings.device, keep=True, progress=progress)
-    return Analysis.of(features, similarity, groups, verdicts, progress, uses_hints=settings.hints)
+    return Analysis.of(
+        features, similarity, groups, verdicts, progress, uses_hints=settings.hints, folds=settings.fold_count
+    )

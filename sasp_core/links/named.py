@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.saved import READER_VERSION
 from sasp_core.dataset.structure.frames import Frames
-from sasp_core.dataset.structure.hints import Hints, KeyOfImage
+from sasp_core.dataset.structure.hints import Hints, KeyOfImage, shared
+from sasp_core.dataset.structure.holders import Holders
 from sasp_core.dataset.structure.names.rule import LARGEST
 from sasp_core.dataset.structure.names.sets import NameSets, find_sets
 from sasp_core.dataset.structure.names.shown import name_of_set
@@ -40,7 +41,7 @@ def no_names(count: int) -> Names:
 
 
 def names_in_force(
-    dataset: Dataset, hints: Hints, frames: Frames, embeddings: NDArray[np.float32], rank: Rows
+    dataset: Dataset, hints: Hints, holders: Holders, frames: Frames, embeddings: NDArray[np.float32], rank: Rows
 ) -> Names:
     """Without the sets that say no more than another hint, nor videos if one is so long that it must be cut."""
     is_large = len(dataset) >= _WORTH_CACHING
@@ -48,7 +49,7 @@ def names_in_force(
     sets = cache.cached(NameSets, cache.digest(*parts) if is_large else None, lambda: find_sets(dataset))
     other = sets.sure.copy()
     for keys in sets.possible:
-        keys = _shared(np.where((other < 0) & dataset.is_decodable, keys, -1))
+        keys = shared(np.where((other < 0) & dataset.is_decodable, keys, -1))
         if _is_borne_out(keys, dataset.class_of_image, hints.source_of_image, embeddings, rank):
             other = np.where(keys >= 0, keys, other)
     is_video = (other >= 0) & (np.bincount(other + 1, frames.sequence >= 0)[other + 1] > _sizes(other) / 2)
@@ -57,9 +58,10 @@ def names_in_force(
         other[is_video] = -1
     parents = np.where(_sizes(hints.parent_of_image) <= LARGEST * len(other), hints.parent_of_image, -1)
     layers = [sets.individual, other]
-    for known in (hints.source_of_image, parents, *(one.group_of_image for one in hints.individuals.values())):
+    groups = (one.group_of_image for one in (*hints.individuals.values(), holders.files))
+    for known in (hints.source_of_image, parents, *groups):
         layers = [_beyond(keys, known) for keys in layers]
-    individual, other = (in_order(_shared(keys), rank) for keys in layers)
+    individual, other = (in_order(shared(keys), rank) for keys in layers)
     return Names(individual, np.where(other >= 0, other + individual.max() + 1, -1))
 
 
@@ -72,16 +74,12 @@ def described(names: Names, dataset: Dataset) -> list[str]:
     members, others = np.flatnonzero(is_member), np.flatnonzero(~is_member)
     nearest = others[np.argsort(np.abs(others - members[0]), kind="stable")[:_SHOWN]]
     members = members[np.linspace(0, len(members) - 1, _SHOWN).astype(int)]
-    example = name_of_set(*([dataset.images[row] for row in some] for some in (members, nearest)))
+    example = name_of_set(*([dataset.unpacked[row] for row in some] for some in (members, nearest)))
     return [f"{count:,} set{'s' * (count > 1)} of names, such as {example}"]
 
 
 def _sizes(keys: KeyOfImage) -> NDArray[np.intp]:
     return np.bincount(keys + 1)[keys + 1]
-
-
-def _shared(keys: KeyOfImage) -> KeyOfImage:
-    return np.where(_sizes(keys) > 1, keys, -1)
 
 
 def _beyond(keys: KeyOfImage, known: KeyOfImage) -> KeyOfImage:

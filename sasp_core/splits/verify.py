@@ -58,6 +58,7 @@ def verify(
         *_about_hints(analysis, partition, likely.besides(proven, partition)),
         *about_gaps(analysis, partition, unread),
         *_about_sequences(analysis, partition),
+        *_about_videos(analysis, partition),
         *_about_scenes(partition, rules),
     )
     return Verification(partition, proven, likely, close, findings)
@@ -122,6 +123,13 @@ def _about_sequences(analysis: Analysis, partition: Partition) -> list[Notice]:
     count = int(((near.sum(axis=1) > 1) & partition.is_placed).sum())
     data = {"count": count, "share": count / int(partition.is_placed.sum()), "gap": GAP}
     return [Notice(Code.SEQUENCE_PARTED, data, (Remedy(Fix.USE_HINTS, {"hints": True}),))] if count else []
+
+
+def _about_videos(analysis: Analysis, partition: Partition) -> list[Notice]:
+    """Those that are no groups, as there are too few."""
+    files, groups = analysis.holders.files, set(divided_groups(analysis.graph, partition))
+    names = [files.names[key] for key in partition.divided(files.group_of_image) if files.names[key] not in groups]
+    return [Notice(Code.VIDEOS_CUT, {"count": len(names), "videos": names})] if names else []
 
 
 def _about_scenes(partition: Partition, rules: Rules) -> list[Notice]:

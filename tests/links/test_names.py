@@ -16,6 +16,7 @@ from sasp_core.dataset.labels import Classes
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.frames import Frames
 from sasp_core.dataset.structure.hints import read_hints
+from sasp_core.dataset.structure.holders import read_holders
 from sasp_core.links.named import described, names_in_force
 from sasp_core.search.components import in_order
 from tests.builders import sasp, tiny
@@ -70,7 +71,9 @@ def in_force(dataset, vectors=None):
     vectors = np.random.default_rng(0).standard_normal((count, 32)) if vectors is None else vectors
     vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
     frames = Frames(np.full(count, -1, np.int32), np.full(count, -1))
-    return names_in_force(dataset, hints, frames, vectors, np.random.default_rng(0).permutation(count)), hints
+    return names_in_force(
+        dataset, hints, read_holders(dataset), frames, vectors, np.random.default_rng(0).permutation(count)
+    ), hints
 
 
 def sets_of(keys):

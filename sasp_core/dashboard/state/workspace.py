@@ -14,9 +14,12 @@ from sasp_core.dashboard.state import jobs
 from sasp_core.dashboard.state.address import change, sound_settings
 from sasp_core.dashboard.state.jobs import Job
 from sasp_core.dashboard.widgets import ui
+from sasp_core.dataset.files import members
 from sasp_core.dataset.files.walking import list_files
 from sasp_core.dataset.model import Dataset
+from sasp_core.dataset.reader import is_label_file
 from sasp_core.dataset.structure.groups import Groups, read_groups
+from sasp_core.dataset.structure.holders import Holders, read_holders
 from sasp_core.demo.survey import demo_folder, write_demo
 from sasp_core.features.extract import extract
 from sasp_core.links.analysis import Analysis, analyse, as_dataset
@@ -37,7 +40,7 @@ _listings: dict[Path, tuple[str, float, float]] = {}  # a stamp, when it was tak
 def folder_stamp(root: Path) -> str:
     """Changes with any file in the folder. A large folder is listed in the background, now and then."""
     if not root.is_dir():
-        return ""
+        return members.stamp(root)
 
     def refresh() -> None:
         start = time.monotonic()
@@ -86,7 +89,7 @@ class Workspace:
             painting = jobs.start("demo", self.path, _paint_demo)
             jobs.result(painting)
             painting.forget()
-        folder = self.path.parent if self.path.is_file() else self.path
+        folder = self.path.parent if is_label_file(self.path) else self.path
         key = (self.path, self.settings.read_options, folder_stamp(folder))
         return jobs.start("dataset", key, lambda progress: as_dataset(self.path, self.settings, progress))
 
@@ -123,6 +126,11 @@ class Workspace:
         job.thread.join(max(0, since + _PROOF_FROM_CACHE - time.monotonic()))
         return job.is_running
 
+    @property
+    def _holders(self) -> Holders:
+        dataset = self.dataset
+        return jobs.result(jobs.start("holders", self.dataset_job.key, lambda _: read_holders(dataset)))
+
     @cached_property
     def analysis_key(self) -> tuple[Any, ...]:
         settings = self.settings
@@ -130,6 +138,7 @@ class Workspace:
             self.evidence_job.key,
             settings.group_source,
             settings.hints,
+            int(self._holders.to_cut(self.dataset.is_test, settings.fold_count).sum()),
             file_stamp(settings.groups),
             file_stamp(settings.verdicts or store_path()),
         )
@@ -147,6 +156,7 @@ class Workspace:
                 read_verdicts(settings.verdicts),
                 progress,
                 uses_hints=settings.hints,
+                folds=settings.fold_count,
             )
 
         return jobs.result(jobs.start("analysis", self.analysis_key, judge))

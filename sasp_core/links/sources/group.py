@@ -7,5 +7,4 @@ GROUP = Kind("group", "a shared group", "One group", is_metadata=True)
 
 
 def find(evidence: Evidence) -> list[Keys]:
-    every = dict.fromkeys((evidence.groups, *evidence.hints.individuals.values()))
-    return [Keys(GROUP, one.group_of_image, names=one.names) for one in every]
+    return [Keys(GROUP, one.group_of_image, names=one.names) for one in evidence.groups]

@@ -11,7 +11,6 @@ from sasp_core.notices import Notice, RefusedError, Remedy
 from sasp_core.search.components import sizes_of
 from sasp_core.settings import DEFAULT_FOLDS, Settings
 from sasp_core.splits.balance import totals_by
-from sasp_core.splits.make.cut import oversized
 from sasp_core.splits.make.plan import Plan
 from sasp_core.splits.make.planner import Planner
 from sasp_core.splits.model import Partition
@@ -58,7 +57,7 @@ def _fewer_folds(settings: Settings) -> Remedy:
 
 
 def _cuts(analysis: Analysis, settings: Settings) -> tuple[Remedy, ...]:
-    if settings.cut:
+    if settings.cut or analysis.holders.is_slice.all():
         return ()
     by_links = Remedy(Fix.CUT_GRAPH, {"cut": "graph"})
     has_frames = (analysis.frames.sequence >= 0).mean() > 0.5
@@ -80,7 +79,7 @@ def about_plan(
     if not (notices := about_sizes(plan)):
         return []
     proven = sizes_of(np.where(planner.unit_of_image >= 0, analysis.graph.cluster_of_image, -1))
-    remedies = _cuts(analysis, settings) if oversized(proven, plan.shares)[0] and not was_cut else ()
+    remedies = _cuts(analysis, settings) if proven.max() > plan.shares.min() * proven.sum() and not was_cut else ()
     if not remedies and settings.method != "random" and tau < planner.choice.tau:
         remedies = (Remedy(Fix.RAISE_TAU),)
     if not remedies and settings.strictness == "domains":

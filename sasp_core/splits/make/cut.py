@@ -219,13 +219,16 @@ class Cutter:
 
     @cached_property
     def _grains(self) -> Atoms:
-        """Copies of one image or frame, which are dropped together or not at all."""
+        """Copies of one image or frame, and slices of one volume, which are dropped together or not at all."""
         return self._joined(np.empty(0, np.intp))
 
     def _joined(self, whole: Rows) -> Atoms:
-        """Copies, and the groups of these images."""
-        first_of_group = whole[first_with_key(self.graph.of_metadata.cluster_of_image[whole])]
-        atom = in_order(merged(self.graph.of_content.keyed.clusters(self.is_inside), whole, first_of_group), self.rank)
+        """Copies, volumes, and the groups of these images."""
+        holders, atom = self.analysis.holders, self.graph.of_content.keyed.clusters(self.is_inside)
+        slices = np.flatnonzero(self.is_inside & holders.is_slice)
+        for rows, keys in ((whole, self.graph.of_metadata.cluster_of_image), (slices, holders.files.group_of_image)):
+            atom = merged(atom, rows, rows[first_with_key(keys[rows])])
+        atom = in_order(atom, self.rank)
         edges, rows = self.graph.of_content.edges(self.is_inside), np.flatnonzero(self.is_inside)
         alike = self.analysis.similarity.neighbours.index[rows, :5]
 

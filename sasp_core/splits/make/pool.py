@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sasp_core.codes import Code
+from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.graph import LinkGraph
-from sasp_core.notices import Notice, RefusedError
+from sasp_core.notices import Notice, RefusedError, Remedy
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows, Subset
 from sasp_core.search.components import in_order, joined, merged, sizes_of
@@ -156,3 +157,5 @@ def _keep_hints(pool: Pool) -> None:
             break
         released += 1 + released // 4
     pool.graph = pool.graph.adding(kept_hints)
+    if released and not pool.cut:
+        pool.notices.append(Notice(Code.HINTS_GIVE_WAY, {"folds": len(pool.layout)}, (Remedy(Fix.FEWER_FOLDS),)))
