@@ -33,7 +33,9 @@ def split(
 def export(
     split: SplitArgument,
     out: Out,
-    format: Annotated[str, typer.Option(help="yolo, coco, voc or folders.")] = "yolo",
+    format: Annotated[
+        str, typer.Option(help="yolo, coco, voc, folders, or originals: whole videos and scans.")
+    ] = "yolo",
     copy: Annotated[bool, typer.Option("--copy", help="Copy the images instead of linking to them.")] = False,
     one_per_source: Annotated[
         bool,

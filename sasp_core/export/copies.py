@@ -15,7 +15,7 @@ def spare_copies(split: Split) -> Subset:
     Roboflow augments only what it trains on, so an image from the dataset's own val or test is the one that stays.
     """
     dataset, fold = split.dataset, split.partition.fold_of_image.astype(np.int64)
-    rows, source = np.arange(len(dataset)), from_values(roboflow_sources(dataset.images)).group_of_image
+    rows, source = np.arange(len(dataset)), from_values(roboflow_sources(dataset.unpacked)).group_of_image
     content = np.unique(split.sha256, return_inverse=True)[1]
     family = in_order(first_with_key((fold + 1) * len(rows) + content))
     named = rows[source >= 0]

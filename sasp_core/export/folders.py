@@ -1,7 +1,9 @@
 """Plain folders: one for each class, or with a table of classes, or beside folders of masks."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -42,12 +44,28 @@ def write_folders(placer: ImagePlacer, parts: Parts, folder: Path) -> None:
 
 def write_class_table(placer: ImagePlacer, parts: Parts, folder: Path) -> None:
     """`part/image`, and `part/_classes.csv` with a column of 0 and 1 for each class."""
-    dataset = placer.dataset
+    names, counts = placer.dataset.class_names, placer.dataset.counts
+    _with_table(placer, parts, folder, "_classes.csv", names, lambda row: counts[[row]].toarray()[0].tolist())
+
+
+def write_target_table(placer: ImagePlacer, parts: Parts, folder: Path) -> None:
+    """`part/image`, and `part/labels.csv` with each target as it was written."""
+    labels = placer.dataset.labels
+    _with_table(placer, parts, folder, "labels.csv", ["target"], lambda row: labels.of_image(row).texts(()))
+
+
+def _with_table(
+    placer: ImagePlacer,
+    parts: Parts,
+    folder: Path,
+    name: str,
+    columns: Sequence[str],
+    cells: Callable[[int], list[Any]],
+) -> None:
     for part, rows in parts.items():
         lines = []
         for row in rows:
-            lines.append([placer.place(row, folder / part), *dataset.counts[[row]].toarray()[0].tolist()])
+            lines.append([placer.place(row, folder / part), *cells(row)])
             placer.place_masks(row, folder, part)
         (folder / part).mkdir(parents=True, exist_ok=True)
-        table = as_csv(["filename", *dataset.class_names], lines)
-        (folder / part / "_classes.csv").write_text(table, encoding="utf-8", newline="")
+        (folder / part / name).write_text(as_csv(["filename", *columns], lines), encoding="utf-8", newline="")

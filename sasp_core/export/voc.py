@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent, tost
 
 import numpy as np
 
-from sasp_core.dataset.files.text import read_xml
+from sasp_core.dataset.files.text import read_bytes, read_xml
 from sasp_core.dataset.model import Dataset
 from sasp_core.export.images import ImagePlacer
 from sasp_core.export.yolo import Parts
@@ -32,7 +32,7 @@ def _copied(source: Path, name: str) -> bytes:
     """The file as it is, unless it calls its image by another name."""
     root = read_xml(source)
     if (filename := root.find("filename")) is None or filename.text == name:
-        return source.read_bytes()
+        return read_bytes(source)
     filename.text = name
     return tostring(root, encoding="utf-8")
 

@@ -72,14 +72,14 @@ def export_split(
         for done, (name, one) in enumerate(zip(names, rounds, strict=True)):
             progress("Writing folds", done, len(rounds))
             write(placer, _parts(one, is_spare), output.draft / name)
-        _check_unchanged(split, list(placer.placed))
+        _check_unchanged(split, sorted(placer.placed))
         document: dict[str, object] = {
             "format": format,
             "split": split.digest,
             "options": {"copy": copy, "one_per_source": one_per_source},
             "classes": list(dataset.class_names),
             "category_ids": [category["id"] for category in dataset.native.get("categories", ())],
-            "source_of_file": {path.name: dataset.images[row] for row, path in sorted(placer.placed.items())},
+            "source_of_file": dict(sorted(placer.sources.items(), key=lambda item: item[1])),
         }
         if format == "yolo" and dataset.boxes.is_difficult.any():
             document["difficult_lines"] = _difficult_lines(placer)
@@ -89,7 +89,7 @@ def export_split(
             document["copies_not_scored"] = [dataset.images[row] for row in spared]
         output.add({EXPORT.marker: json.dumps(document, indent=1, ensure_ascii=False)})
     notices = [*faults(split.record.findings), *[Notice(Code.NO_VALIDATION)] * (not len(rounds[0].val))]
-    if not placer.copy:
+    if placer.has_links:
         notices.append(Notice(Code.IMAGES_LINKED, remedies=(Remedy(Fix.COPY_IMAGES),)))
     if one_per_source:
         notices.append(Notice(Code.COPIES_LEFT_OUT, {"count": len(spared)}))

@@ -9,6 +9,7 @@ import yaml
 from numpy.typing import ArrayLike, NDArray
 
 from sasp_core.codes import Code
+from sasp_core.dataset.files.text import read_bytes
 from sasp_core.export.images import ImagePlacer
 from sasp_core.export.shapes import Shapes
 
@@ -56,7 +57,7 @@ def _labels(placer: ImagePlacer, row: int) -> bytes:
     """Ultralytics refuses rows of mixed kinds, so plain boxes take the form of the dataset's other labels."""
     dataset, shapes = placer.dataset, placer.shapes
     if dataset.format == "yolo" and (file := dataset.native.get("label_files", {}).get(dataset.images[row])):
-        if _is_sound(written := (dataset.root / file).read_bytes(), shapes, row):
+        if _is_sound(written := read_bytes(dataset.root / file), shapes, row):
             return written
         placer.changed[Code.LABELS_REWRITTEN].add(row)
     return _rows(shapes, row, _pose if shapes.pose_shape else Shapes.outline if shapes.has_outlines else _box)
