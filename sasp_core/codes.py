@@ -102,6 +102,10 @@ class Code(Enum):
         "No patient, site or video ids are known, so it could not be checked whether one lies on both sides. Pixels "
         "show only some such pairs, and few among X-rays, eyes or cells."
     )
+    ONLY_FILES = (
+        "Nothing says which videos or volumes show one person or site, so it could not be checked whether one lies on "
+        "both sides in different files."
+    )
     TOO_FEW_FOR_RELATIVES = "Under {fewest} images are too few to tell which of them show one subject."
     RELATIVES_BY_OWN = "Other views of one subject were sought only as far as your vectors show them."
     HINTS_OFF = "Hints are switched off, so what names, columns and EXIF tags show was not checked."
@@ -109,6 +113,7 @@ class Code(Enum):
     TAU_UNCHECKED = "The search was approximate, so the promise about τ was not checked exactly. An audit checks it."
 
     # What names, columns, EXIF and pixels showed
+    SAMPLED = "The images are {taken:few3}."
     HINTS_FOUND = "Found and used as links: {found:few9}."
     SHARED_BACKDROP = (
         "{count:,} of {images:,} images share a backdrop with others, as under a fixed camera or on one template. That "
@@ -229,6 +234,7 @@ _CODES = {
     ),
     Level.GAP: (
         Code.NO_IDS,
+        Code.ONLY_FILES,
         Code.TOO_FEW_FOR_RELATIVES,
         Code.RELATIVES_BY_OWN,
         Code.NO_GROUP,

@@ -37,6 +37,7 @@ def inspect(
 ) -> None:
     """Show what is read from a dataset. Loads no model."""
     from sasp_core.dataset.reader import read_dataset
+    from sasp_core.dataset.structure.holders import read_holders
     from sasp_core.dataset.structure.proposals import propose_groups
 
     with output.progress_bar() as progress:
@@ -47,7 +48,8 @@ def inspect(
         return
     output.say(
         f"{len(found):,} images{f', {len(found.masks):,} with masks' * bool(found.masks)}, format {found.format}.",
-        f"Classes: {output.counts(summary['classes'])}.",
+        *(f"Taken: {line}." for line in read_holders(found).described(found.options.frame_rate)),
+        f"{'Ranges of the target' if found.task == 'regress' else 'Classes'}: {output.counts(summary['classes'])}.",
         f"Splits: {output.counts(summary['splits'])}.",
     )
     output.proposals(propose_groups(found))

@@ -43,6 +43,7 @@ class Analysis:
     features: Features
     similarity: Similarity
     groups: Groups  # those given, or else those of a column that names individuals, or else videos and volumes
+    has_ids: bool  # the groups say more than which file a picture is from
     holders: Holders
     hints: Hints
     uses_hints: bool
@@ -69,6 +70,7 @@ class Analysis:
         holders = read_holders(dataset)
         files = holders.groups(without=holders.to_cut(dataset.is_test, folds))
         every = [one for one in (groups, *hints.individuals.values(), files) if one.names] or [groups]
+        has_ids = bool(groups.names or hints.individuals)
         named = read_frames(dataset, holders)
         frames = Frames(in_order(named.sequence, features.rank_of_image), named.number)  # so that names break no tie
         # Neighbours in a short row of tiles are alike, but no frames.
@@ -84,7 +86,9 @@ class Analysis:
         graph = link(
             Evidence(features, similarity, every, holders, hints, in_force, names, judged, progress, uses_hints)
         )
-        return cls(features, similarity, every[0], holders, hints, uses_hints, frames, sequences, names, judged, graph)
+        return cls(
+            features, similarity, every[0], has_ids, holders, hints, uses_hints, frames, sequences, names, judged, graph
+        )
 
     @property
     def dataset(self) -> Dataset:
@@ -129,7 +133,8 @@ class Analysis:
     @cached_property
     def notices(self) -> list[Notice]:
         """What was found unasked."""
-        notices, hints = [], self.hints
+        taken, hints = self.holders.described(self.dataset.options.frame_rate), self.hints
+        notices = [Notice(Code.SAMPLED, {"taken": taken})] if taken else []
         keys = {
             "sequence{:s} of frames": self.sequences.sequence[~self.holders.is_frame & self.uses_hints],
             "recording{:s} cut into clips": next(one.key_of_image for one in self.graph.hints if one.kind is RECORDING),

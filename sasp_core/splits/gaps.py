@@ -65,9 +65,9 @@ def about_gaps(analysis: Analysis, partition: Partition, unread: Sequence[str]) 
 def _about_groups(analysis: Analysis, is_held_out: Subset) -> list[Notice]:
     """A table may cover only some images, or more than these. It is at fault when both sides have many left over."""
     groups, images = analysis.groups, analysis.dataset.images
-    if not groups.names:
-        are_named = (analysis.names.individual >= 0).all()
-        return [] if are_named else [Notice(Code.NO_IDS, remedies=(Remedy(Fix.GIVE_GROUPS),))]
+    if not analysis.has_ids:
+        are_named, code = (analysis.names.individual >= 0).all(), Code.ONLY_FILES if groups.names else Code.NO_IDS
+        return [] if are_named else [Notice(code, remedies=(Remedy(Fix.GIVE_GROUPS),))]
     notices, alone = list(groups.notices), np.flatnonzero(groups.group_of_image < 0)
     if len(alone) and not any(one.code is Code.NO_GROUP for one in notices):
         notices.append(Notice(Code.NO_GROUP, {"images": [images[row] for row in alone], "total": len(images)}))

@@ -74,6 +74,7 @@ def test_a_video_is_decoded_once_for_a_split_its_audit_and_its_export(tmp_path, 
     )
     split = sasp_core.split(tmp_path / "set", tmp_path / "split")
     assert sasp_core.audit(tmp_path / "set", split, out=tmp_path / "audit").status == "none_found"
+    assert "which videos or volumes show one person" in " ".join(split.record.not_checked)
     fold = sasp_core.export_split(split, "folders", tmp_path / "export").folders[0]
     assert sorted(path.name[2:] for path in (fold / "val").iterdir()) == [f"_{at:06}.jpg" for at in (0, 5, 10, 15)]
     assert len(opened) == len(set(opened)) == 5

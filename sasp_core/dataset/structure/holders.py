@@ -9,6 +9,8 @@ from sasp_core.dataset.kinds import Kind, holder_of, kind_of
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.groups import NO_GROUP, Groups
 from sasp_core.rows import Subset
+from sasp_core.settings import SLICES
+from sasp_core.words import counted
 
 _LEAST_FILL = 0.25  # of a fold
 
@@ -22,6 +24,19 @@ class Holders:
     @property
     def is_slice(self) -> Subset:
         return (self.files.group_of_image != NO_GROUP) & ~self.is_frame
+
+    def described(self, frame_rate: float) -> list[str]:
+        """How the pictures were taken from their files."""
+        file, lines = self.files.group_of_image, []
+        is_volume = np.isin(file, [at for at, name in enumerate(self.files.names) if kind_of(name) is Kind.VOLUME])
+        for which, what, holder, how in (
+            (self.is_frame, "frame", "video", f"{frame_rate:g} a second"),
+            (is_volume, "slice", "volume", f"up to {SLICES} of each"),
+            (self.is_slice & ~is_volume, "frame", "DICOM file", "all of each"),
+        ):
+            if count := np.count_nonzero(which):
+                lines.append(f"{counted(count, what)} of {counted(len(np.unique(file[which])), holder)}, {how}")
+        return lines
 
     def to_cut(self, is_test: Subset, folds: int) -> Subset:
         """If whole videos are too few to fill the folds, the frames of those that overfill one."""

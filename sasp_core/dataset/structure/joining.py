@@ -7,6 +7,7 @@ import numpy as np
 
 from sasp_core.dataset.model import PATIENT, Dataset, Problem
 from sasp_core.errors import DatasetError
+from sasp_core.settings import ReadOptions
 
 
 def joined(held_out: Dataset, training: Dataset, *, columns: bool = False) -> Dataset:
@@ -51,6 +52,7 @@ def joined(held_out: Dataset, training: Dataset, *, columns: bool = False) -> Da
         id_columns=tuple(ids),
         problems=tuple(problems),
         unread=(*held_out.unread, *training.unread),
+        options=ReadOptions(frame_rate=held_out.options.frame_rate),
         roots=roots,
         stamp=held_out.stamp + training.stamp,
     )

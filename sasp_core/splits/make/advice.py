@@ -9,7 +9,7 @@ from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis
 from sasp_core.notices import Notice, RefusedError, Remedy
 from sasp_core.search.components import sizes_of
-from sasp_core.settings import DEFAULT_FOLDS, Settings
+from sasp_core.settings import DEFAULT_FOLDS, MAX_FOLDS, Settings
 from sasp_core.splits.balance import totals_by
 from sasp_core.splits.make.plan import Plan
 from sasp_core.splits.make.planner import Planner
@@ -41,19 +41,19 @@ def check_possible(planner: Planner, analysis: Analysis, settings: Settings) -> 
             code = Code.TOO_FEW_GROUPS
         else:
             code = Code.TOO_FEW_IMAGES if sizes.max() == 1 else Code.TOO_FEW_CLUSTERS
-        raise RefusedError(Notice(code, data, (_fewer_folds(settings), *cuts)))
+        raise RefusedError(Notice(code, data, (fewer_folds(settings, len(sizes)), *cuts)))
     if settings.method != "sasp" or settings.allow_uneven:
         return
     fill = planner.proven.fill
     if fill.min() < _USELESS:
         shortest = {"fold": planner.layout.names[fill.argmin()], "fill": float(fill.min())}
-        remedies = (_fewer_folds(settings), *cuts, Remedy(Fix.ALLOW_UNEVEN, {"allow_uneven": True}))
+        remedies = (fewer_folds(settings), *cuts, Remedy(Fix.ALLOW_UNEVEN, {"allow_uneven": True}))
         raise RefusedError(Notice(Code.CLUSTER_TOO_LARGE, data | shortest, remedies))
 
 
-def _fewer_folds(settings: Settings) -> Remedy:
-    folds = settings.folds or DEFAULT_FOLDS
-    return Remedy(Fix.FEWER_FOLDS, {"folds": folds - 1} if folds > 2 and not settings.ratios else {})
+def fewer_folds(settings: Settings, most: int = MAX_FOLDS) -> Remedy:
+    folds = min((settings.folds or DEFAULT_FOLDS) - 1, most)
+    return Remedy(Fix.FEWER_FOLDS, {"folds": folds} if folds >= 2 and not settings.ratios else {})
 
 
 def _cuts(analysis: Analysis, settings: Settings) -> tuple[Remedy, ...]:

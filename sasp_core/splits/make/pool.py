@@ -7,15 +7,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sasp_core.codes import Code
-from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.graph import LinkGraph
-from sasp_core.notices import Notice, RefusedError, Remedy
+from sasp_core.notices import Notice, RefusedError
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows, Subset
 from sasp_core.search.components import in_order, joined, merged, sizes_of
 from sasp_core.settings import Settings
 from sasp_core.splits.balance import balance_columns
+from sasp_core.splits.make.advice import fewer_folds
 from sasp_core.splits.make.cut import Cut, Cutter
 from sasp_core.splits.make.layout import Layout, layout_of
 from sasp_core.splits.make.plan import MIN_FILL, Plan, balanced
@@ -84,7 +84,7 @@ def make_pool(
         raise RefusedError(Notice(Code.ONLY_TEST_IMAGES, remedies=(RESPLIT,)))
     if settings.method == "sasp":
         _cut(pool, analysis, settings, progress)
-        _keep_hints(pool)
+        _keep_hints(pool, settings)
     return pool
 
 
@@ -135,7 +135,7 @@ def _cut(pool: Pool, analysis: Analysis, settings: Settings, progress: Progress)
     pool.notices.append(Notice(Code.CUT_BY_FRAMES if cut.kind == "frames" else Code.CUT_BY_LINKS, data))
 
 
-def _keep_hints(pool: Pool) -> None:
+def _keep_hints(pool: Pool, settings: Settings) -> None:
     """All that the folds can be filled with. The largest sets give way first, and those that a cut divides."""
     labels, hints = pool.numbered(pool.labels), pool.graph.hints
     everything = pool.graph.likely.only(lambda kind: kind.is_metadata)
@@ -158,4 +158,6 @@ def _keep_hints(pool: Pool) -> None:
         released += 1 + released // 4
     pool.graph = pool.graph.adding(kept_hints)
     if released and not pool.cut:
-        pool.notices.append(Notice(Code.HINTS_GIVE_WAY, {"folds": len(pool.layout)}, (Remedy(Fix.FEWER_FOLDS),)))
+        edges = everything.edges(pool.is_free)
+        remedy = fewer_folds(settings, int(merged(labels, edges.a, edges.b).max()) + 1)
+        pool.notices.append(Notice(Code.HINTS_GIVE_WAY, {"folds": len(pool.layout)}, (remedy,)))
