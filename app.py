@@ -19,8 +19,8 @@ with frame("Dataset") as header:
     opening.choose_dataset()
     if not path:
         ui.text(
-            "Boxes from YOLO, COCO, VOC or a labelling tool, masks, classes, or just images. Your files are only "
-            "read, and they stay on this machine. The demo is a synthetic aerial survey of 240 images.",
+            "Images, videos, DICOM or NIfTI, loose or in an archive; with boxes, masks, classes or no labels. Your "
+            "files are only read, and they stay on this machine. The demo is a synthetic aerial survey of 240 images.",
             quiet=True,
         )
         ui.gallery(opening.demo_frames(), 6)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import sasp_core
 from benchmarks import judges
 from benchmarks.subjects import audited
 from sasp_core import SaspKFold, audit, embed, ladder, read_dataset, split
@@ -202,3 +203,18 @@ def test_real_geotiffs_are_split_by_their_four_places(data):
         for east, north in re.findall(r"_(\d+)_(\d+)", " ".join(made.folds))
     ]
     assert len(place) == 16 and len(set(zip(place, made.folds.values(), strict=True))) == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "groups"),
+    [
+        ("videos", ["fi015|fi016|nofi017", "fi019|fi020|nofi045|nofi046", "fi018|nofi043"]),
+        ("dicom", ["A002304", "A027284", "A046441", "A048383", "A056642", "A058062"]),
+        ("nifti", ["chris", "pcasl"]),
+    ],
+)
+def test_media_are_split_by_their_true_groups(data, name, groups):
+    split = sasp_core.split(data / "media" / name, folds=min(len(groups), 5))
+    truth = [next(group for group in groups if re.search(group, image)) for image in split.dataset.images]
+    assert len(set(zip(truth, split.partition.fold_of_image.tolist(), strict=True))) == len(groups)
+    assert (split.status, split.partition.is_placed.all(), split.dataset.problems) == ("none_found", True, ())

@@ -26,6 +26,7 @@ from sasp_core.links.analysis import Analysis, analyse, as_dataset
 from sasp_core.links.verdicts import read_verdicts, store_path
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress
+from sasp_core.rows import Subset
 from sasp_core.search.vectors.similarity import LOWEST_TAU
 from sasp_core.settings import GroupSource
 from sasp_core.splits.make.splitter import Splitter
@@ -127,9 +128,13 @@ class Workspace:
         return job.is_running
 
     @property
-    def _holders(self) -> Holders:
+    def holders(self) -> Holders:
         dataset = self.dataset
         return jobs.result(jobs.start("holders", self.dataset_job.key, lambda _: read_holders(dataset)))
+
+    @cached_property
+    def frames_to_cut(self) -> Subset:
+        return self.holders.to_cut(self.dataset.is_test, self.settings.fold_count)
 
     @cached_property
     def analysis_key(self) -> tuple[Any, ...]:
@@ -138,7 +143,7 @@ class Workspace:
             self.evidence_job.key,
             settings.group_source,
             settings.hints,
-            int(self._holders.to_cut(self.dataset.is_test, settings.fold_count).sum()),
+            int(self.frames_to_cut.sum()),
             file_stamp(settings.groups),
             file_stamp(settings.verdicts or store_path()),
         )

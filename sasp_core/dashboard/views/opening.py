@@ -8,14 +8,19 @@ from typing import TYPE_CHECKING
 import streamlit as st
 from PIL import Image
 
+from sasp_core.dashboard.state import uploads
 from sasp_core.dashboard.state.address import bound, change, dataset_path
 from sasp_core.dashboard.widgets import ui
+from sasp_core.dataset.kinds import LIKE_FOLDERS, kind_of
 from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
 from sasp_core.settings import GroupSource
+from sasp_core.words import counted
 
 if TYPE_CHECKING:
     from sasp_core.dashboard.state.workspace import Workspace
+
+_CONTAINERS = {"auto": "Unless images outnumber them", "all": "All", "none": "None"}
 
 
 def _open(path: str | Path) -> None:
@@ -28,6 +33,11 @@ def _open_demo() -> None:
     from sasp_core.demo.survey import demo_folder
 
     _open(demo_folder())
+
+
+def _open_upload(key: str) -> None:
+    if file := st.session_state[key]:
+        _open(uploads.kept(file.name, file.getbuffer()))
 
 
 def demo_frames() -> list[tuple[Image.Image, str]]:
@@ -47,12 +57,20 @@ def choose_dataset() -> None:
             "Dataset folder",
             dataset_path() or "",
             key=key,
-            placeholder="/path/to/dataset, then Enter",
+            placeholder="The path of a folder, a zip file or a video, then Enter",
             on_change=lambda: _open(st.session_state[key]),
         )
         if (browser := st.popover("Browse", icon=":material/folder:", key=f"browse-{key}", on_change="rerun")).open:
             with browser:
                 _browse(typed)
+        with (
+            st.popover("Upload", icon=":material/upload:", key=f"upload-{key}", on_change="rerun"),
+            st.container(width=420),
+        ):
+            st.file_uploader(
+                "A zip file of the dataset", "zip", key=f"zip-{key}", on_change=_open_upload, args=(f"zip-{key}",)
+            )
+            ui.text("It is kept in SASP's data folder. For a file on this machine, its path is quicker.", quiet=True)
         st.button(
             "Try the demo",
             on_click=_open_demo,
@@ -72,10 +90,11 @@ def _browse(typed: str) -> None:
 
     ui.text(str(here))
     try:
-        names = sorted(path.name for path in here.iterdir() if path.is_dir() and not path.name.startswith("."))
+        shown = [path for path in sorted(here.iterdir()) if not path.name.startswith(".")]
     except OSError as error:
         ui.note(str(error), "error")
-        names = []
+        shown = []
+    names = [path.name for path in shown if path.is_dir()]
     key = f"inside-{here}"
     st.selectbox(
         "Go into",
@@ -86,6 +105,16 @@ def _browse(typed: str) -> None:
         width=380,
         on_change=lambda: go(here / st.session_state[key]),
     )
+    if files := [path.name for path in shown if kind_of(path.name) in LIKE_FOLDERS and path.is_file()]:
+        st.selectbox(
+            "Or open an archive",
+            files,
+            None,
+            key=f"archive-{key}",
+            placeholder=counted(len(files), "file"),
+            width=380,
+            on_change=lambda: _open(here / st.session_state[f"archive-{key}"]),
+        )
     with st.container(horizontal=True):
         st.button("Up", on_click=go, args=(here.parent,), icon=":material/arrow_upward:")
         st.button("Open this folder", on_click=_open, args=(here,), type="primary")
@@ -95,10 +124,8 @@ def reading_options(workspace: "Workspace", *, expanded: bool) -> None:
     from sasp_core.dataset.formats.registry import TITLES
 
     settings = workspace.settings
-    with (
-        st.expander("Name the format, images or labels yourself", expanded),
-        st.container(horizontal=True, vertical_alignment="bottom"),
-    ):
+    expander = st.expander("Name the format, images or labels yourself", expanded)
+    with expander, st.container(horizontal=True, vertical_alignment="bottom"):
         formats = list(TITLES)
         at = formats.index(settings.format) if settings.format in formats else None
         bound(st.selectbox, "Format", "format", formats, index=at, format_func=TITLES.get, placeholder="Recognise it")
@@ -106,6 +133,10 @@ def reading_options(workspace: "Workspace", *, expanded: bool) -> None:
         bound(st.text_input, "Labels", "labels", settings.labels or "", placeholder="A file or subfolder")
         level = str(settings.class_level or "")
         bound(st.text_input, "Level of the class folders", "class_level", level, placeholder="Recognise it")
+    with expander, st.container(horizontal=True, vertical_alignment="bottom"):
+        at = list(_CONTAINERS).index(settings.containers)
+        bound(st.selectbox, "Videos, scans and archives", "containers", _CONTAINERS, at, format_func=_CONTAINERS.get)
+        bound(st.text_input, "Frames a second, of videos", "frame_rate", f"{settings.frame_rate:g}")
         bound(st.toggle, "Tell masks and previews from pictures", "masks", settings.masks)
 
 
@@ -159,7 +190,7 @@ def choose_groups(workspace: "Workspace") -> None:
                 st.button("In use: remove", key=f"groups-{at}", on_click=use_groups, args=(None,), type="primary")
             else:
                 st.button("Use these groups", key=f"groups-{at}", on_click=use_groups, args=(proposal.source,))
-    if not proposals:
+    if not (proposals or dataset.id_columns):
         ui.text(
             "There are no groups to propose. Pixels show only some images of one patient, so give ids if you have any.",
             quiet=True,

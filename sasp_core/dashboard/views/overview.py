@@ -14,18 +14,19 @@ from sasp_core.dashboard.state.workspace import Workspace
 from sasp_core.dashboard.views import opening
 from sasp_core.dashboard.widgets import ui
 from sasp_core.dashboard.widgets.fixes import ON_PAGES
+from sasp_core.dataset.files.listing import name_of
 from sasp_core.dataset.formats.registry import TITLES
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import ClassColumnError
 from sasp_core.features.devices import fallbacks
 from sasp_core.reports.charts import pictures
 from sasp_core.settings import ReadOptions
-from sasp_core.words import short_names
+from sasp_core.words import few, short_names
 
 _SAMPLES = 12
 _PROBLEMS_SHOWN = 3
 _CLASSES_IN_LEGEND = 20
-_LABEL_NAMES = {"detect": "Boxes", "segment": "Masks"}
+_LABEL_NAMES = {"detect": "Boxes", "segment": "Masks", "regress": "Targets"}
 
 
 def overview(workspace: Workspace) -> None:
@@ -47,7 +48,7 @@ def overview(workspace: Workspace) -> None:
     dataset = job.result.dataset if is_ready else workspace.dataset
     if workspace.is_demo:
         ui.note("This is synthetic data: a generated aerial survey, split at random so that it leaks.")
-    _counts(dataset)
+    _counts(dataset, workspace.holders.described(dataset.options.frame_rate))
     _problems(dataset)
     start_map(workspace)
     with st.container():
@@ -77,6 +78,10 @@ def overview(workspace: Workspace) -> None:
         "hints",
         workspace.settings.hints,
     )
+    if files := workspace.holders.groups(workspace.frames_to_cut).names:
+        ui.notes([], [f"Each video or volume stays in one fold: {few(map(name_of, files), 3)}."])
+    if workspace.frames_to_cut.any():
+        ui.notes([], ["Whole videos are too few to fill the folds, so the long ones may be cut in time, with a gap."])
     if is_ready and workspace.settings.hints:
         ui.notes([], [notice.statement for notice in workspace.analysis.notices if notice.code is Code.HINTS_FOUND])
     opening.choose_groups(workspace)
@@ -85,26 +90,29 @@ def overview(workspace: Workspace) -> None:
         in_use = f"{len(groups.names):,} groups are in use, the largest of {groups.sizes.max():,} images."
         ui.notes([notice.statement for notice in groups.notices], [in_use])
 
-    ui.heading("Classes")
+    is_continuous = dataset.task == "regress"
+    ui.heading("Ranges of the target" if is_continuous else "Classes")
     with st.container(width=480):
         if classes := dataset.summary()["classes"]:
             unit = "Boxes" if dataset.task == "detect" else "Images"
-            ui.table([{"Class": name, unit: count} for name, count in classes.items()])
+            ui.table([{"Range" if is_continuous else "Class": name, unit: count} for name, count in classes.items()])
         else:
             ui.text("There are no labels, so folds will balance their image counts.", quiet=True)
     opening.reading_options(workspace, expanded=replace(dataset.options, class_column=None) != ReadOptions())
     opening.feature_options(workspace, expanded=bool(job.error))
 
 
-def _counts(dataset: Dataset) -> None:
-    splits = {name: len(rows) for name, rows in dataset.splits.items()}
+def _counts(dataset: Dataset, taken: list[str]) -> None:
+    splits, count = {name: len(rows) for name, rows in dataset.splits.items()}, len(dataset.class_names)
     ui.stats(
         [
-            ("Images", f"{len(dataset):,}", _kind(dataset)),
+            ("Images", f"{len(dataset):,}", "; ".join(taken) or _kind(dataset)),
             (
                 _LABEL_NAMES.get(dataset.task, "Labels"),
                 f"{len(dataset.masks) if dataset.task == 'segment' else dataset.counts.sum():,}",
-                f"in {len(dataset.class_names):,} class{'es' * (len(dataset.class_names) != 1)}",
+                f"balanced by {count} ranges"
+                if dataset.task == "regress"
+                else f"in {count:,} class{'es' * (count != 1)}",
             ),
             (
                 "Existing split",
@@ -129,8 +137,8 @@ def _problems(dataset: Dataset) -> None:
 
 
 def _kind(dataset: Dataset) -> str:
-    if dataset.task == "segment":
-        return "with masks"
+    if dataset.task in ("segment", "regress"):
+        return "with masks" if dataset.task == "segment" else "with a continuous target"
     is_several = dataset.task == "classify" and not dataset.has_one_class_each
     title = "Several classes to an image" if is_several else TITLES[dataset.format]
     return f"{title}; {len(dataset.masks):,} with masks" if dataset.masks else title
@@ -139,9 +147,9 @@ def _kind(dataset: Dataset) -> str:
 def _samples(dataset: Dataset) -> None:
     rows = np.unique(np.linspace(0, len(dataset) - 1, _SAMPLES).round().astype(int))
     captions = short_names([dataset.images[row] for row in rows], 26)
-    if dataset.task == "classify":
-        classes = [", ".join(dataset.class_names[one] for one in dataset.labels.of_image(row).class_id) for row in rows]
+    if dataset.task in ("classify", "regress"):
+        classes = [", ".join(dataset.labels.of_image(row).texts(dataset.class_names)) for row in rows]
         captions = [f"{names}: {file}" if names else file for names, file in zip(classes, captions, strict=True)]
     ui.gallery(zip((pictures.with_labels(dataset, row) for row in rows), captions, strict=True), 6)
-    if dataset.task in _LABEL_NAMES and len(dataset.class_names) <= _CLASSES_IN_LEGEND:
+    if dataset.task in ("detect", "segment") and len(dataset.class_names) <= _CLASSES_IN_LEGEND:
         ui.legend({name: pictures.class_colour(at) for at, name in enumerate(dataset.class_names)})

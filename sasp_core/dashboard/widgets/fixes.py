@@ -29,7 +29,7 @@ ON_PAGES = {
     Fix.IGNORE_LABELS: "ignore the labels with the format Unlabelled",
     Fix.READ_AS_MASKS: "read it as one with the format Masks and its folder as the labels",
     Fix.NO_MASKS: "turn off “Tell masks and previews from pictures”",
-    Fix.READ_CONTAINERS: "read them too with “Videos, scans and archives: all”",
+    Fix.READ_CONTAINERS: "read them too with “Videos, scans and archives: All”",
     Fix.GIVE_GROUPS: "give groups on the Dataset page",
     Fix.NAME_EMBEDDER: "name a folder that holds the model, on the Dataset page",
     Fix.OWN_EMBEDDINGS: "give other models' vectors as a file of embeddings",
