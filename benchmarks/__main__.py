@@ -18,6 +18,8 @@ NAMES = (
     "ladder",
     "startup",
     "reading",
+    "containers",
+    "clips",
     "search",
     "tuning",
     "slider",
