@@ -15,9 +15,9 @@ class Kind(Enum):
     TAR = "tar tar.gz tgz tar.bz2 tbz2 tar.xz txz"
     PARQUET = "parquet"
     ARRAYS = "npz"
-    VIDEO = "mp4 m4v mov avi mkv webm mpg mpeg wmv mts"
+    VIDEO = "mp4 m4v mov avi mkv webm mpg mpeg wmv mts m2ts flv 3gp ogv"
     VOLUME = "nii nii.gz"
-    DICOM = "dcm dicom ima"
+    DICOM = "dcm dicom dic ima"
 
 
 LIKE_FOLDERS = (Kind.ZIP, Kind.TAR, Kind.PARQUET, Kind.ARRAYS)

@@ -34,7 +34,7 @@ class Holders:
             (is_volume, "slice", "volume", f"up to {SLICES} of each"),
             (self.is_slice & ~is_volume, "frame", "DICOM file", "all of each"),
         ):
-            if count := np.count_nonzero(which):
+            if count := int(which.sum()):
                 lines.append(f"{counted(count, what)} of {counted(len(np.unique(file[which])), holder)}, {how}")
         return lines
 
@@ -42,8 +42,9 @@ class Holders:
         """If whole videos are too few to fill the folds, the frames of those that overfill one."""
         file, total = self.files.group_of_image, np.count_nonzero(~is_test)
         sizes = np.bincount(file[~is_test] + 1, minlength=len(self.files.names) + 1)
-        rest = total - np.sort(sizes[1:])[::-1][: folds - 1].sum()
-        return self.is_frame & (rest < _LEAST_FILL * total / folds) & (sizes[file + 1] * folds > total)
+        alone = np.append(0, np.sort(sizes[1:])[::-1][: folds - 1]).cumsum()  # if the largest have a fold each
+        least = ((total - alone) / (folds - np.arange(len(alone)))).min()
+        return self.is_frame & (least < _LEAST_FILL * total / folds) & (sizes[file + 1] * folds > total)
 
     def groups(self, without: Subset) -> Groups:
         kept = np.where(without, NO_GROUP, self.files.group_of_image)

@@ -15,7 +15,7 @@ from sasp_core.storage import cache
 Put = Callable[[str], IO[bytes]]
 """Opens a new member for writing."""
 
-_VERSION = "v1"
+_VERSION = "v2"
 _CONTENTS = "/contents.json"  # no member's name starts with a slash
 
 
@@ -25,11 +25,17 @@ class Repacked:
     def __init__(self, source: Source, fill: Callable[[Put, str], Contents], *, compress: bool = False) -> None:
         self.source, self.fill, self.compress = source, fill, compress
         self.path = cache.result_path("members", cache.digest(source.path)).with_suffix(".zip")
+        self._mark = cache.digest(_VERSION, source.stamp)
         self._archive: zipfile.ZipFile | None = None
         self._lock = threading.Lock()
 
-    def contents(self, variant: str = "") -> Contents:
+    def contents(self, variant: str | None = "") -> Contents:
         return Contents(**json.loads(self.open(_CONTENTS, variant).read()))
+
+    def variant(self) -> str:
+        """That which the cache holds of the source as it is now."""
+        with self._lock:
+            return self._held() or ""
 
     def open(self, member: str, variant: str | None = None) -> IO[bytes]:
         """By default from whichever variant is there. Damage counts as absence."""
@@ -41,19 +47,20 @@ class Repacked:
         except Exception:  # zipfile and zlib each have their own types
             with self._lock:
                 if self._archive is archive:
-                    self._archive = self._made(variant or "")
+                    self._archive = self._made(self._held() or "")
             return io.BytesIO(self._opened(variant).read(member))
 
-    def _mark(self, variant: str) -> bytes:
-        return f"{cache.digest(_VERSION, self.source.stamp)} {variant}".encode()
+    def _held(self) -> str | None:
+        with suppress(Exception):  # as above
+            self._archive = self._archive or zipfile.ZipFile(self.path)
+            mark, _, variant = self._archive.comment.decode().partition(" ")
+            return variant if mark == self._mark else None
+        return None
 
     def _opened(self, variant: str | None) -> zipfile.ZipFile:
         with self._lock:
-            with suppress(Exception):  # as above
-                self._archive = self._archive or zipfile.ZipFile(self.path)
-            mark = self._archive.comment if self._archive else b""
-            is_current = mark.startswith(self._mark("")) if variant is None else mark == self._mark(variant)
-            if not (self._archive and is_current):
+            held = self._held()
+            if held is None or variant not in (None, held) or not self._archive:
                 self._archive = self._made(variant or "")
             return self._archive
 
@@ -62,5 +69,5 @@ class Repacked:
         with cache.writing(self.path) as file, zipfile.ZipFile(file, "w", method, compresslevel=1) as archive:
             contents = self.fill(lambda name: archive.open(name, "w", force_zip64=True), variant)
             archive.writestr(_CONTENTS, json.dumps(asdict(contents)))
-            archive.comment = self._mark(variant)
+            archive.comment = f"{self._mark} {variant}".encode()
         return zipfile.ZipFile(self.path)

@@ -3,8 +3,10 @@
 import io
 import json
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import IO
 
 import av
@@ -16,13 +18,14 @@ from sasp_core.dataset.files.containers.contents import Contents, Source
 from sasp_core.dataset.files.containers.repacked import Put, Repacked
 from sasp_core.settings import FRAME_RATE, ReadOptions
 
-_FORMATS = "mov,avi,matroska,mpeg,mpegts,asf"
+_FORMATS = "mov,avi,matroska,mpeg,mpegts,asf,flv,ogg"
 """Whatever its suffix, a playlist would make FFmpeg open other files and addresses."""
 
-_TIMES = "times.json"
+_INDEX = "index.json"
 _QUALITY = 92
 _BLANK = 8  # grey levels between a frame's darkest and brightest values
 _USUAL_RATE = 25
+_SLACK = 0.0006  # seconds; some formats round times to a thousandth
 
 
 class Video:
@@ -32,20 +35,26 @@ class Video:
         self.source, self.repacked = source, Repacked(source, self._sample)
 
     def contents(self, options: ReadOptions) -> Contents:
-        return self.repacked.contents(str(options.frame_rate))
+        """Frames of earlier rates stay, as stored splits may name them."""
+        rate = str(options.frame_rate)
+        contents = self.repacked.contents(" ".join(sorted({*self.repacked.variant().split(), rate})))
+        numbers = json.load(self.repacked.open(_INDEX))["sampled"][rate]
+        if not numbers:
+            raise ValueError("all its frames are blank")
+        return replace(contents, pictures=list(map(str, numbers)), aliases=_aliases(self.source.path))
 
     def open(self, member: str) -> IO[bytes]:
-        """The cache lacks a frame if the video was last sampled at another rate."""
+        """The cache lacks a frame of another rate than the usual if it was emptied, or is another machine's."""
         with suppress(KeyError):
             return self.repacked.open(member)
-        size, times = json.load(self.repacked.open(_TIMES))
+        size, times = self.repacked.contents(None).size, json.load(self.repacked.open(_INDEX))["times"]
         for time in dict.fromkeys([times[int(member)], None]):  # not every video can be sought in
             with self._opened() as video:
                 if time is not None:
                     video.seek(time, stream=video.streams.video[0])
-                for number, frame in enumerate(_frames(video, [])):
+                for number, frame in enumerate(_Pass(video)):
                     if number == int(member) if time is None else frame.pts == time:
-                        return io.BytesIO(_as_jpeg(_upright(frame).resize(size)))
+                        return io.BytesIO(_as_jpeg(_upright(frame).resize(size or (frame.width, frame.height))))
         raise ValueError(f"it has no frame {member}")
 
     @contextmanager
@@ -59,42 +68,70 @@ class Video:
             video.streams.video[0].thread_type = "AUTO"
             yield video
 
-    def _sample(self, put: Put, rate: str) -> Contents:
-        """Blank frames are passed over, as they would link every video that fades to black."""
-        contents, times, errors, last_slot = Contents(), [], list[str](), -1
+    def _sample(self, put: Put, rates: str) -> Contents:
+        """The first frame in each part of a second. Blank ones would link every video that fades to black."""
+        contents, times = Contents(), []
+        sampled: dict[str, list[int]] = {rate: [] for rate in rates.split() or [str(FRAME_RATE)]}
+        last_slot = dict.fromkeys(sampled, -1)
         with self._opened() as video:
-            stream = video.streams.video[0]
-            per_second = float(stream.average_rate or stream.guessed_rate or _USUAL_RATE)
-            for number, frame in enumerate(_frames(video, errors)):
+            for number, frame in enumerate(frames := _Pass(video)):
                 times.append(frame.pts)
-                if (slot := math.floor(number * float(rate or FRAME_RATE) / per_second + 1e-6)) == last_slot:
+                slots = {rate: math.floor((frames.seconds + _SLACK) * float(rate)) for rate in sampled}
+                if not (due := {rate: slot for rate, slot in slots.items() if slot > last_slot[rate]}):
                     continue
-                last_slot, picture = slot, _upright(frame)
-                if np.ptp(picture.getextrema()) > _BLANK:
+                last_slot, picture = last_slot | due, _upright(frame)
+                if np.ptp(picture.reduce(2).getextrema()) > _BLANK:
                     contents.size = contents.size or picture.size
-                    contents.pictures.append(str(number))
+                    for rate in due:
+                        sampled[rate].append(number)
                     with put(str(number)) as file:
                         file.write(_as_jpeg(picture.resize(contents.size)))
-            declared = stream.frames or (video.duration or 0) / av.time_base * per_second
-        if not contents.pictures:
-            raise ValueError("all its frames are blank" if times else "none of its frames can be decoded")
-        if errors or len(times) < 0.9 * declared - per_second:
-            contents.faults.append(("", f"it is damaged or cut short: only {len(times):,} frames can be decoded"))
-        with put(_TIMES) as file:
-            file.write(json.dumps([contents.size, times]).encode())
+            if not times:
+                raise ValueError("none of its frames can be decoded")
+            if not frames.is_whole:
+                contents.faults.append(("", f"it is damaged or cut short: only {len(times):,} frames can be decoded"))
+        with put(_INDEX) as file:
+            file.write(json.dumps({"sampled": sampled, "times": times}).encode())
         return contents
 
 
-def _frames(video: InputContainer, errors: list[str]) -> Iterator[av.VideoFrame]:
-    """All that can be decoded."""
-    try:
-        for packet in video.demux(video.streams.video[0]):
-            try:
-                yield from packet.decode()
-            except av.InvalidDataError as error:
-                errors.append(str(error))
-    except av.InvalidDataError as error:
-        errors.append(str(error))
+class _Pass:
+    """All the frames that can be decoded."""
+
+    def __init__(self, video: InputContainer) -> None:
+        self.video, self.stream, self.has_errors = video, video.streams.video[0], False
+        self.seconds = 0.0  # from the first frame to the latest
+        self._end = 0.0  # of any stream
+
+    @property
+    def is_whole(self) -> bool:
+        start, length = ((one or 0) / av.time_base for one in (self.video.start_time, self.video.duration))
+        return not self.has_errors and self._end - start >= 0.9 * length - 1
+
+    def __iter__(self) -> Iterator[av.VideoFrame]:
+        first, per_second = None, float(self.stream.average_rate or _USUAL_RATE)
+        for number, frame in enumerate(self._decoded()):
+            time = number / per_second if frame.time is None else frame.time
+            first = time if first is None else first
+            self.seconds, self._end = time - first, max(self._end, time)
+            yield frame
+
+    def _decoded(self) -> Iterator[av.VideoFrame]:
+        try:
+            for packet in self.video.demux():
+                if packet.pts is not None and packet.time_base:
+                    self._end = max(self._end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+                try:
+                    yield from self.stream.decode(packet) if packet.stream is self.stream else ()
+                except av.InvalidDataError:
+                    self.has_errors = True
+        except av.InvalidDataError:
+            self.has_errors = True
+
+
+def _aliases(path: str) -> list[str]:
+    """Kinetics' tables name `ID_000004_000014.mp4` by its id."""
+    return re.findall(r"([^/\\#]+)_\d{6}_\d{6}\.\w+$", path)
 
 
 def _upright(frame: av.VideoFrame) -> Image.Image:
