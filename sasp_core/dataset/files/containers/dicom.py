@@ -22,7 +22,9 @@ _COLUMNS = {
     "institution": "InstitutionName",
     "modality": "Modality",
 }
+_ALIASES = ("PatientID", "StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID")
 _NOBODY = re.compile(r"\W*(anon(ym(ous|i[sz]ed))?|unknown|none|n/?a|null|removed|redacted|patient|id|0+|x+)?\W*", re.I)
+_IMAGE_GROUP = 0x28
 _PER_FRAME = ("PixelValueTransformationSequence", "FrameVOILUTSequence")
 
 warnings.filterwarnings("ignore", module="pydicom")  # its warnings quote the values that they are about
@@ -47,6 +49,7 @@ class Dicom:
             pictures=list(map(str, range(frames))) if frames > 1 else [""],
             size=(header.Columns, header.Rows),
             columns=columns | {PATIENT: _patient(header)},
+            aliases=[str(header[keyword].value) for keyword in _ALIASES if header.get(keyword)],
         )
 
     def open(self, member: str) -> IO[bytes]:
@@ -57,15 +60,11 @@ class Dicom:
 
 
 def _patient(header: pydicom.Dataset) -> str:
-    """The id, unless it gives the name or the birth date away. Without one, they or else the study tell who it is."""
+    """A checksum, since ids often spell a name or a birth date. Without an id, those or the study tell who it is."""
     id, name, born = (str(header.get(f"Patient{one}") or "").strip() for one in ("ID", "Name", "BirthDate"))
     if _NOBODY.fullmatch(id):
         id = str(header.get("StudyInstanceUID") or "") if _NOBODY.fullmatch(name) else f"{name} {born}"
-    is_a_code = any(character.isdecimal() for character in name)  # as de-identified files repeat the id for a name
-    private = [*([] if is_a_code else re.findall(r"[^\W\d_]{2,}", name)), born, born[2:]]
-    if any(part and part.casefold() in id.casefold() for part in private):
-        return f"patient {hashlib.sha256(id.encode()).hexdigest()[:10]}"
-    return id
+    return id and f"patient {hashlib.sha256(id.casefold().encode(errors='replace')).hexdigest()[:12]}"
 
 
 def _frame(file: Any, number: int) -> tuple[NDArray[Any], pydicom.Dataset]:
@@ -90,13 +89,18 @@ def _shown(values: NDArray[Any], header: pydicom.Dataset, number: int) -> NDArra
     for group in (*shared, *own[number : number + 1]):
         for item in (item for name in _PER_FRAME for item in group.get(name, [])):
             header.update(item)
+    for tag in [element.tag for element in header.group_dataset(_IMAGE_GROUP) if element.is_empty]:
+        del header[tag]
     is_negative = header.PhotometricInterpretation == "MONOCHROME1"
     if (windowed := _windowed(pixels.apply_modality_lut(values, header), header)) is not None:
         return np.round(255 * (1 - windowed if is_negative else windowed)).astype(np.uint8)
     if values.dtype == np.uint8:
         return 255 - values if is_negative else values
-    values = pixels.apply_modality_lut(values, header).astype(np.float32)
-    return 2 ** header.get("BitsStored", 0) - 1 - values if is_negative else values
+    if header.get("Modality") == "CT" or (header.get("RescaleSlope", 1), header.get("RescaleIntercept", 0)) != (1, 0):
+        return (pixels.apply_modality_lut(values, header) * (-1 if is_negative else 1)).astype(np.float32)
+    # Files of 10, 12 and 16 bits share one scale.
+    deep = values.astype(np.float32) * 2.0 ** (16 - header.get("BitsStored", 16))
+    return (2**16 - 1) * (values.dtype.kind == "u") - deep if is_negative else deep
 
 
 def _windowed(values: NDArray[Any], header: pydicom.Dataset) -> NDArray[np.floating] | None:
