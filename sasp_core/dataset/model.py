@@ -16,8 +16,8 @@ from sasp_core.fixes import IN_TERMINAL, Fix, advice
 from sasp_core.rows import Subset
 from sasp_core.settings import ReadOptions
 
-PATIENT = "patient"
-"""The column of DICOM files' patients."""
+PATIENT, SUBJECT, CASE = ID_COLUMNS = ("patient", "subject", "case")
+"""By which DICOM files, BIDS and other volumes say whom they show."""
 
 
 class Mask(NamedTuple):

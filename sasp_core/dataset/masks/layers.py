@@ -7,6 +7,7 @@ from sasp_core.dataset.files.listing import folder_of, stem_of
 from sasp_core.dataset.files.probe import Header, probe
 from sasp_core.dataset.files.split_names import exact_split
 from sasp_core.dataset.files.text import folded
+from sasp_core.dataset.kinds import holder_of
 from sasp_core.dataset.masks.pictures import Pictures
 from sasp_core.dataset.model import Mask, Problem
 from sasp_core.fixes import Fix
@@ -20,7 +21,7 @@ def layers_of(pictures: Pictures) -> tuple[dict[int, list[Mask]], list[Problem]]
     """Masks by row, and the problems of those that are left out."""
     problems = [Problem(f"./{file}", "a mask that is named after no one image") for file in pictures.stray_masks]
     uses = Counter(file for files in pictures.masks.values() for file in files)
-    if shared_files := [file for file, count in uses.items() if count > 1 and not pictures.listing.holder(file)]:
+    if shared_files := [file for file, count in uses.items() if count > 1 and holder_of(file)[1] < 0]:
         images = few(
             (pictures.listing.images[row] for row, files in pictures.masks.items() if shared_files[0] in files), 3
         )

@@ -9,10 +9,11 @@ from functools import cached_property
 
 from sasp_core.dataset.files.listing import Listing, is_under, sample
 from sasp_core.dataset.files.probe import Header, drawn_header, probe
+from sasp_core.dataset.kinds import holder_of
 from sasp_core.dataset.masks.families import OTHER_WORDS, SAME_FOLDER, Family, Partners, families_of, families_with_kin
 from sasp_core.dataset.masks.pixels import Look, look_of
 from sasp_core.dataset.masks.previews import find_previews, is_named_as_preview
-from sasp_core.dataset.masks.volumes import slices_of_masks
+from sasp_core.dataset.masks.volumes import MaskVolumes, find_mask_volumes
 from sasp_core.dataset.tables.names import ImageIndex
 from sasp_core.progress import Progress
 from sasp_core.settings import ReadOptions
@@ -40,12 +41,14 @@ class Pictures:
 
     @cached_property
     def index(self) -> ImageIndex:
-        return ImageIndex(self.listing.images, self.previews)
+        holders = map(self.listing.holder, self.listing.images if self.listing.containers else ())
+        aliases = [(alias, row) for row, holder in enumerate(holders) if holder for alias in holder.aliases]
+        return ImageIndex(self.listing.images, self.previews, aliases)
 
 
 def find_pictures(listing: Listing, options: ReadOptions, progress: Progress) -> Pictures:
     """Files are judged by the family, on a sample, so that an ordinary dataset has next to nothing decoded."""
-    stored = [image for image in listing.images if not listing.holder(image)] if listing.containers else listing.images
+    stored = [image for image in listing.images if holder_of(image)[1] < 0] if listing.containers else listing.images
     families = families_of(stored) if options.masks else []
     pictures_of: dict[str, list[str]] = {}
     previews: dict[str, bool] = {}
@@ -60,8 +63,9 @@ def find_pictures(listing: Listing, options: ReadOptions, progress: Progress) ->
         has_labels = len(scenes) < len(families) or _has_shapes(listing)
         previews = find_previews(listing.root, scenes, has_labels=has_labels)
         pictures_of = _find_masks(listing, looks, previews, options)
-    of_slices, stray_volumes = slices_of_masks(listing) if options.masks else ({}, [])
-    chosen = [image for image in listing.images if is_under(image, options.images) and image not in of_slices]
+    volumes = find_mask_volumes(listing) if options.masks else MaskVolumes()
+    every = sorted({*listing.images, *volumes.extra}, key=listing.named) if volumes.extra else listing.images
+    chosen = [image for image in every if is_under(image, options.images) and image not in volumes.pictures_of]
     images = [image for image in chosen if image not in pictures_of] or chosen
     headers = []
     for row, image in enumerate(images):
@@ -71,7 +75,7 @@ def find_pictures(listing: Listing, options: ReadOptions, progress: Progress) ->
         headers.append(drawn_header(*size) if size else probe(f"{listing.root}/{image}"))
     row_of = {image: row for row, image in enumerate(images)}
     masks = defaultdict(list)
-    for mask, pictures in sorted((pictures_of | of_slices).items()):
+    for mask, pictures in sorted((pictures_of | volumes.pictures_of).items()):
         for picture in row_of.keys() & pictures:
             masks[row_of[picture]].append(mask)
     preview_rows = frozenset(row_of[file] for file in previews if file in row_of)
@@ -86,7 +90,7 @@ def find_pictures(listing: Listing, options: ReadOptions, progress: Progress) ->
             for mask, some in pictures_of.items()
             if not some and is_under(mask, options.images) and mask not in row_of
         )
-        + stray_volumes,
+        + volumes.strays,
     )
 
 

@@ -26,7 +26,11 @@ class Contents:
     files: list[str] = field(default_factory=list)  # whose suffixes say what they are
     pictures: list[str] = field(default_factory=list)  # whatever their names; "" is the container itself
     size: tuple[int, int] | None = None  # of pictures that are drawn from it, and have no bytes of their own
-    is_mask: bool = False
+    signs_of_mask: int = 0  # 1 if it holds a few whole numbers, 2 if it is also named as a mask
+    may_be_volume: bool = False  # a stack of grey pictures without labels
+    blank: list[str] = field(default_factory=list)  # slices that only a mask has use for
+    extra: list[str] = field(default_factory=list)  # slices of a mask with a class that the usual ones lack
+    aliases: list[str] = field(default_factory=list)  # by which a table may name it. They are never stored.
     columns: dict[str, str] = field(default_factory=dict)  # of all its pictures
     faults: list[tuple[str, str]] = field(default_factory=list)  # a member or "", and what is wrong with it
 
