@@ -18,6 +18,7 @@ from sasp_core.dataset.files.containers.zips import Zip
 from sasp_core.settings import ReadOptions
 
 _SMALLEST_SIDE, _MOST_CHANNELS, _MOST_CLASSES = 8, 4, 1000
+_MOST_SLICES = 1024
 _PART = re.compile(r"train(ing)?|val(id(ation)?)?|test(ing)?", re.IGNORECASE)
 _LABELS = re.compile(r"labels?|targets?|class(es)?|y|arr_1", re.IGNORECASE)
 
@@ -55,6 +56,8 @@ class Arrays:
                     file.write(_as_image(values))
                 record = {_title(name): _cell(column[row]) for name, column in columns.items()}
                 lines.append(json.dumps(record | {"image": member}, default=str) + "\n")
+            if not (columns or _part(stack)) and len(shape := headers[stack].shape) == 3 and shape[0] <= _MOST_SLICES:
+                contents.may_be_volume = True
         if lines:
             contents.files.append(COLUMNS)
             with put(COLUMNS) as file:

@@ -14,12 +14,14 @@ from cachetools import LRUCache, cached
 from PIL import Image
 
 from sasp_core.dataset.files.containers.contents import COLUMNS, Contents, Source
-from sasp_core.dataset.kinds import IMAGE_SUFFIXES, suffix_of
+from sasp_core.dataset.kinds import BORDER
 from sasp_core.settings import ReadOptions
 
 _KEPT = 2**29
 """Bytes of row groups that stay in memory. A row can be read only with its group, and a usual shard fits whole."""
 
+_DEPTH = 3
+_NAMES = re.compile(r"((image|img|file)[_ ]?)+(name|path|id)?|path", re.IGNORECASE)
 _MASKS = re.compile(r"mask|label|annot|segm|^(seg|gt)", re.IGNORECASE)
 
 
@@ -94,13 +96,22 @@ def _is_image(data: bytes) -> bool:
 
 
 def _names(table: pyarrow.parquet.ParquetFile, column: str) -> list[str]:
-    count, kind = table.metadata.num_rows, table.schema_arrow.field(column).type
-    if pyarrow.types.is_struct(kind) and kind.get_field_index("path") >= 0:
-        paths = table.read([f"{column}.path"])[0].to_pylist()
-        names = [re.split(r"[/\\]", str((path or {}).get("path") or ""))[-1] for path in paths]
-        if len(set(names)) == count and all(suffix_of(one) in IMAGE_SUFFIXES and one.isprintable() for one in names):
+    """The paths beside the bytes, or in a column of their own, as they may hold ids. Else the rows' numbers."""
+    schema, count = table.schema_arrow, table.metadata.num_rows
+    has_path = pyarrow.types.is_struct(kind := schema.field(column).type) and kind.get_field_index("path") >= 0
+    others = [one.name for one in schema if str(one.type).endswith("string") and _NAMES.fullmatch(one.name)]
+    for source in [f"{column}.path"] * has_path + others:
+        names = list(map(_relative, table.read([source]).flatten()[0].to_pylist()))
+        if len(set(names)) == count and all(name and not BORDER.search(name) for name in names):
             return names
     return list(map(str, range(count)))
+
+
+def _relative(path: object) -> str:
+    """Of another machine's absolute path, only the end says something."""
+    parts = re.split(r"[/\\]", str(path or ""))
+    parts = parts if parts[0] and ":" not in parts[0] else parts[1:][-_DEPTH:]
+    return "/".join(part for part in parts if part.strip("."))
 
 
 def _with_class_names(value: Any, feature: Any) -> Any:

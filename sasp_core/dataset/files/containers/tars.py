@@ -1,6 +1,8 @@
 """Tar files, plain or compressed. A plain one is read where it lies."""
 
 import io
+import posixpath
+import re
 import shutil
 import tarfile
 import warnings
@@ -14,7 +16,8 @@ from sasp_core.dataset.files.containers.repacked import Put, Repacked
 from sasp_core.dataset.files.containers.zips import check_size, checked_name, listed
 from sasp_core.settings import ReadOptions
 
-_COMPRESSED = (b"\x1f\x8b", b"BZh9", b"BZh1", b"\xfd7zXZ")
+_COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
+_NO_TEXT = re.compile("[\ud800-\udfff]")
 
 warnings.filterwarnings("ignore", "Duplicate name", module="zipfile")  # it is a listed problem
 
@@ -28,7 +31,7 @@ class Tar:
         if is_compressed:
             self.repacked = Repacked(source, self._repack)
         else:
-            self.listed = self._walk(lambda name, entry, _: self.entry_of.update({name: entry}))
+            self.listed = self._walk(self._index)
 
     def contents(self, options: ReadOptions) -> Contents:
         return self._shard[0]
@@ -47,6 +50,9 @@ class Tar:
             file.seek(self.entry_of[member].offset_data)
             return io.BytesIO(file.read(self.entry_of[member].size))
 
+    def _index(self, name: str, entry: tarfile.TarInfo, _: tarfile.TarFile) -> None:
+        self.entry_of[name] = self.entry_of[posixpath.normpath(entry.linkname)] if entry.islnk() else entry
+
     def _repack(self, put: Put, _: str) -> Contents:
         def keep(name: str, entry: tarfile.TarInfo, archive: tarfile.TarFile) -> None:
             with put(name) as target:
@@ -56,7 +62,7 @@ class Tar:
 
     def _walk(self, keep: Callable[[str, tarfile.TarInfo, tarfile.TarFile], None]) -> Contents:
         """An archive that is cut short gives what comes before the cut."""
-        names, faults, unpacked = [], [], 0
+        names, known, faults, unpacked = [], set(), [], 0
         with self.source.open() as file:
             size = size_of(file)
             with tarfile.open(fileobj=file) as archive:
@@ -64,14 +70,16 @@ class Tar:
                     for entry in iter(archive.next, None):
                         name = checked_name(entry.name, self.source)
                         check_size(unpacked := unpacked + entry.size + tarfile.BLOCKSIZE, size, self.source)
-                        if entry.isreg() and not entry.issparse() and name.isprintable():
+                        is_repeat = entry.islnk() and posixpath.normpath(entry.linkname) in known  # as tar stores one
+                        if (is_repeat or (entry.isreg() and not entry.issparse())) and not _NO_TEXT.search(name):
                             keep(name, entry, archive)
                             archive.fileobj.seek(archive.offset - 1)
                             if not archive.fileobj.read(1):
                                 raise EOFError
                             names.append(name)
+                            known.add(name)
                         elif not entry.isdir():
-                            reason = "not read: it is a link, a special file, or has a name that cannot be shown"
+                            reason = "not read: it is a link, a special file, or has a name that is not valid Unicode"
                             faults.append((ascii(name)[1:-1], reason))
                     archive.fileobj.seek(archive.offset)
                     if archive.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
