@@ -4,22 +4,25 @@ from dataclasses import replace
 
 from sasp_core.dataset.drafts.draft import Draft
 from sasp_core.dataset.files.listing import Listing
-from sasp_core.dataset.model import PATIENT, Dataset
+from sasp_core.dataset.files.split_names import split_folders
+from sasp_core.dataset.model import ID_COLUMNS, Dataset
 
-_IDS = (PATIENT, "subject", "case")
 _BY_IMAGE = ("label_files", "image_ids")
 
 
 def note_own_columns(draft: Draft) -> tuple[str, ...]:
     """Returns those that name individuals. A table's column keeps its name."""
     taken, ids = set(draft.metadata), {}
-    for row, image in enumerate(draft.listing.images if draft.listing.containers else ()):
-        for column, value in contents.columns.items() if (contents := draft.listing.holder(image)) else ():
+    images = draft.listing.images if draft.listing.containers else []
+    has_split = bool(split_folders(images))
+    for row, image in enumerate(images):
+        for column, value in draft.listing.columns_of(image).items():
             if column == "split":
-                draft.splits_of_file[""][value].add(row)
+                if not has_split:
+                    draft.splits_of_file[""][value].add(row)
             elif value:
                 draft.metadata[name := f"{column} in file" if column in taken else column][row] = value
-                ids[name] = column in _IDS
+                ids[name] = column in ID_COLUMNS
     return tuple(name for name, is_id in ids.items() if is_id)
 
 

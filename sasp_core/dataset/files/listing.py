@@ -55,6 +55,11 @@ class Listing:
         """Of the video, volume or DICOM file from which it is drawn."""
         return self.containers.get(holder_of(image)[0])
 
+    def columns_of(self, image: str) -> dict[str, str]:
+        """Those of its file, or of the npz file whose stack it is in."""
+        contents = self.holder(image) or self.containers.get(folder_of(folder_of(image)))
+        return contents.columns if contents else {}
+
     def with_suffix(self, *suffixes: str) -> list[str]:
         return sorted(file for suffix in suffixes for file in self.others.get(suffix, ()))
 

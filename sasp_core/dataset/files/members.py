@@ -62,6 +62,8 @@ def container_of(path: str) -> str:
 
 def contents_of(path: str, options: ReadOptions) -> Contents:
     with reading(path):
+        if os.path.isfile(path) and not os.path.getsize(path):  # noqa: PTH113, PTH202
+            raise ValueError("it is empty")
         return _container(path).contents(options)
 
 

@@ -24,7 +24,7 @@ def exact_split(word: str) -> str | None:
 @lru_cache(maxsize=4096)
 def split_in(name: str) -> str | None:
     """The one split that a name such as `instances_val2017` or `VisDrone2019-DET-train` mentions."""
-    words = re.findall(r"[a-z]+", folded(re.sub(r"(?<=[a-z])(?=Labels?|Images?|Data|Annot)", " ", name)))
+    words = re.findall(r"[a-z]+", folded(re.sub(r"(?<=[a-z])(?=Labels?|Images?|Data|Annot|list\d)", " ", name)))
     found = {_WORDS[word] for word in words if word in _WORDS}
     if found == {"test"} and "challenge" in words:
         return "test-challenge"  # published without labels, beside a test set that has them

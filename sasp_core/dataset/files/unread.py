@@ -9,7 +9,7 @@ from sasp_core.dataset.model import Problem
 _PHOTOS = "heic heif dng cr2 cr3 nef arw"
 _SUFFIXES = {
     "Of archives, only zip and tar files are read. Unpack these, and open the folder": "gz bz2 xz zst 7z rar",
-    "Of volumes, only NIfTI files are read. Convert these, as with SimpleITK": "nrrd mha mhd",
+    "Of volumes, only .nii and .nii.gz files are read. Convert these, as with SimpleITK": "nrrd mha mhd hdr mgz mgh",
     "Whole slides are not read. Cut them into tiles named SLIDE_X_Y.png": "svs ndpi mrxs",
     "HEIC and raw photos are not read. Convert them to JPEG or PNG": _PHOTOS,
 }

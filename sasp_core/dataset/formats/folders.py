@@ -14,10 +14,10 @@ from sasp_core.dataset.files.listing import folder_of, stem_of
 from sasp_core.dataset.files.split_names import place, split_folders, split_in
 from sasp_core.dataset.files.text import number, plain
 from sasp_core.dataset.formats.class_level import Level, are_patients, deeper_classes
-from sasp_core.dataset.kinds import LIKE_FOLDERS, Kind, holder_of, kind_of, without_suffix
+from sasp_core.dataset.kinds import LIKE_FOLDERS, Kind, kind_of, without_suffix
 from sasp_core.dataset.labels import Classes, Targets
 from sasp_core.dataset.masks.pictures import Pictures
-from sasp_core.dataset.model import PATIENT
+from sasp_core.dataset.model import ID_COLUMNS
 from sasp_core.dataset.tables.class_columns import Candidate, Sureness
 from sasp_core.dataset.tables.measures import ranges_of
 from sasp_core.dataset.tables.table import key
@@ -28,7 +28,6 @@ from sasp_core.words import few
 TITLE = "Classes"
 
 _MAX_STRAYS = 3  # so few images beside a tree of classes are cover pictures, not a class
-_VOLUMES_OF_A_CASE = 8
 _PARTS = re.compile(r"part|batch|chunk|shard|archive|volume|folder|subset|^(images?|imgs?|data)\W*_*$", re.IGNORECASE)
 _PRESCRIBED = re.compile(r"(sub|ses)-[^\W_]+|anat|func|dwi|fmap|perf|pet|images(Tr|Ts|Val)")
 _NO_CLASS = re.compile(
@@ -84,7 +83,7 @@ def _prefers_table(
     if chosen.sureness == Sureness.ASKED or (by_folder and names <= set(by_folder.values())):
         return True
     if chosen.is_continuous:
-        return not (by_folder or draft.pictures.masks) and 2 * len(by_table) > count
+        return (bool(draft.options.format) or not (by_folder or draft.pictures.masks)) and 2 * len(by_table) > count
     if not by_folder:
         return len(names) > 1 and (2 * len(by_table) > count or not draft.pictures.masks)
     is_aside = re.fullmatch(r"tags?|column\d+", key(chosen.name)) and not NAMED_AS_LABELS.search(stem_of(file))
@@ -117,7 +116,7 @@ def _offer_others(draft: Draft, tables: ClassTables, chosen: Candidate | None, b
     draft.used |= {tables.file_of[one] for one in others}
     is_meant = others[0].sureness > Sureness.POSSIBLE or NAMED_AS_LABELS.search(stem_of(file))
     if is_meant and len(others) > 1 and not in_use and not draft.pictures.masks:
-        raise ClassColumnError(file, [one.name for one in others])
+        raise ClassColumnError(draft.listing.named(file), [one.name for one in others])
     now = f"from {chosen.name!r}" if chosen else "from the folders" if by_folder else "from no column"
     draft.report(file, f"classes are taken {now}. They could be taken from {names}", Fix.NAME_CLASS_COLUMN)
 
@@ -129,7 +128,7 @@ def _by_folder(draft: Draft) -> tuple[dict[int, str], str]:
     folders, level = split_folders(images), draft.options.class_level
     places = [place(image, folders) for image in images]
     if draft.listing.containers:
-        places = [(split, _named_by_users(path)) for split, path in places]
+        places = list(zip((split for split, _ in places), _named_by_users([path for _, path in places]), strict=True))
     labels, deeper = _from_folders(places, level)
     names = dict(zip(rows, labels, strict=True))
     doubt = ""
@@ -151,22 +150,28 @@ def _by_folder(draft: Draft) -> tuple[dict[int, str], str]:
 
 
 def _are_cases(draft: Draft, names: dict[int, str]) -> bool:
-    """Does each folder hold one patient's DICOM files, or have a number for a name and hold a few volumes?"""
+    """Does each folder hold the scans of one patient? Two such folders may yet be `ill` and `well`."""
     owners: dict[str, set[str]] = defaultdict(set)
     for row, name in names.items() if draft.listing.containers else ():
-        file = holder_of(draft.listing.images[row])[0]
-        if not (holder := draft.listing.containers.get(file)) or kind_of(file) is Kind.VIDEO:
-            return False
-        owners[name].add(holder.columns.get(PATIENT, file))
-    are_numbered = all(re.search(r"\d\d", name) for name in owners if name)
-    most = max(map(len, owners.values()), default=0)
-    return (most == 1 and (are_numbered or len(owners) > 2)) or (0 < most <= _VOLUMES_OF_A_CASE and are_numbered)
+        columns = draft.listing.columns_of(draft.listing.images[row])
+        owners[name].add(next((columns[column] for column in ID_COLUMNS if column in columns), ""))
+    is_one_each = all(len(some) == 1 and "" not in some for some in owners.values())
+    is_one_each &= len(set().union(*owners.values())) > 1
+    return is_one_each and (len(owners) > 2 or all(re.search(r"\d\d", name) for name in owners))
 
 
-def _named_by_users(path: list[str]) -> list[str]:
+def _named_by_users(paths: list[list[str]]) -> list[list[str]]:
     """`cats.zip` may be a class. A numbered shard is none, nor is a folder that BIDS or nnU-Net prescribes."""
-    parts = (part for part in path if not (_PRESCRIBED.fullmatch(part) or (kind_of(part) and re.search(r"\d", part))))
-    return [without_suffix(part) if kind_of(part) in LIKE_FOLDERS else part for part in parts]
+    parts, numbers_of_form = {part for path in paths for part in path}, defaultdict[str, dict[str, int]](dict)
+    for part in parts:
+        if kind_of(part) in LIKE_FOLDERS and (digits := re.findall(r"\d{1,9}", without_suffix(part))):
+            numbers_of_form[re.sub(r"\d+", "", part)][part] = int(digits[-1])
+    unmeant = {part for part in parts if _PRESCRIBED.fullmatch(part) or kind_of(part) is Kind.PARQUET}
+    for numbers in numbers_of_form.values():
+        low, high = min(numbers.values()), max(numbers.values())
+        unmeant |= numbers.keys() if low == 0 or 0 < high - low < 2 * len(numbers) else set()
+    shown = {part: without_suffix(part) if kind_of(part) in LIKE_FOLDERS else part for part in parts - unmeant}
+    return [[shown[part] for part in path if part in shown] for path in paths]
 
 
 def _from_folders(places: list[tuple[str | None, list[str]]], asked: int | None) -> tuple[list[str], Level | None]:
