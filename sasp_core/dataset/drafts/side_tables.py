@@ -7,12 +7,15 @@ from contextlib import suppress
 from sasp_core.dataset.drafts.draft import Draft
 from sasp_core.dataset.files.listing import Listing, name_of
 from sasp_core.dataset.files.split_names import exact_split
+from sasp_core.dataset.model import Problem
 from sasp_core.dataset.tables.lists import read_any_table
-from sasp_core.dataset.tables.table import MAX_VALUE, SPLIT_COLUMNS, TOO_WIDE, SideTable, Table
+from sasp_core.dataset.tables.table import MAX_VALUE, SPLIT_COLUMNS, TOO_WIDE, SideTable, Table, key
 from sasp_core.errors import DatasetError
 from sasp_core.words import few
 
 _NO_TABLE = re.compile(r"submission|readme|licen[cs]e", re.IGNORECASE)
+_FRAME_COLUMNS = ("frame", "frameid", "frameindex", "framenumber", "slice", "sliceindex")
+_START = re.compile(r"(time|frame|t)?(start|begin)(time|frame|s|sec|seconds)?")
 
 
 def table_files(listing: Listing) -> list[str]:
@@ -27,7 +30,17 @@ def read_side_tables(draft: Draft, files: Iterable[str]) -> Iterator[SideTable]:
     for file in files:
         with suppress(DatasetError):
             table = read_any_table(draft.listing.root / file, draft.index)
-            rows = ((draft.index.find_all(cells[table.image_column], file), cells) for cells in table.rows)
+            rows = [(draft.index.find_all(cells[table.image_column], file), cells) for cells in table.rows]
+            wholes = [some[0] for some, _ in rows if some[1:]]
+            if len(set(wholes)) < len(wholes) and (at := table.column(*_FRAME_COLUMNS)) is not None:
+                names = (f"{cells[table.image_column]}#{cells[at]}" for cells in table.rows)
+                rows = [
+                    (draft.index.find_all(name, file), cells) for name, cells in zip(names, table.rows, strict=True)
+                ]
+            elif len(set(wholes)) < len(wholes) and any(_START.fullmatch(key(header)) for header in table.headers):
+                draft.listing.problems.append(
+                    Problem(f"./{file}", "times are not read, so each row is its whole video's")
+                )
             if matched := [(row, cells) for some, cells in rows for row in some]:
                 yield SideTable(file, table, matched)
 

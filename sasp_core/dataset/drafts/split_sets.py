@@ -14,7 +14,9 @@ from sasp_core.words import few
 def set_of(file: str) -> str:
     """What `train_fold0.csv` shares with `val_fold0.csv`."""
     return re.sub(
-        r"[a-z]+", lambda word: "*" if exact_split(word[0]) or word[0] == "trainval" else word[0], file.lower()
+        r"[a-z]+",
+        lambda word: "*" if exact_split(word[0]) or word[0] == "trainval" else word[0],
+        file.lower().replace("list", ""),
     )
 
 

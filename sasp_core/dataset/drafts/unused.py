@@ -96,7 +96,8 @@ def _looks_like_labels(listing: Listing, file: str) -> bool:
         says_more = any(cell.strip() and not is_metadata(cell) for cell in re.split(r"[,;\t|]", header)[1:])
         has_labels = is_named_so or _WORDS.search(header) or (says_more and _FOR_TRAINING.search(name_of(file).lower()))
         is_numbers = is_named_so and re.search(r"([\s,;]+-?[\d.]+){4}", header)
-        return bool(is_numbers or (has_labels and (listing.names_images(file) or re.match(r"\W*(im|file|id)", start))))
+        has_names = listing.containers or listing.names_images(file) or re.match(r"\W*(im|file|id)", start)
+        return bool(is_numbers or (has_labels and has_names))
     has_labels = is_named_so or _WORDS.search(start)
     has_shapes = re.search(r'"(bbox|polygon|points|shapes|box2d)"|<(bndbox|box|polygon)\b', start)
     return bool(

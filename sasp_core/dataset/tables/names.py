@@ -22,9 +22,11 @@ def words_in(path: str) -> frozenset[str]:
 class ImageIndex:
     """Only ever answers with one of the images it was given, so no name leads outside the dataset."""
 
-    def __init__(self, images: Sequence[str], previews: Collection[int] = ()) -> None:
+    def __init__(
+        self, images: Sequence[str], previews: Collection[int] = (), aliases: Sequence[tuple[str, int]] = ()
+    ) -> None:
         """A preview is meant only by its whole path, or by a name that nothing else has."""
-        self.previews = previews
+        self.previews, self._aliases = previews, aliases
         self.names = [image.removeprefix("./") for image in images]
         self.images = list(self.names)  # as if unpacked, and a frame or a slice by its file
         self._members: dict[int, dict[int, int]] = defaultdict(dict)  # by the first row of their file, and by number
@@ -48,14 +50,16 @@ class ImageIndex:
         return dict(rows)
 
     @cached_property
-    def _rows_in_folder(self) -> dict[str, list[int]]:
-        """Scans and videos, by each folder above them that is named like an id, as `sub-01` or a study's is."""
-        rows = defaultdict(list)
+    def _rows_of_id(self) -> dict[str, list[int]]:
+        """Scans and videos, by their aliases, and by each folder above them that is named like `sub-01`."""
+        rows = defaultdict(set)
+        for alias, row in self._aliases:
+            rows[folded(alias)].add(row)
         for row, image in enumerate(self.images if self._has_containers else ()):
             for part in set(folded(image).split("/")[:-1]) if suffix_of(image) not in IMAGE_SUFFIXES else ():
                 if len(part) > 2 and any(map(str.isdecimal, part)):
-                    rows[part].append(row)
-        return dict(rows)
+                    rows[part].add(row)
+        return {id: sorted(some) for id, some in rows.items()}
 
     @cached_property
     def _has_containers(self) -> bool:
@@ -71,20 +75,24 @@ class ImageIndex:
         return rows[0] if len(rows) == 1 else None
 
     def find_all(self, name: str, source: str = "") -> list[int]:
-        """That row; or else those of the video, the volume or the folder of scans that it means."""
+        """That row; or else those of the video, the volume or the patient that it means."""
+        return self._of_one_file(name, source) or self._rows_of_id.get(folded(name), [])
+
+    def fit(self, name: str) -> int:
+        """2 for a file's name, 1 for an id, and else 0."""
+        return 2 if self._of_one_file(name, "") else int(folded(name) in self._rows_of_id)
+
+    def _of_one_file(self, name: str, source: str) -> list[int]:
         rows = self.candidates(name, source)
-        if len({self.images[row] for row in rows}) == 1:
-            return rows
-        return self._rows_in_folder.get(folded(name), [])
+        return rows if len({self.images[row] for row in rows}) == 1 else []
 
     def is_ambiguous(self, name: str) -> bool:
         return len(self.candidates(name, "")) > 1
 
     def why_not(self, name: str, source: str = "") -> str:
-        rows = self.candidates(name, source)
-        if len({self.images[row] for row in rows}) == 1:
-            return f"{name!r} holds several pictures; name one, such as {self.names[rows[0]]}"
-        if rows:
+        if rows := self.find_all(name, source):
+            return f"{name!r} is not one picture's name, as {self.names[rows[0]]} is"
+        if rows := self.candidates(name, source):
             return f"{name!r} could be any of {few(self.names[row] for row in rows)}; give its folder too"
         return f"no image is called {name!r}"
 
@@ -120,7 +128,7 @@ class ImageIndex:
         if len(rows) < 2:
             return rows
 
-        def fit(row: int) -> tuple[int, ...]:
+        def nearness(row: int) -> tuple[int, ...]:
             image = folded(self.images[row]).split("/")
             return (
                 len(posixpath.commonprefix([image[-2::-1], parts[-2::-1]])),
@@ -131,6 +139,6 @@ class ImageIndex:
                 self.images[row].rpartition(".")[0].endswith(name_of(path)),
             )
 
-        fits = [fit(row) for row in rows]
+        fits = [nearness(row) for row in rows]
         best = max(fits)
         return [row for row, value in zip(rows, fits, strict=True) if value == best]

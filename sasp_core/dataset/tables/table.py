@@ -146,7 +146,7 @@ def _layout(text: str, separator: str, index: ImageIndex) -> tuple[tuple[int, in
     """How well the separator fits, the separator, the header's line, the headers, and the image column."""
     sample = list(islice(_rows(text[: 2**22], separator), _SAMPLE))
     wide = [(line, cells) for line, cells in sample if sum(map(bool, cells)) > 1]
-    hits = Counter(at for _, cells in wide for at, cell in enumerate(cells[:50]) if index.find_all(cell))
+    hits = Counter(at for _, cells in wide for at, cell in enumerate(cells[:50]) for _ in range(index.fit(cell)))
     named = [
         (hits[at], -IMAGE_COLUMNS.index(key(cell)), -line, cells, at)
         for line, cells in wide
