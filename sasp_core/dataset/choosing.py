@@ -13,6 +13,7 @@ from sasp_core.dataset.drafts.unused import is_only_metadata, unused_labels
 from sasp_core.dataset.files.listing import folder_of, is_under, stem_of
 from sasp_core.dataset.files.split_names import split_in
 from sasp_core.dataset.formats.registry import READERS, SHAPE_READERS
+from sasp_core.dataset.labels import Targets
 from sasp_core.dataset.masks.pictures import Pictures
 from sasp_core.dataset.model import Dataset, Problem
 from sasp_core.dataset.tables.table import IMAGE_COLUMNS, SideTable, key
@@ -140,6 +141,12 @@ def _classes_or_masks(pictures: Pictures, tables: Sequence[SideTable]) -> tuple[
         READERS["folders"].read(classes, [side.file for side in tables])
     if options.format == "masks" and not files:
         return "unlabelled", classes
+    if isinstance(classes.labels, Targets):
+        return "targets", classes
+    if options.format == "targets":
+        raise DatasetError(
+            f"No table in {pictures.listing.root} has a column that is plainly a target.", Fix.NAME_CLASS_COLUMN
+        )
     if classes.is_sure_of_tags or not files or options.format == "folders":
         return "folders" if classes.described else "unlabelled", classes
     masks = _with_tables(_read(pictures, "masks", files), tables)
@@ -166,9 +173,10 @@ def _account_for_the_rest(draft: Draft, format: str, claimed: set[str], read: li
         draft, claimed | draft.used | draft.splits_of_file.keys() | (metadata if has_labels else set())
     )
     unused = [one for one in unused if has_labels or not _is_said(draft, one.files[0])]
+    tables = {side.file for side in draft.side_tables}
     from_folders = format == "folders" and not draft.tags and not options.format and not draft.pictures.masks
     signs: list[tuple[str, tuple[Fix, ...]]] = [
-        (f"{one.files[0]}: {one}.", _WAYS_OUT)
+        (f"{one.files[0]}: {one}.", (Fix.NAME_CLASS_COLUMN,) * (one.files[0] in tables) + _WAYS_OUT)
         for one in unused
         if not has_labels or (from_folders and not one.is_side_note)
     ]

@@ -51,7 +51,7 @@ def write_class_table(placer: ImagePlacer, parts: Parts, folder: Path) -> None:
 def write_target_table(placer: ImagePlacer, parts: Parts, folder: Path) -> None:
     """`part/image`, and `part/labels.csv` with each target as it was written."""
     labels = placer.dataset.labels
-    _with_table(placer, parts, folder, "labels.csv", ["target"], lambda row: labels.of_image(row).texts(()))
+    _with_table(placer, parts, folder, "labels.csv", ["value"], lambda row: labels.of_image(row).texts(()))
 
 
 def _with_table(

@@ -74,7 +74,7 @@ def kept_images(dataset: Dataset, format: str) -> Keep:
     if format == "yolo":
         own = Keep.FOR_YOLO if Shapes(dataset).settings.get("channels", 3) in (1, 3) else Keep.ALL
         return own if dataset.format == "yolo" else Keep.NONE
-    if format == "folders" and dataset.format in ("folders", "masks", "unlabelled"):
+    if format == "folders" and dataset.format in ("folders", "masks", "targets", "unlabelled"):
         return Keep.AGREED
     return Keep.ALL if format == dataset.format else Keep.RICH
 

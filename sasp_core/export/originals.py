@@ -11,6 +11,7 @@ from sasp_core.dataset.kinds import LIKE_FOLDERS, as_unpacked, holder_of, kind_o
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
 from sasp_core.export.images import ImagePlacer, unique_stem
+from sasp_core.export.masks import write_legend
 from sasp_core.export.yolo import Parts
 from sasp_core.storage.tables import as_csv
 from sasp_core.words import few
@@ -36,6 +37,7 @@ def write_originals(placer: ImagePlacer, parts: Parts, folder: Path) -> None:
     path_of = _paths([*rows_of_file, *(mask for masks in masks_of.values() for mask in masks)])
     for part in parts:
         (folder / part).mkdir(parents=True)
+        write_legend(dataset, folder)
         whole = [file for file, some in parts_of_file.items() if some == {part}]
         placer.changed[Code.FILES_IN_PART].update(file for file, some in parts_of_file.items() if some == {part, None})
         for file in dict.fromkeys(one for own in whole for one in (own, *masks_of[own])):
@@ -44,7 +46,7 @@ def write_originals(placer: ImagePlacer, parts: Parts, folder: Path) -> None:
             placer.sources[path_of[file]] = file
             placer.placed |= dict.fromkeys(rows_of_file.get(file, ()), target)
         if labels := [[path_of[file], label] for file in whole for label in _labels(dataset, rows_of_file[file])]:
-            header = ["filename", "target" if dataset.task == "regress" else "label"]
+            header = ["filename", "value" if dataset.task == "regress" else "label"]
             (folder / part / "labels.csv").write_text(as_csv(header, labels), encoding="utf-8", newline="")
 
 

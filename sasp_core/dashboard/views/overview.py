@@ -137,8 +137,8 @@ def _problems(dataset: Dataset) -> None:
 
 
 def _kind(dataset: Dataset) -> str:
-    if dataset.task in ("segment", "regress"):
-        return "with masks" if dataset.task == "segment" else "with a continuous target"
+    if dataset.task == "segment":
+        return "with masks"
     is_several = dataset.task == "classify" and not dataset.has_one_class_each
     title = "Several classes to an image" if is_several else TITLES[dataset.format]
     return f"{title}; {len(dataset.masks):,} with masks" if dataset.masks else title

@@ -28,14 +28,14 @@ class ClassTables:
         """Of the tables that `--labels` names, or else of all. The longest comes first."""
         path = draft.options.labels
         named = [side for side in tables if is_under(side.file, path) or set_of(side.file) == set_of(path or "")]
-        self.draft, self.has_targets = draft, draft.options.format is None  # as classes, each number is one
+        self.draft = draft
         self.tables = sorted(named or tables, key=lambda side: -len(side.matched))
         self.file_of: dict[Candidate, str] = {}
         self._found: set[tuple[SideTable, tuple[str, ...]]] = set()
         sureness: dict[tuple[str, ...], Candidate] = {}
         for side in self.tables:
             is_named_so = side.file == path or bool(NAMED_AS_LABELS.search(stem_of(side.file)))
-            for one in candidates_in(side, is_named_so=is_named_so, has_targets=self.has_targets):
+            for one in candidates_in(side, draft.options.format, is_named_so=is_named_so):
                 self._found.add((side, one.headers))
                 same = tuple(sorted(map(key, one.headers)))
                 if same not in sureness or one.sureness > sureness[same].sureness:
@@ -45,11 +45,11 @@ class ClassTables:
     def choice(self) -> Candidate | None:
         """The column that was asked for, or the first with a usual name, or the one that is plainly the class."""
         if self.draft.options.class_column:
-            asked = asked_for(self.draft.options.class_column, self.tables, has_targets=self.has_targets)
+            asked = asked_for(self.draft.options.class_column, self.tables, self.draft.options.format)
             self.file_of[asked] = next(side.file for side in self.tables if asked.columns_in(side))
             return asked
         sure = [one for one in self.candidates if one.sureness > Sureness.POSSIBLE]
-        sure = [one for one in sure if not one.is_continuous] or sure
+        sure = [one for one in sure if one.is_continuous == (self.draft.options.format == "targets")] or sure
         if not sure or sure[0].sureness == Sureness.USUAL:
             return sure[0] if sure else None
         sure = [one for one in sure if len(one.headers) > 1 or self._has_header(one)] or sure

@@ -51,4 +51,7 @@ SHAPE_READERS: dict[str, Reader] = {
     "csv": box_table,
 }
 READERS: dict[str, Reader] = SHAPE_READERS | {"folders": folders, "masks": masks}
-TITLES = {name: reader.TITLE for name, reader in READERS.items()} | {"unlabelled": "Unlabelled"}
+TITLES = {name: reader.TITLE for name, reader in READERS.items()} | {
+    "targets": "A continuous target",
+    "unlabelled": "Unlabelled",
+}

@@ -63,20 +63,18 @@ class Candidate:
         return [at for at in found if at is not None and at != side.table.image_column]
 
 
-def asked_for(name: str, tables: Sequence[SideTable], *, has_targets: bool) -> Candidate:
+def asked_for(name: str, tables: Sequence[SideTable], format: str | None) -> Candidate:
     for headers in ((name,), tuple(part.strip() for part in name.split(","))):
         for side in tables:
             if len(found := Candidate(headers, Sureness.ASKED).columns_in(side)) == len(headers):
                 titles, cells = tuple(side.table.headers[at] for at in found), _cells_of(side, found[0])
-                return Candidate(
-                    titles, Sureness.ASKED, has_targets and len(found) == 1 and is_continuous(titles[0], cells)
-                )
+                return Candidate(titles, Sureness.ASKED, len(found) == 1 and is_continuous(titles[0], cells, format))
     headers = tuple(dict.fromkeys(header for side in tables for header in side.table.headers if header))
     has = f"The columns are: {', '.join(headers)}." if headers else "No table there names the images."
     raise DatasetError(f"No table has a column {name!r} beside the images' names. {has}")
 
 
-def candidates_in(side: SideTable, *, is_named_so: bool, has_targets: bool) -> list[Candidate]:
+def candidates_in(side: SideTable, format: str | None, *, is_named_so: bool) -> list[Candidate]:
     """`is_named_so`: the file's name says that it holds labels, so a column that stands alone is the class."""
     table = side.table
     others = [at for at, header in enumerate(table.headers) if header and at != table.image_column]
@@ -85,7 +83,7 @@ def candidates_in(side: SideTable, *, is_named_so: bool, has_targets: bool) -> l
     if stem_of(side.file) == "_classes" and flags == others:  # Roboflow's and SASP's own: any name is a class
         return [Candidate(tuple(table.headers[at] for at in flags), Sureness.USUAL)] if flags else []
     flags = [at for at in flags if any(cells[at]) and not _NO_CLASS_FLAG.fullmatch(key(table.headers[at]))]
-    measures = _targets(side, cells, is_named_so=is_named_so) if has_targets else []
+    measures = _targets(side, cells, format, is_named_so=is_named_so)
     others = [
         at for at in others if at in flags or (at not in measures and _may_be_class(table.headers[at], cells[at]))
     ]
@@ -106,7 +104,11 @@ def candidates_in(side: SideTable, *, is_named_so: bool, has_targets: bool) -> l
             found.append(Candidate((table.headers[at],), Sureness.USUAL))
         elif repeats > 0.9 and len(values) >= _FEW_ROWS:
             continue  # captions, counts or transcripts
-        elif _PLAIN.fullmatch(name) or not table.has_header or (is_named_so and len(others) == 1 and not found):
+        elif (
+            _PLAIN.fullmatch(name)
+            or not table.has_header
+            or (is_named_so and len(others) == 1 and not (found or measures))
+        ):
             found.append(Candidate((table.headers[at],), Sureness.PLAIN))
         elif 1 / len(values) < repeats <= 0.75:
             found.append(Candidate((table.headers[at],), Sureness.POSSIBLE))
@@ -117,13 +119,13 @@ def _cells_of(side: SideTable, column: int) -> list[str]:
     return [_tidy(row[column]) for _, row in side.matched]
 
 
-def _targets(side: SideTable, cells: dict[int, list[str]], *, is_named_so: bool) -> list[int]:
+def _targets(side: SideTable, cells: dict[int, list[str]], format: str | None, *, is_named_so: bool) -> list[int]:
     """The continuous columns that are called a target, or that stand alone in a file of labels."""
     headers = side.table.headers
     says_more = [at for at in cells if not is_metadata(headers[at])] or list(cells)
     alone = says_more if is_named_so and len(says_more) == 1 else []
     meant = [at for at in cells if at in alone or (is_called_a_target(headers[at]) and side.table.column("x") is None)]
-    return [at for at in meant if is_continuous(headers[at], cells[at])]
+    return [at for at in meant if is_continuous(headers[at], cells[at], format)]
 
 
 def is_metadata(header: str) -> bool:

@@ -11,6 +11,7 @@ from sasp_core.dataset.files.text import number
 from sasp_core.dataset.tables.table import key
 
 _FEWEST_VALUES, _FEWEST_WHOLE = 10, 20
+_NEARLY_ALL = 0.9
 _MOST_RANGES, _PER_RANGE = 10, 10
 _MEASURE = re.compile(
     r".*(score|count|yield|price|weight|mass|rating|angle|temperature|density|volume|length|distance|percent(age)?)s?"
@@ -19,13 +20,16 @@ _MEASURE = re.compile(
 _TARGET = re.compile(r"(target|label|y|output|response)s?")
 
 
-def is_continuous(header: str, cells: Sequence[str]) -> bool:
+def is_continuous(header: str, cells: Sequence[str], format: str | None) -> bool:
     """Many numbers. Whole ones may be classes' ids, unless they hardly repeat or the column is called a measure."""
-    name, cells = key(header), [cell for cell in cells if cell]
-    values = {number(cell) for cell in set(cells)}
-    if len(values) < _FEWEST_VALUES or not all(map(math.isfinite, values)) or name.endswith(("id", "index", "idx")):
+    name, written = key(header), sum(cell not in ("", "NA") for cell in cells)
+    cells = [cell for cell in cells if math.isfinite(number(cell))]
+    values = set(map(number, cells))
+    if format or len(cells) < _NEARLY_ALL * written:
+        return format == "targets" and len(values) > 1 and 2 * len(cells) > written
+    if len(values) < _FEWEST_VALUES or name.endswith(("id", "index", "idx")):
         return False
-    hardly_repeat = len(values) > 0.9 * len(cells)
+    hardly_repeat = len(values) > _NEARLY_ALL * len(cells)
     if any("," in cell for cell in cells):  # "3,5" may be two classes
         return bool(_MEASURE.fullmatch(name)) or (2 * len(values) > len(cells) and not name.endswith("s"))
     if any(value % 1 for value in values):
@@ -43,4 +47,7 @@ def ranges_of(values: NDArray[np.float64]) -> tuple[NDArray[np.int32], list[str]
     edges = np.quantile(values, np.arange(1, count) / count, method="inverted_cdf")
     ranges = np.unique(np.searchsorted(edges, values), return_inverse=True)[1].astype(np.int32)
     ends = [(values[ranges == at].min(), values[ranges == at].max()) for at in range(ranges.max() + 1)]
-    return ranges, [f"{low:g} to {high:g}" if low < high else f"{low:g}" for low, high in ends]
+    digits = next((at for at in range(6, 17) if len({f"{low:.{at}g}" for low, _ in ends}) == len(ends)), 17)
+    return ranges, [
+        f"{low:.{digits}g} to {high:.{digits}g}" if low < high else f"{low:.{digits}g}" for low, high in ends
+    ]
