@@ -19,7 +19,7 @@ from sasp_core.dataset.files.members import read_picture
 from sasp_core.errors import DatasetError
 from sasp_core.features.hashing import hash_files
 from sasp_core.storage import cache
-from tests.builders import classes_of, coco, mask, own_vectors, reasons, snapshot, voc, write
+from tests.builders import classes_of, coco, mask, own_vectors, photo, reasons, snapshot, voc, write
 from tests.containers import archive, dicom, encoded, grey, packed, pan, video
 
 LAYOUTS = {
@@ -214,7 +214,7 @@ def test_parquet_gives_class_names_splits_and_the_images_own_bytes(tmp_path):
         )
     found = read_dataset(tmp_path / "set")
     assert found.summary()["splits"] == {"train": 8, "val": 2, "test": 1}
-    assert classes_of(found)["data/train-00000-of-00001.parquet#7y.jpg"] == ["dog"]
+    assert classes_of(found)["data/train-00000-of-00001.parquet#x/7y.jpg"] == ["dog"]
     assert classes_of(found)["data/validation-00000-of-00001.parquet#1"] == ["cat"]
     assert read_picture(found.paths[8]) == encoded(7 + 45)
     split = sasp_core.split(found, folds=2, overlap=False, **own_vectors(found.root))
@@ -279,3 +279,32 @@ def test_npz_gives_several_classes_to_an_image_and_equal_pixels_are_identical(tm
     assert list(classes_of(found).values()) == [["0", "2"], [], ["1"], ["0", "1"]]
     digests = hash_files(found.paths)
     assert digests[0] == digests[3] != digests[1]
+
+
+def test_a_tar_keeps_sparse_yolo_labels_hard_links_and_odd_spaces(tmp_path):
+    root = write(tmp_path / "set", {f"a{at}.jpg": photo(at, (16, 16)) for at in range(60)})
+    write(root, {f"a{at}.txt": "0 0.5 0.5 0.2 0.2" * (at == 7) for at in range(60)})
+    (root / "at 9\u202fPM.jpg").hardlink_to(root / "a7.jpg")
+    for name, options in (("a.tar", {}), ("a.tar.bz2", {"compresslevel": 5})):
+        with tarfile.open(tmp_path / name, f"w:{name[6:]}", **options) as packed:
+            packed.add(root, ".")
+        found = read_dataset(tmp_path / name)
+        assert (found.summary(), read_picture(found.paths[-1])) == (
+            read_dataset(root).summary(),
+            (root / "a7.jpg").read_bytes(),
+        )
+
+
+def test_archives_with_numbers_in_their_names_may_be_classes(tmp_path):
+    for at, name in enumerate(("covid19", "n01440760", "n02000001")):
+        archive(tmp_path / f"{name}.zip", {f"{at}.jpg": encoded(at)})
+    assert read_dataset(tmp_path).class_names == ("covid19", "n01440760", "n02000001")
+
+
+def test_parquet_takes_names_from_a_column_where_the_images_have_none(tmp_path):
+    columns = {
+        "image": [{"bytes": encoded(at), "path": None} for at in range(2)],
+        "file_name": ["p1/a.jpg", "/home/x/../p2/a.jpg"],
+    }
+    pyarrow.parquet.write_table(pyarrow.table(columns), tmp_path / "a.parquet")
+    assert read_dataset(tmp_path).images == ("./a.parquet#p1/a.jpg", "./a.parquet#p2/a.jpg")

@@ -21,10 +21,12 @@ from pydicom import uid
 import sasp_core
 from sasp_core import read_dataset
 from sasp_core.codes import Code
+from sasp_core.dataset.files import members
 from sasp_core.dataset.files.members import read_picture
 from sasp_core.errors import SaspError
 from sasp_core.features.decode import decode
-from tests.builders import own_vectors, photo, reasons, sasp, snapshot, write
+from sasp_core.storage import cache
+from tests.builders import mask, own_vectors, photo, reasons, sasp, snapshot, write
 from tests.containers import archive, dicom, encoded, grey, nifti, pan, scan, video
 
 
@@ -267,7 +269,7 @@ def test_dicom_without_a_window_keeps_its_levels_in_an_export(tmp_path):
 
 def test_a_volume_gives_upright_slices_with_square_pixels_and_no_blank_ones(tmp_path):
     values = np.zeros((40, 20, 64, 3), np.float32)
-    values[:, 10:, 8:, 0] = np.arange(1, 57)  # bright at the front
+    values[:, 10:, 8:, 0] = np.arange(1, 57) + 0.5  # bright at the front
     values[0, 0, 30, 0] = np.nan
     found = read_dataset(nifti(tmp_path / "a.nii.gz", values, (1, 3, 1)))
     assert set(found.images) == {f"./a.nii.gz#{at}" for at in range(14, 64, 4)}
@@ -351,3 +353,106 @@ def test_a_damaged_container_of_any_kind_is_a_problem_or_a_clear_error(tmp_path)
             found = read_dataset(root)
             assert len(found) > 1 or found.problems or file.suffix in (".npz", ".parquet")
             assert sasp_core.split(found, folds=2, overlap=False, **own_vectors(root)).dataset.images == found.images
+
+
+def test_frames_follow_their_times_and_an_earlier_rate_stays_in_the_cache(tmp_path, monkeypatch):
+    with av.open(tmp_path / "a.mkv", "w") as container:
+        stream = container.add_stream("mpeg4", 30, width=160, height=120)
+        for at, pixels in enumerate(pan(0, 20)):  # a second apart
+            (frame := av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels))).pts = 30 * at
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    usual, slow = read_dataset(tmp_path), read_dataset(tmp_path, frame_rate=0.25)
+    assert (len(usual), len(slow), usual.problems) == (20, 5, ())
+    monkeypatch.setattr(av, "open", None)
+    assert all(map(read_picture, usual.paths))
+
+
+def test_a_frame_that_the_cache_has_lost_is_sought_in_its_video(tmp_path, own_cache):
+    found = read_dataset(video(tmp_path / "a.mp4", pan(0, 30), codec="libx264"), frame_rate=10)
+    before = list(map(read_picture, found.paths))
+    members._opened.cache_clear()
+    cache.clear()
+    assert list(map(read_picture, found.paths)) == before
+
+
+def test_one_long_video_among_short_ones_is_cut_and_they_stay_whole(tmp_path):
+    for at in range(7):
+        video(tmp_path / "set" / f"{at}x.mp4", pan(at, 2 if at else 100, step=40), rate=2)
+    assert [len(some) > 1 for some in folds_of_file(quick(tmp_path / "set")).values()] == [True] + [False] * 6
+
+
+@pytest.mark.parametrize(
+    ("table", "classes", "splits"),
+    [
+        ({"a.csv": "label,youtube_id,time_start\nsit,id0,4\nrun,id1,4\n"}, {"run": 2, "sit": 2}, {}),
+        (
+            {
+                "a.csv": "video,frame,label\n"
+                + "".join(f"id{at % 2}_000004_000014,{at // 2},{'sit' if at < 4 else 'run'}\n" for at in range(20))
+            },
+            {"run": 2, "sit": 2},
+            {},
+        ),
+        (
+            {"lists/trainlist01.txt": "id0_000004_000014.mp4", "lists/testlist01.txt": "id1_000004_000014.mp4"},
+            {},
+            {"train": 2, "test": 2},
+        ),
+    ],
+)
+def test_tables_and_lists_name_videos_as_public_datasets_do(tmp_path, table, classes, splits):
+    for at in range(2):
+        video(tmp_path / f"id{at}_000004_000014.mp4", pan(at, 10))
+    summary = read_dataset(write(tmp_path, table)).summary()
+    assert (summary["classes"], summary["splits"]) == (classes, splits)
+
+
+def test_dicom_takes_masks_and_a_table_by_the_patient_s_id(tmp_path):
+    for at in range(12):
+        dicom(tmp_path / "images" / f"s{at}x.dcm", grey(at), PatientID=f"70{at // 2}", RescaleSlope=None)
+    write(tmp_path, {f"masks/s{at}x.png": mask([1, 2], at) for at in range(12)})
+    write(
+        tmp_path,
+        {"labels.csv": "PatientID,label\n" + "".join(f"70{at},{('ill', 'well')[at % 2]}\n" for at in range(6))},
+    )
+    found = read_dataset(tmp_path)
+    assert (len(found), len(found.masks), found.summary()["classes"]) == (12, 12, {"ill": 6, "well": 6})
+    assert pixels(found).std() > 10
+
+
+@pytest.mark.parametrize("name", ["lung_mask/{case}.nii", "ground_truth/{case}.nii.gz", "scans/{case}_lesion.nii"])
+def test_a_mask_is_told_by_its_values_and_its_smallest_lesion_is_sampled(tmp_path, name):
+    labels = np.zeros((64, 48, 100), np.uint8)
+    labels[5:9, 5:9, 40:60], labels[20:22, 20:22, 1] = 1, 2
+    for case in ("ax", "bx"):
+        nifti(tmp_path / "scans" / f"{case}.nii", scan(ord(case[0]), 100))
+        nifti(tmp_path / name.format(case=case), labels)
+    found = read_dataset(tmp_path)
+    assert (len(found), found.summary()["classes"], found.problems) == (34, {"1": 8, "2": 2}, ())
+    assert (
+        np.corrcoef(pixels(found, found.row_of_image["./scans/ax.nii#1"])[::-1].T.ravel(), scan(97, 2)[..., 1].ravel())[
+            0, 1
+        ]
+        > 0.95
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "is_a_case"),
+    [
+        ("{word}/t{k}.nii", True),
+        ("p{at}/{word}{k}.nii", True),
+        ("002_S_04{at}0/I{at}{k}77/{word}{k}.nii", True),
+        ("{word}.npz", True),
+        ("grade{at}/{word}{k}.nii", False),
+        ("{word}/{k}.nii", False),
+    ],
+)
+def test_a_folder_of_one_case_s_volumes_is_a_group_and_no_class(tmp_path, name, is_a_case):
+    for at, k in np.ndindex(5, 2):
+        path = tmp_path / "set" / name.format(word=("anna", "bert", "cleo", "dev", "eli")[at], at=at, k=k)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.savez(path, imgs=scan([at, k]).T.repeat(3, axis=0)) if path.suffix == ".npz" else nifti(path, scan([at, k]))
+    found = read_dataset(tmp_path / "set")
+    assert (len(set(found.metadata.get("case", ()))), len(found.class_names)) == ((5, 0) if is_a_case else (0, 5))

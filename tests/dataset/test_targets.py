@@ -46,6 +46,8 @@ def test_growth_moves_the_ranges_but_relabels_no_image(tmp_path):
         ("label", np.tile(np.arange(20) / 4, 5), ",", {}, "regress"),
         ("count", np.arange(100) % 30, ",", {}, "regress"),
         ("target", np.arange(100) % 30, ",", {}, "classify"),
+        ("target", np.arange(100) % 30, ",", {"format": "targets"}, "regress"),
+        ("target", ["NA", "<0.1", *VALUES[2:]], ",", {}, "regress"),
         ("labels", [f"{at % 7},{at % 9}" for at in range(100)], ";", {}, "classify"),
         ("label,score", [f"c{at % 2},{value}" for at, value in enumerate(VALUES)], ",", {}, "classify"),
         (
