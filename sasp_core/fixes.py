@@ -31,6 +31,8 @@ class Fix(StrEnum):
     NAME_FORMAT = auto()
     NAME_IMAGES = auto()
     NAME_LABELS = auto()
+    NAME_IMAGE_COLUMN = auto()
+    NAME_START = auto()
     NAME_CLASS_COLUMN = auto()
     NAME_CLASS_LEVEL = auto()
     IGNORE_LABELS = auto()
@@ -72,6 +74,8 @@ IN_TERMINAL = {
     Fix.NAME_FORMAT: "name the format with --format",
     Fix.NAME_IMAGES: "name the folder of images with --images",
     Fix.NAME_LABELS: "name the labels or the split's file with --labels",
+    Fix.NAME_IMAGE_COLUMN: "name the column of paths with --image-column (image_column= in Python)",
+    Fix.NAME_START: "name the folder that they start in with --images (images= in Python)",
     Fix.NAME_CLASS_COLUMN: "name the column with --class-column",
     Fix.NAME_CLASS_LEVEL: "name the level of the class folders with --class-level",
     Fix.IGNORE_LABELS: "ignore the labels with --format unlabelled",

@@ -4,17 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sasp_core.dataset.kinds import as_unpacked
+from sasp_core.dataset.kinds import as_unpacked, holder_of
 from sasp_core.dataset.labels import Boxes, Labels, Task, no_boxes
 from sasp_core.fixes import IN_TERMINAL, Fix, advice
 from sasp_core.rows import Subset
 from sasp_core.settings import ReadOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PATIENT, SUBJECT, CASE = ID_COLUMNS = ("patient", "subject", "case")
 """By which DICOM files, BIDS and other volumes say whom they show."""
@@ -36,6 +39,29 @@ class Problem:
 
     def worded(self, words: Mapping[Fix, str] = IN_TERMINAL) -> str:
         return f"{self.reason}.{advice(self.fixes, words)}" if self.fixes else self.reason
+
+
+@dataclass(frozen=True, eq=False)
+class PathList:
+    """The DataFrame or the CSV that a dataset is. An entry is one of its rows."""
+
+    folder: Path  # which holds all the images
+    headers: list[str]
+    cells: list[list[str]]
+    image_column: int
+    files: list[str]  # of each entry, spelt as `Dataset.images` are
+    index: Any = None  # a DataFrame's
+
+    @property
+    def is_frame(self) -> bool:
+        return self.index is not None
+
+
+class Vectors(NamedTuple):
+    """The user's own, given as an array."""
+
+    names: Sequence[str]
+    values: NDArray[np.floating]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,6 +90,8 @@ class Dataset:
     native: Mapping[str, Any] = field(default_factory=dict)  # what an export to the same format needs, as JSON
     roots: Mapping[str, Path] = field(default_factory=dict)  # if it joins datasets: by its paths' first folder
     first_checksums: Mapping[str, int] = field(default_factory=dict)  # where version 1 splits hold other ones
+    listed: PathList | None = None
+    vectors: Vectors | None = None
     stamp: str = ""  # changes whenever a file in the folder does
 
     def __repr__(self) -> str:
@@ -79,7 +107,29 @@ class Dataset:
 
     @cached_property
     def folder(self) -> Path:
-        return self.root.parent if self.root.is_file() else self.root
+        return self.listed.folder if self.listed else self.root.parent if self.root.is_file() else self.root
+
+    @cached_property
+    def place(self) -> Path:
+        """Where no result may lie. A list's images may be anywhere, and leave room between them."""
+        return self.folder if self.listed and any(image.count("/") == 1 for image in self.images) else self.root
+
+    @cached_property
+    def row_of_entry(self) -> NDArray[np.intp]:
+        """For each row of the list, its image or its first frame; -1 if that cannot be read. Else each image's own."""
+        if not self.listed:
+            return np.arange(len(self))
+        first = {holder_of(image)[0]: row for row, image in reversed(list(enumerate(self.images)))}
+        return np.array([self.row_of_image.get(file, first.get(file, -1)) for file in self.listed.files], np.intp)
+
+    def as_frame(self, columns: Mapping[str, tuple[NDArray[Any], object]]) -> "pd.DataFrame":
+        """Values per image, each with what stands for an unreadable one, on the list's own rows and index."""
+        import pandas as pd
+
+        listed, rows = self.listed, self.row_of_entry
+        images = [cells[listed.image_column] for cells in listed.cells] if listed else list(self.images)
+        values = {name: np.append(own, np.array(absent))[rows] for name, (own, absent) in columns.items()}
+        return pd.DataFrame({"image": images, **values}, index=listed.index if listed else None)
 
     @cached_property
     def unpacked(self) -> tuple[str, ...]:

@@ -1,13 +1,16 @@
 """From a folder to a Dataset, through the cache."""
 
 import gc
+import os
 import posixpath
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeGuard
 
 from sasp_core.dataset import saved
 from sasp_core.dataset.choosing import read_labels
@@ -20,8 +23,10 @@ from sasp_core.dataset.files.unread import advice_for, unread_pictures
 from sasp_core.dataset.files.walking import list_files, list_one
 from sasp_core.dataset.formats.registry import TITLES
 from sasp_core.dataset.kinds import as_unpacked, kind_of
+from sasp_core.dataset.listed import read_listed
 from sasp_core.dataset.masks.pictures import find_pictures
 from sasp_core.dataset.model import Dataset, Problem
+from sasp_core.dataset.tables.path_lists import LIST_SUFFIXES, from_file, from_frame
 from sasp_core.dataset.tables.table import key
 from sasp_core.errors import DatasetError
 from sasp_core.fixes import Fix
@@ -31,17 +36,21 @@ from sasp_core.settings import FRAME_RATE, Containers, ReadOptions, Settings
 from sasp_core.storage import cache
 from sasp_core.words import few
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _LABEL_FOLDERS = ("annotations", "labels", "cfg", "config", "configs")
 _LABEL_FILES = (".yaml", ".yml", ".json", ".jsonl", ".csv", ".xml")
 _YOUNG_OBJECTS = 100_000
 
 
 def read_dataset(
-    path: str | Path,
+    path: "str | Path | pd.DataFrame",
     *,
     format: str | None = None,
     images: str | None = None,
     labels: str | None = None,
+    image_column: str | None = None,
     class_column: str | None = None,
     class_level: int | None = None,
     masks: bool = True,
@@ -51,10 +60,22 @@ def read_dataset(
 ) -> Dataset:
     """Read the dataset in a folder or a container such as a zip file, or the one that a data.yaml belongs to.
 
-    Nothing is written there. A bad file becomes one of the dataset's `problems`; `DatasetError`
-    is raised only when there is nothing to go on with, or when the layout is ambiguous.
+    A DataFrame or a CSV of paths is a dataset too. Nothing is written there. A bad file becomes one of the dataset's
+    `problems`; `DatasetError` is raised only if there is nothing to go on with, or the layout is ambiguous.
     """
-    root = user_path(path)
+    if format is not None and (format := key(format)) not in TITLES:
+        raise DatasetError(f"Unknown format {format!r}. Choose from: {', '.join(TITLES)}.")
+    options = Settings.among(locals()).read_options
+    options = replace(options, class_column=class_column or None, image_column=image_column or None)
+    if is_frame(path):
+        return read_listed(from_frame(path, options), None, options, progress)
+    if not isinstance(path, str | os.PathLike):
+        raise DatasetError(f"A dataset is a path or a pandas DataFrame, not a {type(path).__name__}.")
+    root = user_path(os.fspath(path))
+    if root.suffix.lower() in LIST_SUFFIXES and root.is_file() and (listed := from_file(root, options)):
+        return read_listed(listed, root, options, progress)
+    if image_column and root.is_dir():
+        raise DatasetError(f"{root} is a folder, and has no column {image_column!r}. Name the CSV of paths.")
     if is_label_file(root):
         above = root.parents[1] if root.parent.name.lower() in _LABEL_FOLDERS else root.parent
         root, labels = above, labels or root.relative_to(above).as_posix()
@@ -63,20 +84,17 @@ def read_dataset(
         raise DatasetError(f"{root} is not a folder. {advice}." if root.exists() else f"{root} is not a folder.")
     if re.search("[\ud800-\udfff]", str(root)):
         raise DatasetError(f"The path {str(root)!a} is not valid Unicode, so no split could record it. Rename it.")
-    if format is not None and (format := key(format)) not in TITLES:
-        raise DatasetError(f"Unknown format {format!r}. Choose from: {', '.join(TITLES)}.")
-    options = replace(
-        Settings(masks=masks, class_level=class_level, containers=containers, frame_rate=frame_rate).read_options,
-        format=format,
-        images=_inside(root, images),
-        labels=_inside(root, labels),
-        class_column=class_column or None,
-    )
+    options = replace(options, images=_inside(root, options.images), labels=_inside(root, labels and os.fspath(labels)))
     progress("Listing files", 0, 1)
     listing = list_files(root, options.class_level or 0) if root.is_dir() else list_one(root)
     stamp = cache.digest(saved.READER_VERSION, listing.stamp, listing.problems, options)
     arrays = cache.remembered("dataset", stamp, lambda: saved.to_arrays(_read(listing, options, progress)))
     return saved.from_arrays(arrays, root, options, listing.stamp)
+
+
+def is_frame(source: object) -> "TypeGuard[pd.DataFrame]":
+    """Without loading pandas, which whoever has a DataFrame has done."""
+    return "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame)
 
 
 def is_label_file(path: Path) -> bool:

@@ -14,7 +14,7 @@ from sasp_core.errors import DatasetError, SaspError
 from sasp_core.features import fingerprints, keypoints, traits
 from sasp_core.features.cluster import run_on_ray
 from sasp_core.features.hashing import hash_files
-from sasp_core.features.imported import read_embeddings
+from sasp_core.features.imported import own_vectors
 from sasp_core.features.keypoints import Sketch
 from sasp_core.features.weights import Weights, locate
 from sasp_core.features.windows import Tiling, Windows, boxes_of, tilings_of
@@ -96,7 +96,7 @@ class Features:
 
 def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = silent) -> Features:
     """Each distinct image is worked on once, and saved as soon as its batch is done."""
-    own = read_embeddings(options.embeddings, dataset) if options.embeddings else None
+    own = own_vectors(options.embeddings, dataset)
     paths = dataset.paths
     digests = hash_files(paths, progress, options.ray)
     path_of_key = dict(zip(digests, paths, strict=True))

@@ -35,6 +35,19 @@ def unit_rows(vectors: ArrayLike, rows: NDArray[np.intp] | None = None) -> NDArr
     return unit
 
 
+def own_vectors(file: str | None, dataset: Dataset) -> NDArray[np.float32] | None:
+    """Those of a file, or else those that came with the dataset."""
+    if file or not dataset.vectors:
+        return read_embeddings(file, dataset) if file else None
+    place = {name: at for at, name in enumerate(dataset.vectors.names)}
+    if missing := [image for image in dataset.images if image not in place]:
+        raise DatasetError(
+            f"This split was made with your own vectors, and {len(missing):,} images have none: {few(missing)}. "
+            "Pass embeddings for all the images."
+        )
+    return dataset.vectors.values[[place[image] for image in dataset.images]].astype(np.float32, copy=False)
+
+
 def read_embeddings(file: str, dataset: Dataset) -> NDArray[np.float32]:
     """One unit vector per image of the dataset, matched by name. Every image must have exactly one."""
     path = user_path(file, follow=False)

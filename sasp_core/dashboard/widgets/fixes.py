@@ -24,6 +24,8 @@ ON_PAGES = {
     Fix.NAME_FORMAT: "name the format yourself",
     Fix.NAME_IMAGES: "name the folder of images",
     Fix.NAME_LABELS: "name the labels or the split's file",
+    Fix.NAME_IMAGE_COLUMN: "call the column of paths “image”",
+    Fix.NAME_START: "name the folder that they start in, as the images",
     Fix.NAME_CLASS_COLUMN: "choose the class column",
     Fix.NAME_CLASS_LEVEL: "name the level of the class folders on the Dataset page",
     Fix.IGNORE_LABELS: "ignore the labels with the format Unlabelled",

@@ -111,6 +111,8 @@ def _leave_out(draft: Draft, labels: Labels) -> set[int]:
     for rows in rows_of_folder.values():
         more = f", as are {len(rows) - 1:,} more in its folder" if rows[1:] else ""
         draft.report(images[rows[0]], f"left out as a preview of another image{more}")
+    if draft.listing.is_a_list:
+        return previews
     if draft.described:
         results = (row for row, image in enumerate(images) if image.startswith(_RESULT_FOLDERS))
         draft.left_out |= dict.fromkeys(results, "it is among the results of a training run")

@@ -41,7 +41,7 @@ def complete_splits(draft: Draft) -> None:
         draft.splits[split] |= rows
     if not draft.splits:
         draft.splits |= _from_lists(draft)
-    folders, by_folder = split_folders(draft.listing.images), defaultdict(set)
+    folders, by_folder = split_folders([] if draft.listing.is_a_list else draft.listing.images), defaultdict(set)
     for row, image in enumerate(draft.listing.images if folders else ()):
         if name := place(image, folders)[0]:
             by_folder[name].add(row)

@@ -34,6 +34,7 @@ class Listing:
     others: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by lower-case suffix
     problems: list[Problem] = field(default_factory=list)
     stamp: str = ""
+    is_a_list: bool = False  # of paths that the user gave, whose folders mean nothing
     containers: dict[str, Contents] = field(default_factory=dict)  # those that are read; "" is the root
     damaged: list[str] = field(default_factory=list)  # those that cannot be
     made_up: set[str] = field(default_factory=set)  # the tables that stand for their own columns

@@ -60,6 +60,13 @@ def container_of(path: str) -> str:
     return outer if member else ""
 
 
+def outermost(path: str) -> str:
+    """The file on disk."""
+    while (found := located(path))[1]:
+        path = found[0]
+    return path
+
+
 def contents_of(path: str, options: ReadOptions) -> Contents:
     with reading(path):
         if os.path.isfile(path) and not os.path.getsize(path):  # noqa: PTH113, PTH202

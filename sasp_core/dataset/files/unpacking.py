@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from sasp_core.dataset.files.cases import name_cases
 from sasp_core.dataset.files.containers.contents import COLUMNS, Contents
 from sasp_core.dataset.files.listing import Listing, is_litter, name_of
-from sasp_core.dataset.files.members import contents_of
+from sasp_core.dataset.files.members import contents_of, has_mark_of_dicom
 from sasp_core.dataset.files.walking import check_count
-from sasp_core.dataset.files.wanted import ARCHIVES, TIERS, files_of, leave_out_illustrations, pass_over, wanted
-from sasp_core.dataset.kinds import IMAGE_SUFFIXES, LIKE_FOLDERS, kind_of, suffix_of
+from sasp_core.dataset.files.wanted import ARCHIVES, MEDIA, TIERS, files_of, leave_out_illustrations, pass_over, wanted
+from sasp_core.dataset.kinds import IMAGE_SUFFIXES, LIKE_FOLDERS, holder_of, kind_of, suffix_of
 from sasp_core.dataset.model import Problem
 from sasp_core.errors import DatasetError
 from sasp_core.progress import Progress
@@ -41,6 +41,20 @@ def unpack(listing: Listing, options: ReadOptions, progress: Progress) -> None:
     if listing.containers.keys() - {""}:
         leave_out_illustrations(listing)
     listing.images.sort(key=listing.named if listing.containers else None)
+
+
+def unpack_listed(listing: Listing, files: list[str], options: ReadOptions, progress: Progress) -> None:
+    """A video, a scan or a frame that is listed stands for its pictures, and any other file for itself."""
+    named = {file for file in files if suffix_of(file) not in IMAGE_SUFFIXES}
+    holders = [file for file in sorted({holder_of(file)[0] for file in named}) if _is_media(listing, file)]
+    for file, contents in zip(holders, _all_contents(listing, holders, options, progress), strict=True):
+        _add(listing, file, contents)
+    whole = [image for image in listing.images if holder_of(image)[0] in named]
+    listing.images = sorted({*whole, *set(files).difference(holders)})
+
+
+def _is_media(listing: Listing, file: str) -> bool:
+    return kind_of(file) in MEDIA or has_mark_of_dicom(f"{listing.root}/{file}")
 
 
 def _all_contents(listing: Listing, files: list[str], options: ReadOptions, progress: Progress) -> Iterator[Contents]:

@@ -43,7 +43,7 @@ def find(pictures: Pictures) -> list[str]:
 def read(draft: Draft, files: list[str]) -> None:
     """A table's classes win, unless they only rename the folders. If there are none, the draft gets no labels."""
     tables = ClassTables(draft, [side for side in draft.side_tables if side.file in files])
-    (by_folder, doubt), chosen = _by_folder(draft), tables.choice()
+    (by_folder, doubt), chosen = ({}, "") if draft.listing.is_a_list else _by_folder(draft), tables.choice()
     by_table = tables.classes(chosen) if chosen else {}
     if chosen and not _prefers_table(draft, chosen, by_table, by_folder, tables.file_of[chosen]):
         chosen = None

@@ -1,6 +1,7 @@
 """Anybody's table of image and fold."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 from sasp_core.dataset.files.split_names import exact_split
 from sasp_core.dataset.files.text import folded
 from sasp_core.dataset.model import Dataset
+from sasp_core.dataset.structure.groups import is_blank
 from sasp_core.dataset.tables.names import ImageIndex
 from sasp_core.dataset.tables.table import SPLIT_COLUMNS, read_table
 from sasp_core.errors import DatasetError
@@ -35,12 +37,25 @@ def read_fold_table(path: Path, dataset: Dataset) -> FoldTable:
         if not (found := index.find_all(name)):
             strays += [f"line {line}: {index.why_not(name)}"] * (folded(value) not in ("", "dropped"))
         elif value:
-            rows.setdefault(_fold_name(unescaped(value)), set()).update(found)
+            rows.setdefault(fold_name(unescaped(value)), set()).update(found)
+    return _in_folds(rows, dataset, path.name, strays)
+
+
+def from_column(values: Sequence[str], row_of_value: Rows, dataset: Dataset, title: str) -> FoldTable:
+    """Each value is the fold of the image in that row, if there is one."""
+    rows: dict[str, set[int]] = {}
+    for value, row in zip(values, row_of_value.tolist(), strict=True):
+        if row >= 0 and not is_blank(value):
+            rows.setdefault(fold_name(value), set()).add(row)
+    return _in_folds(rows, dataset, title, [])
+
+
+def _in_folds(rows: dict[str, set[int]], dataset: Dataset, title: str, strays: list[str]) -> FoldTable:
     unlisted = sorted(set(np.flatnonzero(dataset.usable).tolist()).difference(*rows.values()))
     dropped = len(rows.pop("dropped", ()))
     if not 2 <= len(rows) <= MAX_FOLDS:
         raise DatasetError(
-            f"{path.name} puts this dataset's images in {len(rows)} folds "
+            f"{title} puts this dataset's images in {len(rows)} folds "
             f"({few(rows) or few(strays, 1) or 'no row has one'}). A split has 2 to {MAX_FOLDS}."
         )
     order = sorted(rows, key=lambda name: ({"train": 0, "val": 1, "test": 3}.get(name, 2), len(name), name))
@@ -48,7 +63,7 @@ def read_fold_table(path: Path, dataset: Dataset) -> FoldTable:
     return FoldTable(rows_of_fold, dropped, [dataset.images[row] for row in unlisted], strays)
 
 
-def _fold_name(value: str) -> str:
+def fold_name(value: str) -> str:
     value = folded(value)
     if number := re.fullmatch(r"(?:fold[ _-]?)?(\d{1,6})(?:[.,]0+)?", value):
         return f"fold{int(number[1])}"

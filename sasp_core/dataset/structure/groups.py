@@ -21,7 +21,7 @@ from sasp_core.settings import GroupSource
 from sasp_core.words import few
 
 NO_GROUP = -1
-_BLANKS = ("", "nan", "n/a", "#n/a", "null")  # not "NA", which may be a place
+_BLANKS = ("", "nan", "n/a", "#n/a", "null", "<na>")  # not "NA", which may be a place
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,18 @@ class Groups:
     @property
     def name_of_image(self) -> NDArray[np.str_]:
         return np.array([*self.names, ""])[self.group_of_image]
+
+
+def is_blank(value: str) -> bool:
+    return folded(value) in _BLANKS
+
+
+def metadata_column(dataset: Dataset, name: str) -> list[str] | None:
+    """In any spelling of its name, with "" for each blank."""
+    if (column := next((one for one in dataset.metadata if key(one) == key(name)), None)) is None:
+        return None
+    blanks = set(filter(is_blank, set(values := dataset.metadata[column].tolist())))
+    return ["" if value in blanks else value for value in values]
 
 
 def from_values(values: Sequence[str] | NDArray[np.str_], notices: Sequence[Notice] = ()) -> Groups:
@@ -59,13 +71,10 @@ def read_groups(dataset: Dataset, source: GroupSource) -> Groups:
         values = match_names(dataset.unpacked, source.pattern)
     elif source.table:
         values = _from_table(dataset, user_path(source.table), source.column, notices)
-    else:
-        column = next((name for name in dataset.metadata if key(name) == key(str(source.column))), None)
-        if column is None:
-            raise DatasetError(
-                f"The dataset has no column {source.column!r}. It has: {few(dataset.metadata, 20) or 'none'}."
-            )
-        values = ["" if folded(value) in _BLANKS else value for value in dataset.metadata[column].tolist()]
+    elif not (values := metadata_column(dataset, str(source.column)) or []):
+        raise DatasetError(
+            f"The dataset has no column {source.column!r}. It has: {few(dataset.metadata, 20) or 'none'}."
+        )
     unmatched = [image for image, value in zip(dataset.images, values, strict=True) if not value]
     if len(unmatched) == len(dataset):
         raise DatasetError(
@@ -101,7 +110,7 @@ def _from_table(dataset: Dataset, path: Path, column: str | None, notices: list[
         for row in rows:
             if value and values[row] and folded(values[row]) != folded(value):
                 raise DatasetError(f"{path.name}, line {line}: {name} is in both {values[row]!r} and {value!r}.")
-            if folded(value) not in _BLANKS:
+            if not is_blank(value):
                 values[row] = value
     if strays:
         notices.append(about_strays(strays, path))
