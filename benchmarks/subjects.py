@@ -10,8 +10,9 @@ from benchmarks import judges
 from benchmarks.measure import real_data, row
 from sasp_core.audits.findings import Audit
 from sasp_core.audits.inquiry import audit_existing
-from sasp_core.links.analysis import Analysis, analyse
+from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Strength
+from sasp_core.links.inputs import analyse
 from sasp_core.settings import Settings
 from sasp_core.splits.existing import Existing, Given
 from sasp_core.splits.make.splitter import Splitter

@@ -15,7 +15,7 @@ from benchmarks.measure import half_product, measured, real_data, row, shown
 from benchmarks.survey import overlapping_another_fold, write_survey
 from benchmarks.synthetic import clustered_vectors
 from sasp_core.dataset.model import Dataset
-from sasp_core.links.analysis import analyse
+from sasp_core.links.inputs import analyse
 from sasp_core.links.sources.overlap import OVERLAP
 from sasp_core.settings import Settings
 from sasp_core.splits.make.planner import STEP, taus_down_to

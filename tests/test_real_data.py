@@ -14,7 +14,7 @@ from benchmarks import judges
 from benchmarks.subjects import audited
 from sasp_core import SaspKFold, audit, embed, ladder, read_dataset, split
 from sasp_core.dataset.structure.proposals import propose_groups
-from sasp_core.links.analysis import analyse
+from sasp_core.links.inputs import analyse
 from sasp_core.links.verdicts import set_verdict
 from sasp_core.settings import Settings
 from tests.builders import own_vectors, write

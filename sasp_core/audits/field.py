@@ -85,6 +85,8 @@ def check_field(
             is_used and image.startswith(inside) for image, is_used in zip(dataset.images, dataset.usable, strict=True)
         ):
             raise SaspError(f"{field.root} is part of the dataset. Give a folder of other images, from the field.")
+    if dataset.vectors:
+        raise SaspError("The field's images need vectors too. Give the embeddings as a file that holds both sets.")
     features = extract(field, replace(settings.feature_options, overlap=False), progress)
     rows, layout = np.flatnonzero(features.dataset.is_decodable), layout_of(settings).without_test()
     share = layout.shares[training_folds(layout.names)].sum() if "train" in layout.names else 1 - layout.shares[0]

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,9 @@ from sasp_core.splits.status import Status, at_level, remarks, stale, status_of
 from sasp_core.splits.store.record import as_json
 from sasp_core.splits.verify import Verification
 from sasp_core.storage.files import FORMAT_VERSION
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -119,6 +122,19 @@ class Audit:
     @cached_property
     def leaked_rows(self) -> Rows:
         return np.unique(self._leaked.a)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """`image`, `fold`, `leaks`, `likely` and `domain`: on a DataFrame's index, or for each of `dataset.images`."""
+        rows, likely = np.arange(len(self.analysis.dataset)), self.likely.into_training(self.partition).a
+        leaks = np.isin(rows, self.leaked_rows)
+        return self.analysis.dataset.as_frame(
+            {
+                "fold": (self.partition.name_of_image, "dropped"),
+                "leaks": (leaks, False),
+                "likely": (np.isin(rows, likely) & ~leaks, False),
+                "domain": (self.analysis.domain_of_image, -1),
+            }
+        )
 
     @cached_property
     def evidence(self) -> dict[Kind, int]:

@@ -68,7 +68,7 @@ def export_split(
         {int(row) for one in rounds for rows in (one.val, *one.frozen.values()) for row in rows[is_spare[rows]]}
     )
     names = [folder_name(one.name, EXPORT.files) if len(rounds) > 1 else "" for one in rounds]
-    with writing(out, EXPORT, dataset=dataset.root, overwrite=overwrite) as output:
+    with writing(out, EXPORT, dataset=dataset.place, overwrite=overwrite) as output:
         for done, (name, one) in enumerate(zip(names, rounds, strict=True)):
             progress("Writing folds", done, len(rounds))
             write(placer, _parts(one, is_spare), output.draft / name)

@@ -1,21 +1,19 @@
 """All that is known about a dataset before it is split or audited, gathered once."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.codes import Code
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.reader import read_dataset
 from sasp_core.dataset.structure.frames import Frames, read_frames
-from sasp_core.dataset.structure.groups import Groups, read_groups
+from sasp_core.dataset.structure.groups import Groups
 from sasp_core.dataset.structure.hints import Hints, no_hints, read_hints
 from sasp_core.dataset.structure.holders import Holders, read_holders
 from sasp_core.dataset.structure.proposals import Proposal, propose_groups
-from sasp_core.features.extract import Features, extract
+from sasp_core.features.extract import Features
 from sasp_core.fixes import Fix
 from sasp_core.links.cameras import fixed_cameras
 from sasp_core.links.domains import MAX_DOMAINS, Spectrum, spectrum_of
@@ -25,20 +23,18 @@ from sasp_core.links.named import Names, described, names_in_force, no_names
 from sasp_core.links.sequences import evident_frames
 from sasp_core.links.sources.frame import links_of
 from sasp_core.links.sources.recording import RECORDING
-from sasp_core.links.verdicts import Judged, Verdicts, read_verdicts
+from sasp_core.links.verdicts import Judged, Verdicts
 from sasp_core.notices import Notice, Remedy
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import in_order
-from sasp_core.search.vectors.similarity import Similarity, search
+from sasp_core.search.vectors.similarity import Similarity
 from sasp_core.settings import DEFAULT_FOLDS, Settings
 from sasp_core.storage import cache
-
-Source = str | Path | Dataset
 
 _ROW_OF_TILES = 8
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
     features: Features
     similarity: Similarity
@@ -52,6 +48,10 @@ class Analysis:
     names: Names
     judged: Judged
     graph: LinkGraph
+    settings: Settings = field(default_factory=Settings)  # that it was made with
+
+    def __repr__(self) -> str:
+        return f"<Analysis of {self.dataset!r}>"
 
     @classmethod
     def of(
@@ -157,25 +157,3 @@ class Analysis:
         if sharing > len(backdrop) / 2:
             notices.append(Notice(Code.SHARED_BACKDROP, {"count": sharing, "images": len(backdrop)}))
         return notices
-
-
-def as_dataset(source: Source, settings: Settings, progress: Progress = silent) -> Dataset:
-    if isinstance(source, Dataset):
-        return source
-    return read_dataset(source, **asdict(settings.read_options), progress=progress)
-
-
-def analyse(
-    source: Source, settings: Settings, progress: Progress = silent, verdicts: Verdicts | None = None
-) -> Analysis:
-    """By default, under the verdicts that the settings name."""
-    dataset = as_dataset(source, settings, progress)
-    # Groups and verdicts are read first so that a mistake in them shows before the slow work.
-    groups = read_groups(dataset, settings.group_source)
-    verdicts = read_verdicts(settings.verdicts) if verdicts is None else verdicts
-    features = extract(dataset, settings.feature_options, progress)
-    exact = settings.search != "approximate"
-    similarity = search(features.embeddings, exact=exact, device=settings.device, keep=True, progress=progress)
-    return Analysis.of(
-        features, similarity, groups, verdicts, progress, uses_hints=settings.hints, folds=settings.fold_count
-    )

@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
+from scipy import sparse
 
 
 @njit(cache=True, nogil=True)
@@ -64,3 +65,13 @@ def first_with_key(keys: NDArray[np.generic]) -> NDArray[np.intp]:
 def sizes_of(labels: NDArray[np.integer]) -> NDArray[np.intp]:
     """How many have each label from 0 up. A label of -1 is passed over."""
     return np.bincount(labels + 1)[1:]
+
+
+def carried_over(earlier: NDArray[np.integer], labels: NDArray[np.integer]) -> NDArray[np.int32]:
+    """The `earlier` labels. A row without one takes the commonest among the rows of its label, or else a new one."""
+    is_known = (earlier >= 0) & (labels >= 0)
+    shape = (int(labels.max()) + 2, int(earlier.max()) + 2)
+    votes = sparse.csr_array((np.ones(is_known.sum()), (labels[is_known], earlier[is_known])), shape=shape)
+    is_new = np.diff(votes.indptr) == 0
+    of_label = np.where(is_new, earlier.max() + np.cumsum(is_new), votes.argmax(axis=1))
+    return np.where(earlier >= 0, earlier, np.where(labels >= 0, of_label[labels], -1)).astype(np.int32)

@@ -3,17 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sasp_core.codes import Code
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.structure.fold_table import read_fold_table
-from sasp_core.dataset.structure.groups import about_strays
+from sasp_core.dataset.reader import is_frame
+from sasp_core.dataset.structure.fold_table import from_column, read_fold_table
+from sasp_core.dataset.structure.groups import about_strays, metadata_column
 from sasp_core.dataset.structure.joining import joined
 from sasp_core.errors import DatasetError
 from sasp_core.fixes import Fix
-from sasp_core.links.analysis import Analysis, Source, analyse, as_dataset
+from sasp_core.links.analysis import Analysis
+from sasp_core.links.inputs import Source, WithVectors, analyse, as_dataset, known_of
 from sasp_core.links.verdicts import Verdicts, read_verdicts
 from sasp_core.notices import Notice, Remedy
 from sasp_core.paths import user_path
@@ -26,6 +30,10 @@ from sasp_core.splits.store.manifest import Split
 from sasp_core.splits.store.opening import is_ours, open_split, split_folder
 from sasp_core.splits.store.sealing import verdicts_for
 from sasp_core.splits.verify import Verification, verify
+from sasp_core.words import few
+
+Folds: TypeAlias = Split | str | Path | ArrayLike
+"""One of our splits, a table of image and fold, the name of a column, or a fold for each row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +82,12 @@ class Found:
     given: Given
     settings: Settings
     verdicts: Verdicts
+    known: Analysis | None = None
 
     def analysed(self, progress: Progress = silent) -> Existing:
-        return Existing(analyse(self.dataset, self.settings, progress, self.verdicts), self.given, self.settings)
+        return Existing(
+            analyse(self.dataset, self.settings, progress, self.verdicts, self.known), self.given, self.settings
+        )
 
 
 def own_split(dataset: Dataset) -> Given:
@@ -93,15 +104,21 @@ def own_folds(dataset: Dataset) -> Partition | None:
     return own_split(dataset).partition.without(~dataset.is_decodable) if dataset.has_own_split else None
 
 
-def find_existing(
-    source: Source, split: Split | str | Path | None, options: Settings, progress: Progress = silent
-) -> Found:
+def find_existing(source: Source, split: Folds | None, options: Settings, progress: Progress = silent) -> Found:
     """One of our splits brings its own settings and verdicts, where the options do not say otherwise."""
-    if split is not None and (isinstance(split, Split) or is_ours(split)):
+    if isinstance(split, Split) or (isinstance(split, str | Path) and is_ours(split) and not _is_column(source, split)):
         return _find_ours(source, split, options, progress)
     dataset = as_dataset(source, options, progress)
-    given = own_split(dataset) if split is None else _of_table(user_path(split, follow=False), dataset)
-    return Found(dataset, given, options, read_verdicts(options.verdicts))
+    if split is None and not dataset.has_own_split and dataset.listed and metadata_column(dataset, "fold"):
+        split = "fold"
+    given = own_split(dataset) if split is None else _of_others(split, dataset)
+    return Found(dataset, given, options, read_verdicts(options.verdicts), known_of(source))
+
+
+def _is_column(source: Source, name: str | Path) -> bool:
+    """A DataFrame's column goes before a folder of the same name, such as `split`."""
+    source = source.source if isinstance(source, WithVectors) else source
+    return isinstance(name, str) and is_frame(source) and name in source.columns
 
 
 def find_against(source: Source, other: Source, options: Settings, progress: Progress = silent) -> Found:
@@ -114,17 +131,37 @@ def find_against(source: Source, other: Source, options: Settings, progress: Pro
     return Found(dataset, given, options, read_verdicts(options.verdicts))
 
 
-def _of_table(path: Path, dataset: Dataset) -> Given:
-    table = read_fold_table(path, dataset)
-    notices = [about_strays(table.strays, path)] if table.strays else []
+def _of_others(split: str | Path | ArrayLike, dataset: Dataset) -> Given:
+    listed, notices = dataset.listed, []
+    if not isinstance(split, str | Path):
+        values, title = np.asarray(split), "the given folds"
+        if values.shape != dataset.row_of_entry.shape:
+            raise DatasetError(
+                f"Give one fold for each of the {len(dataset.row_of_entry):,} rows, not {values.size:,}."
+            )
+        table = from_column(list(map(str, values.tolist())), dataset.row_of_entry, dataset, title)
+    elif listed and split in listed.headers:
+        at, title = listed.headers.index(str(split)), f"the column {split}"
+        table = from_column([cells[at] for cells in listed.cells], dataset.row_of_entry, dataset, title)
+    elif (path := user_path(split, follow=False)).exists() or path.suffix:
+        table, title = read_fold_table(path, dataset), path.name
+        notices = [about_strays(table.strays, path)] if table.strays else []
+    elif column := metadata_column(dataset, str(split)):
+        table = from_column(column, np.arange(len(dataset)), dataset, title := f"the column {split}")
+    else:
+        columns = few(listed.headers if listed else dataset.metadata, 20)
+        raise DatasetError(
+            f"{path} does not exist{f', and {str(split)!r} is none of the columns {columns}' * bool(columns)}."
+        )
     if table.unlisted:
-        notices.append(Notice(Code.NO_FOLD, {"images": table.unlisted, "table": path.name}, (Remedy(Fix.LIST_THEM),)))
+        notices.append(Notice(Code.NO_FOLD, {"images": table.unlisted, "table": title}, (Remedy(Fix.LIST_THEM),)))
     partition = Partition.of_rows(table.rows_of_fold, len(dataset))
     dropped = {"that the table drops": table.dropped} if table.dropped else {}
-    return Given(partition, f"the split in {path.name}", notices, table.strays, table.unlisted, dropped)
+    return Given(partition, f"the split in {title}", notices, table.strays, table.unlisted, dropped)
 
 
 def _find_ours(source: Source, split: Split | str | Path, options: Settings, progress: Progress) -> Found:
+    known = known_of(source)
     if options.read_options != ReadOptions():
         source = as_dataset(source, options, progress)
     ours, changes = open_split(split, source)
@@ -133,7 +170,7 @@ def _find_ours(source: Source, split: Split | str | Path, options: Settings, pro
     given = Given.of(ours) if isinstance(split, Split) else Given.of(ours, f"the split in {split_folder(split).name}")
     uncovered = sorted([*changes.images["new"], *changes.images["changed"]])
     given = replace(given, notices=[*notices, *changes.findings], uncovered=uncovered)
-    return Found(ours.dataset, given, _inherited(ours.settings, options), verdicts)
+    return Found(ours.dataset, given, _inherited(ours.settings, options), verdicts, known)
 
 
 def _inherited(stored: Settings, options: Settings) -> Settings:

@@ -11,7 +11,8 @@ from sasp_core.dataset.files.text import folded
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
 from sasp_core.fixes import Fix
-from sasp_core.links.analysis import Analysis, analyse
+from sasp_core.links.analysis import Analysis
+from sasp_core.links.inputs import analyse
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows
@@ -90,7 +91,7 @@ def create_comparison(
         if any(run.status.is_active for run in existing.runs):
             raise SaspError(f"{existing.folder} is still training. Stop it first, or choose another folder.")
     checkpoint = Path(model_file(options.model, dataset.task))
-    with writing(out, COMPARISON, dataset=dataset.root, inputs=[checkpoint], overwrite=overwrite) as output:
+    with writing(out, COMPARISON, dataset=dataset.place, inputs=[checkpoint], overwrite=overwrite) as output:
         analysis = analyse(source, settings, progress) if isinstance(source, Dataset) else source
         about_test = _draft_arms(output.draft, analysis, settings, options, numbers, test_groups, progress)
         spec = {"format_version": FORMAT_VERSION, "dataset": str(dataset.root), "request": request, "seeds": numbers}

@@ -8,7 +8,8 @@ import numpy as np
 
 from sasp_core.errors import SaspError
 from sasp_core.fixes import Fix
-from sasp_core.links.analysis import Analysis, analyse
+from sasp_core.links.analysis import Analysis
+from sasp_core.links.inputs import analyse
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.settings import TrainOptions
@@ -52,7 +53,7 @@ def create_run(
         if existing.status.is_active:
             raise SaspError(f"{existing.folder} is still training. Stop it first, or choose another folder.")
     checkpoint = Path(spec.options.model)
-    with writing(out, RUN, dataset=split.dataset.root, inputs=[checkpoint], overwrite=overwrite) as output:
+    with writing(out, RUN, dataset=split.dataset.place, inputs=[checkpoint], overwrite=overwrite) as output:
         split = checked(split, progress, options.device)
         if options.method != "ERM" and analysis is None:
             analysis = analyse(split.dataset, split.settings.but(overlap=False, device=options.device), progress, {})

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from sasp_core.audits.inquiry import audit_existing
 from sasp_core.errors import SaspError
-from sasp_core.links.analysis import Analysis, analyse
+from sasp_core.links.analysis import Analysis
+from sasp_core.links.inputs import analyse
 from sasp_core.progress import Progress, silent
 from sasp_core.search.vectors.neighbours import rows_by_label
 from sasp_core.splits.existing import Existing

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from sasp_core import audit, extend, split
-from sasp_core.links.analysis import analyse
+from sasp_core.links.inputs import analyse
 from sasp_core.links.verdicts import set_verdict
 from sasp_core.search.vectors.whitening import whitening_of
 from sasp_core.settings import Settings

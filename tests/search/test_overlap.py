@@ -9,7 +9,7 @@ from benchmarks.copies import CHANGES, plant
 from benchmarks.survey import overlapping_another_fold, write_survey
 from sasp_core import SaspError, audit, split
 from sasp_core.features.windows import tilings_of
-from sasp_core.links.analysis import analyse
+from sasp_core.links.inputs import analyse
 from sasp_core.reports.charts.pictures import pair
 from sasp_core.search.pixels import findings
 from sasp_core.search.pixels.tiles import placement

@@ -9,7 +9,7 @@ import yaml
 
 from sasp_core import SaspError, audit, export_split, extend, ladder, read_split, repair, split
 from sasp_core.codes import Code
-from sasp_core.links.analysis import analyse
+from sasp_core.links.inputs import analyse
 from sasp_core.links.verdicts import set_verdict
 from sasp_core.settings import Settings, TrainOptions
 from sasp_core.splits.make.splitter import Splitter

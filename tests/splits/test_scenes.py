@@ -7,7 +7,7 @@ import pytest
 from sklearn.model_selection import StratifiedGroupKFold
 
 from sasp_core import SaspKFold, extend, split
-from sasp_core.links.analysis import analyse
+from sasp_core.links.inputs import analyse
 from sasp_core.links.verdicts import set_verdict
 from sasp_core.settings import Settings
 from sasp_core.splits.make.planner import taus_down_to

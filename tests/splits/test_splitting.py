@@ -8,7 +8,7 @@ import pytest
 
 from sasp_core import SaspError, audit, extend, read_dataset, read_split, repair, split
 from sasp_core.audits.tuning import Tuner
-from sasp_core.links.analysis import analyse
+from sasp_core.links.inputs import analyse
 from sasp_core.links.verdicts import set_verdict
 from sasp_core.settings import Settings, TrainOptions
 from sasp_core.splits.make.splitter import Splitter

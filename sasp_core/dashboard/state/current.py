@@ -16,7 +16,7 @@ from sasp_core.dashboard.state import jobs, remedies
 from sasp_core.dashboard.state.address import OF_TUNE, typed_path
 from sasp_core.dashboard.state.workspace import Workspace, file_stamp
 from sasp_core.dashboard.widgets import ui
-from sasp_core.links.analysis import Source
+from sasp_core.links.inputs import Source
 from sasp_core.links.verdicts import snapshot
 from sasp_core.notices import RefusedError
 from sasp_core.paths import user_path

@@ -22,7 +22,8 @@ from sasp_core.dataset.structure.groups import Groups, read_groups
 from sasp_core.dataset.structure.holders import Holders, read_holders
 from sasp_core.demo.survey import demo_folder, write_demo
 from sasp_core.features.extract import extract
-from sasp_core.links.analysis import Analysis, analyse, as_dataset
+from sasp_core.links.analysis import Analysis
+from sasp_core.links.inputs import analyse, as_dataset
 from sasp_core.links.verdicts import read_verdicts, store_path
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress

@@ -13,6 +13,7 @@ from sasp_core.dataset.files.bands import is_stack, read_bands
 from sasp_core.dataset.files.probe import is_deep, opened
 from sasp_core.errors import check_memory
 from sasp_core.features.decode import decode
+from sasp_core.features.extract import OWN
 from sasp_core.features.hashing import read_unchanged
 from sasp_core.features.threads import cores
 from sasp_core.links.edges import Keys
@@ -44,7 +45,7 @@ def _candidates(evidence: Evidence) -> Rows:
     sizes = dataset.sizes[rows].astype(np.int64)
     _, size, count = np.unique(sizes[:, 0] << 32 | sizes[:, 1], return_inverse=True, return_counts=True)
     may_have_twin = count[size] > 1
-    if not features.options.embeddings:  # nothing is known about how a user's own vectors were made
+    if features.model_key != OWN:  # nothing is known about how a user's own vectors were made
         # A large JPEG is embedded from a reduced decoding, so its twin in another format may not be close to it.
         is_jpeg = np.array([dataset.images[row].lower().endswith(("jpg", "jpeg", "jpe", "jfif")) for row in rows])
         jpegs = np.bincount(size, is_jpeg)

@@ -12,6 +12,7 @@ from sasp_core.links.verdicts import to_stored
 from sasp_core.notices import Notice
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Subset
+from sasp_core.search.components import carried_over
 from sasp_core.settings import Settings
 from sasp_core.splits.balance import balance_columns, totals_by
 from sasp_core.splits.gaps import unsought_tiles
@@ -47,6 +48,8 @@ class Account:
     group_tau: float | None = None
     cut: CutRecord | None = None
     plan: Plan | None = None  # of the measured folds, if they were made from one
+    unit_of_image: NDArray[np.int32] | None = None  # the scenes or domains that were assigned, if clusters were not
+    earlier: Split | None = None  # whose numbers are kept by the images that stay where they were
 
     def verified(self, progress: Progress = silent) -> Split:
         """Images that may be dropped are, until the verifier finds no fault with them or a fold would be empty."""
@@ -56,7 +59,17 @@ class Account:
             if faulty.any() and (rest := self.partition.without(faulty)).sizes.all():
                 dropped = {**self.dropped, reason: self.dropped.get(reason, 0) + int(faulty.sum())}
                 return replace(self, partition=rest, dropped=dropped, plan=None).verified(progress)
-        return sealed(draft, self.analysis, found, progress)
+        units, domains = draft.cluster_of_image, self.analysis.domain_of_image
+        if self.unit_of_image is not None:
+            units = carried_over(np.where(self.partition.is_placed, self.unit_of_image, -1), units)
+        if self.earlier:
+            units = carried_over(self._if_unmoved(self.earlier.unit_of_image), units)
+            domains = carried_over(self.earlier.domain_of_image, domains)
+        return sealed(draft, self.analysis, found, units, domains, progress)
+
+    def _if_unmoved(self, labels: NDArray[np.int32]) -> NDArray[np.int32]:
+        assert self.earlier
+        return np.where(self.earlier.partition.name_of_image == self.partition.name_of_image, labels, -1)
 
     @property
     def _droppable(self) -> Subset:
@@ -85,6 +98,9 @@ class Account:
             caveats.add(Caveat.APPROXIMATE_SEARCH)
         is_said = self.plan or any(one.code in (Code.LOPSIDED, Code.DOMAINS_UNEVEN) for one in self.notices)
         floor, culprit = plan.floor
+        if self.earlier:
+            clusters = carried_over(self._if_unmoved(self.earlier.cluster_of_image), clusters)
+            culprit = None if culprit is None else int(clusters[plan.cluster_of_image == culprit][0])
         record = DraftRecord(
             tau=self.choice.tau,
             tau_reason=self.choice.reason,

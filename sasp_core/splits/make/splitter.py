@@ -134,6 +134,7 @@ class Splitter:
             group_tau=planner.group_tau_at(choice.tau) if len(planner.means.a) else None,
             cut=CutRecord(kind=cut.kind, divides_groups=bool(groups), groups=groups) if cut else None,
             plan=plan,
+            unit_of_image=plan.scene_of_image,
         )
 
     @cached_property

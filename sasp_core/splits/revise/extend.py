@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from sasp_core.codes import Code
 from sasp_core.errors import SplitError
 from sasp_core.fixes import Fix
-from sasp_core.links.analysis import Analysis, analyse
+from sasp_core.links.analysis import Analysis
+from sasp_core.links.inputs import analyse
 from sasp_core.notices import Notice, Remedy
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Subset
@@ -76,6 +77,7 @@ def extend_split(old: Split, changes: Changes, device: str = "auto", progress: P
         may_drop=(is_new | changes.is_resaved) & ~is_test,
         is_inseparable=placer.blocks.is_inside & (not placer.blocks.is_separated),
         cut=old.record.cut,
+        earlier=replace(old, partition=old.partition.without(changes.is_waiting & old.partition.is_placed)),
     ).verified(progress)
     before, after = np.where(is_new, "new", old.partition.name_of_image), split.partition.name_of_image
     return Revision(

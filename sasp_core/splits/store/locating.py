@@ -6,8 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from sasp_core.settings import Settings
+from sasp_core.splits.store.carried import is_carried
 
-_FILES = ("groups", "embeddings", "verdicts", "embedder")
+_FILES = ("groups", "embeddings", "verdicts", "embedder", "pin")
 
 
 def _files(settings: Settings) -> dict[str, Path]:
@@ -32,7 +33,7 @@ def located(
     it is never taken from the first copy.
     """
     here = {name: Path(os.path.normpath(folder / path)) for name, path in relative.items()}
-    is_together = "dataset" in here and here["dataset"].exists()
+    is_together = "dataset" in here and (here["dataset"].exists() or is_carried(here["dataset"]))
     root = named or (here["dataset"] if is_together else was_at)
     # A file that lies outside the folder that holds both of them stays where it is.
     shared = Path(os.path.commonpath([folder, here["dataset"]])) if is_together else None

@@ -19,6 +19,7 @@ from sasp_core.settings import Settings
 from sasp_core.splits.model import Partition
 from sasp_core.splits.rules import RELEASED, Rules, given_test
 from sasp_core.splits.status import Status, at_level
+from sasp_core.splits.store.carried import carried_files
 from sasp_core.splits.store.locating import relative_paths
 from sasp_core.splits.store.record import Caveat, DraftRecord, SplitRecord
 from sasp_core.storage.cache import digest
@@ -35,8 +36,13 @@ SPLIT = ResultKind("split", "split.json", "folds.csv", signs=("format_version", 
 COLUMNS = ("image", "fold", "cluster", "sha256")
 
 
-ROW = np.dtype([("fold", "i1"), ("scope", "i1"), ("scene", ">i4"), ("role", "i1"), ("fingerprint", ">u8")])
-"""What split.json packs for each row of folds.csv."""
+ROW = np.dtype(
+    {
+        "names": ["fold", "scope", "scene", "role", "fingerprint", "unit", "domain"],
+        "formats": ["i1", "i1", ">i4", "i1", ">u8", ">i4", ">i2"],
+    }
+)
+"""What split.json packs for each row of folds.csv. At 21 bytes, it needs no padding in base64."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,6 +82,8 @@ class Split(Draft):
     record: SplitRecord
     sha256: NDArray[np.bytes_]
     fingerprints: NDArray[np.uint64]
+    unit_of_image: NDArray[np.int32]  # what was assigned whole: its scene, or else its domain or its cluster
+    domain_of_image: NDArray[np.int32]  # -1 in a split before version 3
     verified_as: str  # a digest of all that its findings rest on
 
     def __repr__(self) -> str:
@@ -113,15 +121,23 @@ class Split(Draft):
         return dict(zip(self.dataset.images, self.partition.name_of_image.tolist(), strict=True))
 
     def indices(self) -> list[tuple[Rows, Rows]]:
-        """A (train, validation) pair for each round, as rows of `dataset.images`. No pair holds a test image."""
-        return [(one.train, one.val) for one in self.partition.rounds()]
+        """A (train, validation) pair for each round, as positions in `to_frame()`. No pair holds a test image."""
+
+        def positions(rows: Rows) -> Rows:
+            return np.flatnonzero(np.isin(self.dataset.row_of_entry, rows))
+
+        return [(positions(one.train), positions(one.val)) for one in self.partition.rounds()]
 
     def to_frame(self) -> "pd.DataFrame":
-        """`image`, `fold` and `cluster`, with a row for each of `dataset.images`, in order."""
-        import pandas as pd
-
-        folds = self.partition.name_of_image
-        return pd.DataFrame({"image": list(self.dataset.images), "fold": folds, "cluster": self.cluster_of_image})
+        """`image`, `fold`, `cluster`, `scene` and `domain`: on a DataFrame's index, or for each of `dataset.images`."""
+        return self.dataset.as_frame(
+            {
+                "fold": (self.partition.name_of_image, "dropped"),
+                "cluster": (self.cluster_of_image, -1),
+                "scene": (self.unit_of_image, -1),
+                "domain": (self.domain_of_image, -1),
+            }
+        )
 
     @property
     def listed_rows(self) -> Rows:
@@ -154,11 +170,13 @@ class Split(Draft):
         document = self.document | {
             "relative": relative_paths(self.dataset.root, self.settings, folder) if folder else {},
             "verified_as": self.verified_as,
-            "label_checksums": self.dataset.label_checksums[rows].astype(">u4").tobytes().hex(),
-            "rows": base64.b64encode(self.packed.tobytes()).decode(),
+            "label_checksums": [f"{one:08x}" for one in self.dataset.label_checksums[rows].tolist()],
+            "rows": [
+                base64.b64encode(one).decode() for one in self.packed.view(f"V{ROW.itemsize}", np.ndarray).tolist()
+            ],
         }
         text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
-        return {"folds.csv": table.encode(), "split.json": text.encode()}
+        return {"folds.csv": table.encode(), "split.json": text.encode(), **carried_files(self.dataset)}
 
     @property
     def packed(self) -> NDArray[np.void]:
@@ -168,6 +186,8 @@ class Split(Draft):
             self.scene_of_image,
             self.role_of_image,
             self.fingerprints,
+            self.unit_of_image,
+            self.domain_of_image,
         )
         return np.rec.fromarrays(columns, dtype=ROW)[self.listed_rows]
 
@@ -184,6 +204,6 @@ class Split(Draft):
         }
 
     def write(self, out: str | Path, *, overwrite: bool = False) -> Path:
-        with writing(out, SPLIT, dataset=self.dataset.root, overwrite=overwrite) as output:
+        with writing(out, SPLIT, dataset=self.dataset.place, overwrite=overwrite) as output:
             output.add(self.files(output.folder))
         return output.folder

@@ -11,7 +11,7 @@ from sasp_core.codes import Code
 from sasp_core.dataset.files.probe import Header, probe
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import DatasetError
-from sasp_core.links.analysis import Source, as_dataset
+from sasp_core.links.inputs import Source, as_dataset
 from sasp_core.notices import Notice
 from sasp_core.settings import Settings
 from sasp_core.splits.store.record import Caveat

@@ -12,7 +12,7 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
 from sasp_core.features.hashing import hash_files
 from sasp_core.fixes import Fix
-from sasp_core.links.analysis import Source, as_dataset
+from sasp_core.links.inputs import Source, as_dataset
 from sasp_core.notices import Notice, Remedy
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
@@ -20,6 +20,7 @@ from sasp_core.rows import Subset
 from sasp_core.settings import Settings
 from sasp_core.splits.model import DROPPED, Partition, frozen_folds
 from sasp_core.splits.rules import ORDINARY, PROMISED, RELEASED, WAITING, released_by
+from sasp_core.splits.store.carried import is_carried, with_carried
 from sasp_core.splits.store.identity import identify
 from sasp_core.splits.store.locating import located
 from sasp_core.splits.store.manifest import SPLIT, Split
@@ -93,7 +94,11 @@ def open_split(source: Split | str | Path, dataset: Source | None = None) -> tup
     if not isinstance(source, Split):
         return _open_stored(split_folder(source), dataset)
     rows, names = source.listed_rows, source.partition.fold_names
-    dataset = as_dataset(source.dataset.root if dataset is None else dataset, source.settings)
+    before = source.dataset
+    dataset = as_dataset(
+        (before if is_carried(before.root) else before.root) if dataset is None else dataset, source.settings
+    )
+    dataset = replace(dataset, vectors=before.vectors) if before.vectors and not dataset.vectors else dataset
     columns = (source.partition.fold_of_image, source.cluster_of_image, source.sha256.astype(str))
     images = [source.dataset.images[row] for row in rows]
     entries = list(map(Entry, images, *(column[rows].tolist() for column in columns)))
@@ -107,16 +112,18 @@ def _open_stored(folder: Path, source: Source | None) -> tuple[Split, Changes]:
     if missing := [name for name in SPLIT.files if not (folder / name).is_file()]:
         raise SaspError(f"{folder} is not a split: it has no {' and no '.join(missing)}.", Fix.NEW_SPLIT)
     stored, table = read_stored(folder / SPLIT.marker, Document, newest=SPLIT_VERSION), folder / "folds.csv"
+    if source is not None and not isinstance(source, str | Path):
+        source = as_dataset(source, stored.settings)
     named = None if source is None else source.root if isinstance(source, Dataset) else user_path(source)
     root, settings = located(folder, Path(stored.dataset), stored.settings, stored.relative, named)
-    if source is None and not root.exists():
+    if source is None and not (root.exists() or is_carried(root)):
         raise SaspError(f"The dataset is no longer at {stored.dataset}.", Fix.NAME_DATASET)
     checksums, names = np.frombuffer(bytes.fromhex(stored.label_checksums), ">u4").tolist(), tuple(stored.folds)
     is_first = "masks" not in stored.settings.given
     if is_first and not isinstance(source, Dataset):
         listed = zip(read_entries(table, (), names), checksums, strict=False)
         settings = as_first_read(root, settings, {one.image: check for one, check in listed if one.fold != DROPPED})
-    dataset = as_dataset(root if source is None else source, settings)
+    dataset = with_carried(root if source is None else source, settings, folder)
     if stored.format_version < 3 and dataset.task == "regress":  # it took each number for a class, or none
         settings = settings.but(format="folders" if any(checksums) else "unlabelled")
         dataset = as_dataset(dataset.root, settings)
@@ -182,6 +189,8 @@ def _laid_over(
         record,
         np.array(digests, "S64"),
         np.append(packed["fingerprint"], np.uint64(0))[entry],
+        column(packed["unit"], -1),
+        column(packed["domain"], -1),
         verified_as="",
     )
     is_waiting = ~is_old | known.is_changed | ((split.role_of_image == WAITING) & dataset.usable)

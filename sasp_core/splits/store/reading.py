@@ -57,6 +57,12 @@ class Document(SplitRecord):
 
     _migrated = model_validator(mode="before")(staticmethod(migrated))
 
+    @field_validator("label_checksums", "rows", mode="before")
+    @classmethod
+    def _joined(cls, lines: object) -> object:
+        """Each image has a line, so that a diff shows only those that changed."""
+        return "".join(map(str, lines)) if isinstance(lines, list) else lines
+
     @field_validator("rows")
     @classmethod
     def _unpacked(cls, rows: bytes) -> bytes:
@@ -73,7 +79,8 @@ class Document(SplitRecord):
         if self.format_version > 2:
             return np.frombuffer(self.rows, ROW)
         rows = np.zeros(len(entries), ROW)
-        rows["fold"], rows["scene"] = [one.fold for one in entries], -1
+        rows["fold"], rows["unit"] = [one.fold for one in entries], [one.cluster for one in entries]
+        rows["scene"] = rows["domain"] = -1
         is_kept = np.array([*self.folds, ""])[rows["fold"]] == "test"
         is_kept &= Caveat.KEPT_TEST in self.exceptions
         rows["scope"] = np.where(is_kept, EXEMPT, WITHIN_CUT if self.cut else PROMISED)

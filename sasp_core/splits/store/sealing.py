@@ -5,11 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sasp_core.codes import Code
 from sasp_core.errors import SaspError
 from sasp_core.features.fingerprints import fingerprints
-from sasp_core.links.analysis import Analysis, analyse
+from sasp_core.links.analysis import Analysis
+from sasp_core.links.inputs import analyse
 from sasp_core.links.verdicts import Verdicts, from_stored, read_verdicts, still_standing
 from sasp_core.notices import Notice
 from sasp_core.progress import Progress, silent
@@ -17,6 +19,8 @@ from sasp_core.splits.store.manifest import Draft, Split
 from sasp_core.splits.store.record import SplitRecord
 from sasp_core.splits.verify import VERSION, Verification, verify
 from sasp_core.storage.cache import digest
+
+Labels = NDArray[np.int32]
 
 MOST_CHECKED_EXACTLY = 150_000
 """Past this many images, an exact check of τ would undo the time that an approximate search was chosen to save."""
@@ -30,7 +34,9 @@ def examined(draft: Draft, analysis: Analysis, progress: Progress) -> Verificati
     return verify(analysis, draft.partition, rules, progress=progress)
 
 
-def sealed(draft: Draft, analysis: Analysis, found: Verification, progress: Progress) -> Split:
+def sealed(
+    draft: Draft, analysis: Analysis, found: Verification, units: Labels, domains: Labels, progress: Progress
+) -> Split:
     digests = analysis.features.sha256
     split = Split(
         draft.dataset,
@@ -43,6 +49,8 @@ def sealed(draft: Draft, analysis: Analysis, found: Verification, progress: Prog
         SplitRecord(**dict(draft.record), findings=list(found.findings)),
         sha256=digests,
         fingerprints=fingerprints(draft.dataset.paths, digests.astype(str).tolist(), progress),
+        unit_of_image=units,
+        domain_of_image=domains,
         verified_as="",
     )
     return replace(split, verified_as=_seal(split, analysis.judged.verdicts))

@@ -1,0 +1,109 @@
+"""From what a user hands in to a Dataset, and to its Analysis."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sasp_core.dataset.kinds import holder_of
+from sasp_core.dataset.model import Dataset, Vectors
+from sasp_core.dataset.reader import read_dataset
+from sasp_core.dataset.structure.groups import read_groups
+from sasp_core.errors import SaspError
+from sasp_core.features.extract import extract
+from sasp_core.features.imported import unit_rows
+from sasp_core.links.analysis import Analysis
+from sasp_core.links.verdicts import Judged, Verdicts, read_verdicts
+from sasp_core.progress import Progress, silent
+from sasp_core.search.vectors.similarity import search
+from sasp_core.settings import Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class WithVectors:
+    source: "Source"
+    vectors: ArrayLike  # one for each row of a list, or else for each image
+
+
+Source: TypeAlias = "str | Path | pd.DataFrame | Dataset | Analysis | WithVectors"
+
+
+def prepared(source: Source, options: Mapping[str, Any]) -> tuple[Source, Settings]:
+    """From a function's arguments. An array of vectors goes with the dataset, and an analysis brings its settings."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if not isinstance(given.get("embeddings", ""), str | os.PathLike):
+        return WithVectors(source, given.pop("embeddings")), Settings.among(given)
+    return source, Settings.among({**known.settings.given, **given} if (known := known_of(source)) else given)
+
+
+def known_of(source: Source) -> Analysis | None:
+    return source if isinstance(source, Analysis) else None
+
+
+def as_dataset(source: Source, settings: Settings, progress: Progress = silent) -> Dataset:
+    if isinstance(source, WithVectors):
+        return _with_vectors(as_dataset(source.source, settings, progress), source.vectors)
+    if isinstance(source, Dataset | Analysis):
+        return source if isinstance(source, Dataset) else source.dataset
+    return read_dataset(source, **asdict(settings.read_options), progress=progress)
+
+
+def _with_vectors(dataset: Dataset, given: ArrayLike) -> Dataset:
+    names, what = (dataset.listed.files, "rows") if dataset.listed else (dataset.images, "images")
+    try:
+        vectors = np.asarray(given)
+        vectors = np.stack(vectors.tolist()) if vectors.dtype == object and vectors.ndim == 1 else vectors
+    except (ValueError, TypeError, RuntimeError) as error:  # the last from a tensor on a GPU
+        raise SaspError(f"The embeddings are not vectors of one length: {error}. Give a matrix of numbers.") from error
+    if vectors.ndim != 2 or len(vectors) != len(names):
+        raise SaspError(
+            f"The embeddings have the shape {vectors.shape}, and the dataset has {len(names):,} {what}. "
+            "Give one vector for each, in the same order."
+        )
+    place = {name: at for at, name in reversed(list(enumerate(names)))}
+    rows = np.array([place.get(image, place.get(holder_of(image)[0])) for image in dataset.images], np.intp)
+    return replace(dataset, vectors=Vectors(dataset.images, unit_rows(vectors, rows)))
+
+
+def analyse(
+    source: Source,
+    settings: Settings,
+    progress: Progress = silent,
+    verdicts: Verdicts | None = None,
+    known: Analysis | None = None,
+) -> Analysis:
+    """By default, under the verdicts that the settings name. What an earlier analysis has found is not sought again."""
+    dataset, known = as_dataset(source, settings, progress), known_of(source) or known
+    # Groups and verdicts are read first so that a mistake in them shows before the slow work.
+    groups = read_groups(dataset, settings.group_source)
+    verdicts = read_verdicts(settings.verdicts) if verdicts is None else verdicts
+    if known and known.dataset is dataset and _finds_alike(known.settings, settings):
+        features, similarity = known.features, known.similarity
+        if known.judged.verdicts == Judged(features, verdicts).verdicts and _links_alike(known, settings):
+            return known
+    else:
+        features, exact = extract(dataset, settings.feature_options, progress), settings.search != "approximate"
+        similarity = search(features.embeddings, exact=exact, device=settings.device, keep=True, progress=progress)
+    found = Analysis.of(
+        features, similarity, groups, verdicts, progress, uses_hints=settings.hints, folds=settings.fold_count
+    )
+    return replace(found, settings=settings)
+
+
+def _finds_alike(one: Settings, other: Settings) -> bool:
+    return (one.feature_options, one.search) == (other.feature_options, other.search)
+
+
+def _links_alike(known: Analysis, settings: Settings) -> bool:
+    before = known.settings
+    cut, cut_now = (known.holders.to_cut(known.dataset.is_test, one.fold_count) for one in (before, settings))
+    return (before.group_source, before.hints) == (settings.group_source, settings.hints) and np.array_equal(
+        cut, cut_now
+    )
