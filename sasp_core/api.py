@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Unpack
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from sasp_core.audits.findings import Audit
 from sasp_core.audits.inquiry import audit_existing
@@ -15,25 +15,30 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.reader import read_dataset
 from sasp_core.errors import SaspError
 from sasp_core.features.extract import extract
-from sasp_core.links.analysis import Source, analyse, as_dataset
+from sasp_core.keywords import (
+    AnalyseKeywords,
+    AuditKeywords,
+    CompareKeywords,
+    EmbedKeywords,
+    ExtendKeywords,
+    LadderKeywords,
+    RepairKeywords,
+    SplitKeywords,
+    TrainKeywords,
+    with_options,
+)
+from sasp_core.links.analysis import Analysis
+from sasp_core.links.inputs import Source, WithVectors, as_dataset, known_of, prepared
+from sasp_core.links.inputs import analyse as analysis_of
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.schema import switch
 from sasp_core.settings import (
-    DEFAULT_EMBEDDER,
-    FRAME_RATE,
     AuditOptions,
-    Containers,
-    CutKind,
-    Difficulty,
-    Method,
-    Optimizer,
-    Reweight,
-    SearchKind,
     Settings,
     TrainOptions,
 )
-from sasp_core.splits.existing import find_against, find_existing
+from sasp_core.splits.existing import Folds, find_against, find_existing
 from sasp_core.splits.make.splitter import Splitter
 from sasp_core.splits.revise.extend import extend_split
 from sasp_core.splits.revise.repair import repair_existing
@@ -42,7 +47,6 @@ from sasp_core.splits.store.manifest import SPLIT, Split
 from sasp_core.splits.store.opening import open_split, unchanged_split
 from sasp_core.storage.guard import check_apart
 from sasp_core.storage.results import add_to_result, writing
-from sasp_core.thresholds import IMAGE_SIZE
 from sasp_core.training.arms import create_comparison
 from sasp_core.training.comparison import Comparison
 from sasp_core.training.ownership import COMPARISON
@@ -50,77 +54,41 @@ from sasp_core.training.planning import create_run
 from sasp_core.training.runs import Run, follow, launch
 
 
-def embed(
-    dataset: Source,
-    *,
-    format: str | None = None,
-    images: str | None = None,
-    labels: str | None = None,
-    class_column: str | None = None,
-    class_level: int | None = None,
-    masks: bool = True,
-    containers: Containers = "auto",
-    frame_rate: float = FRAME_RATE,
-    embedder: str | Path = DEFAULT_EMBEDDER,
-    image_size: int = IMAGE_SIZE,
-    embeddings: str | Path | None = None,
-    device: str = "auto",
-    ray: str | None = None,
-    progress: Progress = silent,
-) -> NDArray[np.float32]:
-    """One unit-length DINOv2 vector for each of `dataset.images`, in order; NaN where an image will not decode."""
-    settings = Settings.among(locals()).but(overlap=False)
-    features = extract(as_dataset(dataset, settings, progress), settings.feature_options, progress)
-    features.embeddings[~features.dataset.is_decodable] = np.nan
-    return features.embeddings
+@with_options
+def embed(dataset: Source, *, progress: Progress = silent, **options: Unpack[EmbedKeywords]) -> NDArray[np.float32]:
+    """One unit-length DINOv2 vector for each row of a list, or else each of `dataset.images`; NaN if unreadable."""
+    source, settings = prepared(dataset, options)
+    features = extract(as_dataset(source, settings, progress), settings.but(overlap=False).feature_options, progress)
+    rows = features.dataset.row_of_entry
+    vectors = features.embeddings[rows]
+    vectors[~np.append(features.dataset.is_decodable, False)[rows]] = np.nan
+    return vectors
 
 
+@with_options
+def analyse(dataset: Source, *, progress: Progress = silent, **options: Unpack[AnalyseKeywords]) -> Analysis:
+    """The slow work, done once: vectors, proofs and relatives. Hand it to any function in place of the dataset."""
+    return analysis_of(*prepared(dataset, options), progress)
+
+
+@with_options
 def split(
     dataset: Source,
     out: str | Path | None = None,
     *,
-    folds: int | None = None,
-    ratios: Sequence[float] | str | None = None,
-    test: float | None = None,
-    method: Method = "sasp",
-    resplit: bool = False,
-    tau: float | Literal["auto"] = "auto",
-    links_only: bool = False,
-    whole_domains: bool = False,
-    cut: CutKind | None = None,
-    allow_uneven: bool = False,
-    seed: int = 0,
-    groups: str | Path | None = None,
-    group_column: str | None = None,
-    group_pattern: str | None = None,
-    overlap: bool = True,
-    hints: bool = True,
-    verdicts: str | Path | None = None,
-    embedder: str | Path = DEFAULT_EMBEDDER,
-    image_size: int = IMAGE_SIZE,
-    embeddings: str | Path | None = None,
-    search: SearchKind = "auto",
-    format: str | None = None,
-    images: str | None = None,
-    labels: str | None = None,
-    class_column: str | None = None,
-    class_level: int | None = None,
-    masks: bool = True,
-    containers: Containers = "auto",
-    frame_rate: float = FRAME_RATE,
-    device: str = "auto",
-    ray: str | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
+    **options: Unpack[SplitKeywords],
 ) -> Split:
     """Folds in which no two images of different folds have a proven link, or a cosine above τ.
 
     There are five unless `folds` or `ratios` says otherwise. `record.exceptions` lists the exceptions to the promise.
     """
-    settings = Settings.among(locals())
-    dataset = as_dataset(dataset, settings, progress)
-    with _saving(out, dataset, overwrite) as save:
-        return save(Splitter(analyse(dataset, settings, progress), settings, progress).at(progress=progress))
+    source, settings = prepared(dataset, options)
+    read = as_dataset(source, settings, progress)
+    with _saving(out, read, overwrite) as save:
+        analysis = analysis_of(read, settings, progress, known=known_of(source))
+        return save(Splitter(analysis, settings, progress).at(progress=progress))
 
 
 @contextmanager
@@ -129,7 +97,7 @@ def _saving(out: str | Path | None, dataset: Dataset, overwrite: bool) -> Iterat
     if out is None:
         yield lambda made: made
         return
-    with writing(out, SPLIT, dataset=dataset.root, overwrite=overwrite) as output:
+    with writing(out, SPLIT, dataset=dataset.place, overwrite=overwrite) as output:
 
         def save(made: Split) -> Split:
             output.add(made.files(output.folder))
@@ -138,280 +106,169 @@ def _saving(out: str | Path | None, dataset: Dataset, overwrite: bool) -> Iterat
         yield save
 
 
+@with_options
 def ladder(
-    dataset: Source,
-    *,
-    field: str | Path | None = None,
-    folds: int | None = None,
-    ratios: Sequence[float] | str | None = None,
-    test: float | None = None,
-    method: Method = "sasp",
-    resplit: bool = False,
-    tau: float | Literal["auto"] = "auto",
-    links_only: bool = False,
-    whole_domains: bool = False,
-    cut: CutKind | None = None,
-    allow_uneven: bool = False,
-    seed: int = 0,
-    groups: str | Path | None = None,
-    group_column: str | None = None,
-    group_pattern: str | None = None,
-    overlap: bool = True,
-    hints: bool = True,
-    verdicts: str | Path | None = None,
-    embedder: str | Path = DEFAULT_EMBEDDER,
-    image_size: int = IMAGE_SIZE,
-    embeddings: str | Path | None = None,
-    search: SearchKind = "auto",
-    format: str | None = None,
-    images: str | None = None,
-    labels: str | None = None,
-    class_column: str | None = None,
-    class_level: int | None = None,
-    masks: bool = True,
-    containers: Containers = "auto",
-    frame_rate: float = FRAME_RATE,
-    device: str = "auto",
-    ray: str | None = None,
-    progress: Progress = silent,
+    dataset: Source, *, field: str | Path | None = None, progress: Progress = silent, **options: Unpack[LadderKeywords]
 ) -> Ladder:
     """A stand-in model's score under ever stricter splits. It shows a range, and forecasts no mAP.
 
     The options are those of `split`, but every rung has its own `method` and strictness. With `field`, a folder of
     images from where the model will run, it also names the rung that fits them.
     """
-    settings = ladder_settings(Settings.among(locals()))
+    source, settings = prepared(dataset, options)
+    settings = ladder_settings(settings)
     if field is not None:
         read_dataset(field, format="unlabelled")  # so that a mistake shows before the slow work
-    found = climb_anew(analyse(dataset, settings, progress), settings, progress)
+    found = climb_anew(analysis_of(source, settings, progress), settings, progress)
     return found if field is None else with_field(found, field, settings, progress)
 
 
+@with_options
 def audit(
     dataset: Source,
-    split: Split | str | Path | None = None,
+    split: Folds | None = None,
     *,
     against: Source | None = None,
     out: str | Path | None = None,
-    cutoff: float | None = None,
-    proven_only: bool = False,
-    groups: str | Path | None = None,
-    group_column: str | None = None,
-    group_pattern: str | None = None,
-    overlap: bool = True,
-    hints: bool = True,
-    verdicts: str | Path | None = None,
-    embedder: str | Path | None = None,
-    image_size: int | None = None,
-    embeddings: str | Path | None = None,
-    search: SearchKind | None = None,
-    format: str | None = None,
-    images: str | None = None,
-    labels: str | None = None,
-    class_column: str | None = None,
-    class_level: int | None = None,
-    masks: bool | None = None,
-    containers: Containers | None = None,
-    frame_rate: float | None = None,
-    device: str = "auto",
-    ray: str | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
+    **options: Unpack[AuditKeywords],
 ) -> Audit:
-    """Find the leaks in the dataset's own split, or in `split`: one of ours, or a table of image and fold.
+    """Find the leaks in the dataset's own split, or in `split`.
 
+    That is one of ours, a table of image and fold, the name of a column, or a fold for each row.
     With `against`, all of the dataset is held out, and that other one is the training data. For an option that is
     None, a split of ours brings its own. With `out`, the audit's files are written there.
     With `proven_only`, likely links do not count against `Audit.passes`.
     """
-    settings, options = Settings.among(locals()), AuditOptions.among(locals())
+    (source, settings), checks = prepared(dataset, options), AuditOptions.among(options)
     if against is None:
-        found = find_existing(dataset, split, settings, progress)
+        found = find_existing(source, split, settings, progress)
     elif split is None:
-        found = find_against(dataset, against, settings, progress)
+        found = find_against(source, against, settings, progress)
     else:
         raise SaspError("Give a split, or another dataset to check against, but not both.")
     if out is None:
-        return audit_existing(found.analysed(progress), options, progress)
+        return audit_existing(found.analysed(progress), checks, progress)
     from sasp_core.reports.audit_report import AUDIT, audit_files  # Plotly takes a second to load
 
     for root in found.dataset.roots.values():
         check_apart(user_path(out), root)
-    with writing(out, AUDIT, dataset=found.dataset.root, overwrite=overwrite) as output:
-        result = audit_existing(found.analysed(progress), options, progress)
+    with writing(out, AUDIT, dataset=found.dataset.place, overwrite=overwrite) as output:
+        result = audit_existing(found.analysed(progress), checks, progress)
         output.add(audit_files(result, progress))
     return result
 
 
+@with_options
 def repair(
     dataset: Source,
-    split: Split | str | Path | None = None,
+    split: Folds | None = None,
     *,
     out: str | Path | None = None,
     overwrite: bool = False,
     move_test: bool = False,
     allow_uneven: bool | None = None,
-    groups: str | Path | None = None,
-    group_column: str | None = None,
-    group_pattern: str | None = None,
-    overlap: bool = True,
-    hints: bool = True,
-    verdicts: str | Path | None = None,
-    embedder: str | Path | None = None,
-    image_size: int | None = None,
-    embeddings: str | Path | None = None,
-    search: SearchKind | None = None,
-    format: str | None = None,
-    images: str | None = None,
-    labels: str | None = None,
-    class_column: str | None = None,
-    class_level: int | None = None,
-    masks: bool | None = None,
-    containers: Containers | None = None,
-    frame_rate: float | None = None,
-    device: str = "auto",
-    ray: str | None = None,
     progress: Progress = silent,
+    **options: Unpack[RepairKeywords],
 ) -> Revision:
     """Remove every proven leak from a split by moving as few images as possible. Only `out` saves the result.
 
     For an option that is None, a split of ours brings its own.
     """
-    settings, move_test = Settings.among(locals()), switch("move_test", move_test)
-    found = find_existing(dataset, split, settings, progress)
+    source, settings = prepared(dataset, {**options, "allow_uneven": allow_uneven})
+    move_test = switch("move_test", move_test)
+    found = find_existing(source, split, settings, progress)
     with _saving(out, found.dataset, overwrite) as save:
         revision = repair_existing(found.analysed(progress), move_test=move_test, progress=progress)
         save(revision.split)
     return revision
 
 
+@with_options
 def extend(
     split: Split | str | Path,
     dataset: Source | None = None,
     *,
     out: str | Path | None = None,
     overwrite: bool = False,
-    device: str = "auto",
+    embeddings: ArrayLike | None = None,
     progress: Progress = silent,
+    **options: Unpack[ExtendKeywords],
 ) -> Revision:
     """Place a dataset's new and changed images, by the split's own rules, without moving any old one.
 
     A new image goes to the fold that it is linked to. One that is linked to two is dropped. The rest go where the
     balance needs them, but never into the test set. Images in the dataset's own test set go there, and what is linked
     to them is dropped. An image that was renamed or saved again keeps its fold. Only `out` saves the result.
+
+    A split that was made with an array of `embeddings` needs the grown dataset's.
     """
-    old, changes = open_split(split, dataset)
+    device = Settings.among(options).device
+    if embeddings is not None and dataset is None:
+        raise SaspError("Give the dataset too, whose rows these embeddings belong to.")
+    old, changes = open_split(
+        split, dataset if dataset is None or embeddings is None else WithVectors(dataset, embeddings)
+    )
     with _saving(out, old.dataset, overwrite) as save:
         revision = extend_split(old, changes, device, progress)
         save(revision.split)
     return revision
 
 
+@with_options
 def train(
     split: Split | str | Path,
     out: str | Path,
     *,
     folds: Sequence[str] = (),
-    quick: bool = False,
-    model: str | Path | None = None,
-    epochs: int | None = None,
-    patience: int | None = None,
-    imgsz: int | None = None,
-    batch: int | None = None,
-    optimizer: Optimizer | None = None,
-    mosaic: bool | None = None,
-    workers: int | None = None,
-    eta: float | Literal["auto"] | None = None,
-    phases: int | None = None,
-    floor: float | None = None,
-    cap: float | None = None,
-    equal: bool = False,
-    reweight: Reweight | None = None,
-    difficulty: Difficulty | None = None,
-    seed: int = 0,
-    device: str = "auto",
-    dataset: str | Path | None = None,
+    dataset: Source | None = None,
     overwrite: bool = False,
     wait: bool = True,
     progress: Progress = silent,
+    **options: Unpack[TrainKeywords],
 ) -> Run:
     """Train the named folds, or all. Called again, it resumes.
 
     An option that is None has its default, or with `quick` that preset's value.
     """
-    options, wait = TrainOptions.among(locals()), switch("wait", wait)
+    recipe, wait = TrainOptions.among(options), switch("wait", wait)
     split = split if isinstance(split, Split) else unchanged_split(split, dataset)
-    run = create_run(split, out, options, folds, overwrite=overwrite, progress=progress)
+    run = create_run(split, out, recipe, folds, overwrite=overwrite, progress=progress)
     launch([run])
     if wait:
         follow([run], progress)
     return run
 
 
+@with_options
 def compare(
     dataset: Source,
     out: str | Path,
     *,
     seeds: int = 3,
     test_groups: Sequence[str] = (),
-    quick: bool = False,
-    model: str | Path | None = None,
-    epochs: int | None = None,
-    patience: int | None = None,
-    imgsz: int | None = None,
-    batch: int | None = None,
-    optimizer: Optimizer | None = None,
-    mosaic: bool | None = None,
-    workers: int | None = None,
-    eta: float | Literal["auto"] | None = None,
-    phases: int | None = None,
-    floor: float | None = None,
-    cap: float | None = None,
-    equal: bool = False,
-    reweight: Reweight | None = None,
-    difficulty: Difficulty | None = None,
-    test: float | None = None,
-    resplit: bool = False,
-    tau: float | Literal["auto"] = "auto",
-    links_only: bool = False,
-    whole_domains: bool = False,
-    cut: CutKind | None = None,
-    allow_uneven: bool = False,
-    seed: int = 0,
-    groups: str | Path | None = None,
-    group_column: str | None = None,
-    group_pattern: str | None = None,
-    overlap: bool = True,
-    hints: bool = True,
-    verdicts: str | Path | None = None,
-    embedder: str | Path = DEFAULT_EMBEDDER,
-    image_size: int = IMAGE_SIZE,
-    embeddings: str | Path | None = None,
-    search: SearchKind = "auto",
-    format: str | None = None,
-    images: str | None = None,
-    labels: str | None = None,
-    class_column: str | None = None,
-    class_level: int | None = None,
-    masks: bool = True,
-    containers: Containers = "auto",
-    frame_rate: float = FRAME_RATE,
-    device: str = "auto",
-    ray: str | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
     tell: Callable[[str], object] = str,
+    **options: Unpack[CompareKeywords],
 ) -> Comparison:
     """Train three arms a seed, or four with `equal`, and write table.csv and report.html. Called again, it resumes.
 
     The options are those of `split` and of `train`. `tell` gets the runs' warnings, and whether the groups differ.
     """
-    settings, options = Settings.among(locals()), TrainOptions.among(locals())
+    (source, settings), recipe = prepared(dataset, options), TrainOptions.among(options)
     from sasp_core.reports.comparison_report import comparison_files
 
-    dataset = as_dataset(dataset, settings, progress)
     comparison = create_comparison(
-        dataset, settings, options, out, seeds=seeds, test_groups=test_groups, overwrite=overwrite, progress=progress
+        as_dataset(source, settings, progress),
+        settings,
+        recipe,
+        out,
+        seeds=seeds,
+        test_groups=test_groups,
+        overwrite=overwrite,
+        progress=progress,
     )
     launch(comparison.runs)
     follow(comparison.runs, progress, tell)

@@ -18,6 +18,7 @@ class Option:
     help: str
     expects: str = ""  # for an error's message, where the type and range do not say it well
     title: str = ""
+    python: str = ""  # the types that a function takes for it, where they are more than the field's own
 
 
 def option_of(field: FieldInfo) -> Option:
@@ -44,6 +45,19 @@ def switch(name: str, value: object) -> bool:
 def any_case(choices: object) -> BeforeValidator:
     spelling = {choice.lower(): choice for choice in get_args(choices)}
     return BeforeValidator(lambda value: spelling.get(value.lower(), value) if isinstance(value, str) else value)
+
+
+def _as_texts(value: object) -> object:
+    """An address holds them one a line."""
+    return tuple(filter(None, map(str.strip, value.splitlines()))) if isinstance(value, str) else value
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
+"""An option that may be repeated."""
+
+
+def is_repeatable(field: FieldInfo) -> bool:
+    return field.annotation == tuple[str, ...]
 
 
 def decimal_comma(value: object) -> object:
@@ -89,15 +103,16 @@ class Schema(BaseModel):
             flag = name.replace("_", "-")
             if text in ("True", "False") and not isinstance(getattr(self, name, None), str):
                 words.append(f"--{flag}" if text == "True" else f"--no-{flag}")
-            elif text.startswith("-"):
-                words.append(f"--{flag}={text}")
-            else:
-                words += [f"--{flag}", text]
+                continue
+            for value in text.splitlines() if is_repeatable(type(self).model_fields[name]) else [text]:
+                words += [f"--{flag}={value}"] if value.startswith("-") else [f"--{flag}", value]
         return words
 
 
 def _text(value: object) -> str:
-    return ",".join(f"{part:g}" for part in value) if isinstance(value, tuple) else str(value)
+    if not isinstance(value, tuple):
+        return str(value)
+    return "\n".join(value) if isinstance(value[0], str) else ",".join(f"{part:g}" for part in value)
 
 
 def _plainly(schema: type[Schema], error: ValidationError, values: Mapping[str, Any]) -> str:

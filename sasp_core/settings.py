@@ -1,5 +1,6 @@
 """Every option, declared once. The command's flags, the dashboard's address and split.json are views of these."""
 
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -7,10 +8,11 @@ from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic.fields import FieldInfo
 
 from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
-from sasp_core.schema import Option, Schema, Switch, any_case, decimal_comma
+from sasp_core.schema import Option, Schema, Switch, Texts, any_case, decimal_comma, option_of
 from sasp_core.thresholds import CUTOFFS, IMAGE_SIZE
 
 DEFAULT_EMBEDDER = "facebook/dinov2-small"
@@ -61,6 +63,29 @@ def _auto_or_number(value: object) -> object:
     return "auto" if isinstance(value, str) and value.lower() == "auto" else decimal_comma(value)
 
 
+def _as_conditions(value: object) -> object:
+    if not isinstance(value, Mapping):
+        return value
+    listed = {name: one if isinstance(one, list | tuple | set) else [one] for name, one in value.items()}
+    return [f"{name}={one}" for name, some in listed.items() for one in some]
+
+
+def _conditions(texts: tuple[str, ...]) -> tuple[str, ...]:
+    if not all(re.fullmatch(r"[^=\n]*[^=\s]\s*=.*\S.*", text) for text in texts):
+        raise ValueError
+    return texts
+
+
+def _as_pins(value: Any) -> object:
+    """A mapping is kept as JSON, so that a split holds it whole."""
+    return json.dumps({str(image): str(fold) for image, fold in value.items()}) if isinstance(value, Mapping) else value
+
+
+def _file_or_pins(text: str) -> str | None:
+    return text if text.startswith("{") else _absolute(text)
+
+
+_PATH = "str | Path"
 _Text = Annotated[str, BeforeValidator(_as_text)]
 _File = Annotated[_Text, AfterValidator(_absolute)]
 _Device = Annotated[
@@ -82,6 +107,7 @@ class ReadOptions:
     class_level: int | None = None
     containers: Containers = "auto"
     frame_rate: float = FRAME_RATE
+    image_column: str | None = None
 
 
 @dataclass(frozen=True)
@@ -138,8 +164,21 @@ class Settings(Schema):
     format: Annotated[
         str | None, Option("Reading", "Such as yolo, coco, voc, labelme, folders or unlabelled. Default: recognise it.")
     ] = None
-    images: Annotated[_Text | None, Option("Reading", "Read only the images in this subfolder.")] = None
-    labels: Annotated[_Text | None, Option("Reading", "Read only the labels in this file or subfolder.")] = None
+    images: Annotated[
+        _Text | None,
+        Option(
+            "Reading",
+            "Read only the images in this subfolder. For a list of paths, the folder that they start in.",
+            python=_PATH,
+        ),
+    ] = None
+    labels: Annotated[
+        _Text | None, Option("Reading", "Read only the labels in this file or subfolder.", python=_PATH)
+    ] = None
+    image_column: Annotated[
+        str | None,
+        Option("Reading", "The column of paths, where the dataset is a list of them. Default: recognise it."),
+    ] = None
     class_column: Annotated[
         str | None,
         Option(
@@ -167,20 +206,21 @@ class Settings(Schema):
         Option("Reading", "Frames to take from each second of a video.", title="The frame rate"),
     ] = FRAME_RATE
     embedder: Annotated[
-        _Text, AfterValidator(_name_or_folder), Option("Evidence", "A DINOv2 model's name or folder.")
+        _Text, AfterValidator(_name_or_folder), Option("Model", "A DINOv2 model's name or folder.", python=_PATH)
     ] = DEFAULT_EMBEDDER
     image_size: Annotated[
         int,
         Field(ge=28, le=1036, multiple_of=14),
         Option(
-            "Evidence",
+            "Model",
             "The side, in pixels, at which DINOv2 sees an image.",
             expects="a multiple of 14 from 28 to 1036, such as 112 or 224",
             title="The image size",
         ),
     ] = IMAGE_SIZE
     embeddings: Annotated[
-        _File | None, Option("Evidence", "Your own vectors (.npy, .npz or Parquet), in place of DINOv2.")
+        _File | None,
+        Option("Model", "Your own vectors (.npy, .npz or Parquet), in place of DINOv2.", python=f"{_PATH} | ArrayLike"),
     ] = None
     overlap: Annotated[Switch, Option("Evidence", "Link images that share pixels.")] = True
     hints: Annotated[
@@ -192,7 +232,10 @@ class Settings(Schema):
         any_case(SearchKind),
         Option("Evidence", "exact, which auto means too; or approximate, for a million images."),
     ] = "auto"
-    groups: Annotated[_File | None, Option("Evidence", "A CSV of image and group. A group is never divided.")] = None
+    groups: Annotated[
+        _File | None,
+        Option("Evidence", "A CSV of image and group. Only a cut that you ask for divides a group.", python=_PATH),
+    ] = None
     group_column: Annotated[
         str | None, Option("Evidence", "The column that holds groups, in that CSV or in the dataset's own labels.")
     ] = None
@@ -200,7 +243,10 @@ class Settings(Schema):
         str | None, Option("Evidence", "A regular expression that captures the group in a file name.")
     ] = None
     verdicts: Annotated[
-        _File | None, Option("Evidence", "Take same/different verdicts from this split or file, and from nowhere else.")
+        _File | None,
+        Option(
+            "Evidence", "Take same/different verdicts from this split or file, and from nowhere else.", python=_PATH
+        ),
     ] = None
     folds: Annotated[
         int | None, Field(ge=2, le=MAX_FOLDS), Option("Folds", f"The number of folds. Default: {DEFAULT_FOLDS}.")
@@ -213,6 +259,7 @@ class Settings(Schema):
             "Folds",
             "Train, val and test shares instead of folds, such as 70,20,10.",
             expects="the shares of train, val and perhaps test, such as 70,20,10",
+            python="Sequence[float] | str",
         ),
     ] = None
     test: Annotated[
@@ -222,6 +269,36 @@ class Settings(Schema):
         Option("Clusters", "Also hold out this share as a test set, such as 0.2.", expects="a fraction below 1"),
     ] = None
     resplit: Annotated[Switch, Option("Clusters", "Ignore the existing split, even its test set.")] = False
+    test_where: Annotated[
+        Texts,
+        BeforeValidator(_as_conditions),
+        AfterValidator(_conditions),
+        Option(
+            "Rules",
+            "COLUMN=VALUE. These images, now and later, are the test set. Repeatable.",
+            expects="COLUMN=VALUE, such as site=Leeds",
+            python="str | Sequence[str] | Mapping[str, object]",
+        ),
+    ] = ()
+    pin: Annotated[
+        Annotated[_Text, AfterValidator(_file_or_pins)] | None,
+        BeforeValidator(_as_pins),
+        Option(
+            "Rules",
+            "A CSV of image and fold. What is linked to a pinned image follows it, or is dropped if that fold is test.",
+            expects="a CSV of image and fold, or a mapping from one to the other",
+            python=f"{_PATH} | Mapping[str, str]",
+        ),
+    ] = None
+    balance: Annotated[
+        Texts,
+        Option(
+            "Rules",
+            "A column to balance beside the classes; a numeric one by its quantiles. Repeatable.",
+            python="str | Sequence[str]",
+        ),
+    ] = ()
+    dedupe: Annotated[Switch, Option("Rules", "Of each set of exact or near-exact copies, keep one.")] = False
     tau: Annotated[
         Annotated[float, Field(gt=0, le=1)] | Literal["auto"],
         BeforeValidator(_auto_or_number),
@@ -248,7 +325,7 @@ class Settings(Schema):
     seed: Annotated[int, Field(ge=0, le=2**31 - 1), Option("Clusters", "Another seed gives other folds.")] = 0
     device: _Device = "auto"
     ray: Annotated[
-        str | None, Option("Evidence", "Extract features on this Ray cluster, or on one started here with 'local'.")
+        str | None, Option("Model", "Extract features on this Ray cluster, or on one started here with 'local'.")
     ] = None
 
     @model_validator(mode="after")
@@ -306,7 +383,7 @@ class TrainOptions(Schema):
     """The paper's recipe, with a scaled step. `eta=0` is plain training (ERM) on the very same path."""
 
     model: Annotated[
-        _Text, Option("Training", "An Ultralytics name, a checkpoint, or NAME.yaml for no pretraining.")
+        _Text, Option("Training", "An Ultralytics name, a checkpoint, or NAME.yaml for no pretraining.", python=_PATH)
     ] = "yolov8n.pt"
     epochs: Annotated[int, Field(ge=1, le=10_000), Option("Training", "At most this many.")] = 200
     patience: Annotated[
@@ -400,3 +477,30 @@ class AuditOptions(Schema):
 
 
 SCHEMAS = (Settings, _Switches, _Preset, TrainOptions, AuditOptions)
+
+_READING = ("Reading", "Model", "Machine")
+PANELS = {
+    "inspect": ("Reading",),
+    "embed": _READING,
+    "analyse": ("Evidence", *_READING),
+    "audit": ("Audit", "Evidence", *_READING),
+    "split": ("Folds", "Rules", "Clusters", "Evidence", *_READING),
+    "ladder": ("Folds", "Rules", "Clusters", "Evidence", *_READING),
+    "duplicates": ("Reading",),
+    "repair": ("Evidence", *_READING),
+    "extend": ("Machine",),
+    "train": ("Training", "CDRO", "Machine"),
+    "score": ("Evidence", *_READING),
+    "compare": ("Training", "CDRO", "Rules", "Clusters", "Evidence", *_READING),
+}
+"""The options of each command, and of the function with its name."""
+
+
+def options_of(command: str) -> dict[str, FieldInfo]:
+    return {
+        name: field
+        for panel in PANELS[command]
+        for schema in SCHEMAS
+        for name, field in schema.model_fields.items()
+        if option_of(field).panel == panel
+    }

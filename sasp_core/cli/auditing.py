@@ -8,7 +8,7 @@ import typer
 import sasp_core
 from sasp_core.cli import output
 from sasp_core.cli.gate import conclude
-from sasp_core.cli.options import AnySplit, DatasetArgument, Json, Moved, Overwrite, SplitArgument, uses
+from sasp_core.cli.options import AnySplit, DatasetArgument, Json, Moved, Overwrite, SplitArgument, with_options
 from sasp_core.notices import texts
 from sasp_core.paths import user_path
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 OptionalOut = Annotated[Path | None, typer.Option(help="The folder to write. Without it, only the cost is shown.")]
 
 
-@uses("Audit", "Evidence", "Reading", "Machine")
+@with_options
 def audit(
     dataset: DatasetArgument,
     out: Annotated[
@@ -47,7 +47,7 @@ def audit(
     conclude(found.fails, found.findings)
 
 
-@uses("Folds", "Clusters", "Evidence", "Reading", "Machine")
+@with_options
 def ladder(
     dataset: DatasetArgument,
     field: Annotated[Path | None, typer.Option(help="Unlabelled images from where the model will run.")] = None,
@@ -64,7 +64,7 @@ def ladder(
     output.ladder(found)
 
 
-@uses("Evidence", "Reading", "Machine")
+@with_options
 def repair(
     dataset: DatasetArgument,
     split: AnySplit = None,
@@ -91,7 +91,7 @@ def repair(
     _finish(found, out)
 
 
-@uses("Machine")
+@with_options
 def extend(
     split: SplitArgument, out: OptionalOut = None, dataset: Moved = None, overwrite: Overwrite = False, **options: Any
 ) -> None:

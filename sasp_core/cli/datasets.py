@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from sasp_core.cli import output
-from sasp_core.cli.options import DatasetArgument, Json, uses
+from sasp_core.cli.options import DatasetArgument, Json, with_options
 
 
 def app(
@@ -29,7 +29,7 @@ def demo(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or em
     output.say(f"Wrote the synthetic demo to {write_demo(folder)}")
 
 
-@uses("Reading")
+@with_options
 def inspect(
     dataset: DatasetArgument,
     as_json: Json = False,

@@ -9,13 +9,13 @@ from typing import Annotated, Any
 import typer
 from pydantic.fields import FieldInfo
 
-from sasp_core.schema import option_of
-from sasp_core.settings import SCHEMAS
+from sasp_core.schema import is_repeatable, option_of
+from sasp_core.settings import options_of
 
 DatasetArgument = Annotated[
     Path,
     typer.Argument(
-        metavar="DATASET", help="A folder or an archive of images, videos or scans, with or without labels."
+        metavar="DATASET", help="A folder or an archive of images, videos or scans; or a CSV of their paths."
     ),
 ]
 SplitArgument = Annotated[Path, typer.Argument(metavar="SPLIT", help="A folder written by sasp split.")]
@@ -25,38 +25,32 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 Moved = Annotated[Path | None, typer.Option("--dataset", help="Where the dataset is now, if it has moved.")]
 AnySplit = Annotated[
-    Path | None, typer.Option("--split", help="A SASP split, or a CSV of image and fold. Default: the dataset's own.")
+    Path | None,
+    typer.Option(
+        "--split", help="A SASP split, a CSV of image and fold, or a column of folds. Default: the dataset's own."
+    ),
 ]
 
 _METAVARS: dict[object, str] = {int: "INTEGER", int | None: "INTEGER", float: "FLOAT", float | None: "FLOAT"}
 
 
-def uses(*panels: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Spell out these panels' options in the command's signature, for Typer to find.
+def with_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Spell out the command's options in its signature, for Typer to find.
 
-    They reach the command's `**options` as text, and only if given: the schema alone holds defaults and checks.
+    They reach its `**options` as text, and only if given: the schema alone holds defaults and checks.
     """
-    shared = {
-        name: field
-        for panel in panels
-        for schema in SCHEMAS
-        for name, field in schema.model_fields.items()
-        if option_of(field).panel == panel
-    }
+    shared = options_of(command.__name__)
 
-    def spell_out(command: Callable[..., None]) -> Callable[..., None]:
-        @functools.wraps(command)
-        def run(**values: Any) -> None:
-            command(**{name: value for name, value in values.items() if value is not None or name not in shared})
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        command(**{name: value for name, value in values.items() if value not in (None, []) or name not in shared})
 
-        signature = inspect.signature(command)
-        parameters = [one for one in signature.parameters.values() if one.kind is not one.VAR_KEYWORD]
-        parameters += [_parameter(name, field) for name, field in shared.items()]
-        run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {one.name: one.annotation for one in parameters}
-        return run
-
-    return spell_out
+    signature = inspect.signature(command)
+    parameters = [one for one in signature.parameters.values() if one.kind is not one.VAR_KEYWORD]
+    parameters += [_parameter(name, field) for name, field in shared.items()]
+    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {one.name: one.annotation for one in parameters}
+    return run
 
 
 def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
@@ -64,9 +58,9 @@ def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
     spelling, text = f"--{flag}", option.help
     if field.default is True:
         spelling, text = f"--{flag}/--no-{flag}", f"{text} Default: on."
-    elif field.default is not None and not is_switch:
+    elif field.default not in (None, ()) and not is_switch:
         text = f"{text} Default: {field.default}."
     metavar = None if is_switch else _METAVARS.get(field.annotation, "TEXT")
     default = typer.Option(None, spelling, help=text, metavar=metavar, rich_help_panel=option.panel, show_default=False)
-    annotation = bool | None if is_switch else str | None
+    annotation = bool | None if is_switch else list[str] | None if is_repeatable(field) else str | None
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

@@ -7,10 +7,10 @@ import typer
 import sasp_core
 from sasp_core.cli import output
 from sasp_core.cli.gate import conclude
-from sasp_core.cli.options import DatasetArgument, Json, Moved, Out, Overwrite, SplitArgument, uses
+from sasp_core.cli.options import DatasetArgument, Json, Moved, Out, Overwrite, SplitArgument, with_options
 
 
-@uses("Folds", "Clusters", "Evidence", "Reading", "Machine")
+@with_options
 def split(
     dataset: DatasetArgument, out: Out, as_json: Json = False, overwrite: Overwrite = False, **options: Any
 ) -> None:

@@ -8,7 +8,16 @@ import typer
 import sasp_core
 from sasp_core.cli import output
 from sasp_core.cli.gate import conclude
-from sasp_core.cli.options import AnySplit, DatasetArgument, Moved, Out, Overwrite, RunArgument, SplitArgument, uses
+from sasp_core.cli.options import (
+    AnySplit,
+    DatasetArgument,
+    Moved,
+    Out,
+    Overwrite,
+    RunArgument,
+    SplitArgument,
+    with_options,
+)
 from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
 from sasp_core.splits.status import faults
@@ -19,7 +28,7 @@ if TYPE_CHECKING:
 Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and leave it training.")]
 
 
-@uses("Training", "CDRO", "Machine")
+@with_options
 def train(
     split: SplitArgument,
     out: Out,
@@ -110,7 +119,7 @@ def report(
     output.say(f"Wrote {folder / 'report.html'}")
 
 
-@uses("Evidence", "Reading", "Machine")
+@with_options
 def score(
     dataset: DatasetArgument,
     model: Annotated[
@@ -130,7 +139,7 @@ def score(
     output.say(scored.text)
 
 
-@uses("Training", "CDRO", "Clusters", "Evidence", "Reading", "Machine")
+@with_options
 def compare(
     dataset: DatasetArgument,
     out: Out,
