@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,7 +32,7 @@ class WithVectors:
     vectors: ArrayLike  # one for each row of a list, or else for each image
 
 
-Source: TypeAlias = "str | Path | pd.DataFrame | Dataset | Analysis | WithVectors"
+Source: TypeAlias = Union[str, Path, "pd.DataFrame", Dataset, Analysis, WithVectors]
 
 
 def prepared(source: Source, options: Mapping[str, Any]) -> tuple[Source, Settings]:
