@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -79,12 +80,8 @@ def check_field(
 ) -> FieldCheck:
     """The rungs come loosest first. The field is compared with as much training data as one round has."""
     dataset, field = analysis.dataset, read_dataset(folder, format="unlabelled", progress=progress)
-    if field.root == dataset.root or field.root.is_relative_to(dataset.root / (dataset.options.images or "")):
-        inside = f"./{field.root.relative_to(dataset.root).as_posix()}/".replace("././", "./")
-        if any(
-            is_used and image.startswith(inside) for image, is_used in zip(dataset.images, dataset.usable, strict=True)
-        ):
-            raise SaspError(f"{field.root} is part of the dataset. Give a folder of other images, from the field.")
+    if not set(field.paths).isdisjoint(compress(dataset.paths, dataset.usable)):
+        raise SaspError(f"{field.root} is part of the dataset. Give a folder of other images, from the field.")
     if dataset.vectors:
         raise SaspError("The field's images need vectors too. Give the embeddings as a file that holds both sets.")
     features = extract(field, replace(settings.feature_options, overlap=False), progress)

@@ -1,6 +1,5 @@
 """From a list of paths to a Dataset. Its columns say everything: no folder is taken for a class or a split."""
 
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,11 +7,9 @@ from sasp_core.dataset import saved
 from sasp_core.dataset.drafts.draft import Draft
 from sasp_core.dataset.drafts.finishing import finish
 from sasp_core.dataset.drafts.side_tables import note_columns
-from sasp_core.dataset.files import members
 from sasp_core.dataset.files.listing import Listing
 from sasp_core.dataset.files.unpacking import unpack_listed
 from sasp_core.dataset.formats import folders
-from sasp_core.dataset.kinds import holder_of
 from sasp_core.dataset.labels import Targets
 from sasp_core.dataset.masks.pictures import find_pictures
 from sasp_core.dataset.model import Dataset, PathList
@@ -30,8 +27,8 @@ def read_listed(listed: PathList, file: Path | None, options: ReadOptions, progr
     if options.format not in (None, "folders", "targets", "unlabelled"):
         raise DatasetError(f"A list of paths holds classes or a target, and no {options.format} labels.")
     root = file or listed.folder / FRAME
-    stamp = cache.digest([members.stamp(f"{listed.folder}{name[1:]}") for name in listed.files], listed.cells)
-    key = cache.digest(saved.READER_VERSION, stamp, listed.headers, root.name, options)
+    stamp = cache.digest(listed.stamp, listed.cells)
+    key = cache.digest(saved.READER_VERSION, stamp, listed.headers, listed.image_column, root.name, options)
     arrays = cache.remembered("dataset", key, lambda: saved.to_arrays(_read(listed, root.name, options, progress)))
     return replace(saved.from_arrays(arrays, root, options, stamp), listed=listed)
 
@@ -43,13 +40,7 @@ def _read(listed: PathList, name: str, options: ReadOptions, progress: Progress)
     if all(isinstance(header, str) for header in pictures.headers):
         reasons = [*pictures.headers, *(problem.reason for problem in listing.problems)]
         raise DatasetError(f"None of the listed images can be read: {reasons[0]}.")
-    rows_of_file = defaultdict(list)
-    for row, image in enumerate(listing.images):
-        for file in {image, holder_of(image)[0]}:
-            rows_of_file[file].append(row)
-    matched = [
-        (row, cells) for file, cells in zip(listed.files, listed.cells, strict=True) for row in rows_of_file[file[2:]]
-    ]
+    matched = [(row, listed.cells[entry]) for entry, row in listed.matches([f"./{one}" for one in listing.images])]
     draft, table = Draft(pictures), Table(name, listed.headers, listed.image_column, [], [], [])
     draft.side_tables = [SideTable(name, table, matched)]
     note_columns(draft, name, table, matched)

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from sasp_core.dataset.kinds import as_unpacked, holder_of
 from sasp_core.dataset.labels import Boxes, Labels, Task, no_boxes
+from sasp_core.errors import DatasetError
 from sasp_core.fixes import IN_TERMINAL, Fix, advice
 from sasp_core.rows import Subset
 from sasp_core.settings import ReadOptions
@@ -41,6 +42,11 @@ class Problem:
         return f"{self.reason}.{advice(self.fixes, words)}" if self.fixes else self.reason
 
 
+def paths_below(folder: Path, images: Sequence[str]) -> list[str]:
+    start = str(folder).removesuffix("/")  # all that unrelated paths share is "/"
+    return [start + image[1:] for image in images]
+
+
 @dataclass(frozen=True, eq=False)
 class PathList:
     """The DataFrame or the CSV that a dataset is. An entry is one of its rows."""
@@ -51,10 +57,31 @@ class PathList:
     image_column: int
     files: list[str]  # of each entry, spelt as `Dataset.images` are
     index: Any = None  # a DataFrame's
+    stamp: str = ""  # changes whenever one of the files does
 
     @property
     def is_frame(self) -> bool:
         return self.index is not None
+
+    def matches(self, images: Sequence[str]) -> list[tuple[int, int]]:
+        """Each entry with the row of each image that it stands for: itself, or a video's or a scan's pictures."""
+        rows_of_file = {image: [row] for row, image in enumerate(images)}
+        for row, image in enumerate(images):
+            if "#" in image and (holder := holder_of(image)[0]) != image:
+                rows_of_file.setdefault(holder, []).append(row)
+        for file in self.files:
+            if len(rows := rows_of_file.get(file, [])) > 1:
+                rows.sort(key=lambda row: holder_of(images[row])[1])
+        return [(entry, row) for entry, file in enumerate(self.files) for row in rows_of_file.get(file, ())]
+
+    def check_order(self, values: object, name: str) -> None:
+        """Values go by position, and pandas goes by label. Where the two differ, either guess could be wrong."""
+        index: Any = getattr(values, "index", None)
+        if self.is_frame and hasattr(index, "equals") and not index.equals(self.index) and {*index} == {*self.index}:
+            raise DatasetError(
+                f"The {name} have the DataFrame's index in another order. Add .loc[frame.index] to match them by "
+                "label, or .to_numpy() to match them by position."
+            )
 
 
 class Vectors(NamedTuple):
@@ -89,6 +116,7 @@ class Dataset:
     options: ReadOptions = field(default_factory=ReadOptions)
     native: Mapping[str, Any] = field(default_factory=dict)  # what an export to the same format needs, as JSON
     roots: Mapping[str, Path] = field(default_factory=dict)  # if it joins datasets: by its paths' first folder
+    joined_places: tuple[Path, ...] = ()
     first_checksums: Mapping[str, int] = field(default_factory=dict)  # where version 1 splits hold other ones
     listed: PathList | None = None
     vectors: Vectors | None = None
@@ -114,13 +142,29 @@ class Dataset:
         """Where no result may lie. A list's images may be anywhere, and leave room between them."""
         return self.folder if self.listed and any(image.count("/") == 1 for image in self.images) else self.root
 
+    @property
+    def places(self) -> tuple[Path, ...]:
+        """Its `place`, or those of the datasets that it joins."""
+        return self.joined_places or (self.place,)
+
     @cached_property
     def row_of_entry(self) -> NDArray[np.intp]:
         """For each row of the list, its image or its first frame; -1 if that cannot be read. Else each image's own."""
         if not self.listed:
             return np.arange(len(self))
-        first = {holder_of(image)[0]: row for row, image in reversed(list(enumerate(self.images)))}
-        return np.array([self.row_of_image.get(file, first.get(file, -1)) for file in self.listed.files], np.intp)
+        entries, rows = self.entries_and_rows
+        first = np.full(len(self.listed.files), -1, np.intp)
+        entries, starts = np.unique(entries, return_index=True)
+        first[entries] = rows[starts]
+        return first
+
+    @cached_property
+    def entries_and_rows(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Each entry beside each of its images. Without a list, the entries are the images."""
+        if not self.listed:
+            return self.row_of_entry, self.row_of_entry
+        entries, rows = np.array(self.listed.matches(self.images), np.intp).reshape(-1, 2).T
+        return entries, rows
 
     def as_frame(self, columns: Mapping[str, tuple[NDArray[Any], object]]) -> "pd.DataFrame":
         """Values per image, each with what stands for an unreadable one, on the list's own rows and index."""
@@ -140,9 +184,9 @@ class Dataset:
     def paths(self) -> list[str]:
         """As text, which takes a fraction of the time."""
         if not self.roots:
-            return [f"{self.folder}{image[1:]}" for image in self.images]
+            return paths_below(self.folder, self.images)
         parts = (image[2:].partition("/") for image in self.images)
-        return [f"{self.roots[first]}/{rest}" for first, _, rest in parts]
+        return [f"{str(self.roots[first]).removesuffix('/')}/{rest}" for first, _, rest in parts]
 
     def names_in(self, subset: Subset) -> list[str]:
         return [self.images[row] for row in np.flatnonzero(subset)]

@@ -26,7 +26,7 @@ from sasp_core.dataset.kinds import as_unpacked, kind_of
 from sasp_core.dataset.listed import read_listed
 from sasp_core.dataset.masks.pictures import find_pictures
 from sasp_core.dataset.model import Dataset, Problem
-from sasp_core.dataset.tables.path_lists import LIST_SUFFIXES, from_file, from_frame
+from sasp_core.dataset.tables.path_lists import LIST_SUFFIXES, folder_labelled_by, from_file, from_frame
 from sasp_core.dataset.tables.table import key
 from sasp_core.errors import DatasetError
 from sasp_core.fixes import Fix
@@ -39,7 +39,6 @@ from sasp_core.words import few
 if TYPE_CHECKING:
     import pandas as pd
 
-_LABEL_FOLDERS = ("annotations", "labels", "cfg", "config", "configs")
 _LABEL_FILES = (".yaml", ".yml", ".json", ".jsonl", ".csv", ".xml")
 _YOUNG_OBJECTS = 100_000
 
@@ -77,7 +76,7 @@ def read_dataset(
     if image_column and root.is_dir():
         raise DatasetError(f"{root} is a folder, and has no column {image_column!r}. Name the CSV of paths.")
     if is_label_file(root):
-        above = root.parents[1] if root.parent.name.lower() in _LABEL_FOLDERS else root.parent
+        above = folder_labelled_by(root)
         root, labels = above, labels or root.relative_to(above).as_posix()
     if not (root.is_dir() or (root.is_file() and (kind_of(root.name) or has_mark_of_dicom(root)))):
         advice = advice_for(root.name) or "Open the folder that holds the images"

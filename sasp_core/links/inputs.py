@@ -2,25 +2,26 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from sasp_core.dataset.kinds import holder_of
+from sasp_core.dataset.files.members import read_picture
 from sasp_core.dataset.model import Dataset, Vectors
 from sasp_core.dataset.reader import read_dataset
 from sasp_core.dataset.structure.groups import read_groups
-from sasp_core.errors import SaspError
+from sasp_core.errors import SaspError, check_memory
+from sasp_core.features.decode import decode
 from sasp_core.features.extract import extract
 from sasp_core.features.imported import unit_rows
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.verdicts import Judged, Verdicts, read_verdicts
 from sasp_core.progress import Progress, silent
 from sasp_core.search.vectors.similarity import search
-from sasp_core.settings import Settings
+from sasp_core.settings import ReadOptions, Settings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,13 +35,22 @@ class WithVectors:
 
 Source: TypeAlias = Union[str, Path, "pd.DataFrame", Dataset, Analysis, WithVectors]
 
+_READING = {one.name for one in fields(ReadOptions)}
+
 
 def prepared(source: Source, options: Mapping[str, Any]) -> tuple[Source, Settings]:
     """From a function's arguments. An array of vectors goes with the dataset, and an analysis brings its settings."""
     given = {name: value for name, value in options.items() if value is not None}
+    if known := known_of(source):
+        _check_read_alike(known, Settings.among({name: given[name] for name in _READING & given.keys()}))
     if not isinstance(given.get("embeddings", ""), str | os.PathLike):
-        return WithVectors(source, given.pop("embeddings")), Settings.among(given)
-    return source, Settings.among({**known.settings.given, **given} if (known := known_of(source)) else given)
+        source, given["embeddings"] = WithVectors(source, given["embeddings"]), None
+    return source, Settings.among({**known.settings.given, **given} if known else given)
+
+
+def _check_read_alike(known: Analysis, asked: Settings) -> None:
+    if other := [name for name, value in asked.given.items() if value != getattr(known.dataset.options, name)]:
+        raise SaspError(f"This analysis has read its dataset already. Give {other[0]}= to analyse(), and not here.")
 
 
 def known_of(source: Source) -> Analysis | None:
@@ -67,9 +77,32 @@ def _with_vectors(dataset: Dataset, given: ArrayLike) -> Dataset:
             f"The embeddings have the shape {vectors.shape}, and the dataset has {len(names):,} {what}. "
             "Give one vector for each, in the same order."
         )
-    place = {name: at for at, name in reversed(list(enumerate(names)))}
-    rows = np.array([place.get(image, place.get(holder_of(image)[0])) for image in dataset.images], np.intp)
-    return replace(dataset, vectors=Vectors(dataset.images, unit_rows(vectors, rows)))
+    if dataset.listed:
+        dataset.listed.check_order(given, "embeddings")
+    entries, rows = dataset.entries_and_rows
+    entries = entries[np.unique(rows, return_index=True)[1]]  # of a path that is listed twice, the first
+    return replace(dataset, vectors=Vectors(dataset.images, unit_rows(_filled(vectors, entries, dataset), entries)))
+
+
+def _filled(vectors: NDArray[Any], entry_of_image: NDArray[np.intp], dataset: Dataset) -> NDArray[Any]:
+    """`embed` gives NaN for an image that does not decode. It needs no vector, so any will do."""
+    if vectors.dtype.kind != "f" or not vectors.size:
+        return vectors
+    rows = np.flatnonzero(np.isnan(vectors[entry_of_image, 0]))
+    if not len(rows) or any(_decodes(dataset.paths[row]) for row in rows):
+        return vectors
+    vectors = vectors.copy()
+    vectors[entry_of_image[rows]] = np.random.default_rng(0).standard_normal((len(rows), vectors.shape[1]))
+    return vectors
+
+
+def _decodes(path: str) -> bool:
+    try:
+        decode(read_picture(path)).load()
+    except Exception as error:  # Pillow's plugins raise many types on damaged files
+        check_memory(error, path)
+        return False
+    return True
 
 
 def analyse(

@@ -12,7 +12,7 @@ from sasp_core.codes import Code
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.reader import is_frame
 from sasp_core.dataset.structure.fold_table import from_column, read_fold_table
-from sasp_core.dataset.structure.groups import about_strays, metadata_column
+from sasp_core.dataset.structure.groups import about_strays, columns_of, metadata_column
 from sasp_core.dataset.structure.joining import joined
 from sasp_core.errors import DatasetError
 from sasp_core.fixes import Fix
@@ -118,15 +118,19 @@ def find_existing(source: Source, split: Folds | None, options: Settings, progre
 def _is_column(source: Source, name: str | Path) -> bool:
     """A DataFrame's column goes before a folder of the same name, such as `split`."""
     source = source.source if isinstance(source, WithVectors) else source
+    source = source.dataset if isinstance(source, Analysis) else source
+    if isinstance(source, Dataset):
+        return bool(source.listed and source.listed.is_frame and name in source.listed.headers)
     return isinstance(name, str) and is_frame(source) and name in source.columns
 
 
 def find_against(source: Source, other: Source, options: Settings, progress: Progress = silent) -> Found:
     """All of one dataset against all of another. Labels are not read, as they could only leave images out."""
     held_out = as_dataset(source, options.but(format="unlabelled", labels=None, class_column=None), progress)
-    training = as_dataset(other, Settings(format="unlabelled", masks=options.masks), progress)
+    column = options.image_column if is_frame(other) and options.image_column in other.columns else None
+    training = as_dataset(other, Settings(format="unlabelled", masks=options.masks, image_column=column), progress)
     dataset = joined(held_out, training, columns=bool(options.group_column))
-    name = " against ".join(root.name for root in dataset.roots.values())
+    name = " against ".join(one.root.name for one in (held_out, training))
     given = replace(own_split(dataset), name=name, notices=(Notice(Code.TWO_DATASETS),))
     return Found(dataset, given, options, read_verdicts(options.verdicts))
 
@@ -134,22 +138,17 @@ def find_against(source: Source, other: Source, options: Settings, progress: Pro
 def _of_others(split: str | Path | ArrayLike, dataset: Dataset) -> Given:
     listed, notices = dataset.listed, []
     if not isinstance(split, str | Path):
-        values, title = np.asarray(split), "the given folds"
-        if values.shape != dataset.row_of_entry.shape:
-            raise DatasetError(
-                f"Give one fold for each of the {len(dataset.row_of_entry):,} rows, not {values.size:,}."
-            )
-        table = from_column(list(map(str, values.tolist())), dataset.row_of_entry, dataset, title)
+        table = from_column(_as_texts(split, dataset), dataset, title := "the given folds")
     elif listed and split in listed.headers:
         at, title = listed.headers.index(str(split)), f"the column {split}"
-        table = from_column([cells[at] for cells in listed.cells], dataset.row_of_entry, dataset, title)
+        table = from_column([cells[at] for cells in listed.cells], dataset, title)
     elif (path := user_path(split, follow=False)).exists() or path.suffix:
         table, title = read_fold_table(path, dataset), path.name
         notices = [about_strays(table.strays, path)] if table.strays else []
     elif column := metadata_column(dataset, str(split)):
-        table = from_column(column, np.arange(len(dataset)), dataset, title := f"the column {split}")
+        table = from_column(column, dataset, title := f"the column {split}", of_entries=False)
     else:
-        columns = few(listed.headers if listed else dataset.metadata, 20)
+        columns = few(columns_of(dataset), 20)
         raise DatasetError(
             f"{path} does not exist{f', and {str(split)!r} is none of the columns {columns}' * bool(columns)}."
         )
@@ -158,6 +157,15 @@ def _of_others(split: str | Path | ArrayLike, dataset: Dataset) -> Given:
     partition = Partition.of_rows(table.rows_of_fold, len(dataset))
     dropped = {"that the table drops": table.dropped} if table.dropped else {}
     return Given(partition, f"the split in {title}", notices, table.strays, table.unlisted, dropped)
+
+
+def _as_texts(folds: ArrayLike, dataset: Dataset) -> list[str]:
+    values, count = np.asarray(folds, object), len(dataset.row_of_entry)
+    if values.shape != (count,):
+        raise DatasetError(f"The folds have the shape {values.shape}. Give one fold for each of the {count:,} rows.")
+    if dataset.listed:
+        dataset.listed.check_order(folds, "folds")
+    return ["" if value is None else str(value) for value in values.tolist()]
 
 
 def _find_ours(source: Source, split: Split | str | Path, options: Settings, progress: Progress) -> Found:

@@ -41,12 +41,14 @@ def read_fold_table(path: Path, dataset: Dataset) -> FoldTable:
     return _in_folds(rows, dataset, path.name, strays)
 
 
-def from_column(values: Sequence[str], row_of_value: Rows, dataset: Dataset, title: str) -> FoldTable:
-    """Each value is the fold of the image in that row, if there is one."""
+def from_column(values: Sequence[str], dataset: Dataset, title: str, *, of_entries: bool = True) -> FoldTable:
+    """A fold for each entry of the dataset, or else for each image."""
     rows: dict[str, set[int]] = {}
-    for value, row in zip(values, row_of_value.tolist(), strict=True):
-        if row >= 0 and not is_blank(value):
-            rows.setdefault(fold_name(value), set()).add(row)
+    name_of_value = {value: fold_name(value) for value in set(values) if not is_blank(value)}
+    places = dataset.entries_and_rows if of_entries else (np.arange(len(dataset)),) * 2
+    for at, row in zip(*(one.tolist() for one in places), strict=True):
+        if name := name_of_value.get(values[at]):
+            rows.setdefault(name, set()).add(row)
     return _in_folds(rows, dataset, title, [])
 
 

@@ -51,6 +51,26 @@ def metadata_column(dataset: Dataset, name: str) -> list[str] | None:
     return ["" if value in blanks else value for value in values]
 
 
+def columns_of(dataset: Dataset) -> list[str]:
+    return list(dict.fromkeys([*(dataset.listed.headers if dataset.listed else ()), *dataset.metadata]))
+
+
+def _listed_column(dataset: Dataset, name: str) -> list[str]:
+    """One of a list's that is no metadata, as it is the class or gives an image two values. Empty if there is none."""
+    if not (listed := dataset.listed) or dataset.roots or key(name) not in (keys := list(map(key, listed.headers))):
+        return []
+    values, at = [""] * len(dataset), keys.index(key(name))
+    for entry, row in zip(*(one.tolist() for one in dataset.entries_and_rows), strict=True):
+        if not is_blank(value := listed.cells[entry][at]):
+            if values[row] and folded(values[row]) != folded(value):
+                raise DatasetError(
+                    f"{dataset.paths[row]} is listed twice, with {values[row]!r} and {value!r} in the column {name!r}. "
+                    "Give both rows the same value, or leave one out."
+                )
+            values[row] = value
+    return values
+
+
 def from_values(values: Sequence[str] | NDArray[np.str_], notices: Sequence[Notice] = ()) -> Groups:
     """Values are text: "007" and "7" stay apart, "Plot A" and "plot a" do not. "" means no group."""
     spelling = {folded(value): str(value) for value in sorted(set(values) - {""}, reverse=True)}
@@ -71,9 +91,9 @@ def read_groups(dataset: Dataset, source: GroupSource) -> Groups:
         values = match_names(dataset.unpacked, source.pattern)
     elif source.table:
         values = _from_table(dataset, user_path(source.table), source.column, notices)
-    elif not (values := metadata_column(dataset, str(source.column)) or []):
+    elif not (values := metadata_column(dataset, str(source.column)) or _listed_column(dataset, str(source.column))):
         raise DatasetError(
-            f"The dataset has no column {source.column!r}. It has: {few(dataset.metadata, 20) or 'none'}."
+            f"The dataset has no column {source.column!r}. It has: {few(columns_of(dataset), 20) or 'none'}."
         )
     unmatched = [image for image, value in zip(dataset.images, values, strict=True) if not value]
     if len(unmatched) == len(dataset):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sasp_core.dataset.model import PATIENT, Dataset, Problem
+from sasp_core.dataset.model import PATIENT, Dataset, Problem, Vectors
 from sasp_core.errors import DatasetError
 from sasp_core.settings import ReadOptions
 
@@ -15,12 +15,13 @@ def joined(held_out: Dataset, training: Dataset, *, columns: bool = False) -> Da
 
     Patient 1 of one dataset is not patient 1 of another, so they share their `columns` only if asked.
     """
-    if held_out.root == training.root and held_out.options.images == training.options.images:
+    has_list = bool(held_out.listed or training.listed)  # a file that both name is then a leak
+    if not has_list and held_out.root == training.root and held_out.options.images == training.options.images:
         raise DatasetError(f"Both datasets are {held_out.root}. Name another folder to check it against.")
     names = [one.root.name or "root" for one in (held_out, training)]
     if names[0].casefold() == names[1].casefold():
         names = [f"{names[0]} (held out)", f"{names[1]} (training)"]
-    both = set(held_out.paths) & set(training.paths)
+    both = set() if has_list else set(held_out.paths) & set(training.paths)
     inner = held_out if len(held_out) <= len(training) else training
     parts = [
         (name, one, np.flatnonzero([one is inner or path not in both for path in one.paths]))
@@ -40,6 +41,9 @@ def joined(held_out: Dataset, training: Dataset, *, columns: bool = False) -> Da
             Problem(f"./{names[inner is training]}", "it lies inside the other folder, which is read without it")
         )
     roots: dict[str, Path] = {name: one.folder for name, one, _ in parts}
+    listed = held_out.listed and replace(
+        held_out.listed, files=[f"./{names[0]}{file[1:]}" for file in held_out.listed.files]
+    )
     return Dataset(
         root=held_out.root,
         format="unlabelled",
@@ -54,5 +58,25 @@ def joined(held_out: Dataset, training: Dataset, *, columns: bool = False) -> Da
         unread=(*held_out.unread, *training.unread),
         options=ReadOptions(frame_rate=held_out.options.frame_rate),
         roots=roots,
+        joined_places=(held_out.place, training.place),
+        listed=listed,
+        vectors=_joined_vectors(dict(zip(names, (held_out, training), strict=True))),
         stamp=held_out.stamp + training.stamp,
     )
+
+
+def _joined_vectors(parts: dict[str, Dataset]) -> Vectors | None:
+    given = {name: one.vectors for name, one in parts.items() if one.vectors}
+    if not given:
+        return None
+    if len(given) < len(parts):
+        raise DatasetError(
+            "Only one of the two datasets has your vectors. Give both theirs, from the same model: "
+            "audit(frame, embeddings=vectors, against=analyse(other, embeddings=other_vectors))."
+        )
+    if len(widths := {one.values.shape[1] for one in given.values()}) > 1:
+        raise DatasetError(
+            f"The two datasets' vectors have {min(widths)} and {max(widths)} numbers. Embed both with the same model."
+        )
+    names = [f"./{name}{image[1:]}" for name, one in given.items() for image in one.names]
+    return Vectors(names, np.concatenate([one.values for one in given.values()]))

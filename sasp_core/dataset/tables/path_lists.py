@@ -3,12 +3,14 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sasp_core.dataset.files import members
 from sasp_core.dataset.files.listing import sample
+from sasp_core.dataset.files.split_names import split_in
 from sasp_core.dataset.files.text import read_text
 from sasp_core.dataset.kinds import IMAGE_SUFFIXES, holder_of, kind_of, suffix_of
 from sasp_core.dataset.model import PathList
@@ -18,8 +20,9 @@ from sasp_core.errors import DatasetError
 from sasp_core.fixes import Fix
 from sasp_core.paths import user_path
 from sasp_core.settings import ReadOptions
+from sasp_core.storage import cache
 from sasp_core.storage.tables import unescaped
-from sasp_core.words import few
+from sasp_core.words import counted, few
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +30,8 @@ if TYPE_CHECKING:
 LIST_SUFFIXES = (".csv", ".tsv", ".txt")
 
 _BOXES = {"bbox", "xmin", "boxesstring", "x1"}
+_LABEL_FOLDERS = ("annotations", "labels", "cfg", "config", "configs")
+_OF_LABELS = re.compile("label|annot|class|metadata", re.IGNORECASE)
 _SAMPLE = 20
 
 
@@ -54,11 +59,11 @@ class _Paths(ImageIndex):
 def from_frame(frame: "pd.DataFrame", options: ReadOptions) -> PathList:
     """Relative paths start in the working folder."""
     headers = [str(name) for name in frame.columns]
-    if not len(frame):
-        raise DatasetError("The DataFrame has no rows.")
+    if frame.empty:
+        raise DatasetError("The DataFrame is empty. It needs a column of images' paths, and a row for each.")
     cells = list(map(list, zip(*(_as_texts(frame.iloc[:, at]) for at in range(len(headers))), strict=True)))
     column = _image_column("The DataFrame", headers, cells, options.image_column)
-    return _resolved(headers, cells, column, Path.cwd(), options, frame.index)
+    return replace(_resolved(headers, cells, column, [Path.cwd()], options), index=frame.index)
 
 
 def from_file(path: Path, options: ReadOptions) -> PathList | None:
@@ -78,38 +83,55 @@ def from_file(path: Path, options: ReadOptions) -> PathList | None:
                 raise
             return None
         headers, cells = table.headers, table.rows
-    starts = (path.parent, Path.cwd())
-    if not options.image_column:
-        paths = [cell for row in sample(cells, _SAMPLE) for cell in row if _is_a_path(cell)]
-        found = [
-            (cell, _absolute(cell, start))
-            for cell in paths
-            for start in starts
-            if members.stamp(_absolute(cell, start))
-        ]
-        is_far = any(Path(cell).is_absolute() or not Path(file).is_relative_to(path.parent) for cell, file in found)
-        if not (is_one_column or is_far) or _BOXES & set(map(key, headers)):
-            return None
+    starts = (path.parent, Path.cwd(), *path.parents[1:])
+    if not (options.image_column or is_one_column or _is_a_list(path, headers, cells, starts)):
+        return None
     if not is_one_column and (faults := [*table.faults, *(f"line {at} has too many cells" for at in table.too_wide)]):
         raise DatasetError(f"{path.name}: {few(faults, 3)}. Put quotes around values that contain the separator.")
     column = _image_column(path.name, headers, cells, options.image_column)
     cells = [list(map(unescaped, row)) for row in cells]
-    some = [row[column] for row in sample(cells, _SAMPLE)]
-    start = max(starts, key=lambda start: sum(bool(members.stamp(_absolute(cell, start))) for cell in some))
-    return _resolved(headers, cells, column, start, options)
+    return _resolved(headers, cells, column, starts, options)
+
+
+def _is_a_list(path: Path, headers: list[str], cells: list[list[str]], starts: Sequence[Path]) -> bool:
+    """Do its paths lead away from the folder that it would label? Or is its one column of them called a path?"""
+    some = [(at, cell) for row in sample(cells, _SAMPLE) for at, cell in enumerate(row) if _is_a_path(cell)]
+    start = _best_start([cell for _, cell in some], starts)
+    found = [(at, cell, Path(file)) for at, cell in some if members.stamp(file := _absolute(cell, start))]
+    if _BOXES & set(map(key, headers)):
+        return False
+    if any(Path(cell).is_absolute() or not file.is_relative_to(folder_labelled_by(path)) for _, cell, file in found):
+        return True
+    names = {key(headers[at]) for at, *_ in found}
+    return len(names) == 1 and "path" in min(names) and not (split_in(path.stem) or _OF_LABELS.search(path.stem))
+
+
+def folder_labelled_by(file: Path) -> Path:
+    return file.parents[1] if file.parent.name.lower() in _LABEL_FOLDERS else file.parent
+
+
+def _best_start(cells: Sequence[str], starts: Sequence[Path]) -> Path:
+    return max(starts, key=lambda start: sum(bool(members.stamp(_absolute(cell, start))) for cell in cells))
 
 
 def _as_texts(column: "pd.Series[Any]") -> list[str]:
-    """A missing value is blank. So is a vector, which is no label."""
-    if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all():  # whole numbers with a gap
-        column = column.astype("Int64")
+    """A missing value is blank. So are a vector and an image's bytes, which are no labels."""
+    is_fraction = column.dtype.kind == "f" or column.dtype.name == "category"
 
     def text(value: Any) -> str:
-        if isinstance(value, str | os.PathLike) or not hasattr(value, "__len__") or isinstance(value, bytes):
-            return str(value).strip()
-        return json.dumps(list(map(str, value))) if len(value) <= MAX_VALUE // 8 else ""
+        if isinstance(value, str):
+            return value.strip()
+        if is_fraction and isinstance(value, float) and value.is_integer() and abs(value) <= 2**53:
+            return str(int(value))  # a gap turns whole numbers into floats
+        if isinstance(value, bytes | Mapping):
+            return ""
+        if not isinstance(value, Collection) or getattr(value, "ndim", 1) == 0:
+            return str(value)
+        items = sorted(value, key=str) if isinstance(value, Set) else value
+        return json.dumps(list(map(str, items)), ensure_ascii=False) if len(value) <= MAX_VALUE // 8 else ""
 
-    return ["" if is_missing else text(value) for value, is_missing in zip(column.tolist(), column.isna(), strict=True)]
+    pairs = zip(column.tolist(), column.isna().tolist(), strict=True)
+    return ["" if is_missing else text(value) for value, is_missing in pairs]
 
 
 def _image_column(name: str, headers: list[str], cells: Sequence[list[str]], asked: str | None) -> int:
@@ -131,21 +153,30 @@ def _absolute(cell: str, start: Path) -> str:
 
 
 def _resolved(
-    headers: list[str], cells: list[list[str]], column: int, start: Path, options: ReadOptions, index: Any = None
+    headers: list[str], cells: list[list[str]], column: int, starts: Sequence[Path], options: ReadOptions
 ) -> PathList:
     if blank := [at + 1 for at, row in enumerate(cells) if not row[column]]:
-        raise DatasetError(f"{len(blank):,} rows have no path in {headers[column]!r}: {few(blank)}. Leave them out.")
-    start = user_path(options.images) if options.images else start
-    paths = [_absolute(row[column], start) for row in cells]
-    if missing := [path for path in dict.fromkeys(paths) if not (os.path.isfile(path) or members.stamp(path))]:  # noqa: PTH113
         raise DatasetError(
-            f"{len(missing):,} of the {len(paths):,} files in {headers[column]!r} do not exist: {few(missing, 3)}. "
+            f"{headers[column]!r} has no path in {counted(len(blank), 'row')}: {few(blank)}, counting from 1. "
+            "Leave them out."
+        )
+    if options.images:
+        starts = [user_path(_absolute(options.images, start)) for start in starts]
+    start = _best_start([row[column] for row in sample(cells, _SAMPLE)], starts)
+    paths = [_absolute(row[column], start) for row in cells]
+    stamps = {path: members.stamp(path) for path in paths}
+    if missing := [path for path, stamp in stamps.items() if not stamp]:
+        if "://" in (address := cells[paths.index(missing[0])][column]):
+            raise DatasetError(f"{headers[column]!r} holds addresses, such as {address}. Download the images first.")
+        raise DatasetError(
+            f"{len(missing):,} of the {len(stamps):,} files in {headers[column]!r} cannot be found: {few(missing, 3)}. "
             "Correct the paths, or leave those rows out.",
             Fix.NAME_START,
+            *[Fix.NAME_IMAGE_COLUMN] * (len(missing) == len(stamps)),
         )
     try:
-        folder = os.path.commonpath({os.path.dirname(members.outermost(path)) for path in paths})  # noqa: PTH120
+        folder = os.path.commonpath({members.outermost(path).rpartition(os.sep)[0] + os.sep for path in paths})
     except ValueError as error:
         raise DatasetError("The images lie on several drives. Link their folders into one.") from error
     files = [f"./{path[len(folder) :].lstrip(os.sep).replace(os.sep, '/')}" for path in paths]
-    return PathList(Path(folder), headers, cells, column, files, index)
+    return PathList(user_path(folder), headers, cells, column, files, stamp=cache.digest([*stamps.values()]))

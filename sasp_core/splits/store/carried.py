@@ -1,27 +1,30 @@
-"""What lived only in memory, and so is saved with its split: a DataFrame's rows, and an array of vectors."""
+"""What lived only in memory, and so is saved with its split: a DataFrame's rows and index, and an array of vectors."""
 
 import io
+import json
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from sasp_core.dataset.listed import FRAME
-from sasp_core.dataset.model import Dataset, Vectors
+from sasp_core.dataset.model import Dataset, PathList, Vectors, paths_below
 from sasp_core.links.inputs import Source, as_dataset
 from sasp_core.settings import Settings
 from sasp_core.storage.files import DamagedError, read_arrays
 from sasp_core.storage.tables import as_csv, unescaped
 
-ROWS, VECTORS = "dataset.csv", "vectors.npz"
+ROWS, INDEX, VECTORS = "dataset.csv", "index.json", "vectors.npz"
 
 
 def carried_files(dataset: Dataset) -> dict[str, bytes]:
     files = {}
     if (listed := dataset.listed) and listed.is_frame:
-        at = listed.image_column
-        rows = ([*row[:at], file, *row[at + 1 :]] for row, file in zip(listed.cells, listed.files, strict=True))
-        files[ROWS] = as_csv(listed.headers, rows).encode()
+        files[ROWS] = as_csv(listed.headers, _with_paths(listed, listed.files)).encode()
+        if (labels := listed.index.tolist()) != list(range(len(labels))) or listed.index.name:
+            index = {"names": listed.index.names, "labels": labels}
+            files[INDEX] = (json.dumps(index, indent=1, default=str) + "\n").encode()
     if dataset.vectors:
         np.savez(packed := io.BytesIO(), images=np.array(dataset.vectors.names), vectors=dataset.vectors.values)
         files[VECTORS] = packed.getvalue()
@@ -55,4 +58,20 @@ def _frame(path: Path, start: Path, settings: Settings) -> Dataset:
         frame = pd.read_csv(path, dtype=str, keep_default_na=False).map(unescaped).rename(columns=unescaped)
     except ValueError as error:
         raise DamagedError(path, str(error)) from error
-    return replace(as_dataset(frame, settings.but(images=start)), options=settings.read_options)
+    if (index := path.with_name(INDEX)).is_file():
+        try:
+            stored = json.loads(index.read_bytes())
+            labels = [tuple(one) if isinstance(one, list) else one for one in stored["labels"]]
+            frame.index = pd.Index(labels, tupleize_cols=len(stored["names"]) > 1).set_names(stored["names"])
+        except (ValueError, TypeError, LookupError) as error:
+            raise DamagedError(index, str(error)) from error
+    dataset = as_dataset(frame, settings.but(images=start))
+    listed = dataset.listed
+    assert listed
+    cells = list(_with_paths(listed, paths_below(listed.folder, listed.files)))  # which lead there from anywhere
+    return replace(dataset, options=settings.read_options, listed=replace(listed, cells=cells))
+
+
+def _with_paths(listed: PathList, paths: list[str]) -> Iterator[list[str]]:
+    at = listed.image_column
+    return ([*row[:at], path, *row[at + 1 :]] for row, path in zip(listed.cells, paths, strict=True))
