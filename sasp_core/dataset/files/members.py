@@ -1,15 +1,13 @@
 """Opening a file of a dataset, which may be a member of another. All that reads images or labels comes through here."""
 
 import os
-import threading
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import IO
 
-from cachetools import LRUCache, cached
-
 from sasp_core.dataset.files.containers.contents import Container, Contents, Source, reading
+from sasp_core.dataset.files.kept import Kept
 from sasp_core.dataset.kinds import BORDER, IMAGE_SUFFIXES, LIKE_FOLDERS, Kind, kind_of, suffix_of
 from sasp_core.settings import ReadOptions
 
@@ -129,7 +127,9 @@ def _container(path: str) -> Container:
     return _opened(Source(path, stamp(path), partial(open_file, path)))
 
 
-@cached(LRUCache(_KEPT_OPEN), condition=threading.Condition())
-def _opened(source: Source) -> Container:
+def _new_container(source: Source) -> Container:
     module, name = _READERS[kind_of(source.path.replace(os.sep, "/")) or Kind.DICOM]
     return getattr(import_module(f"sasp_core.dataset.files.containers.{module}"), name)(source)
+
+
+_opened = Kept(_new_container, _KEPT_OPEN)

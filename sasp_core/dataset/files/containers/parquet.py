@@ -3,17 +3,16 @@
 import io
 import json
 import re
-import threading
 from functools import cached_property
 from typing import IO, Any
 
 import numpy as np
 import pyarrow
 import pyarrow.parquet
-from cachetools import LRUCache, cached
 from PIL import Image
 
 from sasp_core.dataset.files.containers.contents import COLUMNS, Contents, Source
+from sasp_core.dataset.files.kept import Kept
 from sasp_core.dataset.kinds import BORDER
 from sasp_core.settings import ReadOptions
 
@@ -69,10 +68,12 @@ class Parquet:
         return "".join(json.dumps(record, default=str) + "\n" for record in records).encode()
 
 
-@cached(LRUCache(_KEPT, lambda values: min(values.nbytes, _KEPT)), condition=threading.Condition())
-def _row_group(source: Source, column: str, group: int) -> pyarrow.ChunkedArray:
+def _read_group(source: Source, column: str, group: int) -> pyarrow.ChunkedArray:
     with source.open() as file:
         return pyarrow.parquet.ParquetFile(file).read_row_group(group, [column], use_threads=False)[column]
+
+
+_row_group = Kept(_read_group, _KEPT, lambda values: min(values.nbytes, _KEPT))
 
 
 def _bytes_in(value: Any) -> bytes:
