@@ -86,7 +86,7 @@ def test_the_recipes_give_the_splits_own_folds(tmp_path, monkeypatch):
     text, made = (ROOT / "docs/recipes.md").read_text("utf-8"), {}
     exec("".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), made)
     wanted = sorted(str(root / image) for image, fold in folds.items() if fold == "fold1")
-    assert sorted(made["images"].samples[at][0] for at in made["val_set"].indices) == wanted
+    assert made["val_set"].paths == wanted and made["images"].shape == (8, 3, 224, 224)
     assert [row["image"].filename for row in made["parts"]["validation"]] == wanted and len(made["train_set"]) == 8
     assert len(made["scores"]) == 2 and np.isfinite(made["scores"]).all()
     assert dict(made["split"].to_frame()[["image", "fold"]].to_numpy()) == folds

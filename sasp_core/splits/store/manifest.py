@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +22,7 @@ from sasp_core.splits.rules import RELEASED, Rules, given_test
 from sasp_core.splits.status import Status, at_level
 from sasp_core.splits.store.carried import carried_files
 from sasp_core.splits.store.locating import relative_paths
+from sasp_core.splits.store.parts import rows_of_part
 from sasp_core.splits.store.record import Caveat, DraftRecord, SplitRecord
 from sasp_core.storage.cache import digest
 from sasp_core.storage.files import SPLIT_VERSION
@@ -31,6 +33,8 @@ from sasp_core.words import few, shell_command
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from sasp_core.features.torch_dataset import TorchDataset
 
 SPLIT = ResultKind("split", "split.json", "folds.csv", signs=("format_version", "label_checksums"))
 COLUMNS = ("image", "fold", "cluster", "sha256")
@@ -138,6 +142,22 @@ class Split(Draft):
                 "domain": (self.domain_of_image, -1),
             }
         )
+
+    def torch_dataset(
+        self,
+        part: str,
+        round: str | int | None = None,
+        *,
+        transform: Callable[[Any], Any] | None = None,
+        transforms: Callable[[Any, Any], tuple[Any, Any]] | None = None,
+    ) -> "TorchDataset":
+        """The (image, target) pairs of a fold; or of "train" or "val" in a `round`, such as "fold1" or 0.
+
+        As in torchvision, `transform` takes the picture, and `transforms` takes it with its boxes or its mask.
+        """
+        from sasp_core.features.torch_dataset import TorchDataset
+
+        return TorchDataset(self.dataset, rows_of_part(self.partition, part, round), transform, transforms)
 
     @property
     def listed_rows(self) -> Rows:
