@@ -46,6 +46,17 @@ class Code(Enum):
         "{linked:,} or more of your {others:,} training images are linked to the test set of {test:,}, so keeping it "
         "would drop over half of them."
     )
+    PINS_PART_A_LINK = (
+        "The rules put images that have a proven link in different folds: {images:few10}. Pin them to one fold, or "
+        "remove a pin."
+    )
+    PINNED_OUT_OF_TEST = "Images of the test set are pinned to other folds: {images:few10}. Remove those pins."
+    PINNED_COPIES = "Only one of each set of copies may stay, and the rules keep several: {images:few10}. Remove a pin."
+    PINS_LEAVE_EMPTY = "The pinned images and what is linked to them leave nothing for {fold}. Pin fewer."
+    NEW_WITHOUT_VALUE = (
+        "New images have no value in a column that names the test set, so they may belong to it: {images:few10}. "
+        "Give them one."
+    )
     ONLY_TEST_IMAGES = "No image is left outside the test set."
 
     # Where a split falls short
@@ -58,6 +69,14 @@ class Code(Enum):
         "There is one independent scene: every image is linked to the others. Its blocks share no link, but scores "
         "will hold for this scene only."
     )
+    PINS_PART_SIMILAR = (
+        "Pins keep similar images apart, so τ does not apply to {images:count} of them, and scores may be too high: "
+        "{images:few5}."
+    )
+    COPIES_DISAGREE = (
+        "{count:,} set{count:s} of copies {count:have} conflicting labels. The first of each is the one that stays, so "
+        "check it: {sets:few5}."
+    )
     EARLIER_WARNING = "{warning}"  # as a split before version 3 stored it
 
     # What the verifier finds
@@ -65,7 +84,13 @@ class Code(Enum):
         "{count:,} image{count:s} in held-out folds {count:have} a proven link to another fold: {kinds:counts}."
     )
     GROUPS_DIVIDED = "The folds divide {count:,} group{count:s}, so scores say less about new groups: {groups:few10}."
-    TEST_NOT_KEPT = "{images:count} of the dataset's own test images are in other folds: {images:few10}."
+    TEST_NOT_KEPT = "{images:count} images that belong to the test set are in other folds: {images:few10}."
+    PINS_BROKEN = "{images:count} images are not in the folds that they are pinned to: {images:few10}."
+    NOT_DROPPED = "{images:count} images have a fold, although the split's rules drop them: {images:few10}."
+    COLUMN_UNEVEN = (
+        "{column} could not be balanced without dividing what belongs together: {share:.0%} of {fold} would have to "
+        "be exchanged."
+    )
     TEST_USED = (
         "{images:count} of the dataset's own test images are trained or validated on, so its test set can no longer "
         "judge the model: {images:few3}."
@@ -110,6 +135,7 @@ class Code(Enum):
     RELATIVES_BY_OWN = "Other views of one subject were sought only as far as your vectors show them."
     HINTS_OFF = "Hints are switched off, so what names, columns and EXIF tags show was not checked."
     UNREAD = "{images:count} images were not checked, as they are missing, unreadable or in no fold: {images:few3}."
+    NO_VALUE = "{images:count} images have no {column}, and are taken to lie outside the test set: {images:few3}."
     TAU_UNCHECKED = "The search was approximate, so the promise about τ was not checked exactly. An audit checks it."
 
     # What names, columns, EXIF and pixels showed
@@ -129,7 +155,7 @@ class Code(Enum):
         "The test set of {test:,} images is kept, so τ does not apply to it; {linked:,} images that are linked to it "
         "are dropped."
     )
-    TEST_SIZE_IGNORED = "The test share that was asked for does not apply: it follows the dataset's own test set."
+    TEST_SIZE_IGNORED = "The test share that was asked for does not apply: it follows the test set that is given."
     HINTS_GIVE_WAY = "What probably belongs together is too large to fill {folds} folds, so some of it is divided."
     NOTHING_CUT = "No cluster had to be cut."
     CUT_BY_FRAMES = (
@@ -210,7 +236,14 @@ class Code(Enum):
 
 
 _CODES = {
-    Level.LEAK: (Code.LINKS_CROSS, Code.GROUPS_DIVIDED, Code.TEST_NOT_KEPT, Code.TAU_BROKEN),
+    Level.LEAK: (
+        Code.LINKS_CROSS,
+        Code.GROUPS_DIVIDED,
+        Code.TEST_NOT_KEPT,
+        Code.TAU_BROKEN,
+        Code.PINS_BROKEN,
+        Code.NOT_DROPPED,
+    ),
     Level.LIKELY: (Code.MANY_LIKELY,),
     Level.INCOMPLETE: (
         Code.DATASET_CHANGED,
@@ -230,6 +263,9 @@ _CODES = {
         Code.SCENES_TOO_LARGE,
         Code.VIDEOS_CUT,
         Code.TEST_USED,
+        Code.PINS_PART_SIMILAR,
+        Code.COPIES_DISAGREE,
+        Code.COLUMN_UNEVEN,
         Code.EARLIER_WARNING,
     ),
     Level.GAP: (
@@ -238,6 +274,7 @@ _CODES = {
         Code.TOO_FEW_FOR_RELATIVES,
         Code.RELATIVES_BY_OWN,
         Code.NO_GROUP,
+        Code.NO_VALUE,
         Code.OVERLAP_OFF,
         Code.HINTS_OFF,
         Code.UNREAD,

@@ -50,7 +50,8 @@ class Tuner:
         self.splitter, self.analysis = splitter, splitter.analysis
         dataset = self.analysis.dataset
         progress("Choosing τ", 0, 1)
-        self.columns = ["images", *(dataset.class_names[at] for at in splitter.planner.balanced[1])]
+        names = demands.count_names if (demands := splitter.pool.demands) else dataset.class_names
+        self.columns = ["images", *(names[at] for at in splitter.planner.balanced[1])]
         self.cutoff = self.analysis.features.cutoff
         self.map_rows = map_rows(dataset.is_decodable)
         self.cutoff_says_nothing = cutoff_says_nothing(self.analysis, self.cutoff)

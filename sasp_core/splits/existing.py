@@ -67,7 +67,7 @@ class Existing:
     @property
     def rules(self) -> Rules:
         ours = self.given.ours
-        return ours.rules_under(self.analysis) if ours else rules_of_others(self.analysis.dataset, self.given.partition)
+        return ours.rules_under(self.analysis) if ours else rules_of_others(self.analysis, self.given.partition)
 
     def verified(self, progress: Progress = silent) -> Verification:
         found = verify(self.analysis, self.given.partition, self.rules, self.given.unread, progress)
@@ -138,13 +138,13 @@ def find_against(source: Source, other: Source, options: Settings, progress: Pro
 def _of_others(split: str | Path | ArrayLike, dataset: Dataset) -> Given:
     listed, notices = dataset.listed, []
     if not isinstance(split, str | Path):
-        table = from_column(_as_texts(split, dataset), dataset, title := "the given folds")
+        table = from_column(_as_texts(split, dataset), dataset, title := "the given array")
     elif listed and split in listed.headers:
         at, title = listed.headers.index(str(split)), f"the column {split}"
         table = from_column([cells[at] for cells in listed.cells], dataset, title)
     elif (path := user_path(split, follow=False)).exists() or path.suffix:
         table, title = read_fold_table(path, dataset), path.name
-        notices = [about_strays(table.strays, path)] if table.strays else []
+        notices = [about_strays(table.strays, title)] if table.strays else []
     elif column := metadata_column(dataset, str(split)):
         table = from_column(column, dataset, title := f"the column {split}", of_entries=False)
     else:

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.dataset.model import Dataset
+from sasp_core.links.analysis import Analysis
 from sasp_core.rows import Subset
 from sasp_core.search.vectors.neighbours import ABSENT
-from sasp_core.settings import Settings
+from sasp_core.splits.demands import Demands
 from sasp_core.splits.model import Partition
 
 PROMISED, WITHIN_CUT, EXEMPT = -1, 0, ABSENT
@@ -26,20 +27,17 @@ class Rules:
     tau: float  # no two images of different folds are more alike than this
     scope_of_image: NDArray[np.int32]  # how τ applies
     scene_of_image: NDArray[np.int32]  # what should be whole if the balance allows; -1 for none
+    demands: Demands
 
 
-def rules_of_others(dataset: Dataset, partition: Partition) -> Rules:
+def rules_of_others(analysis: Analysis, partition: Partition) -> Rules:
     """Somebody else's folds promise nothing."""
-    is_released, count = released_by(partition, dataset), len(dataset)
+    dataset = analysis.dataset
+    is_released, none = released_by(partition, dataset), np.full(len(dataset), -1, np.int32)
     is_test = dataset.is_test & dataset.is_decodable & ~is_released
-    return Rules(is_test, is_released, 1.0, np.full(count, PROMISED, np.int32), np.full(count, -1, np.int32))
+    return Rules(is_test, is_released, 1.0, np.full_like(none, PROMISED), none, Demands(analysis))
 
 
 def released_by(partition: Partition, dataset: Dataset) -> Subset:
     """The dataset's test images that these folds do not test on. Leaving out one without labels is no such choice."""
     return dataset.is_test & ~partition.is_test & (partition.is_placed | dataset.usable)
-
-
-def given_test(dataset: Dataset, settings: Settings) -> Subset:
-    """The dataset's own test set as it is now, unless the user set it aside."""
-    return dataset.is_test & dataset.is_decodable & (not settings.resplit)

@@ -16,6 +16,8 @@ from sasp_core.notices import Notice, Remedy
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows
 from sasp_core.search.components import sizes_of
+from sasp_core.splits.balance import totals_by
+from sasp_core.splits.demands import Demands, one_hot
 from sasp_core.splits.gaps import MANY, about_gaps
 from sasp_core.splits.leaks import Leaks, find_leaks
 from sasp_core.splits.model import Partition, held_out_folds
@@ -25,6 +27,7 @@ VERSION = 2
 """It changes whenever the findings would, so that stored splits are verified again."""
 
 _NEARLY = 0.9
+_UNEVEN = 0.15
 _NOISE = 5e-4  # by which a cosine differs between machines, and between half and single precision
 
 
@@ -55,6 +58,7 @@ def verify(
         *_about_proofs(analysis, partition, proven),
         *_about_groups(analysis, partition),
         *_about_rules(analysis, partition, rules, np.union1d(*close)),
+        *_about_demands(folds, rules.demands),
         *_about_hints(analysis, partition, likely.besides(proven, partition)),
         *about_gaps(analysis, partition, unread),
         *_about_sequences(analysis, partition),
@@ -99,6 +103,27 @@ def _about_rules(analysis: Analysis, partition: Partition, rules: Rules, close: 
             notices.append(Notice(code, {"images": images}))
     if len(close):
         notices.append(Notice(Code.TAU_BROKEN, {"images": [dataset.images[row] for row in close], "tau": rules.tau}))
+    return notices
+
+
+def _about_demands(partition: Partition, demands: Demands) -> list[Notice]:
+    dataset, notices = demands.analysis.dataset, []
+    is_astray = (demands.pin_of_image != partition.name_of_image) & (demands.pin_of_image != "")
+    is_astray &= partition.is_placed & ~demands.is_out
+    for code, images in ((Code.PINS_BROKEN, is_astray), (Code.NOT_DROPPED, demands.is_out & partition.is_placed)):
+        notices += [Notice(code, {"images": dataset.names_in(images)})] if images.any() else []
+    for name, column in {name: column for name, _, column in demands.conditions}.items():
+        if images := dataset.names_in((column.group_of_image < 0) & partition.is_placed & ~partition.is_test):
+            notices.append(Notice(Code.NO_VALUE, {"images": images, "column": name}))
+    is_open = partition.is_placed & ~partition.is_frozen
+    for name, column in demands.balanced.items():
+        loads = totals_by(np.where(is_open, partition.fold_of_image, -1), one_hot(column), len(partition.fold_names))
+        due = np.outer(sizes := loads.sum(axis=1), loads.sum(axis=0)) / max(1, sizes.sum())
+        # Half an image of each value is rounding.
+        astray = np.maximum(np.abs(loads.toarray() - due) - 0.5, 0).sum(axis=1) / np.maximum(2 * sizes, 1)
+        if astray.max() > _UNEVEN:
+            data = {"column": name, "share": float(astray.max()), "fold": partition.fold_names[astray.argmax()]}
+            notices.append(Notice(Code.COLUMN_UNEVEN, data))
     return notices
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sasp_core.dataset.files.text import folded
 from sasp_core.dataset.model import Dataset
+from sasp_core.dataset.structure.columns import GROUP
 from sasp_core.errors import SaspError
 from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis
@@ -17,9 +17,9 @@ from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows
 from sasp_core.settings import Method, Settings, TrainOptions
+from sasp_core.splits.demands import Demands, read_pins
 from sasp_core.splits.make.pool import ChosenTest, make_pool
 from sasp_core.splits.make.splitter import Splitter
-from sasp_core.splits.rules import given_test
 from sasp_core.splits.store.manifest import Split
 from sasp_core.splits.store.record import Drop
 from sasp_core.storage.files import FORMAT_VERSION, write_json
@@ -29,32 +29,26 @@ from sasp_core.training.models import model_file, settled
 from sasp_core.training.ownership import COMPARISON
 from sasp_core.training.planning import draft_run, relocated
 from sasp_core.training.tasks import why_untrainable
-from sasp_core.words import few
 
 _DEFAULT_TEST = 0.2
 
 
-def choose_test(
-    analysis: Analysis, settings: Settings, test_groups: Sequence[str], progress: Progress
-) -> tuple[ChosenTest | None, str]:
-    """None for the dataset's own; and a description."""
-    if test_groups:
-        number = {folded(name): at for at, name in enumerate(analysis.groups.names)}
-        if unknown := [name for name in test_groups if folded(name) not in number]:
-            known = few(analysis.groups.names, 20)
-            fixes = () if known else (Fix.GIVE_GROUPS,)
-            raise SaspError(f"There is no group {unknown[0]!r}. The groups are: {known or 'none'}.", *fixes)
-        is_test = np.isin(analysis.groups.group_of_image, [number[folded(name)] for name in test_groups])
-        return ChosenTest(is_test), f"the groups {', '.join(test_groups)}"
-    if (given_test(analysis.dataset, settings) & analysis.dataset.usable).any() and not settings.test:
-        return None, "the dataset's own"
+def choose_test(analysis: Analysis, settings: Settings, progress: Progress) -> tuple[ChosenTest | None, str]:
+    """None for one that the rules or the dataset give; and a description."""
+    if settings.test_where:
+        return None, f"the images with {' or '.join(settings.test_where)}"
+    demands = Demands(analysis, settings, read_pins(settings.pin, analysis.dataset)[0])
+    if (demands.is_test & analysis.dataset.usable).any() and not settings.test:
+        return None, "the pinned images" if demands.is_named.any() else "the dataset's own"
     share = settings.test or _DEFAULT_TEST
     ratios = ((1 - share) * 0.75, (1 - share) * 0.25, share)
     settings = settings.but(folds=None, test=None, ratios=ratios, method="sasp")
     pool = make_pool(analysis, settings, progress, ChosenTest(np.zeros(len(analysis.dataset), bool)))
     split = Splitter(analysis, settings, progress, pool).at(progress=progress)
     seam = ~split.partition.is_placed if split.record.cut else None
-    return ChosenTest(split.partition.is_test, seam), f"a share of {share:.0%} drawn by SASP at τ = {split.tau:g}"
+    return ChosenTest(
+        split.partition.is_test | demands.is_named, seam
+    ), f"a share of {share:.0%} drawn by SASP at τ = {split.tau:g}"
 
 
 def create_comparison(
@@ -93,7 +87,10 @@ def create_comparison(
     checkpoint = Path(model_file(options.model, dataset.task))
     with writing(out, COMPARISON, dataset=dataset.place, inputs=[checkpoint], overwrite=overwrite) as output:
         analysis = analyse(source, settings, progress) if isinstance(source, Dataset) else source
-        about_test = _draft_arms(output.draft, analysis, settings, options, numbers, test_groups, progress)
+        if test_groups and not analysis.groups.names:
+            raise SaspError(f"There is no group {test_groups[0]!r}, as no groups are given.", Fix.GIVE_GROUPS)
+        settings = settings.but(test_where=[*settings.test_where, *(f"{GROUP}={name}" for name in test_groups)])
+        about_test = _draft_arms(output.draft, analysis, settings, options, numbers, progress)
         spec = {"format_version": FORMAT_VERSION, "dataset": str(dataset.root), "request": request, "seeds": numbers}
         write_json(output.draft / COMPARISON.marker, spec | about_test)
     return Comparison(output.folder)
@@ -112,18 +109,17 @@ def _draft_arms(
     settings: Settings,
     options: TrainOptions,
     seeds: Sequence[int],
-    test_groups: Sequence[str],
     progress: Progress,
 ) -> dict[str, Any]:
     """Returns what compare.json says about the test set."""
-    chosen, origin = choose_test(analysis, settings, test_groups, progress)
-    if chosen and not analysis.dataset.counts[chosen.is_test].sum():
-        raise SaspError(f"The test set ({origin}) has no labels.")
+    chosen, origin = choose_test(analysis, settings, progress)
     settings = settings.but(test=None, folds=None, ratios=(80, 20))
     methods: tuple[Method, ...] = ("random", "sasp")
     pools = {method: make_pool(analysis, settings.but(method=method), progress, chosen) for method in methods}
     pools["random"].drop(Drop.SEAM, ~pools["sasp"].is_free)
     test = np.flatnonzero(pools["sasp"].is_test)
+    if not analysis.dataset.counts[test].sum():
+        raise SaspError(f"The test set ({origin}) has no labels.")
     for seed in seeds:
         splits: dict[str, Split] = {
             method: Splitter(analysis, settings.but(method=method, seed=seed), progress, pool).at()
@@ -144,7 +140,7 @@ def _draft_arms(
             )
     dropped = pools["sasp"].dropped.get(Drop.LINKED_TO_TEST, 0)
     description = f"The test set is {origin}: {len(test):,} images."
-    description += f" The {dropped:,} images with a proven link to it are dropped from every arm." * bool(dropped)
+    description += f" The {dropped:,} images that are linked to it are dropped from every arm." * bool(dropped)
     own = pools["sasp"].dropped.get(Drop.OWN_TEST, 0)
     description += f" No arm uses the {own:,} images of the dataset's own test set." * bool(own)
     return {"test_set": description, **_test_slices(analysis, test)}

@@ -13,7 +13,8 @@ from sasp_core.settings import Settings
 
 TUNED = {"use": "tuned", "mend": None, "extend": None}
 """The changes that make the folds on Tune the current split."""
-OF_TUNE = ("folds", "ratios", "test", "tau", "method", "cut", "resplit", "links_only", "whole_domains", "seed")
+RULES = ("test_where", "pin", "balance", "dedupe")
+OF_TUNE = ("folds", "ratios", "test", "tau", "method", "cut", "resplit", "links_only", "whole_domains", "seed", *RULES)
 
 
 def dataset_path() -> str | None:

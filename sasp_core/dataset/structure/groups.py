@@ -133,10 +133,10 @@ def _from_table(dataset: Dataset, path: Path, column: str | None, notices: list[
             if not is_blank(value):
                 values[row] = value
     if strays:
-        notices.append(about_strays(strays, path))
+        notices.append(about_strays(strays, path.name))
     return values
 
 
-def about_strays(reasons: list[str], table: Path) -> Notice:
+def about_strays(reasons: list[str], table: str) -> Notice:
     """From a reason for each row that matched no image."""
-    return Notice(Code.STRAY_ROWS, {"count": len(reasons), "rows": list(dict.fromkeys(reasons)), "table": table.name})
+    return Notice(Code.STRAY_ROWS, {"count": len(reasons), "rows": list(dict.fromkeys(reasons)), "table": table})

@@ -38,7 +38,7 @@ def class_balance(
     ratio, shown, title = loads / targets, np.arange(len(columns)), ""
     if len(columns) > MAX_COLUMNS:
         shown = np.append(0, 1 + np.argsort(-((ratio[:, 1:] - 1) ** 2).sum(axis=0), kind="stable")[: MAX_COLUMNS - 1])
-        title = f"The {MAX_COLUMNS - 1} least even of {len(columns) - 1:,} classes"
+        title = f"The {MAX_COLUMNS - 1} least even of {len(columns) - 1:,}"
     bars = [
         {
             "type": "bar",

@@ -15,6 +15,7 @@ from sasp_core.rows import Subset
 from sasp_core.search.components import carried_over
 from sasp_core.settings import Settings
 from sasp_core.splits.balance import balance_columns, totals_by
+from sasp_core.splits.demands import Demands
 from sasp_core.splits.gaps import unsought_tiles
 from sasp_core.splits.make import advice
 from sasp_core.splits.make.plan import Plan
@@ -49,6 +50,7 @@ class Account:
     cut: CutRecord | None = None
     plan: Plan | None = None  # of the measured folds, if they were made from one
     unit_of_image: NDArray[np.int32] | None = None  # the scenes or domains that were assigned, if clusters were not
+    demands: Demands | None = None
     earlier: Split | None = None  # whose numbers are kept by the images that stay where they were
 
     def verified(self, progress: Progress = silent) -> Split:
@@ -73,7 +75,12 @@ class Account:
 
     @property
     def _droppable(self) -> Subset:
-        return self.partition.is_placed & (False if self.may_drop is None else self.may_drop)
+        is_free = self._demands.pin_of_image == ""
+        return self.partition.is_placed & is_free & (False if self.may_drop is None else self.may_drop)
+
+    @property
+    def _demands(self) -> Demands:
+        return self.demands or Demands(self.analysis)
 
     def _unsought(self, found: Verification) -> Subset:
         return unsought_tiles(self.analysis, found.partition)[0] & self._droppable
@@ -117,6 +124,7 @@ class Account:
             search=search,
             model_key=analysis.features.model_key,
             verdicts=to_stored(analysis.judged.verdicts),
+            pins=dict(self._demands.pins),
             undecodable=list(dataset.undecodable),
             notices=[
                 *self.notices,
@@ -145,8 +153,18 @@ class Account:
         measured = np.where(is_measured, clusters, -1)
         fold_of_cluster = np.full(clusters.max() + 1, DROPPED, np.int32)
         fold_of_cluster[clusters[is_measured]] = place_of_fold[fold_of_image[is_measured]]
-        totals = totals_by(measured, balance_columns(dataset.counts, is_measured)[0], len(fold_of_cluster))
+        totals = totals_by(measured, balance_columns(self._demands.counts, is_measured)[0], len(fold_of_cluster))
         return clusters, Plan(measured, fold_of_cluster, totals, self.shares[is_target] / self.shares.sum())
+
+
+def ruled_out(demands: Demands) -> dict[Drop, Subset]:
+    """Each image under one reason."""
+    usable, is_pinned = demands.analysis.dataset.usable, demands.pin_of_image == "dropped"
+    return {
+        Drop.PINNED: is_pinned,
+        Drop.OWN_TEST: usable & demands.is_replaced & ~is_pinned,
+        Drop.COPY: usable & demands.is_spare & ~demands.is_replaced & ~is_pinned,
+    }
 
 
 def _search_record(analysis: Analysis, tau: float) -> SearchRecord:

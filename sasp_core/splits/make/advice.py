@@ -42,6 +42,8 @@ def check_possible(planner: Planner, analysis: Analysis, settings: Settings) -> 
         else:
             code = Code.TOO_FEW_IMAGES if sizes.max() == 1 else Code.TOO_FEW_CLUSTERS
         raise RefusedError(Notice(code, data, (fewer_folds(settings, len(sizes)), *cuts)))
+    if planner.pins is not None and not (fill := planner.proven.fill).all():
+        raise RefusedError(Notice(Code.PINS_LEAVE_EMPTY, {"fold": planner.layout.names[fill.argmin()]}))
     if settings.method != "sasp" or settings.allow_uneven:
         return
     fill = planner.proven.fill

@@ -163,19 +163,27 @@ def _nudge(
     return moved
 
 
-def rebalance(clusters: sparse.csr_array, shares: Floats, fold_of_cluster: NDArray[np.int32]) -> NDArray[np.int32]:
+def rebalance(
+    clusters: sparse.csr_array,
+    shares: Floats,
+    fold_of_cluster: NDArray[np.int32],
+    is_fixed: NDArray[np.bool_] | bool = False,
+) -> NDArray[np.int32]:
     """The same folds, but for the moves that buy the most balance for the fewest images. No fold is left empty."""
     fold_of, sizes = fold_of_cluster.astype(np.int64), clusters[:, [0]].toarray().ravel()
     for fold in np.setdiff1d(np.arange(len(shares)), fold_of):
-        is_spare = np.bincount(fold_of)[fold_of] > 1
-        fold_of[np.where(is_spare, np.abs(sizes - shares[fold] * sizes.sum()), np.inf).argmin()] = fold
+        is_spare = (np.bincount(fold_of)[fold_of] > 1) & np.logical_not(is_fixed)
+        if is_spare.any():
+            fold_of[np.where(is_spare, np.abs(sizes - shares[fold] * sizes.sum()), np.inf).argmin()] = fold
     totals = clusters.sum(axis=0)
     scaled, scale = _scaled(clusters, totals)
     excess = (totals_by(fold_of, clusters, len(shares)).toarray() - shares[:, None] * totals) * scale
     weights = 1 / (shares**2 * excess.size)  # which makes the root of the cost the imbalance
     members = np.bincount(fold_of, minlength=len(shares))
     for price in _PRICES:
-        _nudge(*_arrays(scaled), price * sizes / sizes.sum(), weights, excess, fold_of, members)
+        _nudge(
+            *_arrays(scaled), np.where(is_fixed, np.inf, price * sizes / sizes.sum()), weights, excess, fold_of, members
+        )
     return fold_of.astype(np.int32)
 
 

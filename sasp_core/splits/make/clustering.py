@@ -40,6 +40,7 @@ def planner_for(pool: Pool, settings: Settings, floor: float, progress: Progress
         lowest_auto=pool.graph.similar.floor if floor < 1 else 1.0,
         near_copies=near_copies,
         has_groups=bool((pool.group_of_image >= 0).mean() > 0.5),
+        pins=pool.pins,
     )
 
 

@@ -10,6 +10,7 @@ from scipy import sparse
 from sasp_core.search.components import sizes_of
 from sasp_core.splits.balance import imbalance, imbalance_floor, totals_by
 from sasp_core.splits.make.assign import assign
+from sasp_core.splits.make.pinning import pin_of_label, torn
 from sasp_core.splits.model import DROPPED
 
 MIN_FILL = 0.5
@@ -51,8 +52,18 @@ class Plan:
 
 
 def balanced(
-    cluster_of_image: NDArray[np.int32], columns: sparse.csr_array, shares: NDArray[np.float64], seed: int = 0
+    cluster_of_image: NDArray[np.int32],
+    columns: sparse.csr_array,
+    shares: NDArray[np.float64],
+    seed: int = 0,
+    pins: NDArray[np.int32] | None = None,
 ) -> Plan:
     """The clusters, numbered from 0 without gaps, in the folds that balance best. Too few leave folds empty."""
+    cluster_of_image = torn(cluster_of_image, pins)
     clusters = totals_by(cluster_of_image, columns, int(cluster_of_image.max()) + 1)
-    return Plan(cluster_of_image, assign(clusters, shares, seed), clusters, shares)
+    if pins is None:
+        return Plan(cluster_of_image, assign(clusters, shares, seed), clusters, shares)
+    folds = pin_of_label(cluster_of_image, pins)
+    if len(free := np.flatnonzero(folds < 0)):
+        folds[free] = assign(clusters[free], shares, seed, totals_by(folds, clusters, len(shares)).toarray())
+    return Plan(cluster_of_image, folds, clusters, shares)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from scipy import sparse
 from sasp_core.codes import Code
 from sasp_core.fixes import Fix
 from sasp_core.notices import Notice, RefusedError, Remedy
+from sasp_core.rows import Subset
 from sasp_core.search.components import merged, sizes_of
 from sasp_core.search.vectors.forest import Forest
 from sasp_core.settings import Method
@@ -19,6 +21,7 @@ from sasp_core.splits.make.assign import rebalance
 from sasp_core.splits.make.baselines import as_in_paper, at_random
 from sasp_core.splits.make.layout import Layout
 from sasp_core.splits.make.loosening import Loosening, votes_of
+from sasp_core.splits.make.pinning import outvoted, pin_of_label, spread, torn
 from sasp_core.splits.make.plan import Plan, balanced
 from sasp_core.thresholds import NEAR_COPIES
 
@@ -62,6 +65,7 @@ class Planner:
     has_groups: bool = False  # then the ids are known, and similarity may cost no fold a class
     gathers_at_one: bool = False  # scenes rest on similarity, which τ = 1 rules out; domains were asked for
     unjudged: "Planner | None" = None  # the same without the user's verdicts, whose folds are kept where they allow
+    pins: NDArray[np.int32] | None = None  # each image's fold, or -1; alike within a unit
 
     @property
     def columns(self) -> sparse.csr_array:
@@ -82,6 +86,16 @@ class Planner:
         return sizes_of(self.unit_of_image)
 
     def clusters_at(self, tau: float, group_tau: float | None = None, *, related: bool = False) -> NDArray[np.int32]:
+        pins = spread(self.pins, self.related.cluster_of_image) if related and self.pins is not None else self.pins
+        return torn(self._joined_at(tau, group_tau, related=related), pins)
+
+    def parted_at(self, tau: float) -> Subset:
+        """The images that pins keep from others as similar as this."""
+        return (
+            np.zeros(len(self.unit_of_image), bool) if self.pins is None else outvoted(self._joined_at(tau), self.pins)
+        )
+
+    def _joined_at(self, tau: float, group_tau: float | None = None, *, related: bool = False) -> NDArray[np.int32]:
         group_tau = self.group_tau_at(tau) if group_tau is None else group_tau
         a, b = (np.concatenate(ends) for ends in zip(self.images.above(tau), self.means.above(group_tau), strict=True))
         return merged(self.related.cluster_of_image if related else self.unit_of_image, a, b)
@@ -104,7 +118,8 @@ class Planner:
             return self._step(tau, clusters, self._folds_before(tau))
         totals = totals_by(clusters, self.columns, count)
         folds = at_random(count, shares, self.seed) if method == "random" else as_in_paper(totals, shares, self.seed)
-        return Plan(clusters, folds, totals, shares)
+        pinned = pin_of_label(clusters, self.pins)
+        return Plan(clusters, np.where(pinned >= 0, pinned, folds), totals, shares)
 
     def _as_unjudged(self, clusters: NDArray[np.int32], tau: float, is_automatic: bool) -> Plan | None:
         """A verdict moves only the clusters that it joins across folds, unless that would spoil the balance."""
@@ -117,14 +132,17 @@ class Planner:
 
     def gathering(self, gather: Gather | None, *, at_one: bool, unjudged: "Planner | None") -> "Planner":
         """The same evidence, gathered in another way. τ does not depend on that, so it is not chosen again."""
-        other = replace(self, gather=gather, gathers_at_one=at_one, unjudged=unjudged)
+        return self._but(gather=gather, gathers_at_one=at_one, unjudged=unjudged)
+
+    def _but(self, **changes: Any) -> "Planner":
+        other = replace(self, **changes)
         known = ("balanced", "proven", "related", "choice", "_group_tau")
         vars(other).update({name: getattr(self, name) for name in known})
         return other
 
     def plan(self, cluster_of_image: NDArray[np.int32]) -> Plan:
         """A fresh assignment of these clusters."""
-        return balanced(cluster_of_image, self.columns, self.layout.shares, self.seed)
+        return balanced(cluster_of_image, self.columns, self.layout.shares, self.seed, self.pins)
 
     @cached_property
     def proven(self) -> Plan:
@@ -135,7 +153,8 @@ class Planner:
     def anchor(self) -> Plan:
         """The one assignment, made at the automatic τ, that the folds at every other τ follow."""
         clusters = self.plan(self.clusters_at(self.choice.tau, related=bool(self.gather)))
-        return self.gather(self, clusters) if self.gather else clusters
+        planner = self if self.pins is None else self._but(pins=spread(self.pins, clusters.cluster_of_image))
+        return self.gather(planner, clusters) if self.gather else clusters
 
     @cached_property
     def _folds_by_step(self) -> dict[float, NDArray[np.int8]]:
@@ -179,7 +198,8 @@ class Planner:
         rows = np.flatnonzero((cluster_of_image >= 0) & (folds >= 0))
         cluster, earlier = cluster_of_image[rows], folds[rows]
         fold_of_cluster = votes_of(cluster_of_image, folds, len(shares)).argmax(axis=1).astype(np.int32)
-        piece_of_cluster = np.arange(count)
+        pinned = pin_of_label(cluster_of_image, self.pins)
+        fold_of_cluster, piece_of_cluster = np.where(pinned >= 0, pinned, fold_of_cluster), np.arange(count)
         if scenes is not None:  # a cluster moves with a scene that it has in its fold
             agrees, scene = earlier == fold_of_cluster[cluster], np.full(count, len(cluster_of_image))
             np.minimum.at(scene, cluster[agrees], scenes[rows[agrees]].astype(scene.dtype))
@@ -190,7 +210,8 @@ class Planner:
             fold_of_piece = np.zeros(piece_of_cluster.max() + 1, np.int32)
             fold_of_piece[piece_of_cluster] = fold_of_cluster
             of_pieces = totals_by(piece_of_cluster, totals, len(fold_of_piece))
-            fold_of_cluster = rebalance(of_pieces, shares, fold_of_piece)[piece_of_cluster]
+            is_fixed = np.bincount(piece_of_cluster, pinned >= 0) > 0
+            fold_of_cluster = rebalance(of_pieces, shares, fold_of_piece, is_fixed)[piece_of_cluster]
         scenes = np.append(piece_of_cluster, -1).astype(np.int32)[cluster_of_image] if scenes is not None else None
         return Plan(cluster_of_image, fold_of_cluster, totals, shares, scenes)
 

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from sasp_core.codes import Code
 from sasp_core.links.analysis import Analysis
+from sasp_core.links.edges import Strength
 from sasp_core.links.graph import LinkGraph
 from sasp_core.notices import Notice, RefusedError
 from sasp_core.progress import Progress, silent
@@ -15,12 +16,14 @@ from sasp_core.rows import Rows, Subset
 from sasp_core.search.components import in_order, joined, merged, sizes_of
 from sasp_core.settings import Settings
 from sasp_core.splits.balance import balance_columns
+from sasp_core.splits.demands import Demands, read_pins
+from sasp_core.splits.make.account import ruled_out
 from sasp_core.splits.make.advice import fewer_folds
 from sasp_core.splits.make.cut import Cut, Cutter
 from sasp_core.splits.make.layout import Layout, layout_of
+from sasp_core.splits.make.pinning import refuse_parted, sparing_pins, spread, torn
 from sasp_core.splits.make.plan import MIN_FILL, Plan, balanced
 from sasp_core.splits.make.shedding import RESPLIT, suspects_of_test, with_hints
-from sasp_core.splits.rules import given_test
 from sasp_core.splits.store.record import Drop
 
 _FAIRLY_EVEN = 0.5
@@ -47,6 +50,8 @@ class Pool:
     is_test: Subset = field(init=False)
     labels: NDArray[np.integer] = field(init=False)  # equal for images that must stay together
     cut: Cut | None = None
+    demands: Demands | None = None
+    pins: NDArray[np.int32] | None = None  # each free image's fold, or -1
     dropped: dict[Drop, int] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
 
@@ -76,35 +81,63 @@ def make_pool(
     analysis: Analysis, settings: Settings, progress: Progress = silent, chosen: ChosenTest | None = None
 ) -> Pool:
     dataset, rank = analysis.dataset, analysis.features.rank_of_image
-    pool = Pool(dataset.counts, rank, analysis.groups.group_of_image, analysis.graph, layout_of(settings))
-    pool.is_free = dataset.is_decodable
+    pins, about_pins = read_pins(settings.pin, dataset)
+    demands, layout = Demands(analysis, settings, pins), layout_of(settings)
+    demands.refuse_typing_errors()
+    demands.refuse_contradictions(layout.names)
+    pool = Pool(demands.counts, rank, analysis.groups.group_of_image, analysis.graph, layout, demands=demands)
+    pool.is_free, pool.notices = dataset.is_decodable, [*about_pins, *demands.about_copies]
     pool.drop(Drop.UNKNOWN_LABELS, ~dataset.usable)
-    _set_aside(pool, given_test(dataset, settings), chosen, progress)
+    for reason, is_out in ruled_out(demands).items():
+        pool.drop(reason, is_out)
+    _set_aside(pool, demands, chosen, progress)
     if not pool.is_free.any():
         raise RefusedError(Notice(Code.ONLY_TEST_IMAGES, remedies=(RESPLIT,)))
     if settings.method == "sasp":
         _cut(pool, analysis, settings, progress)
         _keep_hints(pool, settings)
+    if demands.is_pinned.any():
+        _pin(pool, demands)
     return pool
 
 
-def _set_aside(pool: Pool, is_given: Subset, chosen: ChosenTest | None, progress: Progress) -> None:
+def _pin(pool: Pool, demands: Demands) -> None:
+    """Proofs and groups take a pinned image's fold, and then hints do, if they hold no pin to another."""
+    pins = np.where(demands.is_pinned, demands.pinned_among(pool.layout.names), -1)
+    proven = pool.with_blocks(pool.graph.only(lambda kind: kind.strength is Strength.PROOF).clusters(pool.is_free))
+    refuse_parted(demands, proven, pins)
+    on_seam = demands.is_pinned & ~pool.is_free  # they stay, and the verifier drops what links them to other folds
+    if on_seam.any():
+        pool.dropped[Drop.SEAM] -= int(on_seam.sum())
+        pool.labels = np.where(on_seam, pool.labels.max() + np.cumsum(on_seam), pool.labels)
+        pool.is_free = pool.is_free | on_seam
+    pins = np.where(on_seam, pins, spread(pins, proven))
+    pool.labels = torn(pool.numbered(pool.labels), pins)
+    pool.pins = spread(pins, pool.labels)
+
+
+def _set_aside(pool: Pool, demands: Demands, chosen: ChosenTest | None, progress: Progress) -> None:
     """Given test images that have no labels get no fold, but training is kept clear of them all the same."""
+    is_given = demands.is_test
     pool.is_test = pool.is_free & (chosen.is_test if chosen else is_given)
     pool.is_free, graph = pool.is_free & ~pool.is_test, with_hints(pool.graph)
     pool.drop(Drop.OWN_TEST, is_given)
     if is_given.any():
-        pool.drop(Drop.LINKED_TO_TEST, suspects_of_test(pool.graph, is_given, pool.is_free, progress, RESPLIT))
+        remedies = () if demands.is_named.any() else (RESPLIT,)
+        shed = suspects_of_test(pool.graph, is_given, pool.is_free, progress, *remedies)
+        pool.drop(Drop.LINKED_TO_TEST, sparing_pins(demands, pool.graph, is_given, shed, progress))
     if chosen and pool.is_test.any():
         if chosen.seam is not None:
             pool.drop(Drop.SEAM, chosen.seam)
             graph = pool.graph.of_content
-        pool.drop(Drop.LINKED_TO_TEST, graph.linked_to(pool.is_test, pool.is_free, progress))
+        pool.drop(Drop.LINKED_TO_TEST, graph.linked_to(pool.is_test, pool.is_free & ~demands.is_pinned, progress))
     linked = pool.dropped.get(Drop.LINKED_TO_TEST, 0)
     if pool.is_test.any():
         pool.notices.append(Notice(Code.TEST_KEPT, {"test": int(pool.is_test.sum()), "linked": linked}))
+        if not (chosen or demands.conditions) and (demands.pin_of_image[pool.is_test] == "test").all():
+            return  # pins add to a test share
         if "test" in pool.layout.names and not chosen:
-            pool.notices.append(Notice(Code.TEST_SIZE_IGNORED, remedies=(RESPLIT,)))
+            pool.notices.append(Notice(Code.TEST_SIZE_IGNORED, remedies=() if demands.conditions else (RESPLIT,)))
         pool.layout = pool.layout.without_test()
 
 

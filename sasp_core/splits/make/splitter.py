@@ -8,8 +8,10 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from sasp_core.codes import Code
 from sasp_core.errors import SplitError
 from sasp_core.links.analysis import Analysis
+from sasp_core.notices import Notice
 from sasp_core.progress import Progress, silent
 from sasp_core.search.components import in_order
 from sasp_core.search.vectors.similarity import LOWEST_TAU
@@ -38,7 +40,7 @@ class Splitter:
         self.analysis, self.settings = analysis, settings
         self.pool = pool or make_pool(analysis, settings, progress)
         self.lowest_tau = LOWEST_TAU if settings.tau == "auto" else min(LOWEST_TAU, settings.tau)
-        self.fold_names = (*self.pool.layout.names, *(["test"] if self.pool.is_test.any() else []))
+        self.fold_names = tuple(dict.fromkeys([*self.pool.layout.names, *["test"] * bool(self.pool.is_test.any())]))
         self._unjudged: Splitter | None = None
         if analysis.judged.verdicts and settings.method == "sasp" and pool is None:
             with suppress(SplitError):  # only the verdicts may make these folds possible
@@ -83,7 +85,7 @@ class Splitter:
 
     def partition(self, fold_of_image: NDArray[np.int32]) -> Partition:
         """These folds of the free images, with the kept test set."""
-        return Partition(self.fold_names, np.where(self.pool.is_test, len(self.pool.layout), fold_of_image))
+        return Partition(self.fold_names, fold_of_image).with_test(self.pool.is_test)
 
     @cached_property
     def random(self) -> Partition:
@@ -117,6 +119,9 @@ class Splitter:
         partition = self.partition(plan.fold_of_image)
         groups = divided_groups(self.analysis.graph, partition) if cut and settings.cut else []
         about_plan = advice.about_plan(plan, planner, self.analysis, settings, tau=choice.tau, was_cut=bool(cut))
+        is_parted = planner.parted_at(choice.tau)
+        if is_parted.any():
+            about_plan.append(Notice(Code.PINS_PART_SIMILAR, {"images": self.analysis.dataset.names_in(is_parted)}))
         return Account(
             self.analysis,
             settings,
@@ -127,13 +132,14 @@ class Splitter:
             notices=[*pool.notices, *about_plan],
             caveats=[caveat for caveat in applies if applies[caveat]],
             dropped=pool.dropped,
-            scope_of_image=np.select([pool.is_test, is_cut], [EXEMPT, WITHIN_CUT], PROMISED),
+            scope_of_image=np.select([pool.is_test | is_parted, is_cut], [EXEMPT, WITHIN_CUT], PROMISED),
             scene_of_image=plan.broad_scenes,
             may_drop=pool.is_free & (settings.method == "sasp"),
             is_inseparable=is_cut & bool(cut and not cut.is_separated),
             group_tau=planner.group_tau_at(choice.tau) if len(planner.means.a) else None,
             cut=CutRecord(kind=cut.kind, divides_groups=bool(groups), groups=groups) if cut else None,
             plan=plan,
+            demands=pool.demands,
             unit_of_image=plan.scene_of_image,
         )
 

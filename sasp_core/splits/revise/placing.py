@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import sides_of
@@ -34,7 +35,7 @@ class Placer:
         self.is_frozen = frozen_folds(names)
         self.blocks = blocks_of(analysis, old, self._open(old.partition.fold_of_image), is_waiting, progress)
 
-    def place(self, shares: NDArray[np.float64]) -> tuple[Folds, Rows]:
+    def place(self, shares: NDArray[np.float64], counts: sparse.csr_array) -> tuple[Folds, Rows]:
         """Every image's fold, and the family of linked new images that it belongs to, by a row of that family."""
         folds, is_waiting = self.old.partition.fold_of_image, self.is_waiting
         touches = self._touches(folds, is_waiting, self.old.tau)
@@ -44,7 +45,7 @@ class Placer:
         folds = np.where(is_waiting, _attach(touches, linked), folds)
         family = _families(folds, is_waiting & (folds != DROPPED), linked)
         folds, family = self._guided(folds, family)
-        return self._balanced(folds, family, shares), family
+        return self._balanced(folds, family, shares, counts), family
 
     def _open(self, folds: Folds) -> Folds:
         """The folds that may gain images; -1 for images in any other."""
@@ -105,7 +106,7 @@ class Placer:
         is_guided = is_free & (votes.sum(axis=1)[family] > 0)
         return np.where(is_guided, votes.argmax(axis=1)[family], folds).astype(np.int32), family
 
-    def _balanced(self, folds: Folds, family: Rows, shares: NDArray[np.float64]) -> Folds:
+    def _balanced(self, folds: Folds, family: Rows, shares: NDArray[np.float64], counts: sparse.csr_array) -> Folds:
         """Free families go where the balance needs them."""
         is_free = folds == _FREE
         if not is_free.any():
@@ -113,7 +114,7 @@ class Placer:
         part_of_image = np.full(len(folds), -1)
         part_of_image[is_free] = np.unique(family[is_free], return_inverse=True)[1]
         open_folds = np.flatnonzero(~self.is_frozen).astype(np.int32)
-        columns = balance_columns(self.analysis.dataset.counts, is_free | (self._open(folds) >= 0))[0]
+        columns = balance_columns(counts, is_free | (self._open(folds) >= 0))[0]
         loads = totals_by(folds, columns, self.count).toarray()[open_folds]
         parts = totals_by(part_of_image, columns, part_of_image.max() + 1)
         fold_of_part = assign(parts, shares[open_folds] / shares[open_folds].sum(), self.old.settings.seed, loads)

@@ -15,6 +15,7 @@ from sasp_core.search.components import components, merged
 from sasp_core.splits.existing import Existing
 from sasp_core.splits.make.account import Account
 from sasp_core.splits.make.layout import layout_if_named, settings_of_shape
+from sasp_core.splits.make.pinning import refuse_parted, sparing_pins
 from sasp_core.splits.make.plan import MIN_FILL
 from sasp_core.splits.make.planner import Choice
 from sasp_core.splits.make.shedding import linked_to_test
@@ -28,15 +29,18 @@ from sasp_core.splits.verify import too_similar
 def repair_existing(existing: Existing, *, move_test: bool = False, progress: Progress = silent) -> Revision:
     """Frozen folds, such as test, keep their images unless `move_test`. What is linked to them is dropped instead."""
     analysis, given, dataset = existing.analysis, existing.given, existing.analysis.dataset
-    is_given_test = existing.rules.is_test & ~(dataset.usable & move_test)
+    demands = (rules := existing.rules).demands
+    demands.refuse_contradictions(given.partition.fold_names)
+    is_given_test = rules.is_test & ~(dataset.usable & move_test)
     if len(np.unique(given.partition.fold_of_image[given.partition.is_placed & dataset.usable])) < 2:
         raise SplitError("Only one fold of this split has images with labels, so it cannot be mended.", Fix.NEW_SPLIT)
-    listed = given.partition.with_test(is_given_test).among(dataset.usable)
+    listed = demands.imposed_on(given.partition.with_test(is_given_test)).among(dataset.usable)
     if not move_test:
-        is_given_test |= given.partition.is_test & dataset.is_decodable
+        is_given_test |= given.partition.is_test & dataset.is_decodable & ~demands.is_out & ~demands.is_pinned
     is_frozen = frozen_folds(listed.fold_names) & (not move_test)
     is_kept = listed.images_in(is_frozen)
     shed = _shed(analysis.graph, listed, is_frozen, is_given_test, progress)
+    shed = sparing_pins(demands, analysis.graph, is_given_test | is_kept, shed, progress)
     clusters, fold_of_image = _mended(existing, listed, listed.is_placed & ~is_kept & ~shed, progress)
     after = Partition(listed.fold_names, np.where(is_kept & ~shed, listed.fold_of_image, fold_of_image))
     _check_sizes(after, listed, existing.settings.allow_uneven)
@@ -65,6 +69,7 @@ def repair_existing(existing: Existing, *, move_test: bool = False, progress: Pr
         {Drop.LINKED_TO_TEST: int(shed.sum()), **left_out(listed, dataset)},
         role_of_image=roles(existing, after),
         cut=cut,
+        demands=demands,
     )
     return Revision(account.verified(progress), changes)
 
@@ -102,9 +107,12 @@ def _mended(
     graph, rules, (rows, folds) = existing.analysis.graph, existing.rules, listed.sides
     edges, is_vote = graph.edges(is_free), is_free[rows]
     clusters = components(len(is_free), edges.a, edges.b)
+    is_fixed = is_free & ((rules.demands.pin_of_image != "") | rules.demands.is_named)
+    pins = np.where(is_fixed, listed.fold_of_image, -1)
     while True:
+        refuse_parted(rules.demands, clusters, pins)
         votes = np.zeros((clusters.max() + 1, len(listed.fold_names)))
-        np.add.at(votes, (clusters[rows[is_vote]], folds[is_vote]), 1)
+        np.add.at(votes, (clusters[rows[is_vote]], folds[is_vote]), np.where(is_fixed[rows[is_vote]], len(rows), 1))
         fold_of_image = _by_majority(votes)[clusters]
         left = graph.across(sides_of(fold_of_image), progress)
         a, b = map(np.append, (left.a, left.b), too_similar(graph, fold_of_image, rules, progress))

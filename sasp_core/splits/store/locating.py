@@ -8,7 +8,7 @@ from pathlib import Path
 from sasp_core.settings import Settings
 from sasp_core.splits.store.carried import is_carried
 
-_FILES = ("groups", "embeddings", "verdicts", "embedder", "pin")
+_FILES = ("groups", "embeddings", "verdicts", "embedder")
 
 
 def _files(settings: Settings) -> dict[str, Path]:

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,8 +18,9 @@ from sasp_core.links.analysis import Analysis
 from sasp_core.notices import Notice
 from sasp_core.rows import Rows
 from sasp_core.settings import Settings
+from sasp_core.splits.demands import Demands
 from sasp_core.splits.model import Partition
-from sasp_core.splits.rules import RELEASED, Rules, given_test
+from sasp_core.splits.rules import RELEASED, Rules
 from sasp_core.splits.status import Status, at_level
 from sasp_core.splits.store.carried import carried_files
 from sasp_core.splits.store.locating import relative_paths
@@ -77,8 +79,11 @@ class Draft:
         """The baselines promise nothing about τ, and it means nothing under another model's embeddings."""
         is_promised = self.settings.method == "sasp" and analysis.features.model_key == self.record.model_key
         tau = self.tau if is_promised else 1.0
-        is_test, is_released = given_test(analysis.dataset, self.settings), self.role_of_image == RELEASED
-        return Rules(is_test & ~is_released, is_test & is_released, tau, self.scope_of_image, self.scene_of_image)
+        demands = Demands(analysis, self.settings, self.record.pins, self.partition.is_placed)
+        is_released = demands.is_test & (self.role_of_image == RELEASED) & ~demands.is_named
+        return Rules(
+            demands.is_test & ~is_released, is_released, tau, self.scope_of_image, self.scene_of_image, demands
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,6 +98,9 @@ class Split(Draft):
     def __repr__(self) -> str:
         sizes = few((f"{name} {size:,}" for name, size in self.partition.size_of_fold.items()), 6)
         return f"<Split at τ = {self.tau:g}: {sizes}; imbalance {self.imbalance:.1%}>"
+
+    def _repr_html_(self) -> str:
+        return import_module("sasp_core.reports.notebook").split_html(self)
 
     @property
     def status(self) -> Status:

@@ -45,6 +45,8 @@ class Drop(StrEnum):
     BRIDGE = "new, and linked to two folds or a kept test set"
     OWN_TEST = "of the dataset's own test set"
     STILL_LINKED = "still linked to another fold"
+    COPY = "that are spare copies"
+    PINNED = "pinned to dropped"
     UNSOUGHT = "that may be tiles of larger ones"
 
 
@@ -109,6 +111,7 @@ class DraftRecord(BaseModel):
     search: SearchRecord
     model_key: str
     verdicts: list[StoredVerdict]
+    pins: dict[str, str] = {}  # image → fold, so that the file is not needed again
     undecodable: list[Problem]
     notices: list[_Notice]  # how the folds were made
 

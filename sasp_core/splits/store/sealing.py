@@ -96,6 +96,7 @@ def _seal(split: Split, verdicts: Verdicts) -> str:
         *(part for column in sorted(dataset.metadata) for part in (column, dataset.metadata[column])),
         np.frombuffer(table, np.uint8),
         [split.tau, settings.group_column, settings.group_pattern, settings.resplit],
+        [settings.test_where, settings.balance, settings.dedupe, sorted(split.record.pins.items())],
         sorted(one for one in verdicts.items() if digests.issuperset(one[0])),
         [one.code.name for one in split.record.findings],
     )

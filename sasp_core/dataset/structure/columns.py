@@ -1,0 +1,73 @@
+"""Columns by name, as rules use them: to pick images by a value, and to balance folds."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from sasp_core.dataset.files.text import folded, number
+from sasp_core.dataset.model import Dataset
+from sasp_core.dataset.structure.groups import Groups, from_values, metadata_column, read_groups
+from sasp_core.dataset.tables.measures import ranges_of
+from sasp_core.dataset.tables.names import ImageIndex
+from sasp_core.dataset.tables.table import key, read_table
+from sasp_core.errors import DatasetError
+from sasp_core.paths import user_path
+from sasp_core.rows import Subset
+from sasp_core.settings import GroupSource
+from sasp_core.words import few
+
+GROUP = "group"
+"""Stands for the groups in use, wherever they come from."""
+
+MOST_VALUES = 100
+_FEW_NUMBERS = 10  # so few are categories
+
+
+def column_names(dataset: Dataset, groups: Groups, source: GroupSource) -> list[str]:
+    """The dataset's own, and those of the table of groups."""
+    names = [*dataset.metadata, *[GROUP] * bool(groups.names)]
+    if source.table:
+        table = read_table(user_path(source.table), ImageIndex(dataset.images))
+        names += [name for at, name in enumerate(table.headers) if name and at != table.image_column]
+    return list(dict.fromkeys(names))
+
+
+def read_column(name: str, dataset: Dataset, groups: Groups, source: GroupSource) -> Groups:
+    own = metadata_column(dataset, name)
+    if key(name) == GROUP and groups.names and (source or own is None):
+        return groups
+    if own is not None:
+        return from_values(own)
+    if key(name) not in map(key, names := column_names(dataset, groups, source)):
+        raise DatasetError(
+            f"The dataset has no column {name!r}. It has: {few(names, 20) or 'none'}. A table of groups may bring more."
+        )
+    return read_groups(dataset, GroupSource(source.table, name))
+
+
+def with_value(column: Groups, value: str) -> Subset:
+    """In any letter case. "3" is also "3.0", unless both are written."""
+    same = [at for at, name in enumerate(column.names) if folded(name) == folded(value)]
+    return np.isin(column.group_of_image, same or np.flatnonzero(_numbers(column.names) == number(value)))
+
+
+def categories(name: str, column: Groups) -> Groups:
+    """Numbers go by their quantiles."""
+    numbers = _numbers(column.names)
+    is_number = np.append(np.isfinite(numbers), False)[column.group_of_image]
+    if np.isfinite(numbers).sum() > max(_FEW_NUMBERS, 0.8 * len(numbers)):
+        ranges, names = ranges_of(numbers[column.group_of_image[is_number]])
+        range_of_image = np.full(len(is_number), -1, np.int32)
+        range_of_image[is_number] = ranges
+        return Groups(tuple(names), range_of_image)
+    if len(column.names) > MOST_VALUES:
+        raise DatasetError(
+            f"{name} has {len(column.names):,} values, and at most {MOST_VALUES} can be balanced. "
+            "If they are ids, give them as groups."
+        )
+    return column
+
+
+def _numbers(texts: Sequence[str]) -> np.ndarray:
+    return np.array([value if math.isfinite(value := number(text)) else math.nan for text in texts], float)

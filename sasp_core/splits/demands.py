@@ -1,0 +1,202 @@
+"""The user's rules, as they fall on a dataset's images now: the test set, pins, balanced columns and duplicates."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sasp_core.codes import Code
+from sasp_core.dataset.model import Dataset
+from sasp_core.dataset.structure.columns import categories, read_column, with_value
+from sasp_core.dataset.structure.fold_table import fold_name
+from sasp_core.dataset.structure.groups import Groups, about_strays, is_blank
+from sasp_core.dataset.tables.names import ImageIndex
+from sasp_core.dataset.tables.table import SPLIT_COLUMNS, read_table
+from sasp_core.errors import DatasetError
+from sasp_core.links.analysis import Analysis
+from sasp_core.links.duplicates import Duplicates, find_duplicates
+from sasp_core.notices import Notice, RefusedError
+from sasp_core.paths import user_path
+from sasp_core.rows import Subset
+from sasp_core.settings import Settings
+from sasp_core.splits.model import DROPPED, Partition
+from sasp_core.storage.tables import unescaped
+from sasp_core.words import few
+
+Pins = Mapping[str, str]
+"""Image → fold. An image may be one that the dataset does not have yet."""
+
+
+def read_pins(pin: str | None, dataset: Dataset) -> tuple[Pins, list[Notice]]:
+    """From the setting, with each image spelt as the dataset does."""
+    if not pin:
+        return {}, []
+    index, pins, strays = ImageIndex(dataset.images), dict[str, str](), []
+    if pin.startswith("{"):
+        title, rows = "the pins", list(json.loads(pin).items())
+    else:
+        table = read_table(path := user_path(pin, follow=False), index)
+        pairs = table.pairs(table.value_column("fold", SPLIT_COLUMNS))
+        title, rows, strays = path.name, [(name, fold) for _, name, fold in pairs], table.lost_rows
+    for name, fold in ((name, fold_name(unescaped(fold))) for name, fold in rows if not is_blank(fold)):
+        images = [dataset.images[row] for row in index.find_all(name)]
+        strays += [] if images else [index.why_not(name)]
+        for image in images or [name]:
+            if pins.setdefault(image, fold) != fold:
+                raise DatasetError(f"{title}: {image} is pinned to both {pins[image]} and {fold}. Keep one.")
+    if pins.keys().isdisjoint(dataset.images):
+        raise DatasetError(
+            f"No row of {title} gives an image of the dataset a fold: {few(strays, 3) or 'none has one'}."
+        )
+    return pins, [about_strays(strays, title)] if strays else []
+
+
+@dataclass(frozen=True, eq=False)
+class Demands:
+    analysis: Analysis
+    settings: Settings = field(default_factory=Settings)
+    pins: Pins = field(default_factory=dict)
+    is_placed: Subset | None = None  # by an earlier split: of a set of copies, such an image is the one that stays
+
+    @cached_property
+    def pin_of_image(self) -> NDArray[np.str_]:
+        """The fold's name, or ""."""
+        dataset, names = self.analysis.dataset, np.array(["", *sorted(set(self.pins.values()))])
+        number, index = np.zeros(len(dataset), np.intp), ImageIndex(dataset.images if self.pins else [])
+        for image, fold in self.pins.items():
+            number[index.find_all(image)] = np.searchsorted(names, fold)
+        return names[np.where(dataset.usable, number, 0)]
+
+    @cached_property
+    def is_pinned(self) -> Subset:
+        """To a fold other than test."""
+        return ~np.isin(self.pin_of_image, ["", "test", "dropped"])
+
+    def pinned_among(self, fold_names: tuple[str, ...]) -> NDArray[np.int32]:
+        """Each image's pin as the number of one of these folds, or -1."""
+        folds = np.full(len(self.pin_of_image), -1, np.int32)
+        for at, name in enumerate(fold_names if self.pins else ()):
+            folds[self.pin_of_image == name] = at
+        return folds
+
+    def _column(self, name: str) -> Groups:
+        return read_column(name.strip(), self.analysis.dataset, self.analysis.groups, self.settings.group_source)
+
+    @cached_property
+    def conditions(self) -> list[tuple[str, str, Groups]]:
+        """The name, the value and the column of each `test_where`."""
+        parts = [text.partition("=") for text in self.settings.test_where]
+        return [(name.strip(), value.strip().strip("\"'"), self._column(name)) for name, _, value in parts]
+
+    @cached_property
+    def is_named(self) -> Subset:
+        """As a test image, by a condition or a pin."""
+        matches = [with_value(column, value) for _, value, column in self.conditions]
+        return np.any([self.pin_of_image == "test", *matches], axis=0) & self.analysis.dataset.is_decodable
+
+    @cached_property
+    def _is_own_test(self) -> Subset:
+        dataset = self.analysis.dataset
+        return dataset.is_test & dataset.is_decodable & (not self.settings.resplit)
+
+    @cached_property
+    def is_replaced(self) -> Subset:
+        """The dataset's own test images, where conditions name another test set. They are never trained on."""
+        return self._is_own_test & bool(self.conditions) & ~self.is_named
+
+    @cached_property
+    def _is_wanted_for_test(self) -> Subset:
+        return (self.is_named | (self._is_own_test & ~self.is_replaced)) & (self.pin_of_image != "dropped")
+
+    @cached_property
+    def is_test(self) -> Subset:
+        return self._is_wanted_for_test & ~self.is_spare
+
+    @cached_property
+    def duplicates(self) -> Duplicates:
+        return find_duplicates(self.analysis.dataset)
+
+    @cached_property
+    def is_spare(self) -> Subset:
+        if not self.settings.dedupe:
+            return np.zeros(len(self.pin_of_image), bool)
+        may_stay = (self.pin_of_image != "dropped") & ~self.is_replaced & self.analysis.dataset.usable
+        earlier = () if self.is_placed is None else (self.is_placed,)
+        pinned = self.is_pinned | (self.pin_of_image == "test")
+        return self.duplicates.spare(may_stay, self._is_wanted_for_test, pinned, *earlier)
+
+    @cached_property
+    def is_out(self) -> Subset:
+        """What no fold may hold."""
+        return self.is_spare | self.is_replaced | (self.pin_of_image == "dropped")
+
+    @cached_property
+    def balanced(self) -> dict[str, Groups]:
+        return {name: categories(name, self._column(name)) for name in self.settings.balance}
+
+    @cached_property
+    def counts(self) -> sparse.csr_array:
+        """Per image, its labels of each class, and then its value in each balanced column."""
+        counts = self.analysis.dataset.counts
+        values = [one_hot(one).astype(counts.dtype) for one in self.balanced.values()]
+        return sparse.hstack([counts, *values], format="csr") if values else counts
+
+    @property
+    def count_names(self) -> list[str]:
+        values = (f"{name}: {value}" for name, column in self.balanced.items() for value in column.names)
+        return [*self.analysis.dataset.class_names, *values]
+
+    def imposed_on(self, partition: Partition) -> Partition:
+        """With each named and pinned image in its fold, and without those that are ruled out."""
+        if not (self.pins or self.is_named.any() or self.is_out.any()):
+            return partition
+        partition = partition.with_test(self.is_named & self.analysis.dataset.usable)
+        pins = self.pinned_among(partition.fold_names)
+        folds = np.select([self.is_out, pins >= 0], [DROPPED, pins], partition.fold_of_image)
+        return Partition(partition.fold_names, folds.astype(np.int32))
+
+    def refuse(self, code: Code, images: Subset) -> None:
+        """If there are any such images."""
+        if images.any():
+            pins, names = self.pin_of_image[images].tolist(), self.analysis.dataset.names_in(images)
+            named = [f"{name} ({pin})" if pin else name for name, pin in zip(names, pins, strict=True)]
+            raise RefusedError(Notice(code, {"images": named}))
+
+    def refuse_contradictions(self, fold_names: tuple[str, ...]) -> None:
+        if unknown := sorted(set(self.pins.values()) - {*fold_names, "test", "dropped"}):
+            image = next(image for image, fold in self.pins.items() if fold == unknown[0])
+            raise DatasetError(
+                f"{image} is pinned to {unknown[0]}, and the folds are {few(fold_names, 10)}. "
+                "Pin it to one of those, to test or to dropped."
+            )
+        self.refuse(Code.PINNED_OUT_OF_TEST, self.is_pinned & (self.is_named | self._is_own_test))
+        if (is_lost := self.is_spare & (self.is_pinned | (self.pin_of_image == "test"))).any():
+            sets = self.duplicates.set_of_image
+            self.refuse(Code.PINNED_COPIES, np.isin(sets, sets[is_lost]) & (is_lost | ~self.is_spare))
+
+    def refuse_typing_errors(self) -> None:
+        """For a new split. Later, a value may come and go with its images."""
+        for name, value, column in self.conditions:
+            if not with_value(column, value).any():
+                raise DatasetError(f"No image has {name}={value}. Its values are: {few(column.names, 20)}.")
+        groups = self.analysis.groups.group_of_image
+        for name, column in self.balanced.items():
+            if np.array_equal(column.group_of_image, groups):
+                raise DatasetError(f"{name} cannot be both: groups stay whole, and balancing spreads them. Choose one.")
+
+    @property
+    def about_copies(self) -> list[Notice]:
+        """Where a choice was made between labels that disagree."""
+        conflicts = self.duplicates.conflicts if self.settings.dedupe else []
+        images = self.analysis.dataset.images
+        sets = [" and ".join(images[row] for row in rows[np.argsort(self.is_spare[rows])][:3]) for rows in conflicts]
+        return [Notice(Code.COPIES_DISAGREE, {"count": len(sets), "sets": sets})] if sets else []
+
+
+def one_hot(column: Groups) -> sparse.csr_array:
+    rows, shape = np.flatnonzero(column.group_of_image >= 0), (len(column.group_of_image), len(column.names))
+    return sparse.csr_array((np.ones(len(rows)), (rows, column.group_of_image[rows])), shape=shape)
