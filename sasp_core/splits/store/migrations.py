@@ -43,6 +43,8 @@ def migrated(document: dict[str, Any]) -> dict[str, Any]:
         notices = [Notice(Code.EARLIER_WARNING, {"warning": warning}) for warning in said.warnings]
         notices += [Notice(Code.EARLIER_NOTE, {"note": note}) for note in said.notes]
         document = document | {"notices": notices, "findings": [], "relative": {}, "verified_as": "", "rows": ""}
+    if isinstance(rows := document.get("rows"), str):  # on one line, and with neither unit nor domain: both become -1
+        document = document | {"rows": [f"{rows[at : at + 20]}////////" for at in range(0, len(rows), 20)]}
     return document
 
 
