@@ -9,7 +9,7 @@ import pytest
 import typer.main
 
 import sasp_core
-from sasp_core import SaspError
+from sasp_core import SaspError, keywords
 from sasp_core.cli.app import app
 from sasp_core.codes import Code
 from sasp_core.fixes import Fix
@@ -25,11 +25,19 @@ FIELDS = {name: field for schema in SCHEMAS for name, field in schema.model_fiel
 def test_a_function_takes_its_commands_options_by_name_and_with_their_defaults(name):
     parameters = inspect.signature(getattr(sasp_core, name)).parameters
     flags = {one.name for one in typer.main.get_command(app).commands[name].params}
-    assert flags & FIELDS.keys() == (parameters.keys() & FIELDS.keys()) - ({"folds"} if name == "train" else set())
+    own = {"train": {"folds"}, "extend": {"embeddings"}}.get(name, set())
+    assert flags & FIELDS.keys() == (parameters.keys() & FIELDS.keys()) - own
     for one in parameters.values():
         assert one.kind is not one.VAR_KEYWORD and one.annotation is not one.empty
         if one.name in flags & FIELDS.keys():
             assert one.default in (None, FIELDS[one.name].default)
+
+
+def test_type_checkers_and_help_know_every_keyword():
+    assert Path(keywords.__file__).with_suffix(".pyi").read_text(encoding="utf-8") == keywords.stub()
+    assert f"balance: {option_of(FIELDS['balance']).help}" in sasp_core.split.__doc__
+    with pytest.raises(TypeError, match="unexpected keyword argument 'fold'"):
+        sasp_core.split("anywhere", fold=3)
 
 
 def test_every_setting_has_a_flag():
