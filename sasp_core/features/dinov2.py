@@ -8,6 +8,7 @@ from transformers.utils import logging
 
 from sasp_core.errors import SaspError
 from sasp_core.features.devices import lacks_memory, release
+from sasp_core.features.precision import full_precision
 from sasp_core.features.traits import DEPTHS, centre_weights
 from sasp_core.features.weights import Weights
 from sasp_core.fixes import Fix
@@ -25,39 +26,31 @@ class Encoder:
 
     def __init__(self, weights: Weights, device: str) -> None:
         logging.disable_progress_bar()
-        self.folder, self.side, self.device = weights.folder, weights.side, device
+        self.side, self.device = weights.side, device
         self.batch_size = max(1, _CPU_PIXELS // self.side**2) if device == "cpu" else 128
         self.mean, self.std = (255 * torch.tensor(values, device=device).view(1, 3, 1, 1) for values in (_MEAN, _STD))
-        self.load(torch.float16 if device.startswith("cuda") else torch.float32)
-
-    def load(self, dtype: torch.dtype) -> None:
-        """From the files, since weights that overflowed fp16 cannot be widened again."""
-        self.dtype = dtype
         try:
-            model = AutoModel.from_pretrained(self.folder, local_files_only=True).eval()
+            model = AutoModel.from_pretrained(weights.folder, local_files_only=True, dtype=torch.float32).eval()
         except Exception as error:  # safetensors and transformers each have their own types
-            raise SaspError(f"The model in {self.folder} cannot be loaded: {error}") from error
+            raise SaspError(f"The model in {weights.folder} cannot be loaded: {error}") from error
         self.first_patch = 1 + getattr(model.config, "num_register_tokens", 0)
         # The stock model resamples its position table for every batch. Ours sees one size, so once is enough.
         grid = self.side // model.config.patch_size
         with torch.no_grad():
             tokens = torch.empty(1, 1 + grid**2, model.config.hidden_size)
-            positions = model.embeddings.interpolate_pos_encoding(tokens, self.side, self.side).to(self.device, dtype)
+            positions = model.embeddings.interpolate_pos_encoding(tokens, self.side, self.side).to(self.device)
         model.embeddings.interpolate_pos_encoding = lambda *_: positions
         self.layers = [max(1, round(depth * model.config.num_hidden_layers)) for depth in DEPTHS]
         self.centre = torch.tensor(centre_weights(grid), device=self.device)[None]
-        self.model = model.to(self.device, dtype)
+        self.model = model.to(self.device)
 
     def __call__(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """Running out of GPU memory halves the batch, and an overflow of fp16 switches to fp32, both for good."""
+        """Running out of GPU memory halves the batch, for good."""
         parts: list[NDArray[np.float32]] = []
         done = 0
         while done < len(pixels):
             try:
                 vectors = self._forward(pixels[done : done + self.batch_size])
-                if self.dtype != torch.float32 and not np.isfinite(vectors).all():
-                    self.load(torch.float32)
-                    continue
                 parts.append(vectors)
                 done += len(vectors)
             except RuntimeError as error:
@@ -73,14 +66,14 @@ class Encoder:
         release(self.device)
 
     def _forward(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
-        with torch.inference_mode():
+        with torch.inference_mode(), full_precision():
             batch = (torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2) - self.mean) / self.std
             if self.device == "mps":  # its convolution needs the layout that the shape implies
                 batch = batch.contiguous()
-            output = self.model(pixel_values=batch.to(self.dtype), output_hidden_states=True)
-            tokens = output.last_hidden_state.float()
+            output = self.model(pixel_values=batch, output_hidden_states=True)
+            tokens = output.last_hidden_state
             both = torch.stack([tokens[:, 0], tokens[:, self.first_patch :].mean(dim=1)], dim=1)
-            middle = torch.stack([output.hidden_states[at][:, self.first_patch :] for at in self.layers], 1).float()
+            middle = torch.stack([output.hidden_states[at][:, self.first_patch :] for at in self.layers], 1)
             means = self.centre @ middle
             deviations = (self.centre @ (middle - means) ** 2).sqrt()
             parts = (torch.nn.functional.normalize(both, dim=2), means, deviations)

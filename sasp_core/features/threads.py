@@ -5,32 +5,44 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import wraps
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
 T = TypeVar("T")
 U = TypeVar("U")
-
-_lock = threading.Lock()
-_limits: list[threadpool_limits] = []
+Setting = Callable[[], AbstractContextManager[object]]
 
 
 def cores(most: int) -> int:
     return min(most, os.cpu_count() or 1)
 
 
-@contextmanager
-def one_thread_per_product() -> Iterator[None]:
-    """For work that has threads of its own. The limit holds for the whole process, so the last to leave lifts it."""
-    with _lock:
-        _limits.append(threadpool_limits(1, "blas"))
-    try:
-        yield
-    finally:
-        with _lock:
-            _limits.pop().restore_original_limits()
+def for_the_process(setting: Setting) -> Setting:
+    """Lets threads share a setting that holds for the whole process: the last to leave restores what was before."""
+    lock, entered = threading.Lock(), list[AbstractContextManager[object]]()
+
+    @wraps(setting)
+    @contextmanager
+    def shared() -> Iterator[None]:
+        with lock:
+            (one := setting()).__enter__()
+            entered.append(one)
+        try:
+            yield
+        finally:
+            with lock:
+                entered.pop().__exit__(None, None, None)
+
+    return shared
+
+
+@for_the_process
+def one_thread_per_product() -> AbstractContextManager[object]:
+    """For work that has threads of its own."""
+    return threadpool_limits(1, "blas")
 
 
 def ahead(pool: ThreadPoolExecutor, function: Callable[[T], U], items: Iterable[T], depth: int) -> Iterator[U]:

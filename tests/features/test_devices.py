@@ -7,6 +7,7 @@ import torch
 from sasp_core import SaspError, read_dataset
 from sasp_core.features import devices, keypoints
 from sasp_core.features.extract import extract
+from sasp_core.features.precision import full_precision
 from sasp_core.search.vectors.neighbours import ABSENT, Exempt, pair_codes
 from sasp_core.search.vectors.similarity import search
 from sasp_core.settings import FeatureOptions
@@ -47,6 +48,17 @@ def test_one_bad_gpu_leaves_the_others_in_use(monkeypatch, fallbacks):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
     monkeypatch.setattr(devices, "_faults", lambda names: {"cuda:0": "no kernel image", "cuda:1": ""})
     assert devices.devices() == ["cuda:1"] and "no kernel image" in fallbacks[0]
+
+
+def test_tf32_is_off_until_the_last_thread_is_done_and_then_as_it_was():
+    def precisions():
+        return torch.backends.cuda.matmul.fp32_precision, torch.backends.cudnn.conv.fp32_precision
+
+    before, first, second = precisions(), full_precision(), full_precision()
+    first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+    assert precisions() == ("ieee", "ieee")
+    second.__exit__(None, None, None)
+    assert precisions() == before
 
 
 def test_torch_gives_the_same_forest_with_and_without_exemptions(monkeypatch, vectors, fallbacks):

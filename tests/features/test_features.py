@@ -142,19 +142,6 @@ def altered_model(folder, change):
     return folder
 
 
-def test_an_overflow_of_fp16_is_computed_again_in_fp32(tmp_path):
-    import torch
-
-    from sasp_core.features.dinov2 import Encoder
-
-    folder = altered_model(tmp_path / "model", lambda weights: weights["embeddings.cls_token"].put(0, 1e6))
-    encoder, pixels = Encoder(locate(str(folder)), "cpu"), np.asarray(photo(0, (112, 112)))[None].copy()
-    expected = encoder(pixels)
-    encoder.load(torch.float16)
-    assert np.isfinite(expected).all() and encoder(pixels) == pytest.approx(expected, abs=1e-5)
-    assert encoder.dtype == torch.float32
-
-
 def test_nan_from_a_model_is_reported_and_never_cached(tmp_path, own_cache):
     root = write(tmp_path / "set", {"a.jpg": 0})
     folder = altered_model(tmp_path / "model", lambda weights: weights["layernorm.bias"].put(0, np.nan))

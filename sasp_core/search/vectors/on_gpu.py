@@ -7,6 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from sasp_core.features.devices import fall_back, lacks_memory, release
+from sasp_core.features.precision import full_precision
 from sasp_core.progress import Progress
 
 _TILE_BYTES = 2**30
@@ -34,7 +35,8 @@ def search_on_gpu(
     """Fill the queries' empty lists from the block. If memory runs out, it says so and leaves them empty."""
     floor = float(cosine[0, 0])
     try:
-        _search(embeddings, apart, queries, block, index, cosine, device, progress)
+        with full_precision():
+            _search(embeddings, apart, queries, block, index, cosine, device, progress)
         return True
     except RuntimeError as error:
         if not lacks_memory(error):
