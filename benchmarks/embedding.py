@@ -4,26 +4,14 @@ from pathlib import Path
 
 import torch
 from PIL import Image
-from transformers import AutoImageProcessor, AutoModel
+from transformers import AutoModel
 
 import sasp_core
 from benchmarks.measure import row, seconds
+from benchmarks.plain import plain_loop
 from benchmarks.synthetic import random_dinov2, write_photos
 from sasp_core.storage import cache
 from sasp_core.thresholds import IMAGE_SIZE
-
-
-def plain_loop(model_folder: str, paths: list[Path], device: str) -> None:
-    processor, model = (
-        AutoImageProcessor.from_pretrained(model_folder),
-        AutoModel.from_pretrained(model_folder).to(device),
-    )
-    for start in range(0, len(paths), 32):
-        batch = processor(
-            images=[Image.open(path).convert("RGB") for path in paths[start : start + 32]], return_tensors="pt"
-        )
-        with torch.inference_mode():
-            model(**batch.to(device)).pooler_output.cpu()
 
 
 def _bare(model_folder: str, paths: list[Path]) -> None:
