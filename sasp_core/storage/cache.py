@@ -11,7 +11,7 @@ import re
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -32,6 +32,7 @@ _DATABASE_FILES = (_DATABASE, f"{_DATABASE}-wal", f"{_DATABASE}-shm")
 _RESULT = re.compile(r"\.?\w+-[0-9a-f]{32}\.(npz|zip)(\.\w+\.partial)?")
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _KEYS_PER_QUERY = 900
+_POLL_SECONDS = 0.001  # the lock is held for less than that, and by default a second comer would sleep for 0.05
 
 
 def _transaction(work: Callable[[sqlite3.Connection], T]) -> T:
@@ -40,15 +41,15 @@ def _transaction(work: Callable[[sqlite3.Connection], T]) -> T:
     lock = FileLock(f"{path}.lock")
 
     def attempt() -> T:
-        with lock:
-            database = sqlite3.connect(path, timeout=120)
-        with closing(database), database:
-            with lock:  # switching to WAL does not wait for other processes as ordinary statements do
+        with ExitStack() as stack:
+            # Switching to WAL does not wait for other processes as ordinary statements do.
+            with lock.acquire(poll_interval=_POLL_SECONDS):
+                database = stack.enter_context(closing(sqlite3.connect(path, timeout=120)))
                 database.executescript(
                     "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; CREATE TABLE IF NOT EXISTS"
                     " features (kind TEXT, key TEXT, crc INTEGER, value BLOB, PRIMARY KEY (kind, key))"
                 )
-            return work(database)
+            return work(stack.enter_context(database))
 
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
