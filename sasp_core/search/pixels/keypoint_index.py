@@ -24,6 +24,7 @@ _STANDS_OUT = 0.4  # of the last neighbour's squared distance
 _PER_IMAGE = 30
 _CHUNK = 256
 _CHUNKS, _LARGEST_CHUNK = 64, 2048  # many queries at once share each reading of a leaf
+_THREADS = 16
 _SCALE = 200  # fits a projection of unit vectors into bytes
 _MIXERS = np.random.default_rng(0).integers(2**32, size=32, dtype=np.uint32) | 1  # hash a descriptor
 
@@ -46,9 +47,9 @@ class KeypointIndex:
 
     def _each(self, work: Callable[[Rows], T], rows: Rows, size: int, stage: str) -> Iterator[T]:
         chunks = [rows[start : start + size] for start in range(0, len(rows), size)]
-        with one_thread_per_product(), ThreadPoolExecutor(cores(8)) as pool:
+        with one_thread_per_product(), ThreadPoolExecutor(cores(_THREADS)) as pool:
             self.progress(stage, 0, len(rows))
-            for done, result in enumerate(ahead(pool, work, chunks, cores(8)), 1):
+            for done, result in enumerate(ahead(pool, work, chunks, cores(_THREADS)), 1):
                 self.progress(stage, min(done * size, len(rows)), len(rows))
                 yield result
 

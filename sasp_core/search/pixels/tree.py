@@ -4,12 +4,15 @@ The vectors are bytes, so every distance is exact in float32 and no result depen
 Its products are small: limit BLAS to one thread, and share the queries among threads.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (Numba's products run on its BLAS, whose threads can be limited only once it is loaded)
 from numba import njit
 from numpy.typing import NDArray
+
+from sasp_core.features.threads import cores
 
 Bytes = NDArray[np.int8]
 Places = NDArray[np.int32]
@@ -20,6 +23,7 @@ _BEAM = 8
 _MOST_SCANNED = 20 * _LEAF  # only vectors that are all alike make a leaf this large, and then any of them will do
 _SAMPLE, _ROUNDS = 48, 4  # vectors for each centre, and rounds of k-means
 _QUERIES_AT_ONCE = 128
+_WORTH_A_THREAD = 20_000  # vectors
 _SORTED_LEVELS = 2  # queries that go the same way are put side by side, where the processor's cache holds them
 
 
@@ -36,7 +40,12 @@ class _Level:
         return found, distances
 
     def child(self, vectors: Bytes, node: Places) -> Places:
-        return self.nearest(vectors, node.reshape(-1, 1), 1)[0].ravel()
+        def of_part(some: Bytes, nodes: Places) -> Places:
+            return self.nearest(some, nodes.reshape(-1, 1), 1)[0].ravel()
+
+        parts = cores(1 + len(vectors) // _WORTH_A_THREAD)
+        with ThreadPoolExecutor(parts) as pool:
+            return np.concatenate(list(pool.map(of_part, np.array_split(vectors, parts), np.array_split(node, parts))))
 
 
 class Tree:
