@@ -28,7 +28,7 @@ VERSION = 2
 
 _NEARLY = 0.9
 _UNEVEN = 0.15
-_NOISE = 5e-4  # by which a cosine differs between machines, and between half and single precision
+_NOISE = 5e-4  # by which a cosine differs between machines, and in caches that a GPU filled in half precision
 
 
 @dataclass(frozen=True, eq=False)
