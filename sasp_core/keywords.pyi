@@ -25,6 +25,7 @@ class _Reading(TypedDict, total=False):
 class _Model(TypedDict, total=False):
     embedder: str | Path | None
     image_size: int | None
+    levels: Sequence[float] | str | None
     embeddings: str | Path | ArrayLike | None
     ray: str | None
 

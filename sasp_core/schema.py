@@ -112,7 +112,7 @@ class Schema(BaseModel):
 def _text(value: object) -> str:
     if not isinstance(value, tuple):
         return str(value)
-    return "\n".join(value) if isinstance(value[0], str) else ",".join(f"{part:g}" for part in value)
+    return "\n".join(value) if isinstance(value[0], str) else ",".join(f"{part:.15g}" for part in value)
 
 
 def _plainly(schema: type[Schema], error: ValidationError, values: Mapping[str, Any]) -> str:

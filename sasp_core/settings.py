@@ -63,6 +63,16 @@ def _auto_or_number(value: object) -> object:
     return "auto" if isinstance(value, str) and value.lower() == "auto" else decimal_comma(value)
 
 
+def _as_levels(value: object) -> object:
+    return value.lower() if isinstance(value, str) and value.isalpha() else _as_parts(value)
+
+
+def _rising(levels: Any) -> object:
+    if not isinstance(levels, str) and (len(levels) != 2 or levels[0] >= levels[1]):
+        raise ValueError
+    return levels
+
+
 def _as_conditions(value: object) -> object:
     if not isinstance(value, Mapping):
         return value
@@ -134,6 +144,7 @@ class FeatureOptions:
     overlap: bool = True
     device: str = field(default="auto", compare=False)
     ray: str | None = field(default=None, compare=False)
+    levels: tuple[float, ...] | Literal["auto", "own"] = "auto"
 
 
 class _Switches(Schema):
@@ -218,6 +229,17 @@ class Settings(Schema):
             title="The image size",
         ),
     ] = IMAGE_SIZE
+    levels: Annotated[
+        tuple[float, ...] | Literal["auto", "own"],
+        BeforeValidator(_as_levels),
+        AfterValidator(_rising),
+        Option(
+            "Model",
+            "For images deeper than 8 bits: the scale that they share, as LOW,HIGH; auto; or own, to share none.",
+            expects="auto, own, or a low and a high value such as 0,4095",
+            python="Sequence[float] | str",
+        ),
+    ] = "auto"
     embeddings: Annotated[
         _File | None,
         Option("Model", "Your own vectors (.npy, .npz or Parquet), in place of DINOv2.", python=f"{_PATH} | ArrayLike"),
@@ -368,7 +390,9 @@ class Settings(Schema):
 
     @property
     def feature_options(self) -> FeatureOptions:
-        return FeatureOptions(self.embedder, self.image_size, self.embeddings, self.overlap, self.device, self.ray)
+        return FeatureOptions(
+            self.embedder, self.image_size, self.embeddings, self.overlap, self.device, self.ray, self.levels
+        )
 
     @property
     def group_source(self) -> GroupSource:

@@ -84,7 +84,8 @@ def check_field(
         raise SaspError(f"{field.root} is part of the dataset. Give a folder of other images, from the field.")
     if dataset.vectors:
         raise SaspError("The field's images need vectors too. Give the embeddings as a file that holds both sets.")
-    features = extract(field, replace(settings.feature_options, overlap=False), progress)
+    levels = "own" if analysis.features.options.levels == "auto" else analysis.features.options.levels
+    features = extract(field, replace(settings.feature_options, overlap=False, levels=levels), progress)
     rows, layout = np.flatnonzero(features.dataset.is_decodable), layout_of(settings).without_test()
     share = layout.shares[training_folds(layout.names)].sum() if "train" in layout.names else 1 - layout.shares[0]
     by_content = np.argsort(analysis.features.rank_of_image)

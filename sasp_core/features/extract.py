@@ -13,9 +13,11 @@ from sasp_core.dataset.model import Dataset, Problem
 from sasp_core.errors import DatasetError, SaspError
 from sasp_core.features import fingerprints, keypoints, traits
 from sasp_core.features.cluster import run_on_ray
+from sasp_core.features.decode import Levels
 from sasp_core.features.hashing import hash_files
 from sasp_core.features.imported import own_vectors
 from sasp_core.features.keypoints import Sketch
+from sasp_core.features.levels import levels_of, rounded
 from sasp_core.features.weights import Weights, locate
 from sasp_core.features.windows import Tiling, Windows, boxes_of, tilings_of
 from sasp_core.features.worker import Result, Task, run_here
@@ -38,7 +40,7 @@ class Features:
     embeddings: NDArray[np.float32]  # unit rows; zeros for an image that does not decode
     textures: NDArray[np.float16] | None  # the mean patch token, which sharpens domains
     model_key: str
-    options: FeatureOptions
+    options: FeatureOptions  # with the levels that were used, if any were
 
     @property
     def cutoff(self) -> float:
@@ -79,7 +81,7 @@ class Features:
         """The middle layers' statistics and the colours; or else just the user's own vectors."""
         if self.model_key == OWN:
             return (self.embeddings[rows],)
-        return traits.unpacked(self._cached(traits.kind_for(self.model_key), rows))
+        return traits.unpacked(self._cached(traits.kind_for(_kind(self.model_key, self.options)), rows))
 
     def _cached(self, kind: str, rows: Sequence[int] | NDArray[np.integer]) -> list[bytes]:
         """What is too large to keep in memory. If the cache has lost some, that is computed again."""
@@ -87,7 +89,7 @@ class Features:
         found = dict(cache.fetch(kind, sorted(set(keys))))
         if lost := {key: str(self.dataset.path(row)) for key, row in zip(keys, rows, strict=True) if key not in found}:
             weights = None if is_sketch else locate(options.embedder, options.image_size)
-            tasks = [Task(path, key, not is_sketch, is_sketch) for key, path in lost.items()]
+            tasks = [Task(path, key, not is_sketch, is_sketch, _levels(options)) for key, path in lost.items()]
             for key, reason in _compute(tasks, weights, replace(options, ray=None)).items():
                 raise SaspError(f"{lost[key]}: {reason}. Open the dataset again.")
             found |= cache.fetch(kind, list(lost))
@@ -102,11 +104,15 @@ def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = sile
     path_of_key = dict(zip(digests, paths, strict=True))
     keys = sorted(path_of_key.keys() - {""})
     weights = locate(options.embedder, options.image_size) if own is None else None
-    vectors = (
-        dict(cache.fetch(weights.key, sorted(cache.present(traits.kind_for(weights.key), keys)))) if weights else {}
-    )
+    if weights and options.levels == "auto" and (levels := levels_of(dataset)):
+        options = replace(options, levels=rounded(levels))
+    kind = _kind(weights.key, options) if weights else ""
+    vectors = dict(cache.fetch(kind, sorted(cache.present(traits.kind_for(kind), keys)))) if weights else {}
     unsketched = set(keys) - cache.present(keypoints.KIND, keys) if options.overlap else set()
-    tasks = [Task(path_of_key[key], key, own is None and key not in vectors, key in unsketched) for key in keys]
+    tasks = [
+        Task(path_of_key[key], key, own is None and key not in vectors, key in unsketched, _levels(options))
+        for key in keys
+    ]
     tasks = [task for task in tasks if task.embed or task.sketch]
     tasks.sort(key=lambda task: container_of(task.path))  # so that each is opened once
     errors = {"": "the file cannot be read", **_compute(tasks, weights, options, progress, vectors)}
@@ -121,6 +127,15 @@ def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = sile
         return Features(dataset, sha256, own, None, OWN, options)
     assert weights
     return Features(dataset, sha256, *_stack(vectors, digests, dataset.is_decodable), weights.key, options)
+
+
+def _levels(options: FeatureOptions) -> Levels | None:
+    return None if isinstance(options.levels, str) else (options.levels[0], options.levels[1])
+
+
+def _kind(model_key: str, options: FeatureOptions) -> str:
+    """Under which the vectors are cached."""
+    return cache.digest(model_key, levels) if (levels := _levels(options)) else model_key
 
 
 def _is_sound(vector: bytes) -> bool:
@@ -161,7 +176,7 @@ def _compute(
         for part, batches in running.enter_context(closing(passes)):
             stage, done = "Embedding" if any(task.embed for task in part) else "Finding keypoints", 0
             for batch in running.enter_context(closing(batches)):
-                embedded = _stored(batch, weights, part)
+                embedded = _stored(batch, weights, options, part)
                 if vectors is not None:
                     vectors |= embedded
                 errors |= {result.sha256: result.error for result in batch if result.error}
@@ -170,19 +185,22 @@ def _compute(
     return errors
 
 
-def _stored(batch: list[Result], weights: Weights | None, tasks: Sequence[Task]) -> dict[str, bytes]:
+def _stored(
+    batch: list[Result], weights: Weights | None, options: FeatureOptions, tasks: Sequence[Task]
+) -> dict[str, bytes]:
     """Cache what is sound, and give its vectors."""
     embedded = {result.sha256: result.vector for result in batch if _is_sound(result.vector)}
     entries = [(keypoints.KIND, result.sha256, result.sketch) for result in batch if result.sketch]
     entries += [(fingerprints.KIND, result.sha256, result.fingerprint) for result in batch if result.fingerprint]
     if weights:
-        entries += [(weights.key, *item) for item in embedded.items()]
-        entries += [(traits.kind_for(weights.key), one.sha256, one.traits) for one in batch if one.sha256 in embedded]
+        kind = _kind(weights.key, options)
+        entries += [(kind, *item) for item in embedded.items()]
+        entries += [(traits.kind_for(kind), one.sha256, one.traits) for one in batch if one.sha256 in embedded]
     cache.store(entries)
     if weights and (unsound := {result.sha256 for result in batch if result.vector} - embedded.keys()):
         paths = [task.path for task in tasks if task.sha256 in unsound]
         raise SaspError(
-            f"The model {weights.name} gave NaN or zeros, even in fp32, for {few(paths, 3)}. Those vectors are "
+            f"The model {weights.name} gave NaN or zeros for {few(paths, 3)}. Those vectors are "
             "not cached. This copy of the model may be damaged.",
             Fix.USE_CPU,
             Fix.NAME_EMBEDDER,

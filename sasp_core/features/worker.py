@@ -14,7 +14,7 @@ from PIL import Image
 
 from sasp_core.errors import check_memory
 from sasp_core.features import keypoints, traits
-from sasp_core.features.decode import decode
+from sasp_core.features.decode import Levels, decode, measured
 from sasp_core.features.devices import devices
 from sasp_core.features.fingerprints import fingerprint
 from sasp_core.features.hashing import read_unchanged
@@ -27,6 +27,7 @@ class Task(NamedTuple):
     sha256: str
     embed: bool
     sketch: bool
+    levels: Levels | None = None  # the dataset's
 
 
 @dataclass
@@ -104,7 +105,8 @@ def _decode(task: Task, side: int) -> _Decoded:
     try:
         if (data := read_unchanged(Path(task.path), task.sha256)) is None:
             return Result(task.sha256, error="the file changed while it was being read"), None
-        image = decode(data, at_least=max(keypoints.SIDE, side))
+        deep = measured(data) if task.levels and task.embed else None
+        image = deep.shown(None) if deep else decode(data, at_least=max(keypoints.SIDE, side))
     except Exception as error:  # Pillow's plugins raise many types on damaged files
         check_memory(error, task.path)
         return Result(task.sha256, error=f"the image cannot be decoded: {error}"), None
@@ -112,6 +114,8 @@ def _decode(task: Task, side: int) -> _Decoded:
     result = Result(task.sha256, sketch=sketch, fingerprint=fingerprint(image))
     if not task.embed:
         return result, None
+    if deep:  # its own range keeps its detail, and the dataset's keeps what its level says
+        image = Image.blend(image, deep.shown(task.levels), 0.5)
     pixels = np.asarray(image.resize((side, side), Image.Resampling.BICUBIC))
     result.traits = traits.colours(pixels)
     return result, pixels

@@ -136,6 +136,8 @@ class Account:
         )
         if settings.read_options != dataset.options:
             settings = settings.but(**asdict(dataset.options))
+        if settings.levels != analysis.features.options.levels:
+            settings = settings.but(levels=analysis.features.options.levels)
         scope = np.full(len(dataset), PROMISED) if self.scope_of_image is None else self.scope_of_image
         scene = np.full(len(dataset), -1) if self.scene_of_image is None else self.scene_of_image
         role = np.where(dataset.usable, ORDINARY, WAITING) if self.role_of_image is None else self.role_of_image

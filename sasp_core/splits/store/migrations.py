@@ -32,6 +32,8 @@ def migrated(document: dict[str, Any]) -> dict[str, Any]:
         document = document | {"settings": (settings := settings | earlier)}
     if isinstance(settings, dict) and "containers" not in settings:  # none was read
         document = document | {"settings": (settings := settings | {"containers": "none"})}
+    if isinstance(settings, dict) and "levels" not in settings:  # deep images shared no scale
+        document = document | {"settings": (settings := settings | {"levels": "own"})}
     if version < 2:  # it knew neither scenes nor hints, and any cut could divide groups
         document = document | {"scenes": None, "cut": None}
     if version < 2 and isinstance(settings, dict):
