@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -50,6 +51,9 @@ class Audit:
 
     def __repr__(self) -> str:
         return f"<Audit, {self.status}: {self.verdict[0]}>"
+
+    def _repr_html_(self) -> str:
+        return import_module("sasp_core.reports.notebook").audit_html(self)
 
     @property
     def analysis(self) -> Analysis:

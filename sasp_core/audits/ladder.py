@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ class Rung:
     distances: NDArray[np.float32]  # of held-out images to training data
     settings: Mapping[str, object] | None  # the changes that adopt it, if any do
     holds_out_classes: bool = False
+    typical: tuple[int, int] | None = None  # the held-out image at the median distance, and its nearest in training
 
     def __repr__(self) -> str:
         return f"<Rung {self.name}: {self.score:.3f} ± {self.spread:.3f}>"
@@ -58,6 +60,9 @@ class Ladder:
 
     def __repr__(self) -> str:
         return f"<Ladder of {self.metric}: {', '.join(f'{one.name} {one.score:.3f}' for one in self.rungs)[:150]}>"
+
+    def _repr_html_(self) -> str:
+        return import_module("sasp_core.reports.notebook").ladder_page(self)
 
     def __getitem__(self, name: str) -> Rung:
         return {rung.name: rung for rung in self.rungs}[name]
@@ -191,10 +196,12 @@ def climb(splitter: Splitter, progress: Progress = silent, audited: Partition | 
     are_classes_rare = not stand_in.has_labels or stand_in.holds_out_classes(randoms[0])  # then no split is to blame
     for done, one in enumerate(draws):
         progress("Scoring a quick test model", done, len(draws))
-        distances = stand_in.distances(one.partitions[0])
+        queries, partners, distances = stand_in.distances(one.partitions[0])
         if len(distances):  # an own split may have no image that trains
             holds_out = not are_classes_rare and any(map(stand_in.holds_out_classes, one.partitions))
-            rungs.append(Rung(one.name, one.title, *stand_in.score(one.partitions), distances, one.settings, holds_out))
+            middle, score = np.argsort(distances, kind="stable")[len(distances) // 2], stand_in.score(one.partitions)
+            typical = int(queries[middle]), int(partners[middle])
+            rungs.append(Rung(one.name, one.title, *score, distances, one.settings, holds_out, typical))
     left_out = tuple(one for one in rungs if one.holds_out_classes and one.name not in ("links", "scenes"))
     notices = [Notice(Code.RUNGS_HOLD_OUT_CLASSES, {"names": [one.title for one in left_out]})] * bool(left_out)
     if len(stand_in.queries(randoms[0])) == MOST_QUERIES:

@@ -88,9 +88,10 @@ class StandIn:
         queries = queries[found.index[queries, 0] >= 0]
         return queries, found.index[queries, 0].astype(np.intp), found.cosine[queries, 0]
 
-    def distances(self, partition: Partition) -> NDArray[np.float32]:
-        """One less the highest cosine to training data, in all of DINOv2's directions."""
-        return 1 - self._nearest(self.analysis.features.embeddings, partition)[2]
+    def distances(self, partition: Partition) -> tuple[Rows, Rows, NDArray[np.float32]]:
+        """Held-out images, the nearest in training to each in all of DINOv2's directions, and 1 less their cosine."""
+        queries, partners, cosines = self._nearest(self.analysis.features.embeddings, partition)
+        return queries, partners, 1 - cosines
 
     def score(self, partitions: list[Partition], *, shuffled: bool = False) -> tuple[float, float]:
         """The mean over seeds, and its spread: the standard deviation over seeds and over resampled images.

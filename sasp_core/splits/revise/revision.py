@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from importlib import import_module
 
 from sasp_core.splits.store.manifest import Split
 
@@ -13,6 +14,9 @@ class Revision:
 
     def __repr__(self) -> str:
         return f"<Revision of {len(self.changes):,} images, giving {self.split!r}>"
+
+    def _repr_html_(self) -> str:
+        return import_module("sasp_core.reports.notebook").split_html(self.split, self)
 
     @property
     def cost(self) -> list[tuple[str, str, int]]:
