@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import pytest
 import sasp_core
 from benchmarks import judges
 from benchmarks.subjects import audited
-from sasp_core import SaspKFold, audit, embed, ladder, read_dataset, split
+from sasp_core import SaspKFold, audit, embed, extend, ladder, read_dataset, split
 from sasp_core.dataset.structure.proposals import propose_groups
 from sasp_core.links.inputs import analyse
 from sasp_core.links.verdicts import set_verdict
@@ -218,3 +219,31 @@ def test_media_are_split_by_their_true_groups(data, name, groups):
     truth = [next(group for group in groups if re.search(group, image)) for image in split.dataset.images]
     assert len(set(zip(truth, split.partition.fold_of_image.tolist(), strict=True))) == len(groups)
     assert (split.status, split.partition.is_placed.all(), split.dataset.problems) == ("none_found", True, ())
+
+
+def test_rules_hold_on_wheat_as_it_grows(data, tmp_path):
+    rng, root = np.random.default_rng(0), tmp_path / "wheat"
+    header, *rows = (data / "wheat/train.csv").read_text().splitlines()
+    source_of = {f"./train/{row.partition(',')[0]}.jpg": row.rpartition(",")[2] for row in rows}
+    files = rng.permutation(sorted(path.name for path in (data / "wheat/train").iterdir())).tolist()
+
+    def grow(count):
+        (root / "train").mkdir(parents=True, exist_ok=True)
+        for name in files[:count]:
+            shutil.copy(data / "wheat/train" / name, root / "train")
+        present = {Path(name).stem for name in files[:count]}
+        (root / "train.csv").write_text("\n".join([header, *(row for row in rows if row.partition(",")[0] in present)]))
+
+    grow(1090)
+    others = [image for name in files[:1090] if source_of.get(image := f"./train/{name}", "usask_1") != "usask_1"]
+    pins = {image: f"fold{at % 5 + 1}" for at, image in enumerate(others[:30])}
+    old = split(root, tmp_path / "split", test_where="source=usask_1", balance="source", pin=pins)
+    grow(1200)
+    new = extend(tmp_path / "split").split
+    assert old.folds.items() <= new.folds.items() and pins.items() <= new.folds.items()
+    assert all((new.folds[image] == "test") == (source == "usask_1") for image, source in source_of.items())
+    for source in set(source_of.values()) - {"usask_1"}:
+        sizes = Counter(new.folds[image] for image in source_of if source_of[image] == source)
+        assert all(0.14 <= sizes[f"fold{at + 1}"] / sizes.total() <= 0.26 for at in range(5))
+    assert old.status == new.status == "none_found"
+    assert set(old.files()["folds.csv"].splitlines()) < set(new.files()["folds.csv"].splitlines())

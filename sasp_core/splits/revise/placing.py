@@ -22,6 +22,7 @@ from sasp_core.splits.store.manifest import Split
 Linked = Callable[[int], Rows]
 
 _FREE = -2  # linked to no fold, so it may go to any
+_OVERFILL = 1.1  # of a fold's share of a balanced value; past it, new images no longer follow their scenes
 
 
 class Placer:
@@ -44,8 +45,17 @@ class Placer:
         linked = self._linker(is_waiting & (touches.sum(axis=1) < 2))
         folds = np.where(is_waiting, _attach(touches, linked), folds)
         family = _families(folds, is_waiting & (folds != DROPPED), linked)
-        folds, family = self._guided(folds, family)
+        folds, family, is_by_scene = self._guided(folds, family)
+        is_released = np.isin(family, family[is_by_scene & self._overfills(folds, shares, counts)]) & is_by_scene
+        folds = np.where(is_released, _FREE, folds)
         return self._balanced(folds, family, shares, counts), family
+
+    def _overfills(self, folds: Folds, shares: NDArray[np.float64], counts: sparse.csr_array) -> Subset:
+        """Which images have a value, in a balanced column, of which their fold holds too much."""
+        values, open_folds = counts[:, len(self.analysis.dataset.class_names) :], self._open(folds)
+        loads = totals_by(open_folds, values, self.count).toarray()
+        is_over = loads > 1 + _OVERFILL * np.outer(shares / shares.sum(), loads.sum(axis=0))
+        return (values @ is_over.T.astype(float))[np.arange(len(folds)), open_folds] * (open_folds >= 0) > 0
 
     def _open(self, folds: Folds) -> Folds:
         """The folds that may gain images; -1 for images in any other."""
@@ -79,8 +89,11 @@ class Placer:
 
         return linked
 
-    def _guided(self, folds: Folds, family: Rows) -> tuple[Folds, Rows]:
-        """A free family goes where its images are guided: by the first rule that applies to any, and then by most."""
+    def _guided(self, folds: Folds, family: Rows) -> tuple[Folds, Rows, Subset]:
+        """A free family goes where its images are guided: by the first rule that applies to any, and then by most.
+
+        Also gives the images that only a scene guides.
+        """
         is_free, open_folds = folds == _FREE, self._open(folds)
         settings, is_outside = self.old.settings, is_free & ~self.blocks.is_inside
         by_hints, family = hint_guide(self.analysis, open_folds, is_outside, family)
@@ -89,6 +102,7 @@ class Placer:
         if settings.method == "sasp" and settings.strictness != "links" and self.old.tau < 1:
             by_relatives, family = scene_guide(self.analysis, open_folds, is_outside, family, room, of_relatives=True)
             guides.append(by_relatives)
+        scenes = len(guides) + (settings.strictness == "domains")
         if settings.method == "sasp" and settings.strictness == "domains":
             by_domain, is_new_site = domain_guide(self.analysis, open_folds, is_free)
             new_site = np.where(is_new_site & is_outside, self.analysis.domain_of_image, -1)
@@ -104,7 +118,8 @@ class Placer:
         votes = np.zeros((len(folds), self.count), int)
         np.add.at(votes, (family[guide >= 0], guide[guide >= 0]), 1)
         is_guided = is_free & (votes.sum(axis=1)[family] > 0)
-        return np.where(is_guided, votes.argmax(axis=1)[family], folds).astype(np.int32), family
+        folds = np.where(is_guided, votes.argmax(axis=1)[family], folds).astype(np.int32)
+        return folds, family, is_guided & (surest[family] == scenes)
 
     def _balanced(self, folds: Folds, family: Rows, shares: NDArray[np.float64], counts: sparse.csr_array) -> Folds:
         """Free families go where the balance needs them."""
