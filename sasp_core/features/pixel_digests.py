@@ -4,7 +4,7 @@ import hashlib
 import io
 
 import numpy as np
-from PIL import ImageOps
+from PIL import Image, ImageOps
 
 from sasp_core.dataset.files.bands import is_stack, read_bands
 from sasp_core.dataset.files.probe import is_deep, opened
@@ -18,7 +18,7 @@ def pixel_digest(data: bytes) -> str:
         if is_stack(file):
             return ""
         pixels = read_bands(file)[0]
-    elif getattr(image, "n_frames", 1) > 1 and image.format != "MPO":  # its other pages may differ
+    elif has_pages(image):  # the others may differ
         return ""
     elif image.mode[0] in "IF":
         pixels = np.asarray(ImageOps.exif_transpose(image), np.float64)
@@ -29,3 +29,7 @@ def pixel_digest(data: bytes) -> str:
     digest = hashlib.sha256(f"{pixels.shape}{pixels.dtype}".encode())
     digest.update(np.ascontiguousarray(pixels).data)
     return digest.hexdigest()
+
+
+def has_pages(image: Image.Image) -> bool:
+    return getattr(image, "n_frames", 1) > 1 and image.format != "MPO"

@@ -1,20 +1,15 @@
 """Files whose bytes differ and whose pixels do not: another lossless format, or other metadata."""
 
-import hashlib
-import io
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ImageOps
 
-from sasp_core.dataset.files.bands import is_stack, read_bands
-from sasp_core.dataset.files.probe import is_deep, opened
 from sasp_core.errors import check_memory
-from sasp_core.features.decode import decode
 from sasp_core.features.extract import OWN
 from sasp_core.features.hashing import read_unchanged
+from sasp_core.features.pixel_digests import pixel_digest
 from sasp_core.features.threads import cores
 from sasp_core.links.edges import Keys
 from sasp_core.links.evidence import Evidence
@@ -22,7 +17,7 @@ from sasp_core.links.sources.identical import IDENTICAL
 from sasp_core.rows import Rows
 from sasp_core.storage import cache
 
-_KIND = "pixels-v1"
+_KIND = "pixels-v2"
 _CHUNK = 256
 _TWIN = 0.98
 """Equal pixels in one format have equal embeddings. The margin is for files whose suffix misleads."""
@@ -71,26 +66,9 @@ def _digests(evidence: Evidence, rows: NDArray[np.intp]) -> dict[str, str]:
 
 
 def _digest(path: Path, sha256: str) -> str:
-    """Of the upright pixels at full depth, with any fourth band. Empty if the file is damaged, changed or a stack."""
+    """Empty if the file is damaged, changed or a stack."""
     try:
-        if (data := read_unchanged(path, sha256)) is None:
-            return ""
-        file = io.BytesIO(data)
-        if (image := opened(file)) is None:
-            if is_stack(file):
-                return ""
-            pixels = read_bands(file)[0]
-        elif getattr(image, "n_frames", 1) > 1 and image.format != "MPO":  # its other pages may differ
-            return ""
-        elif not is_deep(image):
-            pixels = np.asarray(ImageOps.exif_transpose(image).convert("RGBA"))
-        elif image.mode[0] in "IF":
-            pixels = np.asarray(ImageOps.exif_transpose(image), np.float64)
-        else:  # Pillow keeps only the high byte of deep colour
-            pixels = np.asarray(decode(data))
+        return "" if (data := read_unchanged(path, sha256)) is None else pixel_digest(data)
     except Exception as error:  # Pillow's plugins raise many types on damaged files
         check_memory(error, path)
         return ""
-    digest = hashlib.sha256(f"{pixels.shape}{pixels.dtype}".encode())
-    digest.update(np.ascontiguousarray(pixels).data)
-    return digest.hexdigest()
