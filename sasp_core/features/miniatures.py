@@ -13,6 +13,7 @@ from sasp_core.dataset.files.members import read_picture
 from sasp_core.dataset.files.probe import is_deep, opened
 from sasp_core.errors import check_memory
 from sasp_core.features.decode import decode, has_further_bands
+from sasp_core.features.pixel_digests import has_pages
 from sasp_core.features.threads import cores
 from sasp_core.progress import Progress, silent
 from sasp_core.storage import cache
@@ -53,17 +54,13 @@ def _of_file(path: str) -> bytes:
     try:
         data = read_picture(path)
         grey, stored = decode(data, at_least=_DECODED).convert("F"), opened(io.BytesIO(data))
-        is_shown_whole = stored is not None and not (is_deep(stored) or _has_pages(stored) or has_further_bands(data))
+        is_shown_whole = stored is not None and not (is_deep(stored) or has_pages(stored) or has_further_bands(data))
     except Exception as error:  # Pillow's plugins raise many types on damaged files
         check_memory(error, path)
         return b""
     size = sorted(stored.size if stored else grey.size, reverse=grey.width > grey.height)
     shades = np.asarray(grey.resize((SIDE, SIDE), Image.Resampling.BILINEAR)).ravel()
     return np.array((shades, size, *_compression(stored, data), is_shown_whole), MINIATURE).tobytes()
-
-
-def _has_pages(image: Image.Image) -> bool:
-    return getattr(image, "n_frames", 1) > 1 and image.format != "MPO"
 
 
 def _compression(image: Image.Image | None, data: bytes) -> tuple[int, float]:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 class Duplicates:
     dataset: Dataset
     set_of_image: NDArray[np.int32]  # -1 if the image has no copy
-    content: NDArray[np.intp]  # each file's place among the sorted digests
+    content: NDArray[np.intp]  # one number for equal bytes; lowest for the least compressed, then by digest
     is_decoded: Subset  # the others were compared only by their bytes
 
     def __repr__(self) -> str:
@@ -100,7 +100,7 @@ class Duplicates:
         if self.sets:
             lines.append(f"There {'is 1 set' if len(self.sets) == 1 else f'are {len(self.sets):,} sets'} of copies.")
         if self.conflicts:
-            lines.append(f"The labels disagree in {counted(len(self.conflicts), 'set')}.")
+            lines.append(f"The labels disagree in {counted(len(self.conflicts), 'set')}: check which are right.")
         if self.across_splits:
             lines.append(f"The dataset's own split divides {counted(self.across_splits, 'set')}, and so it leaks.")
         if unread := self.summary()["not_compared"]:
@@ -117,9 +117,13 @@ def find_duplicates(dataset: Dataset, progress: Progress = silent) -> Duplicates
     def find() -> cache.Arrays:
         paths = [dataset.paths[row] for row in firsts]
         small = miniatures(paths, digests.astype(str).tolist(), progress)
-        return {"centre": copies.sets_of_copies(paths, small, progress), "is_decoded": small["size"].any(axis=1)}
+        return {
+            "centre": copies.sets_of_copies(paths, small, progress),
+            "rank": np.argsort(np.argsort(small["step"], kind="stable")),
+            "is_decoded": small["size"][:, 0] > 0,
+        }
 
     found = cache.remembered("duplicates", cache.digest(copies.VERSION, digests), find)
-    centre = found["centre"][content]
+    centre, rank, is_decoded = (found[name][content] for name in ("centre", "rank", "is_decoded"))
     has_copy = (np.bincount(centre)[centre] > 1) & (digests[content] != b"")
-    return Duplicates(dataset, in_order(np.where(has_copy, centre, -1), content), content, found["is_decoded"][content])
+    return Duplicates(dataset, in_order(np.where(has_copy, centre, -1), rank), rank, is_decoded)

@@ -11,18 +11,20 @@ from numpy.typing import NDArray
 from scipy.ndimage import binary_dilation
 from scipy.optimize import linear_sum_assignment
 
+from sasp_core.codes import Code
 from sasp_core.dataset.files.text import number
 from sasp_core.dataset.labels import Boxes, Regions, Targets
 from sasp_core.dataset.masks.regions import regions_of
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
+from sasp_core.notices import Notice
 from sasp_core.rows import Rows, Subset
 from sasp_core.search.vectors.neighbours import rows_by_label
 from sasp_core.words import few
 
 _PIXELS = 1.5
 """By which rounding may move a box's edge, in the smaller copy."""
-_ROUNDED = 0.005
+_ROUNDED = 0.008
 """And by which fractions with two decimals may."""
 _MASK_SIDE = 256
 
@@ -86,12 +88,21 @@ def labels_of(dataset: Dataset, row: int) -> str:
     )
 
 
-def disputes(dataset: Dataset, conflicts: Sequence[Iterable[int]], limit: int = 5) -> list[str]:
-    """A line for each of the first few, and how many more there are."""
-    lines = [
-        few((f"{dataset.own_name(row)} ({labels_of(dataset, row)})" for row in rows), 4) for rows in conflicts[:limit]
-    ]
-    return lines + [f"and {len(conflicts) - limit:,} more"] * (len(conflicts) > limit)
+def dispute(dataset: Dataset, rows: Iterable[int]) -> str:
+    """The first few copies, each with its labels."""
+    labels = {dataset.images[row]: labels_of(dataset, row) for row in rows}
+    first, *others = (f"{image} ({words})" for image, words in labels.items())
+    if not others:
+        return first
+    return f"{first} against {few(others, 3)}" + ", drawn differently" * (
+        len(set(labels.values())) == 1 and dataset.task in ("detect", "segment")
+    )
+
+
+def choices_made(dataset: Dataset, conflicts: Iterable[Rows], is_spare: Subset) -> list[Notice]:
+    """To be said wherever spare copies are left out."""
+    sets = [dispute(dataset, rows[np.argsort(is_spare[rows], kind="stable")]) for rows in conflicts]
+    return [Notice(Code.COPIES_DISAGREE, {"count": len(sets), "sets": sets})] if sets else []
 
 
 def labels_agree(dataset: Dataset, a: int, b: int) -> bool:
@@ -101,13 +112,24 @@ def labels_agree(dataset: Dataset, a: int, b: int) -> bool:
         return list(map(number, one.text)) == list(map(number, other.text))
     if sorted(one.class_id) != sorted(other.class_id):
         return False
-    size = dataset.sizes[[a, b]].min(axis=0).clip(1)
-    if isinstance(one, Boxes) and isinstance(other, Boxes):
-        slack = np.tile(np.maximum(_PIXELS / size, _ROUNDED), 2)
-        differs = (np.abs(one.xyxy[:, None] - other.xyxy) > slack).any(axis=2)
-        differs |= one.class_id[:, None] != other.class_id
-        return not differs[linear_sum_assignment(differs)].any()
-    return not isinstance(one, Regions) or _masks_agree(dataset, a, b, *np.minimum(size, _MASK_SIDE).tolist())
+    if isinstance(one, Regions):
+        return _masks_agree(dataset, a, b, *np.minimum(_smaller_size(dataset, a, b), _MASK_SIDE).tolist())
+    return not len(unmatched_boxes(dataset, a, b))
+
+
+def unmatched_boxes(dataset: Dataset, row: int, copy: int) -> Boxes:
+    """Those of the image that its copy lacks."""
+    one, other = dataset.boxes.of_image(row), dataset.boxes.of_image(copy)
+    if not len(one) or not len(other):
+        return one
+    slack = np.tile(np.maximum(_PIXELS / _smaller_size(dataset, row, copy), _ROUNDED), 2)
+    differs = (np.abs(one.xyxy[:, None] - other.xyxy) > slack).any(axis=2) | (one.class_id[:, None] != other.class_id)
+    own, theirs = linear_sum_assignment(differs)
+    return one.take(~np.isin(np.arange(len(one)), own[~differs[own, theirs]]))
+
+
+def _smaller_size(dataset: Dataset, a: int, b: int) -> NDArray[np.int32]:
+    return dataset.sizes[[a, b]].min(axis=0).clip(1)
 
 
 def _masks_agree(dataset: Dataset, a: int, b: int, width: int, height: int) -> bool:

@@ -7,6 +7,7 @@ that are stored alike must be equal, and only the others are allowed the noise o
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
+from itertools import islice
 from typing import Any
 
 import cv2
@@ -26,7 +27,7 @@ from sasp_core.search.components import components
 from sasp_core.search.pixels.rounding import is_rounded_alike
 from sasp_core.search.vectors.neighbours import nearest, pair_codes, pair_rows
 
-VERSION = "v2"
+VERSION = "v4"
 
 _NEIGHBOURS, _FLOOR = 8, 0.98
 _COMPARED, _SMALLEST = 512, 32  # pixels a side
@@ -34,7 +35,7 @@ _KEPT_DECODED = 128
 _BLUR = 2  # pixels
 
 # In shades of grey, of which there are 255
-_MINIATURES_DIFFER, _ALIKE_MINIATURES_DIFFER = 8, 0.5
+_MINIATURES_DIFFER, _ALIKE_MINIATURES_DIFFER = 24, 0.5  # a JPEG's reduced decoding may shift its miniature
 _PLAIN = 4  # the deviation of a picture that shows too little to tell
 _SAVED_AGAIN, _NOISE, _PER_STEP, _MOST_NOISE = 1.0, 2.0, 0.25, 9.0
 _TINT = 10
@@ -63,7 +64,8 @@ def sets_of_copies(paths: list[str], small: NDArray[Any], progress: Progress) ->
         first, second = sorted(centre[pair].tolist(), key=judge.rank)
         staying, joining = members.get(first, [first]), members.get(second, [second])
         if first != second and judge.may_join(staying, joining):
-            centre[joining], members[first] = first, staying + joining
+            staying += joining
+            centre[joining], members[first] = first, staying
             members.pop(second, None)
     return centre
 
@@ -110,9 +112,8 @@ class _Judge:
 
     def may_join(self, staying: list[int], joining: list[int]) -> bool:
         """Each must be a copy of the centre, and of one that is stored as it is: a copy must not join two frames."""
-        small = self._small
         for row in joining:
-            alike = np.compress(_stored_alike(small[staying], small[row]), staying)[:1].tolist()
+            alike = islice((other for other in staying if _stored_alike(self._small[other], self._small[row])), 1)
             if not all(self.is_copy(row, other) for other in (*alike, staying[0])):
                 return False
         return True

@@ -21,7 +21,8 @@ def is_rounded_alike(one: bytes, other: bytes) -> bool:
     allowed = sum(np.reshape(table[min(table)], (8, 8)) for table in tables if table) / 2 + _SLACK
     (width, height), strays = (side // 8 * 8 for side in images[0].size), 0
     for top in range(0, height, _BAND):
-        band = np.stack([image.crop((0, top, width, min(top + _BAND, height))).convert("RGB") for image in images])
+        box = (0, top, width, min(top + _BAND, height))
+        band = np.stack([np.asarray(image.crop(box).convert("RGB")) for image in images])
         blocks = band.reshape(2, -1, 8, width // 8, 8, 3).swapaxes(2, 3).reshape(2, -1, 8, 8, 3)
         blocks = blocks[:, ~((blocks == 0) | (blocks == 255)).any(axis=(0, 2, 3, 4))]  # clipping moves waves further
         waves = dctn((blocks[0].astype(np.float32) - blocks[1]) @ _LUMA, axes=(1, 2), norm="ortho")
