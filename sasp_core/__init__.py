@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sasp_core.api import analyse, audit, compare, embed, extend, ladder, repair, split, train
+    from sasp_core.api import analyse, audit, compare, duplicates, embed, extend, ladder, repair, split, train
     from sasp_core.dataset.reader import read_dataset
     from sasp_core.errors import SaspError
     from sasp_core.export.writer import export_split
@@ -19,6 +19,7 @@ __all__ = [
     "analyse",
     "audit",
     "compare",
+    "duplicates",
     "embed",
     "export_split",
     "extend",

@@ -19,6 +19,7 @@ from sasp_core.keywords import (
     AnalyseKeywords,
     AuditKeywords,
     CompareKeywords,
+    DuplicatesKeywords,
     EmbedKeywords,
     ExtendKeywords,
     LadderKeywords,
@@ -28,6 +29,7 @@ from sasp_core.keywords import (
     with_options,
 )
 from sasp_core.links.analysis import Analysis
+from sasp_core.links.duplicates import Duplicates, find_duplicates
 from sasp_core.links.inputs import Source, WithVectors, as_dataset, known_of, prepared
 from sasp_core.links.inputs import analyse as analysis_of
 from sasp_core.paths import user_path
@@ -158,6 +160,30 @@ def audit(
         result = audit_existing(found.analysed(progress), checks, progress)
         output.add(audit_files(result, progress))
     return result
+
+
+@with_options
+def duplicates(
+    dataset: Source,
+    out: str | Path | None = None,
+    *,
+    overwrite: bool = False,
+    progress: Progress = silent,
+    **options: Unpack[DuplicatesKeywords],
+) -> Duplicates:
+    """The sets of exact and near-exact copies, which one of each stays, and whether their labels agree.
+
+    It loads no model, and changes nothing in the dataset. With `out`, duplicates.csv and report.html are written there.
+    """
+    read = as_dataset(*prepared(dataset, options), progress)
+    if out is None:
+        return find_duplicates(read, progress)
+    from sasp_core.reports.duplicates_report import DUPLICATES, duplicates_files
+
+    with writing(out, DUPLICATES, dataset=read.place, overwrite=overwrite) as output:
+        found = find_duplicates(read, progress)
+        output.add(duplicates_files(found))
+    return found
 
 
 @with_options

@@ -32,7 +32,7 @@ def _options(
 
 
 _COMMANDS = {
-    "Start here": (datasets.app, datasets.demo, datasets.inspect),
+    "Start here": (datasets.app, datasets.demo, datasets.inspect, datasets.duplicates),
     "Splits": (auditing.audit, auditing.ladder, splitting.split, splitting.export, auditing.repair, auditing.extend),
     "Models": (training.train, training.stop, training.resume, training.report, training.score, training.compare),
     "Upkeep": (datasets.cache,),

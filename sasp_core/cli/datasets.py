@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+import sasp_core
 from sasp_core.cli import output
-from sasp_core.cli.options import DatasetArgument, Json, with_options
+from sasp_core.cli.options import DatasetArgument, Json, Overwrite, with_options
 
 
 def app(
@@ -54,6 +55,29 @@ def inspect(
     )
     output.proposals(propose_groups(found))
     output.problems(found)
+
+
+@with_options
+def duplicates(
+    dataset: DatasetArgument,
+    out: Annotated[Path | None, typer.Option(help="The folder for duplicates.csv and report.html.")] = None,
+    as_json: Json = False,
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> None:
+    """Find exact and near-exact copies, and those whose labels disagree. Loads no model, and deletes nothing."""
+    with output.progress_bar() as progress:
+        found = sasp_core.duplicates(dataset, out, overwrite=overwrite, progress=progress, **options)
+    if as_json:
+        output.as_json(found.summary())
+        return
+    output.problems(found.dataset)
+    output.say(found.headline, *found.details)
+    output.disputes(found.dataset, found.conflicts)
+    if out:
+        output.say(f"Wrote duplicates.csv and report.html to {out}")
+    elif found.sets:
+        output.say("Nothing was written. For the list and the pictures, add --out.")
 
 
 def cache(

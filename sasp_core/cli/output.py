@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -95,6 +95,18 @@ def problems(dataset: "Dataset") -> None:
         )
     if len(dataset.problems) > _PROBLEMS_SHOWN:
         say("  … sasp inspect --json lists them all.")
+
+
+def disputes(dataset: "Dataset", conflicts: Sequence[Iterable[int]]) -> None:
+    from sasp_core.links.label_agreement import dispute
+
+    if conflicts:
+        say(
+            "Copies whose labels disagree:",
+            *(f"  {dispute(dataset, rows)}" for rows in conflicts[:_PROBLEMS_SHOWN]),
+        )
+    if len(conflicts) > _PROBLEMS_SHOWN:
+        say(f"  … and {len(conflicts) - _PROBLEMS_SHOWN:,} more. --json lists them all.")
 
 
 def proposals(found: Sequence["Proposal"]) -> None:
