@@ -42,6 +42,7 @@ def audit(
     else:
         output.say(found.heading, *found.verdict, "", "Not checked:", *(f"  {gap}" for gap in found.not_checked), "")
         output.problems(found.analysis.dataset)
+        output.disputes(found.analysis.dataset, found.disagreements)
         output.proposals([] if found.analysis.groups.names or against else found.analysis.proposals)
         output.say(*texts(found.notices), *[f"The evidence is in {out / 'report.html'}"] if out else [])
     conclude(found.fails, found.findings)

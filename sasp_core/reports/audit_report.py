@@ -10,6 +10,7 @@ from sasp_core.audits.ladder import Ladder
 from sasp_core.audits.pairs import leak_pairs, likely_pairs
 from sasp_core.audits.verdict import subject
 from sasp_core.links.edges import Link, Strength
+from sasp_core.links.label_agreement import dispute
 from sasp_core.links.sources.overlap import OVERLAP
 from sasp_core.progress import Progress, silent
 from sasp_core.reports.charts import pictures, splits
@@ -24,7 +25,7 @@ from sasp_core.words import short_names
 
 AUDIT = ResultKind("audit", "audit.json", "leaks.csv", "report.html", signs=("format_version", "leaks_into_training"))
 LEAK_COLUMNS = ("image", "fold", "partner", "partner_fold", "evidence", "cosine")
-_PAIRS_IN_REPORT, _LIKELY_IN_REPORT = 60, 18
+_PAIRS_IN_REPORT, _LIKELY_IN_REPORT, _DISPUTES_IN_REPORT = 60, 18, 8
 _PICTURE_BYTES, _LIKELY_BYTES = 2_200_000, 600_000  # so that the report can be mailed
 _ALIGNED = "Aligned, in alternating squares"
 _ROWS = 100
@@ -70,7 +71,6 @@ def report_html(audit: Audit, progress: Progress = silent) -> str:
     ladder = found if isinstance(found, Ladder) else None
     pairs = _varied_first(leak_pairs(audit))
     likely = [one for one in likely_pairs(audit) if one.kind.strength is Strength.HINT]
-    disagreements = audit.summary["label_disagreements"]
     return render(
         "audit.html",
         title=f"Audit of {subject(audit.existing)}",
@@ -83,7 +83,7 @@ def report_html(audit: Audit, progress: Progress = silent) -> str:
         matrix=_matrix(audit),
         balance=_balance(audit),
         missing=missing_rows(audit)[:_ROWS],
-        disagreements=[{"Image": a, "Copy": b} for a, b in disagreements[:_ROWS]],
+        disagreements=_disputes(audit),
         gallery=_gallery(audit, pairs[:_PAIRS_IN_REPORT], _PICTURE_BYTES - _LIKELY_BYTES * bool(likely)),
         pairs=len(pairs),
         suspects=_gallery(audit, likely[:_LIKELY_IN_REPORT], _LIKELY_BYTES, is_proof=False),
@@ -109,6 +109,15 @@ def _gallery(
             break
         gallery.append((one, figures))
     return gallery
+
+
+def _disputes(audit: Audit) -> list[list[tuple[str, str]]]:
+    """The first copies whose labels disagree, as captioned pictures."""
+    dataset = audit.analysis.dataset
+    return [
+        [(data_url(pictures.with_labels(dataset, row, 240)), dispute(dataset, [row])) for row in pair]
+        for pair in audit.disagreements[:_DISPUTES_IN_REPORT]
+    ]
 
 
 def _varied_first(pairs: list[Link]) -> list[Link]:
