@@ -14,6 +14,7 @@ from sasp_core.export.images import ImagePlacer
 from sasp_core.export.ownership import EXPORT
 from sasp_core.features.hashing import hash_files
 from sasp_core.fixes import Fix
+from sasp_core.links.label_agreement import choices_made
 from sasp_core.notices import Notice, Remedy, texts
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows, Subset
@@ -63,10 +64,12 @@ def export_split(
     placer = ImagePlacer(dataset, copy=switch("copy", copy), keep=kept_images(dataset, format))
     split = checked(split, progress)
     rounds = split.partition.rounds()
-    is_spare = spare_copies(split) if switch("one_per_source", one_per_source) else np.zeros(len(dataset), bool)
+    one_per_source = switch("one_per_source", one_per_source)
+    is_spare, conflicts = spare_copies(split) if one_per_source else (np.zeros(len(dataset), bool), [])
     spared = sorted(
         {int(row) for one in rounds for rows in (one.val, *one.frozen.values()) for row in rows[is_spare[rows]]}
     )
+    conflicts = [rows for rows in conflicts if np.isin(rows, spared).any()]
     names = [folder_name(one.name, EXPORT.files) if len(rounds) > 1 else "" for one in rounds]
     with writing(out, EXPORT, dataset=dataset.place, overwrite=overwrite) as output:
         for done, (name, one) in enumerate(zip(names, rounds, strict=True)):
@@ -87,12 +90,15 @@ def export_split(
             document["levels"] = levels_used
         if spared:
             document["copies_not_scored"] = [dataset.images[row] for row in spared]
+        if conflicts:
+            document["label_conflicts"] = [[dataset.images[row] for row in rows] for rows in conflicts]
         output.add({EXPORT.marker: json.dumps(document, indent=1, ensure_ascii=False)})
     notices = [*faults(split.record.findings), *[Notice(Code.NO_VALIDATION)] * (not len(rounds[0].val))]
     if placer.has_links:
         notices.append(Notice(Code.IMAGES_LINKED, remedies=(Remedy(Fix.COPY_IMAGES),)))
     if one_per_source:
         notices.append(Notice(Code.COPIES_LEFT_OUT, {"count": len(spared)}))
+        notices += choices_made(dataset, conflicts, is_spare)
     levels = dict(zip(("low", "high"), levels_used or (), strict=False))
     notices += [Notice(code, {"count": len(some), **levels}) for code, some in placer.changed.items() if some]
     if lost := losses(placer.shapes, format):

@@ -152,6 +152,7 @@ def datasets(split: Split) -> list[object]:
         count, notices = len(split.partition.rounds()), at_level(job.result.notices if job else [], Level.NOTE)
         words = f"{out} holds this split as {count} ready-to-train dataset{'s' * (count > 1)}."
         ui.note(" ".join([words, *map(remedies.worded, notices)]), "good", is_small=True)
+        remedies.show([one for one in (job.result.notices if job else []) if one.code is Code.COPIES_DISAGREE])
     elif is_done and found:
         what = "this split, in another form" if found.split == split.digest else "an export of another split"
         ui.note(f"{out} holds {what}.", "warning", is_small=True)
