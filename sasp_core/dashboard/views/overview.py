@@ -7,11 +7,12 @@ import streamlit as st
 
 from sasp_core.codes import Code
 from sasp_core.dashboard.state import jobs
-from sasp_core.dashboard.state.address import bound, change
+from sasp_core.dashboard.state.address import bound, change, tabs
 from sasp_core.dashboard.state.navigation import lead_to
 from sasp_core.dashboard.state.projections import start_map
 from sasp_core.dashboard.state.workspace import Workspace
 from sasp_core.dashboard.views import opening
+from sasp_core.dashboard.views.duplicates import duplicates
 from sasp_core.dashboard.widgets import ui
 from sasp_core.dashboard.widgets.fixes import ON_PAGES
 from sasp_core.dataset.files.listing import name_of
@@ -69,7 +70,13 @@ def overview(workspace: Workspace) -> None:
         opening.choose_class_column([name for name in dataset.class_columns if name], dataset.class_columns[0])
     if fallbacks:
         ui.notes(fallbacks)
-    _samples(dataset)
+    samples, copies = tabs("dataset_tab", ["Samples", "Duplicates"])
+    if samples.open:
+        with samples:
+            _samples(dataset)
+    if copies.open:
+        with copies:
+            duplicates(workspace)
 
     ui.heading("Groups", "Images that must stay in one fold: a video, a patient, a plot.")
     bound(
