@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -290,6 +291,20 @@ def test_a_csv_of_paths_from_the_terminal(frame, tmp_path, where):
     assert len(list(Path("export/fold1").rglob("*.png"))) == 40
     listed.to_csv(where, index=False)
     assert len(sasp.extend("split").changes) == 8
+
+
+def test_lists_as_other_systems_save_them(tmp_path):
+    paths = [str(write(tmp_path / "data", {f"é{at}x.png": at}) / f"é{at}x.png") for at in range(3)]
+    lists = {"bare.txt": paths, "titled.csv": ["sep=,", "My images", "", "path", *paths]}
+    lists["mac.csv"] = ["file;label", *(f"{unicodedata.normalize('NFD', path)};a" for path in paths)]
+    for name, lines in lists.items():
+        write(tmp_path / "lists", {name: "\r\n".join(lines)})
+        assert len(sasp.read_dataset(tmp_path / "lists" / name)) == 3
+    write(tmp_path / "lists", {"moved.csv": "path,label\n/gone/a.png,a\n/gone/b.png,b", "empty.csv": "path,label"})
+    with pytest.raises(SaspError, match="2 of the 2 files in 'path' cannot be found"):
+        sasp.read_dataset(tmp_path / "lists/moved.csv")
+    with pytest.raises(SaspError, match="no column of images' paths"):
+        sasp.read_dataset(tmp_path / "lists/empty.csv")
 
 
 def test_a_file_of_labels_still_opens_its_folder(frame, tmp_path):

@@ -67,11 +67,13 @@ def read_dataset(
     options = Settings.among(locals()).read_options
     options = replace(options, class_column=class_column or None, image_column=image_column or None)
     if is_frame(path):
-        return read_listed(from_frame(path, options), None, options, progress)
+        with _seldom_collecting():
+            return read_listed(from_frame(path, options), None, options, progress)
     if not isinstance(path, str | os.PathLike):
         raise DatasetError(f"A dataset is a path or a pandas DataFrame, not a {type(path).__name__}.")
     root = user_path(os.fspath(path))
-    if root.suffix.lower() in LIST_SUFFIXES and root.is_file() and (listed := from_file(root, options)):
+    table, asked = root if root.suffix.lower() in LIST_SUFFIXES and root.is_file() else None, options
+    if table and (listed := from_file(table, options)):
         return read_listed(listed, root, options, progress)
     if image_column and root.is_dir():
         raise DatasetError(f"{root} is a folder, and has no column {image_column!r}. Name the CSV of paths.")
@@ -87,7 +89,12 @@ def read_dataset(
     progress("Listing files", 0, 1)
     listing = list_files(root, options.class_level or 0) if root.is_dir() else list_one(root)
     stamp = cache.digest(saved.READER_VERSION, listing.stamp, listing.problems, options)
-    arrays = cache.remembered("dataset", stamp, lambda: saved.to_arrays(_read(listing, options, progress)))
+    try:
+        arrays = cache.remembered("dataset", stamp, lambda: saved.to_arrays(_read(listing, options, progress)))
+    except DatasetError:
+        if table and not listing.images:  # then it was meant as a list, and its own fault says more
+            from_file(table, asked, may_be_labels=False)
+        raise
     return saved.from_arrays(arrays, root, options, listing.stamp)
 
 

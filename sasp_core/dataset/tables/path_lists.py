@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +35,7 @@ _BOXES = {"bbox", "xmin", "boxesstring", "x1"}
 _LABEL_FOLDERS = ("annotations", "labels", "cfg", "config", "configs")
 _OF_LABELS = re.compile("label|annot|class|metadata", re.IGNORECASE)
 _SAMPLE = 20
+_TITLES = 4  # lines above a single column, its header among them
 
 
 def _is_a_path(cell: str) -> bool:
@@ -66,25 +69,24 @@ def from_frame(frame: "pd.DataFrame", options: ReadOptions) -> PathList:
     return replace(_resolved(headers, cells, column, [Path.cwd()], options), index=frame.index)
 
 
-def from_file(path: Path, options: ReadOptions) -> PathList | None:
+def from_file(path: Path, options: ReadOptions, *, may_be_labels: bool = True) -> PathList | None:
     """None for a file of labels, whose images lie below its own folder. Relative paths start there."""
     lines = [line.strip().strip('",;') for line in read_text(path).splitlines()]
     lines = [line for line in lines if line and not line.startswith("# ")]
-    if is_one_column := bool(lines) and all(
-        _is_a_path(one) and not re.search("[,;\t|]", one) for one in lines[1:] or lines
-    ):
-        has_header = not _is_a_path(lines[0])
-        headers, cells = [lines[0] if has_header else "image"], [[line] for line in lines[has_header:]]
+    above = list(takewhile(lambda line: not (_is_a_path(line) or "/" in line.rpartition(" ")[2]), lines[:_TITLES]))
+    below = lines[len(above) :]
+    if is_one_column := bool(below) and all(_is_a_path(one) and not re.search("[,;\t|]", one) for one in below):
+        headers, cells = above[-1:] or ["image"], [[line] for line in below]
     else:
         try:
             table = read_table(path, _Paths())
         except DatasetError:
-            if options.image_column:
+            if options.image_column or not may_be_labels:
                 raise
             return None
         headers, cells = table.headers, table.rows
     starts = (path.parent, Path.cwd(), *path.parents[1:])
-    if not (options.image_column or is_one_column or _is_a_list(path, headers, cells, starts)):
+    if may_be_labels and not (options.image_column or is_one_column or _is_a_list(path, headers, cells, starts)):
         return None
     if not is_one_column and (faults := [*table.faults, *(f"line {at} has too many cells" for at in table.too_wide)]):
         raise DatasetError(f"{path.name}: {few(faults, 3)}. Put quotes around values that contain the separator.")
@@ -149,7 +151,14 @@ def _image_column(name: str, headers: list[str], cells: Sequence[list[str]], ask
 
 
 def _absolute(cell: str, start: Path) -> str:
-    return os.path.normpath(os.path.join(start, os.path.expanduser(cell.replace("\\", "/"))))  # noqa: PTH111, PTH118
+    path = cell.replace("\\", "/")
+    if os.name == "nt" or not path.startswith("/"):
+        path = os.path.join(start, os.path.expanduser(path))  # noqa: PTH111, PTH118
+    path = os.path.normpath(path)
+    if path.isascii():
+        return path
+    spellings = (path, *(unicodedata.normalize(form, path) for form in ("NFC", "NFD")))  # macOS splits off accents
+    return next(filter(members.stamp, spellings), path)
 
 
 def _resolved(
@@ -175,7 +184,8 @@ def _resolved(
             *[Fix.NAME_IMAGE_COLUMN] * (len(missing) == len(stamps)),
         )
     try:
-        folder = os.path.commonpath({members.outermost(path).rpartition(os.sep)[0] + os.sep for path in paths})
+        on_disk = (members.outermost(path) if "#" in path else path for path in paths)
+        folder = os.path.commonpath({path.rpartition(os.sep)[0] + os.sep for path in on_disk})
     except ValueError as error:
         raise DatasetError("The images lie on several drives. Link their folders into one.") from error
     files = [f"./{path[len(folder) :].lstrip(os.sep).replace(os.sep, '/')}" for path in paths]
