@@ -11,6 +11,7 @@ from sasp_core.dashboard.state.projections import start_map
 from sasp_core.dashboard.views.board import await_exact, board, map_of, pending, show_images
 from sasp_core.dashboard.views.ladder import rung_of, show_ladder
 from sasp_core.dashboard.views.page import open_page
+from sasp_core.dashboard.views.split_rules import rules_menu
 from sasp_core.dashboard.views.split_settings import about_strictness, settings_menu, strictness
 from sasp_core.dashboard.views.status import show_status
 from sasp_core.dashboard.widgets import ui, verdicts
@@ -39,9 +40,13 @@ with open_page("Tune", "How alike must two images be to stay in one fold?") as c
         if workspace.tau is not None:
             st.button("Back to auto", on_click=change, kwargs={"tau": None}, icon=":material/undo:", type="tertiary")
         strictness(asked.settings)
+        rules = st.container(width="content")
         with st.container(width="content", key="menu"):
             settings_menu(asked.settings, has_test_set="test" in workspace.dataset.splits)
         lead_to("Export", "Next: export", **TUNED)
+    if not asked.is_proof_pending:
+        with rules:
+            rules_menu(asked)
     splitter = splitter_or_ways_out(workspace)
     tuner = jobs.result(jobs.start("tuner", workspace.splitter_job.key, lambda progress: Tuner(splitter, progress)))
     with reason:

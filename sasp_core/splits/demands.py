@@ -147,7 +147,11 @@ class Demands:
 
     @property
     def count_names(self) -> list[str]:
-        values = (f"{name}: {value}" for name, column in self.balanced.items() for value in column.names)
+        values = (
+            value if len(self.balanced) == 1 and value[0].isalpha() else f"{name}: {value}"
+            for name, column in self.balanced.items()
+            for value in column.names
+        )
         return [*self.analysis.dataset.class_names, *values]
 
     def imposed_on(self, partition: Partition) -> Partition:

@@ -13,7 +13,8 @@ from sasp_core.audits.findings import Audit
 from sasp_core.audits.inquiry import audit_existing
 from sasp_core.audits.ladder import Ladder
 from sasp_core.dashboard.state import jobs, remedies
-from sasp_core.dashboard.state.address import OF_TUNE, typed_path
+from sasp_core.dashboard.state.address import OF_TUNE, RULES, typed_path
+from sasp_core.dashboard.state.navigation import ways_back
 from sasp_core.dashboard.state.workspace import Workspace, file_stamp
 from sasp_core.dashboard.widgets import ui
 from sasp_core.links.inputs import Source
@@ -177,4 +178,6 @@ def splitter_or_ways_out(workspace: Workspace) -> Splitter:
         return jobs.result(job)
     ui.note(remedies.worded(job.error.notice, has_buttons=True), "error", headline="These folds cannot be made")
     remedies.offer([job.error.notice], workspace.settings)
+    if st.query_params.keys() & set(RULES):
+        ways_back()
     st.stop()

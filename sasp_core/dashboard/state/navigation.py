@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import streamlit as st
 
-from sasp_core.dashboard.state.address import TUNED, change
+from sasp_core.dashboard.state.address import RULES, TUNED, change
 from sasp_core.dashboard.widgets import ui
 from sasp_core.errors import SaspError
 from sasp_core.settings import GroupSource
@@ -44,6 +44,8 @@ def ways_back() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         if st.query_params.keys() & {"mend", "extend"} or st.query_params.get("use") == "file":
             st.button("Use the folds on Tune instead", on_click=change, kwargs=TUNED)
+        if st.query_params.keys() & set(RULES):
+            st.button("Forget the rules", on_click=change, kwargs=dict.fromkeys(RULES))
         if st.session_state["page"] != "Dataset":
             link("Dataset", "Change the dataset, or how it is read")
         elif st.query_params.keys() & GroupSource().settings.keys():

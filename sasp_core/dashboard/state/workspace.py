@@ -172,6 +172,7 @@ class Workspace:
         """One serves every τ of the slider."""
         analysis, tau = self.analysis, self.settings.tau
         settings = self.settings if tau != "auto" and tau < LOWEST_TAU else self.settings.but(tau="auto")
+        pins = None if (settings.pin or "").startswith("{") else file_stamp(settings.pin)
 
         def prepare(progress: Progress) -> Splitter:
             splitter = Splitter(analysis, settings, progress)
@@ -179,7 +180,7 @@ class Workspace:
             splitter.plan_at(None)
             return splitter
 
-        return jobs.start("splitter", (self.analysis_key, settings), prepare)
+        return jobs.start("splitter", (self.analysis_key, settings, pins), prepare)
 
     @cached_property
     def ladder_job(self) -> Job[Ladder | str]:
