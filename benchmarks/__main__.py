@@ -18,6 +18,7 @@ NAMES = (
     "ladder",
     "startup",
     "reading",
+    "frames",
     "containers",
     "clips",
     "search",
