@@ -32,7 +32,6 @@ from sasp_core.links.analysis import Analysis
 from sasp_core.links.duplicates import Duplicates, find_duplicates
 from sasp_core.links.inputs import Source, WithVectors, as_dataset, known_of, prepared
 from sasp_core.links.inputs import analyse as analysis_of
-from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.schema import switch
 from sasp_core.settings import (
@@ -47,7 +46,6 @@ from sasp_core.splits.revise.repair import repair_existing
 from sasp_core.splits.revise.revision import Revision
 from sasp_core.splits.store.manifest import SPLIT, Split
 from sasp_core.splits.store.opening import open_split, unchanged_split
-from sasp_core.storage.guard import check_apart
 from sasp_core.storage.results import add_to_result, writing
 from sasp_core.training.arms import create_comparison
 from sasp_core.training.comparison import Comparison
@@ -99,7 +97,7 @@ def _saving(out: str | Path | None, dataset: Dataset, overwrite: bool) -> Iterat
     if out is None:
         yield lambda made: made
         return
-    with writing(out, SPLIT, dataset=dataset.place, overwrite=overwrite) as output:
+    with writing(out, SPLIT, dataset=dataset.places, overwrite=overwrite) as output:
 
         def save(made: Split) -> Split:
             output.add(made.files(output.folder))
@@ -154,9 +152,7 @@ def audit(
         return audit_existing(found.analysed(progress), checks, progress)
     from sasp_core.reports.audit_report import AUDIT, audit_files  # Plotly takes a second to load
 
-    for root in found.dataset.roots.values():
-        check_apart(user_path(out), root)
-    with writing(out, AUDIT, dataset=found.dataset.place, overwrite=overwrite) as output:
+    with writing(out, AUDIT, dataset=found.dataset.places, overwrite=overwrite) as output:
         result = audit_existing(found.analysed(progress), checks, progress)
         output.add(audit_files(result, progress))
     return result
@@ -180,7 +176,7 @@ def duplicates(
         return find_duplicates(read, progress)
     from sasp_core.reports.duplicates_report import DUPLICATES, duplicates_files
 
-    with writing(out, DUPLICATES, dataset=read.place, overwrite=overwrite) as output:
+    with writing(out, DUPLICATES, dataset=read.places, overwrite=overwrite) as output:
         found = find_duplicates(read, progress)
         output.add(duplicates_files(found))
     return found

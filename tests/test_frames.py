@@ -345,3 +345,11 @@ def test_a_file_of_labels_still_opens_its_folder(frame, tmp_path):
 def test_a_mistake_says_what_to_do(frame, call, words):
     with pytest.raises(SaspError, match=words):
         call(frame)
+
+
+def test_no_result_may_lie_among_a_frames_images(tmp_path):
+    root = write(tmp_path / "data", {f"{name}/{at}x.png": photo(at, (24, 24)) for at, name in enumerate("abababab")})
+    frame, options = pd.DataFrame({"path": sorted(root.glob("*/*"))}), {"embeddings": np.eye(8), "overlap": False}
+    with pytest.raises(SaspError, match="overlaps the dataset"):
+        sasp_core.split(frame, root / "a/split", folds=2, **options)
+    assert sasp_core.split(frame, root / "split", folds=2, **options).status == "none_found"

@@ -138,14 +138,12 @@ class Dataset:
         return self.listed.folder if self.listed else self.root.parent if self.root.is_file() else self.root
 
     @cached_property
-    def place(self) -> Path:
-        """Where no result may lie. A list's images may be anywhere, and leave room between them."""
-        return self.folder if self.listed and any(image.count("/") == 1 for image in self.images) else self.root
-
-    @property
     def places(self) -> tuple[Path, ...]:
-        """Its `place`, or those of the datasets that it joins."""
-        return self.joined_places or (self.place,)
+        """Where no result may lie. A list's images may be anywhere, and leave room between their folders."""
+        if self.joined_places or not self.listed:
+            return self.joined_places or (self.root,)
+        folders = {self.folder / name for name in {holder_of(file)[0].rpartition("/")[0] for file in self.listed.files}}
+        return self.root, *sorted(folder for folder in folders if folders.isdisjoint(folder.parents))
 
     @cached_property
     def row_of_entry(self) -> NDArray[np.intp]:

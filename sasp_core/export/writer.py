@@ -71,7 +71,7 @@ def export_split(
     )
     conflicts = [rows for rows in conflicts if np.isin(rows, spared).any()]
     names = [folder_name(one.name, EXPORT.files) if len(rounds) > 1 else "" for one in rounds]
-    with writing(out, EXPORT, dataset=dataset.place, overwrite=overwrite) as output:
+    with writing(out, EXPORT, dataset=dataset.places, overwrite=overwrite) as output:
         for done, (name, one) in enumerate(zip(names, rounds, strict=True)):
             progress("Writing folds", done, len(rounds))
             write(placer, _parts(one, is_spare), output.draft / name)

@@ -139,6 +139,6 @@ def report_files(results: Results, part: str = "val") -> dict[str, str]:
 
 
 def write_report(results: Results, out: str | Path, *, part: str = "val", overwrite: bool = False) -> Path:
-    with writing(out, REPORT, dataset=results.split.dataset.place, overwrite=overwrite) as output:
+    with writing(out, REPORT, dataset=results.split.dataset.places, overwrite=overwrite) as output:
         output.add(report_files(results, part))
     return output.folder

@@ -8,16 +8,21 @@ from pathlib import Path
 
 from sasp_core.errors import SaspError
 
+Places = Path | Iterable[Path] | None
+
 _MAX_HOPS = 40
 
 
-def check_apart(out: Path, dataset: Path | None, inputs: Iterable[Path] = ()) -> None:
+def check_apart(out: Path, dataset: Places, inputs: Iterable[Path] = ()) -> None:
     """Refuse an `out` where writing could change the dataset or another input, directly or through links."""
     for path in inputs:
         if path.is_relative_to(out):
             raise SaspError(f"{out} holds {path}, which this command reads. Choose another folder.")
-    if dataset is None:
-        return
+    for place in [dataset] if isinstance(dataset, Path) else dataset or ():
+        _check_outside(out, place)
+
+
+def _check_outside(out: Path, dataset: Path) -> None:
     if out.is_relative_to(dataset) or dataset.is_relative_to(out):
         raise SaspError(f"{out} overlaps the dataset {dataset}, which SASP never writes to. Choose another folder.")
     folder = os.path.join(os.path.normcase(out), "")  # noqa: PTH118  (a dataset may be a million links)

@@ -19,7 +19,7 @@ from sasp_core.schema import switch
 from sasp_core.storage import swap
 from sasp_core.storage.files import write_whole
 from sasp_core.storage.folders import portable
-from sasp_core.storage.guard import check_apart
+from sasp_core.storage.guard import Places, check_apart
 from sasp_core.storage.ledger import FOLDER, Fingerprints, Record, ResultKind, read_record, record_files, take_stock
 from sasp_core.words import few
 
@@ -47,7 +47,7 @@ class Output:
 
 @contextmanager
 def writing(
-    out: str | Path, kind: ResultKind, *, dataset: Path | None, inputs: Iterable[Path] = (), overwrite: bool = False
+    out: str | Path, kind: ResultKind, *, dataset: Places, inputs: Iterable[Path] = (), overwrite: bool = False
 ) -> Iterator[Output]:
     """Claim `out`, or say why it may not be written; then publish what the block drafts, if it finishes.
 

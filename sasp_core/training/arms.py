@@ -85,7 +85,7 @@ def create_comparison(
         if any(run.status.is_active for run in existing.runs):
             raise SaspError(f"{existing.folder} is still training. Stop it first, or choose another folder.")
     checkpoint = Path(model_file(options.model, dataset.task))
-    with writing(out, COMPARISON, dataset=dataset.place, inputs=[checkpoint], overwrite=overwrite) as output:
+    with writing(out, COMPARISON, dataset=dataset.places, inputs=[checkpoint], overwrite=overwrite) as output:
         analysis = analyse(source, settings, progress) if isinstance(source, Dataset) else source
         if test_groups and not analysis.groups.names:
             raise SaspError(f"There is no group {test_groups[0]!r}, as no groups are given.", Fix.GIVE_GROUPS)

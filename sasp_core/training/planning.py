@@ -53,7 +53,7 @@ def create_run(
         if existing.status.is_active:
             raise SaspError(f"{existing.folder} is still training. Stop it first, or choose another folder.")
     checkpoint = Path(spec.options.model)
-    with writing(out, RUN, dataset=split.dataset.place, inputs=[checkpoint], overwrite=overwrite) as output:
+    with writing(out, RUN, dataset=split.dataset.places, inputs=[checkpoint], overwrite=overwrite) as output:
         split = checked(split, progress, options.device)
         if options.method != "ERM" and analysis is None:
             analysis = analyse(split.dataset, split.settings.but(overlap=False, device=options.device), progress, {})

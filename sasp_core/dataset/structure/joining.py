@@ -58,7 +58,7 @@ def joined(held_out: Dataset, training: Dataset, *, columns: bool = False) -> Da
         unread=(*held_out.unread, *training.unread),
         options=ReadOptions(frame_rate=held_out.options.frame_rate),
         roots=roots,
-        joined_places=(held_out.place, training.place),
+        joined_places=(*held_out.places, *training.places),
         listed=listed,
         vectors=_joined_vectors(dict(zip(names, (held_out, training), strict=True))),
         stamp=held_out.stamp + training.stamp,

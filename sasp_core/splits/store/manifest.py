@@ -232,6 +232,6 @@ class Split(Draft):
         }
 
     def write(self, out: str | Path, *, overwrite: bool = False) -> Path:
-        with writing(out, SPLIT, dataset=self.dataset.place, overwrite=overwrite) as output:
+        with writing(out, SPLIT, dataset=self.dataset.places, overwrite=overwrite) as output:
             output.add(self.files(output.folder))
         return output.folder
