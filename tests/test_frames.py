@@ -351,5 +351,5 @@ def test_no_result_may_lie_among_a_frames_images(tmp_path):
     root = write(tmp_path / "data", {f"{name}/{at}x.png": photo(at, (24, 24)) for at, name in enumerate("abababab")})
     frame, options = pd.DataFrame({"path": sorted(root.glob("*/*"))}), {"embeddings": np.eye(8), "overlap": False}
     with pytest.raises(SaspError, match="overlaps the dataset"):
-        sasp_core.split(frame, root / "a/split", folds=2, **options)
-    assert sasp_core.split(frame, root / "split", folds=2, **options).status == "none_found"
+        sasp.split(frame, root / "a/split", folds=2, **options)
+    assert sasp.split(frame, root / "split", folds=2, **options).status == "none_found"
