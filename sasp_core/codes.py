@@ -50,6 +50,10 @@ class Code(Enum):
         "The rules put images that have a proven link in different folds: {images:few10}. Pin them to one fold, or "
         "remove a pin."
     )
+    PINS_IN_ONE_BLOCK = (
+        "Links hold these pinned images in one cluster, and no cut that balances the folds runs between them: "
+        "{images:few10}. Pin them to one fold, or remove a pin."
+    )
     PINNED_OUT_OF_TEST = "Images of the test set are pinned to other folds: {images:few10}. Remove those pins."
     PINNED_COPIES = "Only one of each set of copies may stay, and the rules keep several: {images:few10}. Remove a pin."
     PINS_LEAVE_EMPTY = "The pinned images and what is linked to them leave nothing for {fold}. Pin fewer."
@@ -86,6 +90,10 @@ class Code(Enum):
     GROUPS_DIVIDED = "The folds divide {count:,} group{count:s}, so scores say less about new groups: {groups:few10}."
     TEST_NOT_KEPT = "{images:count} images that belong to the test set are in other folds: {images:few10}."
     PINS_BROKEN = "{images:count} images are not in the folds that they are pinned to: {images:few10}."
+    TEST_RULE_LAPSED = (
+        "No image has {rules:few3} any more, so new images of the test set cannot be told. {images:count} old ones "
+        "have other values now: {images:few3}. Restore the value, or make a new split."
+    )
     NOT_DROPPED = "{images:count} images have a fold, although the split's rules drop them: {images:few10}."
     COLUMN_UNEVEN = (
         "{column} could not be balanced without dividing what belongs together: {share:.0%} of {fold} would have to "
@@ -252,6 +260,7 @@ _CODES = {
         Code.MANY_UNCHECKED,
         Code.GROUPS_UNMATCHED,
         Code.NO_EVIDENCE,
+        Code.TEST_RULE_LAPSED,
     ),
     Level.WARNING: (
         Code.LOPSIDED,

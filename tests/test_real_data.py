@@ -13,7 +13,7 @@ import pytest
 import sasp_core
 from benchmarks import judges
 from benchmarks.subjects import audited
-from sasp_core import SaspKFold, audit, embed, extend, ladder, read_dataset, split
+from sasp_core import SaspError, SaspKFold, audit, embed, extend, ladder, read_dataset, split
 from sasp_core.dataset.structure.proposals import propose_groups
 from sasp_core.links.inputs import analyse
 from sasp_core.links.verdicts import set_verdict
@@ -247,3 +247,12 @@ def test_rules_hold_on_wheat_as_it_grows(data, tmp_path):
         assert all(0.14 <= sizes[f"fold{at + 1}"] / sizes.total() <= 0.26 for at in range(5))
     assert old.status == new.status == "none_found"
     assert set(old.files()["folds.csv"].splitlines()) < set(new.files()["folds.csv"].splitlines())
+
+
+def test_a_video_is_cut_between_its_pins(data):
+    analysis = sasp_core.analyse(data / "porong")
+    frame = {int(re.search(r"-(\d+)_jpg", image)[1]): image for image in analysis.dataset.images}
+    made = split(analysis, resplit=True, ratios=(70, 15, 15), pin=(pins := {frame[130]: "val", frame[200]: "train"}))
+    assert pins.items() <= made.folds.items() and made.imbalance < 0.1 and made.status == "none_found"
+    with pytest.raises(SaspError, match="no cut that balances the folds runs between them"):
+        split(analysis, resplit=True, pin={frame[108]: "fold1", frame[109]: "fold2"})

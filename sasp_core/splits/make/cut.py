@@ -18,11 +18,12 @@ from sasp_core.search.components import first_with_key, in_order, merged, sizes_
 from sasp_core.search.vectors.neighbours import rows_by_label
 from sasp_core.settings import CutKind
 from sasp_core.splits.balance import balance_columns, totals_by
+from sasp_core.splits.make.pinning import outvoted
 from sasp_core.splits.make.plan import Plan, balanced
 from sasp_core.splits.make.seams import Atoms, Blocks, without_hidden_links, without_listed_links
 
 _OVERFILL = 1.15  # a cluster may pass a fold's room by this much before it is cut
-_ORDERS = 16
+_ORDERS, _MOST_BLOCKS = 16, 64
 _MAX_LOSS = 2 / 3
 _TRAPPED = 0.8  # of a class, in one cluster
 
@@ -49,11 +50,20 @@ class Cut:
         return np.select([self.block >= 0, self.on_seam], [len(self.block) + self.block, -1], label_of_image)
 
 
-def oversized(sizes: NDArray[np.intp], shares: NDArray[np.float64]) -> tuple[list[int], NDArray[np.float64]]:
-    """The clusters that fit no fold when packed largest first, and the room that the others leave."""
-    room, too_large = shares * sizes.sum(), []
+def oversized(
+    label_of_image: NDArray[np.int32], shares: NDArray[np.float64], pins: NDArray[np.int32] | None
+) -> tuple[list[int], NDArray[np.float64]]:
+    """The clusters that fit no fold when packed largest first, and the room that the others leave.
+
+    A pinned cluster must fit each fold that it is pinned to.
+    """
+    sizes = sizes_of(label_of_image)
+    room, too_large, most = shares * sizes.sum(), [], np.full(len(sizes), np.inf)
+    if pins is not None:
+        rows = np.flatnonzero((pins >= 0) & (label_of_image >= 0))
+        np.minimum.at(most, label_of_image[rows], room[pins[rows]])
     for cluster in np.argsort(-sizes, kind="stable")[: 10 * len(shares)]:
-        if sizes[cluster] > max(1, _OVERFILL * room.max()):
+        if sizes[cluster] > max(1, _OVERFILL * min(room.max(), most[cluster])):
             too_large.append(int(cluster))
         else:
             room[room.argmax()] -= sizes[cluster]
@@ -75,13 +85,15 @@ class Cutter:
         progress: Progress,
         *,
         in_time: bool = False,
+        pins: NDArray[np.int32] | None = None,
     ) -> None:
+        self.pins = pins
         self.in_time = in_time  # only frame numbers say where these clusters are thin
         self.analysis, self.shares, self.kind, self.progress = analysis, shares, kind, progress
         self.graph, self.rank = analysis.graph, analysis.features.rank_of_image
         self.unit_of_image = in_order(unit_of_image, self.rank)
         self.columns = balance_columns(analysis.dataset.counts, self.unit_of_image >= 0)[0]
-        too_large, self.rooms = oversized(sizes_of(self.unit_of_image), shares)
+        too_large, self.rooms = oversized(self.unit_of_image, shares, pins)
         self.too_large, self.trapping = too_large, self._trapping()
         self.is_inside = np.isin(self.unit_of_image, [*too_large, *self.trapping])
 
@@ -112,18 +124,23 @@ class Cutter:
     def plan(self, cut: Cut | None) -> Plan:
         labels = cut.with_blocks(self.unit_of_image) if cut else self.unit_of_image
         columns = balance_columns(self.analysis.dataset.counts, labels >= 0)[0]
-        return balanced(in_order(labels, self.rank), columns, self.shares)
+        return balanced(in_order(labels, self.rank), columns, self.shares, pins=self.pins)
 
     def _cost(self, cut: Cut | None) -> float:
         plan = self.plan(cut)
         if not plan.fill.all():
             return np.inf
-        cost = _COST_OF_IMBALANCE * plan.imbalance
+        cost = _COST_OF_IMBALANCE * plan.imbalance + self._parts_pins(cut)
         if cut:
             cost += cut.on_seam.sum() / np.count_nonzero(self.unit_of_image >= 0)
             cost += _COST_OF_MORE_SEAMS * cut.has_more_seams
             cost *= _DOUBT_OF_GRAPH if cut.kind == "graph" else 1
         return cost
+
+    def _parts_pins(self, cut: Cut | None) -> bool:
+        """Does a block, or a cluster that is not cut, hold pins to several folds?"""
+        labels = cut.with_blocks(self.unit_of_image) if cut else self.unit_of_image
+        return self.pins is not None and bool(outvoted(labels, self.pins).any())
 
     def _is_gutted(self, draft: Cut, cleared: Cut) -> bool:
         sizes = sizes_of(draft.block)
@@ -153,17 +170,23 @@ class Cutter:
         if self._has_frames:
             kinds = ["frames"] if self.in_time else ["frames", "graph"]
         for kind in [self.kind] if self.kind else kinds:
-            for rooms in (self.rooms, np.repeat(self.rooms / 2, 2), None):
+            for rooms in (self.rooms, np.repeat(self.rooms / 2, 2), None, *self._small_rooms):
                 draft = self._evenest(kind, self._atoms, rooms)
                 cleared = replace(draft, block=without_listed_links(draft.block, self._grains))
                 if cleared.block.max() < 1:
                     continue
                 yield draft, cleared
-                is_even = self.plan(cleared).imbalance < _EVEN
+                is_even = self.plan(cleared).imbalance < _EVEN and not self._parts_pins(cleared)
                 if is_even and cleared.on_seam.sum() < _CHEAP * self.is_inside.sum():
                     return
                 if is_even:
                     break
+
+    @property
+    def _small_rooms(self) -> Iterator[NDArray[np.float64]]:
+        """Pins may need blocks that can go to any fold, and that are short enough to lie between two of them."""
+        for parts in (1, 2, 4) if self.pins is not None and len(self.rooms) else ():
+            yield np.ones(min(_MOST_BLOCKS, round(parts * self.rooms.sum() / self.rooms.min())))
 
     def _evenest(self, kind: CutKind, atoms: Atoms, rooms: NDArray[np.float64] | None) -> Cut:
         """Classes change along a sequence, so the blocks' order matters. A graph is too slow to lay out again."""

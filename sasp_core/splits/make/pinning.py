@@ -42,10 +42,15 @@ def torn(label_of_image: Labels, pins: Labels | None) -> Labels:
     return labels
 
 
-def refuse_parted(demands: Demands, cluster_of_image: NDArray[np.integer], pins: Labels) -> None:
+def refuse_parted(
+    demands: Demands, cluster_of_image: NDArray[np.integer], pins: Labels, is_cut: Subset | None = None
+) -> None:
     """These clusters are proven, so no pins may divide one."""
     clashing = cluster_of_image[outvoted(cluster_of_image, pins)]
-    demands.refuse(Code.PINS_PART_A_LINK, (pins >= 0) & np.isin(cluster_of_image, clashing[:1]))
+    images = (pins >= 0) & np.isin(cluster_of_image, clashing[:1])
+    demands.refuse(
+        Code.PINS_IN_ONE_BLOCK if is_cut is not None and is_cut[images].any() else Code.PINS_PART_A_LINK, images
+    )
 
 
 def sparing_pins(demands: Demands, graph: LinkGraph, is_test: Subset, shed: Subset, progress: Progress) -> Subset:

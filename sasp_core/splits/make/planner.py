@@ -217,13 +217,22 @@ class Planner:
 
     @cached_property
     def choice(self) -> Choice:
+        if self.pins is not None:
+            return self._unpinned.choice
         clusters_at = partial(self.clusters_at, group_tau=1.0, related=True)
         if self.unjudged and clusters_at(self.unjudged.choice.tau).max() + 1 >= len(self.layout):
             return self.unjudged.choice
         return self._walk(clusters_at, self.lowest_auto)
 
     @cached_property
+    def _unpinned(self) -> "Planner":
+        """Pins tear the large clusters that should stop τ from falling, so it is chosen without them."""
+        return replace(self, pins=None)
+
+    @cached_property
     def _group_tau(self) -> float:
+        if self.pins is not None:
+            return self._unpinned._group_tau
         if not len(self.means.a):
             return 0.0
         tau = self.choice.tau

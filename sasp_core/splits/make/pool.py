@@ -93,20 +93,25 @@ def make_pool(
     _set_aside(pool, demands, chosen, progress)
     if not pool.is_free.any():
         raise RefusedError(Notice(Code.ONLY_TEST_IMAGES, remedies=(RESPLIT,)))
+    if demands.is_pinned.any():
+        pool.pins = np.where(demands.is_pinned, demands.pinned_among(pool.layout.names), -1)
     if settings.method == "sasp":
         _cut(pool, analysis, settings, progress)
         _keep_hints(pool, settings)
-    if demands.is_pinned.any():
-        _pin(pool, demands)
+    if pool.pins is not None:
+        _pin(pool, pool.pins, demands)
     return pool
 
 
-def _pin(pool: Pool, demands: Demands) -> None:
+def _pin(pool: Pool, pins: NDArray[np.int32], demands: Demands) -> None:
     """Proofs and groups take a pinned image's fold, and then hints do, if they hold no pin to another."""
-    pins = np.where(demands.is_pinned, demands.pinned_among(pool.layout.names), -1)
-    proven = pool.with_blocks(pool.graph.only(lambda kind: kind.strength is Strength.PROOF).clusters(pool.is_free))
-    refuse_parted(demands, proven, pins)
-    on_seam = demands.is_pinned & ~pool.is_free  # they stay, and the verifier drops what links them to other folds
+    proofs, cut = pool.graph.only(lambda kind: kind.strength is Strength.PROOF), pool.cut
+    clusters = proofs.clusters(pool.is_free | demands.is_pinned)  # a pinned image may still lack its labels
+    proven = cut.with_blocks(clusters) if cut else clusters
+    refuse_parted(demands, proven, pins, cut.family >= 0 if cut else None)
+    on_seam = (
+        demands.is_pinned & demands.analysis.dataset.usable & ~pool.is_free
+    )  # they stay, and the verifier drops what links them to other folds
     if on_seam.any():
         pool.dropped[Drop.SEAM] -= int(on_seam.sum())
         pool.labels = np.where(on_seam, pool.labels.max() + np.cumsum(on_seam), pool.labels)
@@ -147,7 +152,9 @@ def _cut(pool: Pool, analysis: Analysis, settings: Settings, progress: Progress)
         return
     cameras = analysis.camera_of_image  # each is kept whole, or cut into blocks in time
     for labels in (joined(proven, cameras), proven) if cameras.max() >= 0 else (proven,):
-        cutter = Cutter(analysis, labels, pool.layout.shares, settings.cut, progress, in_time=labels is not proven)
+        cutter = Cutter(
+            analysis, labels, pool.layout.shares, settings.cut, progress, in_time=labels is not proven, pins=pool.pins
+        )
         cut = cutter.best()
         if labels is proven or settings.cut or cutter.plan(cut).imbalance <= pool.plan(proven).imbalance + _FAIRLY_EVEN:
             break  # or else the numbers do not follow time, but class, say
