@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, Literal, Self
 
@@ -76,7 +76,12 @@ def _rising(levels: Any) -> object:
 def _as_conditions(value: object) -> object:
     if not isinstance(value, Mapping):
         return value
-    listed = {name: one if isinstance(one, list | tuple | set) else [one] for name, one in value.items()}
+    listed = {
+        name: list(one) if isinstance(one, Iterable) and not isinstance(one, str) else [one]
+        for name, one in value.items()
+    }
+    if not all(listed.values()):
+        raise ValueError
     return [f"{name}={one}" for name, some in listed.items() for one in some]
 
 

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from sasp_core.codes import Code
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.structure.columns import categories, read_column, with_value
+from sasp_core.dataset.structure.columns import MOST_VALUES, categories, read_column, with_value
 from sasp_core.dataset.structure.fold_table import fold_name
 from sasp_core.dataset.structure.groups import Groups, about_strays, is_blank
 from sasp_core.dataset.tables.names import ImageIndex
@@ -19,6 +19,7 @@ from sasp_core.dataset.tables.table import SPLIT_COLUMNS, read_table
 from sasp_core.errors import DatasetError
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.duplicates import Duplicates, find_duplicates
+from sasp_core.links.label_agreement import choices_made
 from sasp_core.notices import Notice, RefusedError
 from sasp_core.paths import user_path
 from sasp_core.rows import Subset
@@ -52,7 +53,20 @@ def read_pins(pin: str | None, dataset: Dataset) -> tuple[Pins, list[Notice]]:
         raise DatasetError(
             f"No row of {title} gives an image of the dataset a fold: {few(strays, 3) or 'none has one'}."
         )
-    return pins, [about_strays(strays, title)] if strays else []
+    return dict(sorted(pins.items())), [about_strays(strays, title)] if strays else []
+
+
+def pins_now(pins: Pins, name_now: Mapping[str, str | None], dataset: Dataset) -> Pins:
+    """A pin follows its image when that is renamed, and goes when it is deleted. One that waited may find its image."""
+    waiting = {image: fold for image, fold in pins.items() if image not in name_now}
+    index = ImageIndex(dataset.images if waiting else [])
+    found = {
+        name: fold
+        for image, fold in waiting.items()
+        for name in [dataset.images[row] for row in index.find_all(image)] or [image]
+    }
+    now = found | {name: fold for image, fold in pins.items() if (name := name_now.get(image))}
+    return dict(sorted(now.items()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,16 +74,14 @@ class Demands:
     analysis: Analysis
     settings: Settings = field(default_factory=Settings)
     pins: Pins = field(default_factory=dict)
-    is_placed: Subset | None = None  # by an earlier split: of a set of copies, such an image is the one that stays
+    earlier: Partition | None = None  # of a set of copies, one that has a fold already is the one that stays
 
     @cached_property
     def pin_of_image(self) -> NDArray[np.str_]:
         """The fold's name, or ""."""
         dataset, names = self.analysis.dataset, np.array(["", *sorted(set(self.pins.values()))])
-        number, index = np.zeros(len(dataset), np.intp), ImageIndex(dataset.images if self.pins else [])
-        for image, fold in self.pins.items():
-            number[index.find_all(image)] = np.searchsorted(names, fold)
-        return names[np.where(dataset.usable, number, 0)]
+        number = np.searchsorted(names, [self.pins.get(image, "") for image in dataset.images] if self.pins else "")
+        return names[np.where(dataset.is_decodable, number, 0)]
 
     @cached_property
     def is_pinned(self) -> Subset:
@@ -125,9 +137,9 @@ class Demands:
         if not self.settings.dedupe:
             return np.zeros(len(self.pin_of_image), bool)
         may_stay = (self.pin_of_image != "dropped") & ~self.is_replaced & self.analysis.dataset.usable
-        earlier = () if self.is_placed is None else (self.is_placed,)
         pinned = self.is_pinned | (self.pin_of_image == "test")
-        return self.duplicates.spare(may_stay, self._is_wanted_for_test, pinned, *earlier)
+        then = (self.earlier.is_frozen, pinned, self.earlier.is_placed) if self.earlier else (pinned,)
+        return self.duplicates.spare(may_stay, self._is_wanted_for_test, *then)
 
     @cached_property
     def is_out(self) -> Subset:
@@ -136,7 +148,7 @@ class Demands:
 
     @cached_property
     def balanced(self) -> dict[str, Groups]:
-        return {name: categories(name, self._column(name)) for name in self.settings.balance}
+        return {name: categories(self._column(name)) for name in self.settings.balance}
 
     @cached_property
     def counts(self) -> sparse.csr_array:
@@ -159,7 +171,7 @@ class Demands:
         if not (self.pins or self.is_named.any() or self.is_out.any()):
             return partition
         partition = partition.with_test(self.is_named & self.analysis.dataset.usable)
-        pins = self.pinned_among(partition.fold_names)
+        pins = np.where(self.analysis.dataset.usable, self.pinned_among(partition.fold_names), -1)
         folds = np.select([self.is_out, pins >= 0], [DROPPED, pins], partition.fold_of_image)
         return Partition(partition.fold_names, folds.astype(np.int32))
 
@@ -189,6 +201,11 @@ class Demands:
                 raise DatasetError(f"No image has {name}={value}. Its values are: {few(column.names, 20)}.")
         groups = self.analysis.groups.group_of_image
         for name, column in self.balanced.items():
+            if len(column.names) > MOST_VALUES:
+                raise DatasetError(
+                    f"{name} has {len(column.names):,} values, and at most {MOST_VALUES} can be balanced. "
+                    "If they are ids, give them as groups."
+                )
             if np.array_equal(column.group_of_image, groups):
                 raise DatasetError(f"{name} cannot be both: groups stay whole, and balancing spreads them. Choose one.")
 
@@ -196,9 +213,13 @@ class Demands:
     def about_copies(self) -> list[Notice]:
         """Where a choice was made between labels that disagree."""
         conflicts = self.duplicates.conflicts if self.settings.dedupe else []
-        images = self.analysis.dataset.images
-        sets = [" and ".join(images[row] for row in rows[np.argsort(self.is_spare[rows])][:3]) for rows in conflicts]
-        return [Notice(Code.COPIES_DISAGREE, {"count": len(sets), "sets": sets})] if sets else []
+        return choices_made(self.analysis.dataset, conflicts, self.is_spare)
+
+    def lapsed(self, partition: Partition) -> list[Notice]:
+        """Conditions that match nothing, although their images seem to be there still, under another value."""
+        unmet = [f"{name}={value}" for name, value, column in self.conditions if not with_value(column, value).any()]
+        images = self.analysis.dataset.names_in(partition.is_test & ~self.is_named) if unmet else []
+        return [Notice(Code.TEST_RULE_LAPSED, {"rules": unmet, "images": images})] if images else []
 
 
 def one_hot(column: Groups) -> sparse.csr_array:

@@ -15,9 +15,9 @@ from sasp_core.splits.model import Partition
 PROMISED, WITHIN_CUT, EXEMPT = -1, 0, ABSENT
 """How τ applies to an image: fully; only towards images that no cut divided; or not at all."""
 
-ORDINARY, RELEASED, WAITING = 0, 1, 2
+ORDINARY, RELEASED, WAITING, SPARE = 0, 1, 2, 3
 """An image's role. One of the dataset's test images is released if the user's own folds put it elsewhere. A dropped
-image waits if `extend` should place it once it can."""
+image waits if `extend` should place it once it can, and is spare while a copy of it stays."""
 
 
 @dataclass(frozen=True, eq=False)

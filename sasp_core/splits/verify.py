@@ -107,7 +107,7 @@ def _about_rules(analysis: Analysis, partition: Partition, rules: Rules, close: 
 
 
 def _about_demands(partition: Partition, demands: Demands) -> list[Notice]:
-    dataset, notices = demands.analysis.dataset, []
+    dataset, notices = demands.analysis.dataset, demands.lapsed(partition)
     is_astray = (demands.pin_of_image != partition.name_of_image) & (demands.pin_of_image != "")
     is_astray &= partition.is_placed & ~demands.is_out
     for code, images in ((Code.PINS_BROKEN, is_astray), (Code.NOT_DROPPED, demands.is_out & partition.is_placed)):

@@ -10,7 +10,7 @@ import pytest
 from sasp_core import SaspError, audit, extend, read_split, repair, split
 from sasp_core.codes import Code
 from sasp_core.splits.model import Partition
-from tests.builders import flags, own_vectors, photo, sasp, write
+from tests.builders import bursts, flags, own_vectors, photo, sasp, write
 
 SITES = ("Leeds", "York", "Hull", "Bath")
 
@@ -166,3 +166,52 @@ def test_pins_hold_at_any_tau_and_strictness_among_similar_images(tmp_path, seed
         made = split(root, pin=pins, tau=tau, **options)
         assert pins.items() <= made.folds.items() and not made.unasked_leaks
     assert Code.PINS_PART_SIMILAR in codes(made) or seed == 4
+
+
+def test_the_test_site_is_known_in_another_spelling_and_missed_under_another_name(tmp_path):
+    options, table = grow(root := tmp_path / "set", 40), tmp_path / "set/labels.csv"
+    table.write_text(table.read_text().replace("Leeds", "3"))
+    made = split(root, test_where={"origin": np.array([3])}, **options)
+    grow(root, 41)
+    with pytest.raises(SaspError, match="No image has origin=3 any more"):
+        extend(made)
+    table.write_text(table.read_text().replace("Leeds", "3", 10).replace("Leeds", "3.0"))
+    assert extend(made).changes == [(name(40), "new", "test")]
+
+
+def test_a_pin_follows_its_image_and_no_namesake(tmp_path):
+    root = write(
+        tmp_path / "set", {f"{folder}{at}x.png": photo([at, len(folder)]) for at in range(9) for folder in ("", "b/")}
+    )
+    options = own_vectors(root) | {"overlap": False, "format": "unlabelled", "folds": 2, "tau": 1}
+    made = split(root, pin={"./1x.png": "test", "./2x.png": "test", "./3x.png": "dropped"}, **options)
+    (root / "1x.png").unlink()
+    for old, new in (("2x", "spare"), ("4x", "2x"), ("spare", "4x")):
+        (root / f"{old}.png").rename(root / f"{new}.png")
+    own_vectors(root)
+    after = extend(made)
+    assert not after.changes and after.split.record.pins == {"./3x.png": "dropped", "./4x.png": "test"}
+
+
+def test_pins_that_agree_with_the_folds_leave_tau_alone(tmp_path):
+    options = grow(root := tmp_path / "set", 150, bursts(np.random.default_rng(0), 150))
+    made = split(root, **options)
+    frozen = split(root, pin=made.folds, **options)
+    assert (frozen.tau, frozen.folds) == (made.tau, made.folds) and Code.PINS_PART_SIMILAR not in codes(frozen)
+
+
+def test_a_spare_copy_takes_over_when_the_one_that_stayed_is_deleted(tmp_path):
+    options = grow(root := tmp_path / "set", 40, more={"p001copy.png": photo(1, (48, 48))})
+    made = split(root, dedupe=True, **options)
+    spare, kept = sorted((name(1), "./p001copy.png"), key=lambda image: made.folds[image])
+    (root / kept).unlink()
+    after = extend(made).split
+    assert after.folds[spare] != "dropped" and not after.record.dropped
+
+
+def test_a_pinned_copy_never_takes_a_picture_from_the_test_set(tmp_path):
+    made = split(root := tmp_path / "set", test=0.2, dedupe=True, pin={"p099x": "1", "p000x": "1"}, **grow(root, 40))
+    shutil.copy(root / made.dataset.names_in(made.partition.is_test)[0], root / name(99))
+    grow(root, 40)
+    with pytest.raises(SaspError, match=r"Only one of each.*\(fold1\)"):
+        extend(made)

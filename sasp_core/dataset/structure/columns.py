@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sasp_core.dataset.files.text import folded, number
 from sasp_core.dataset.model import Dataset
@@ -47,12 +48,14 @@ def read_column(name: str, dataset: Dataset, groups: Groups, source: GroupSource
 
 
 def with_value(column: Groups, value: str) -> Subset:
-    """In any letter case. "3" is also "3.0", unless both are written."""
-    same = [at for at, name in enumerate(column.names) if folded(name) == folded(value)]
-    return np.isin(column.group_of_image, same or np.flatnonzero(_numbers(column.names) == number(value)))
+    """In any letter case. "3" is also "3.0" and "03", and a date is also its midnight."""
+    is_same = [folded(value) in (folded(name), name.removesuffix(" 00:00:00")) for name in column.names]
+    return np.isin(
+        column.group_of_image, np.flatnonzero(np.logical_or(is_same, _numbers(column.names) == number(value)))
+    )
 
 
-def categories(name: str, column: Groups) -> Groups:
+def categories(column: Groups) -> Groups:
     """Numbers go by their quantiles."""
     numbers = _numbers(column.names)
     is_number = np.append(np.isfinite(numbers), False)[column.group_of_image]
@@ -61,13 +64,8 @@ def categories(name: str, column: Groups) -> Groups:
         range_of_image = np.full(len(is_number), -1, np.int32)
         range_of_image[is_number] = ranges
         return Groups(tuple(names), range_of_image)
-    if len(column.names) > MOST_VALUES:
-        raise DatasetError(
-            f"{name} has {len(column.names):,} values, and at most {MOST_VALUES} can be balanced. "
-            "If they are ids, give them as groups."
-        )
     return column
 
 
-def _numbers(texts: Sequence[str]) -> np.ndarray:
+def _numbers(texts: Sequence[str]) -> NDArray[np.float64]:
     return np.array([value if math.isfinite(value := number(text)) else math.nan for text in texts], float)

@@ -21,7 +21,7 @@ from sasp_core.splits.make import advice
 from sasp_core.splits.make.plan import Plan
 from sasp_core.splits.make.planner import Choice
 from sasp_core.splits.model import DROPPED, Partition
-from sasp_core.splits.rules import ORDINARY, PROMISED, WAITING
+from sasp_core.splits.rules import ORDINARY, PROMISED, SPARE, WAITING
 from sasp_core.splits.store.manifest import Draft, Split
 from sasp_core.splits.store.record import Caveat, CutRecord, DraftRecord, Drop, SearchRecord
 from sasp_core.splits.store.sealing import examined, sealed
@@ -141,6 +141,7 @@ class Account:
         scope = np.full(len(dataset), PROMISED) if self.scope_of_image is None else self.scope_of_image
         scene = np.full(len(dataset), -1) if self.scene_of_image is None else self.scene_of_image
         role = np.where(dataset.usable, ORDINARY, WAITING) if self.role_of_image is None else self.role_of_image
+        role = np.where(self._demands.is_spare & dataset.usable & ~self.partition.is_placed, SPARE, role)
         scope, scene, role = (one.astype(np.int32) for one in (scope, scene, role))
         return Draft(dataset, self.partition, clusters, scope, scene, role, settings, record)
 
@@ -163,7 +164,7 @@ def ruled_out(demands: Demands) -> dict[Drop, Subset]:
     """Each image under one reason."""
     usable, is_pinned = demands.analysis.dataset.usable, demands.pin_of_image == "dropped"
     return {
-        Drop.PINNED: is_pinned,
+        Drop.PINNED: usable & is_pinned,
         Drop.OWN_TEST: usable & demands.is_replaced & ~is_pinned,
         Drop.COPY: usable & demands.is_spare & ~demands.is_replaced & ~is_pinned,
     }

@@ -11,7 +11,7 @@ from sasp_core.errors import SplitError
 from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.inputs import analyse
-from sasp_core.notices import Notice, Remedy
+from sasp_core.notices import Notice, RefusedError, Remedy
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Subset
 from sasp_core.search.components import in_order, merged
@@ -23,7 +23,7 @@ from sasp_core.splits.make.shedding import suspects_of_test, with_hints
 from sasp_core.splits.model import DROPPED, Partition, frozen_folds
 from sasp_core.splits.revise.placing import Placer
 from sasp_core.splits.revise.revision import Revision
-from sasp_core.splits.rules import EXEMPT, ORDINARY, RELEASED, WAITING, WITHIN_CUT, Rules
+from sasp_core.splits.rules import EXEMPT, ORDINARY, RELEASED, SPARE, WAITING, WITHIN_CUT, Rules
 from sasp_core.splits.store.manifest import Split
 from sasp_core.splits.store.opening import Changes
 from sasp_core.splits.store.record import Caveat, Drop
@@ -41,6 +41,10 @@ def extend_split(old: Split, changes: Changes, device: str = "auto", progress: P
     rules, is_frozen = old.rules_under(analysis), old.partition.is_frozen
     is_test, demands = rules.is_test, rules.demands
     demands.refuse_contradictions(old.partition.fold_names)
+    if is_new.any() and (lapsed := demands.lapsed(old.partition)):
+        raise RefusedError(lapsed[0])
+    is_heir = (old.role_of_image == SPARE) & ~demands.is_spare & ~is_new  # the copy that stayed is gone
+    is_new |= is_heir
     for _, _, column in demands.conditions:
         if (column.group_of_image[old.partition.is_placed & ~is_new] >= 0).all():
             demands.refuse(Code.NEW_WITHOUT_VALUE, is_new & dataset.usable & (column.group_of_image < 0))
@@ -53,9 +57,9 @@ def extend_split(old: Split, changes: Changes, device: str = "auto", progress: P
 
     kept = replace(old, partition=staying, scope_of_image=np.where(is_test, EXEMPT, old.scope_of_image))
     kept, resaved = _exempting(changes.is_resaved, kept, analysis, progress)
-    kept, parted = _exempting(is_new & demands.is_pinned, kept, analysis, progress)
+    kept, parted = _exempting(is_pinned := is_new & demands.is_pinned & dataset.usable, kept, analysis, progress)
     placer, shares, scope = Placer(analysis, kept, is_waiting, progress), _targets(old, staying), kept.scope_of_image
-    if (is_pinned := is_new & demands.is_pinned).any():
+    if is_pinned.any():
         crossing = analysis.graph.across(staying.sides, progress)
         crossing = crossing.take(is_pinned[crossing.a] & placer.blocks.binding(crossing))
         demands.refuse(Code.PINS_PART_A_LINK, np.isin(np.arange(len(dataset)), [crossing.a, crossing.b]))
@@ -72,6 +76,7 @@ def extend_split(old: Split, changes: Changes, device: str = "auto", progress: P
     dropped[Drop.UNKNOWN_LABELS] = int((dataset.is_decodable & ~dataset.usable).sum())
     for reason, is_out in ruled_out(demands).items():
         dropped[reason] += int((is_out & (is_new | old.partition.is_placed)).sum())
+    dropped[Drop.COPY] -= int(is_heir.sum())
     waits = (old.partition.is_placed | changes.is_waiting | (old.role_of_image == WAITING)) & ~is_frozen
     dropped[Drop.UNLISTED] = max(0, dropped[Drop.UNLISTED] - int((is_new & (old.role_of_image == WAITING)).sum()))
     split = Account(

@@ -79,7 +79,7 @@ class Draft:
         """The baselines promise nothing about τ, and it means nothing under another model's embeddings."""
         is_promised = self.settings.method == "sasp" and analysis.features.model_key == self.record.model_key
         tau = self.tau if is_promised else 1.0
-        demands = Demands(analysis, self.settings, self.record.pins, self.partition.is_placed)
+        demands = Demands(analysis, self.settings, self.record.pins, self.partition)
         is_released = demands.is_test & (self.role_of_image == RELEASED) & ~demands.is_named
         return Rules(
             demands.is_test & ~is_released, is_released, tau, self.scope_of_image, self.scene_of_image, demands

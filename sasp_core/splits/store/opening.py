@@ -18,6 +18,7 @@ from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Subset
 from sasp_core.settings import Settings
+from sasp_core.splits.demands import pins_now
 from sasp_core.splits.model import DROPPED, Partition, frozen_folds
 from sasp_core.splits.rules import ORDINARY, PROMISED, RELEASED, WAITING, released_by
 from sasp_core.splits.store.carried import is_carried, with_carried
@@ -178,6 +179,9 @@ def _laid_over(
         "with other labels": dataset.names_in(is_relabelled & is_placed),
         "new": [name for name in dataset.names_in(~is_old) if name not in failed],
     }
+    if record.pins:
+        now = {names[at]: image for at, image in zip(entry.tolist(), dataset.images, strict=True) if at >= 0}
+        record = record.model_copy(update={"pins": pins_now(record.pins, dict.fromkeys(names) | now, dataset)})
     split = Split(
         dataset,
         partition,
