@@ -43,7 +43,7 @@ def read_pins(pin: str | None, dataset: Dataset) -> tuple[Pins, list[Notice]]:
         table = read_table(path := user_path(pin, follow=False), index)
         pairs = table.pairs(table.value_column("fold", SPLIT_COLUMNS))
         title, rows, strays = path.name, [(name, fold) for _, name, fold in pairs], table.lost_rows
-    for name, fold in ((name, fold_name(unescaped(fold))) for name, fold in rows if not is_blank(fold)):
+    for name, fold in ((name, fold_name(unescaped(fold))) for name, fold in rows if name and not is_blank(fold)):
         images = [dataset.images[row] for row in index.find_all(name)]
         strays += [] if images else [index.why_not(name)]
         for image in images or [name]:
