@@ -14,13 +14,13 @@ from benchmarks import cdro_digits
 from benchmarks.cdro_cases import Plan, demo_plan, make_hard, video_plan
 from benchmarks.measure import real_data, row, seconds, shown, timed_row
 from sasp_core.demo.survey import write_demo
+from sasp_core.scores.measures.detection import headline
+from sasp_core.scores.measures.intervals import Difference, paired_difference
 from sasp_core.settings import Settings, TrainOptions
 from sasp_core.splits.existing import find_existing
 from sasp_core.splits.revise.adopting import adopted
 from sasp_core.storage.tables import records_as_csv
 from sasp_core.training.comparison import MIN_SLICE
-from sasp_core.training.measures.detection import headline
-from sasp_core.training.measures.intervals import Difference, paired_difference
 from sasp_core.training.planning import create_run
 from sasp_core.training.results import predictions_of
 from sasp_core.training.runs import Run, follow, launch

@@ -10,7 +10,7 @@ import psutil
 import sasp_core
 from benchmarks.measure import measured, row, shown
 from sasp_core.dataset.files.text import read_json
-from sasp_core.training.measures.detection import headline
+from sasp_core.scores.measures.detection import headline
 from sasp_core.training.results import predictions_of, score_name
 from sasp_core.training.runs import Run, follow, launch
 from sasp_core.training.scoring import score_model

@@ -10,8 +10,8 @@ from torch.nn import functional
 from sasp_core.dataset.labels import Boxes
 from sasp_core.dataset.model import Dataset
 from sasp_core.features.decode import decode
+from sasp_core.scores.measures.detection import headline, judge, pooled
 from sasp_core.splits.model import Partition
-from sasp_core.training.measures.detection import headline, judge, pooled
 
 EPOCHS = 12
 _BATCH = 32

@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image
 
 from sasp_core.dataset.labels import Boxes
+from sasp_core.scores.measures.detection import judge, scores
 from sasp_core.splits.store.opening import read_split
 from sasp_core.training.backends.ultralytics.isolation import isolate
-from sasp_core.training.measures.detection import judge, scores
 from sasp_core.training.runs import Run
 
 

@@ -13,11 +13,11 @@ from sasp_core.reports.charts import pictures, training
 from sasp_core.reports.charts.inline import data_url
 from sasp_core.reports.charts.theme import Figure
 from sasp_core.reports.html import render
+from sasp_core.scores.measures.calibration import FLOOR, best_threshold, calibration
+from sasp_core.scores.measures.detection import Predictions, headline, mistakes
 from sasp_core.storage.ledger import ResultKind
 from sasp_core.storage.results import writing
 from sasp_core.storage.tables import records_as_csv
-from sasp_core.training.measures.calibration import FLOOR, best_threshold, calibration
-from sasp_core.training.measures.detection import Predictions, headline, mistakes
 from sasp_core.training.results import (
     Results,
     Slice,

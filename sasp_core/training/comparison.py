@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from sasp_core.scores.measures.calibration import calibration
+from sasp_core.scores.measures.intervals import Difference, paired_difference
 from sasp_core.storage.files import FORMAT_VERSION, read_stored
-from sasp_core.training.measures.calibration import calibration
-from sasp_core.training.measures.intervals import Difference, paired_difference
 from sasp_core.training.ownership import COMPARISON
 from sasp_core.training.results import predictions_of, slices_by
 from sasp_core.training.runs import Run

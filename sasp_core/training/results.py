@@ -13,14 +13,14 @@ from sasp_core.errors import SaspError
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.inputs import analyse
 from sasp_core.progress import Progress, silent
+from sasp_core.scores.measures.calibration import best_threshold, calibration
+from sasp_core.scores.measures.detection import Predictions, headline, pooled
+from sasp_core.scores.measures.intervals import MIN_CLUSTERS, LeakEffect, leak_effect
 from sasp_core.search.vectors.neighbours import rows_by_label
 from sasp_core.splits.existing import Existing
 from sasp_core.splits.store.manifest import Split
 from sasp_core.splits.store.opening import open_split
 from sasp_core.splits.store.sealing import verdicts_for
-from sasp_core.training.measures.calibration import best_threshold, calibration
-from sasp_core.training.measures.detection import Predictions, headline, pooled
-from sasp_core.training.measures.intervals import MIN_CLUSTERS, LeakEffect, leak_effect
 from sasp_core.training.runs import Run
 
 _THRESHOLD = "Suggested threshold"

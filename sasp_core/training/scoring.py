@@ -19,9 +19,9 @@ from sasp_core.features.levels import levels_of
 from sasp_core.fixes import Fix
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
+from sasp_core.scores.measures.detection import Predictions, headline, judge
+from sasp_core.scores.measures.intervals import LeakEffect, leak_effect
 from sasp_core.storage.files import write_json
-from sasp_core.training.measures.detection import Predictions, headline, judge
-from sasp_core.training.measures.intervals import LeakEffect, leak_effect
 from sasp_core.training.results import describe_effect, score_name
 from sasp_core.training.tasks import detection_limit, why_untrainable
 from sasp_core.words import few

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from sasp_core import SaspError, audit, read_split
+from sasp_core.scores.measures.detection import Predictions
 from sasp_core.storage import cache
-from sasp_core.training.measures.detection import Predictions
 from sasp_core.training.runs import Run
 from tests.builders import FIXTURES, own_vectors, photo, sasp, write
 

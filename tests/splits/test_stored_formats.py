@@ -11,7 +11,7 @@ import pytest
 from sasp_core import SaspError, export_split, extend, read_dataset, read_split, split
 from sasp_core.links.verdicts import read_verdicts
 from sasp_core.reports.run_report import report_files
-from sasp_core.training.measures.detection import scores
+from sasp_core.scores.measures.detection import scores
 from sasp_core.training.results import open_results, predictions_of
 from sasp_core.training.runs import Run
 from tests.builders import FIXTURES, photo, write

@@ -6,12 +6,12 @@ import pytest
 from sasp_core import SaspError
 from sasp_core.codes import Code
 from sasp_core.dataset.labels import Boxes
+from sasp_core.scores.measures.calibration import best_threshold, calibration
+from sasp_core.scores.measures.detection import judge, scores
+from sasp_core.scores.measures.intervals import leak_effect, paired_difference
 from sasp_core.settings import TrainOptions
 from sasp_core.training.curriculum import Schedule, draw_epoch
 from sasp_core.training.groups import make_groups
-from sasp_core.training.measures.calibration import best_threshold, calibration
-from sasp_core.training.measures.detection import judge, scores
-from sasp_core.training.measures.intervals import leak_effect, paired_difference
 from sasp_core.training.reweighting import Difficulties, reweighted
 
 

@@ -16,7 +16,7 @@ from sasp_core.reports.charts.theme import (
     plain,
     short,
 )
-from sasp_core.training.measures.calibration import CONFIDENT, EDGES, Calibration
+from sasp_core.scores.measures.calibration import CONFIDENT, EDGES, Calibration
 from sasp_core.training.runs import History
 from sasp_core.words import short_names
 

@@ -19,13 +19,13 @@ from ultralytics.models.yolo.detect import DetectionTrainer
 
 from sasp_core.codes import Code
 from sasp_core.errors import SaspError, StoppedError
+from sasp_core.scores.measures.detection import Predictions, scores
+from sasp_core.scores.measures.intervals import standard_error
 from sasp_core.training.backends.ultralytics import corrections
 from sasp_core.training.backends.ultralytics.sampling import Sampler, Tracked
 from sasp_core.training.backends.ultralytics.validators import Classifications, Detections
 from sasp_core.training.curriculum import Schedule
 from sasp_core.training.groups import TrainingGroups
-from sasp_core.training.measures.detection import Predictions, scores
-from sasp_core.training.measures.intervals import standard_error
 from sasp_core.training.reweighting import Difficulties, reweighted
 from sasp_core.training.runs import History, Run
 

@@ -8,7 +8,7 @@ import numpy as np
 from ultralytics.models.yolo.classify import ClassificationValidator
 from ultralytics.models.yolo.detect import DetectionValidator
 
-from sasp_core.training.measures.detection import Predictions, pooled
+from sasp_core.scores.measures.detection import Predictions, pooled
 
 
 def _numpy(tensor: Any, dtype: type) -> Any:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.training.measures.detection import Predictions, Ranking, headline
+from sasp_core.scores.measures.detection import Predictions, Ranking, headline
 
 MIN_CLUSTERS = 10
 _RESAMPLES = 500

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.training.measures.detection import Predictions
+from sasp_core.scores.measures.detection import Predictions
 
 FLOOR = 0.1
 """Weaker detections are left out. Validation keeps them down to 0.001, where they would swamp every share."""

@@ -1,0 +1,1 @@
+"""From predictions to scores, their intervals, and the slices on which a model fails."""
