@@ -16,6 +16,7 @@ NAMES = (
     "truth",
     "subjects",
     "ladder",
+    "slices",
     "startup",
     "reading",
     "frames",
@@ -48,7 +49,7 @@ def main(arguments: list[str]) -> None:
     failed = False
     for name in arguments or NAMES:
         with tempfile.TemporaryDirectory() as folder:
-            kept = name in ("truth", "subjects", "ladder") and os.environ.get(
+            kept = name in ("truth", "subjects", "ladder", "slices") and os.environ.get(
                 "SASP_TEST_CACHE"
             )  # their rows time no embedding
             private = os.environ | {"SASP_CACHE": kept or f"{folder}/cache", "SASP_HOME": f"{folder}/home"}

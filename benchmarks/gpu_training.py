@@ -73,7 +73,7 @@ def _case(name: str, root: Path, out: Path, model: str, gpu: str, epochs: int) -
         audit = sasp_core.audit(root, made, **evidence | {"device": device})
         with measured() as cost:
             scored = score_model(audit, weights)
-        scores[device] = headline(scored.predictions) or 0, cost.seconds
+        scores[device] = scored.score or 0, cost.seconds
     on_gpu, on_cpu = (f"{measure} {scores[one][0]:.1%} in {shown(scores[one][1])}" for one in (gpu, "cpu"))
     is_same = abs(scores[gpu][0] - scores["cpu"][0]) <= _SAME_SCORE
     row(f"{name}: prediction", on_gpu, f"within {_SAME_SCORE:.0%}", is_same, f"the CPU: {on_cpu}")

@@ -1,5 +1,6 @@
 """What trained models know: their confidence, their weak spots, and what they owe to leaks."""
 
+import numpy as np
 import streamlit as st
 
 from sasp_core.dashboard.state import address, jobs
@@ -7,13 +8,14 @@ from sasp_core.dashboard.state.current import Current
 from sasp_core.dashboard.state.navigation import lead_to
 from sasp_core.dashboard.state.workspace import Workspace, file_stamp
 from sasp_core.dashboard.views import run_views
+from sasp_core.dashboard.views.failures import show_failures
 from sasp_core.dashboard.views.page import open_page
 from sasp_core.dashboard.widgets import ui
 from sasp_core.reports import run_report
 from sasp_core.reports.charts import training
+from sasp_core.scores.measures.intervals import describe_effect
 from sasp_core.storage.tables import records_as_csv
 from sasp_core.training.results import (
-    describe_effect,
     fold_rows,
     in_percent,
     open_results,
@@ -26,6 +28,7 @@ from sasp_core.training.runs import Run
 from sasp_core.training.scoring import score_model
 from sasp_core.words import few
 
+EVERY_FOLD = "All held out"
 PARTS = {"val": "Validation images", "test": "Test images"}
 
 
@@ -90,7 +93,9 @@ def examine(workspace: Workspace, run: Run, part: str) -> None:
         ui.download("scores.csv", "scores.csv", lambda: records_as_csv(fold_rows(run)))
         ui.download("slices.csv", "slices.csv", lambda: records_as_csv(run_report.slice_rows(slices)))
 
-    ui.heading("Where does it fail?", "An average can hide a class, domain or group that the model never learned.")
+    scored = jobs.result(jobs.start("scored", (key, part), lambda _: results.scored(predictions)))
+    show_failures(scored, (key, part))
+    ui.heading("Every class, domain and group", "Gaps between these may be chance.")
     ui.terms("domain", "scene")
     if slices:
         left, right = st.columns([2, 3])
@@ -103,9 +108,7 @@ def examine(workspace: Workspace, run: Run, part: str) -> None:
             }
             opened = options[address.select("Open", "opened", list(options), label_visibility="collapsed")]
             ui.gallery(
-                run_report.worst_images(
-                    results.split.dataset, opened.predictions, run_report.operating_threshold(results), 6
-                ),
+                run_report.worst_images(results, opened.predictions, 6),
                 3,
             )
             ui.text(
@@ -124,10 +127,10 @@ def show_own_model(current: Current) -> None:
     job = current.audit_job
     audit = jobs.result(job)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        hint = "best.pt, predictions.json, or a folder of YOLO text files"
+        hint = "predictions.csv, best.pt, COCO results, or a folder of YOLO text"
         model = address.private_text("Checkpoint or saved predictions", "model", placeholder=hint)
         held_out = [name for name in audit.partition.fold_names if name != "train"]
-        fold = address.select("Fold to score", "scored_fold", held_out, width=160)
+        fold = address.select("Fold to score", "scored_fold", [*held_out, EVERY_FOLD], width=160)
         first = address.select("Classes count from", "first_class", ["As the file shows", "0", "1"], width=180)
         first_class = int(first) if first.isdecimal() else None
     if model:
@@ -136,12 +139,17 @@ def show_own_model(current: Current) -> None:
             jobs.start(
                 "score",
                 key,
-                lambda progress: score_model(audit, model, fold=fold, first_class=first_class, progress=progress),
+                lambda progress: score_model(
+                    audit, model, fold=None if fold == EVERY_FOLD else fold, first_class=first_class, progress=progress
+                ),
             )
         )
-        ui.note(scored.text)
-        ui.charts(run_report.confidence_charts({"Your model": scored.predictions}), "own")
-        ui.text(run_report.CONFIDENCE_NOTE, quiet=True)
+        lines = jobs.result(jobs.start("scored", key, lambda _: scored.lines[:2]))
+        ui.note(" ".join([*lines, *scored.notes]))
+        if (predictions := scored.outcomes.predictions) and np.isfinite(predictions.confidence).all():
+            ui.charts(run_report.confidence_charts({"Your model": predictions}), "own")
+            ui.text(run_report.CONFIDENCE_NOTE, quiet=True)
+        show_failures(scored, key)
 
 
 with open_page("Results", "What does the model really know?") as opened:

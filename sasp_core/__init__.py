@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sasp_core.api import analyse, audit, compare, duplicates, embed, extend, ladder, repair, split, train
+    from sasp_core.api import analyse, audit, compare, duplicates, embed, extend, ladder, repair, score, split, train
     from sasp_core.dataset.reader import read_dataset
     from sasp_core.errors import SaspError
     from sasp_core.export.writer import export_split
@@ -27,6 +27,7 @@ __all__ = [
     "read_dataset",
     "read_split",
     "repair",
+    "score",
     "split",
     "train",
 ]

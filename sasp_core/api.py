@@ -1,7 +1,7 @@
 """The public functions. Their keywords are the commands' options, and `sasp_core.settings` checks them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Unpack
 
@@ -24,6 +24,7 @@ from sasp_core.keywords import (
     ExtendKeywords,
     LadderKeywords,
     RepairKeywords,
+    ScoreKeywords,
     SplitKeywords,
     TrainKeywords,
     with_options,
@@ -34,6 +35,7 @@ from sasp_core.links.inputs import Source, WithVectors, as_dataset, known_of, pr
 from sasp_core.links.inputs import analyse as analysis_of
 from sasp_core.progress import Progress, silent
 from sasp_core.schema import switch
+from sasp_core.scores.scored import SCORE, Scored
 from sasp_core.settings import (
     AuditOptions,
     Settings,
@@ -52,6 +54,7 @@ from sasp_core.training.comparison import Comparison
 from sasp_core.training.ownership import COMPARISON
 from sasp_core.training.planning import create_run
 from sasp_core.training.runs import Run, follow, launch
+from sasp_core.training.scoring import Model, score_model
 
 
 @with_options
@@ -261,6 +264,42 @@ def train(
     if wait:
         follow([run], progress)
     return run
+
+
+@with_options
+def score(
+    dataset: Source,
+    split: Folds | None = None,
+    *,
+    model: Model,
+    fold: str | None = None,
+    first_class: int | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+    **options: Unpack[ScoreKeywords],
+) -> Scored:
+    """Score a model on held-out images, apart for leaked and clean ones, and find the slices on which it fails.
+
+    `model` is a CSV or a DataFrame with `image`, and with `prediction`, a column for each class, or `loss`. For boxes
+    it is a checkpoint, a COCO results file or a folder of YOLO text. `split` is as in `audit`. Without `fold`, every
+    held-out fold that the predictions cover is scored.
+    """
+    source, settings = prepared(dataset, options)
+    found = find_existing(source, split, settings, progress)
+    with (
+        nullcontext()
+        if out is None
+        else writing(out, SCORE, dataset=found.dataset.places, overwrite=overwrite) as output
+    ):
+        audited = audit_existing(found.analysed(progress), progress=progress)
+        scored = score_model(audited, model, fold=fold, first_class=first_class, progress=progress)
+        progress("Looking for slices", 0, 1)
+        if output:
+            from sasp_core.reports.score_report import score_files
+
+            output.add(score_files(scored))
+    return scored
 
 
 @with_options

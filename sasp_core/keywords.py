@@ -16,9 +16,9 @@ from sasp_core.settings import PANELS, SCHEMAS, options_of
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_FUNCTIONS = [name for name in PANELS if name not in ("inspect", "score")]
+_FUNCTIONS = [name for name in PANELS if name != "inspect"]
 _NAMES = {"Path": Path, "Sequence": Sequence, "Mapping": Mapping, "Literal": Literal, "ArrayLike": ArrayLike}
-_UNSET = {"audit": ("Reading", "Model", "Evidence"), "repair": ("Reading", "Model", "Evidence")}
+_UNSET: dict[str, tuple[str, ...]] = dict.fromkeys(("audit", "repair", "score"), ("Reading", "Model", "Evidence"))
 """The panels whose options come from elsewhere unless they are given: from a stored split, or from `quick`."""
 _UNSET |= dict.fromkeys(("train", "compare"), ("Training", "CDRO"))
 

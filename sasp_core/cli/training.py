@@ -11,6 +11,7 @@ from sasp_core.cli.gate import conclude
 from sasp_core.cli.options import (
     AnySplit,
     DatasetArgument,
+    Json,
     Moved,
     Out,
     Overwrite,
@@ -123,20 +124,37 @@ def report(
 def score(
     dataset: DatasetArgument,
     model: Annotated[
-        Path, typer.Option(help="A .pt checkpoint, a COCO results file, or a folder of YOLO text predictions.")
+        Path,
+        typer.Option(
+            help="A CSV of image and prediction, probabilities or loss; a .pt checkpoint; a COCO results file; or a "
+            "folder of YOLO text predictions."
+        ),
     ],
     split: AnySplit = None,
-    fold: Annotated[str | None, typer.Option(help="The fold to score. Default: val and test.")] = None,
+    fold: Annotated[
+        str | None, typer.Option(help="The fold to score. Default: each held-out fold that has predictions.")
+    ] = None,
     first_class: Annotated[int | None, typer.Option(help="The first class's number in a COCO results file.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Write report.html, score.json and slices.csv here.")] = None,
+    as_json: Json = False,
+    overwrite: Overwrite = False,
     **options: Any,
 ) -> None:
-    """Score your own model apart on leaked and on clean held-out images."""
-    from sasp_core.training.scoring import score_model
-
+    """Score your own model on leaked and on clean images, and find where it fails."""
     with output.progress_bar() as progress:
-        found = sasp_core.audit(dataset, split, progress=progress, **options)
-        scored = score_model(found, model, fold=fold, first_class=first_class, progress=progress)
-    output.say(scored.text)
+        asked: dict[str, Any] = {
+            "model": model,
+            "fold": fold,
+            "first_class": first_class,
+            "out": out,
+            "overwrite": overwrite,
+        }
+        scored = sasp_core.score(dataset, split, progress=progress, **asked, **options)
+        summary = scored.summary
+    if as_json:
+        output.as_json(summary)
+    else:
+        output.say(*scored.lines, *[f"Wrote report.html, score.json and slices.csv to {out}"] * bool(out))
 
 
 @with_options

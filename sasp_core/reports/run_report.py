@@ -7,21 +7,22 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
-from sasp_core.reports.charts import pictures, training
+from sasp_core.reports.charts import training
 from sasp_core.reports.charts.inline import data_url
 from sasp_core.reports.charts.theme import Figure
 from sasp_core.reports.html import render
-from sasp_core.scores.measures.calibration import FLOOR, best_threshold, calibration
-from sasp_core.scores.measures.detection import Predictions, headline, mistakes
+from sasp_core.reports.score_report import LEGEND, failure
+from sasp_core.scores.measures.calibration import FLOOR, calibration
+from sasp_core.scores.measures.detection import Predictions, headline
+from sasp_core.scores.measures.intervals import describe_effect
+from sasp_core.scores.outcomes import Outcomes
 from sasp_core.storage.ledger import ResultKind
 from sasp_core.storage.results import writing
 from sasp_core.storage.tables import records_as_csv
 from sasp_core.training.results import (
     Results,
     Slice,
-    describe_effect,
     fold_rows,
     in_percent,
     predictions_of,
@@ -35,7 +36,6 @@ CONFIDENCE_NOTE = (
     "A true one has the right class and an IoU of at least 0.5. "
     "More confident is not better: only the score and the calibration error say whether the confidence is deserved."
 )
-LEGEND = "White: true boxes. Green: correct predictions. Orange: false ones."
 
 
 def confidence_charts(runs: Mapping[str, Predictions]) -> dict[str, Figure]:
@@ -65,52 +65,24 @@ def slice_rows(slices: Mapping[str, list[Slice]]) -> list[dict[str, Any]]:
     ]
 
 
-def operating_threshold(results: Results) -> float:
-    validation = predictions_of(results.run, "val")
-    return found[0] if validation and (found := best_threshold(validation)) else FLOOR
-
-
-def worst_images(
-    dataset: Dataset, predictions: Predictions, threshold: float, count: int
-) -> list[tuple[Image.Image, str]]:
-    """The images with the most mistakes, with their true and predicted boxes, and a caption each."""
-    threshold = 0 if predictions.is_classifier else threshold
-    errors, shown = mistakes(predictions, threshold), []
-    is_relevant = np.isin(predictions.images, predictions.true_row) | (errors > 0)
-    for at in np.flatnonzero(is_relevant)[np.argsort(-errors[is_relevant], kind="stable")[:count]]:
-        row = predictions.images[at]
-        image, said = (
-            pictures.picture(dataset, row, 420),
-            np.flatnonzero((predictions.row == row) & (predictions.confidence >= threshold)),
-        )
-        labels = [f"{dataset.class_names[predictions.class_id[one]]} {predictions.confidence[one]:.2f}" for one in said]
-        if predictions.is_classifier:
-            shown.append((image, f"Predicted {labels[0]}: {dataset.images[row]}"))
-            continue
-        truth = dataset.boxes.of_image(row)
-        truth = truth.take(np.isin(truth.class_id, predictions.true_class))
-        pictures.draw_boxes(image, truth.xyxy, ["white"] * len(truth))
-        colours = ["#19C28F" if correct else "#FF7A1A" for correct in predictions.correct[said, 0]]
-        pictures.draw_boxes(image, predictions.xyxy[said], colours, labels if len(said) <= 12 else None)
-        shown.append((image, f"{errors[at]} wrong or missed: {dataset.images[row]}"))
-    return shown
+def worst_images(results: Results, predictions: Predictions, count: int) -> list[tuple[Image.Image, str]]:
+    outcomes = Outcomes.of(predictions, results.threshold)
+    rows = outcomes.rows[np.argsort(-outcomes.error, kind="stable")[:count]]
+    return [failure(results.split.dataset, outcomes, row) for row in rows.tolist()]
 
 
 def report_files(results: Results, part: str = "val") -> dict[str, str]:
     run, predictions = results.run, predictions_of(results.run, part)
     if predictions is None:
         raise SaspError(f"{run.folder.name} has no {part} images.")
-    slices, threshold = results.slices(predictions), operating_threshold(results)
+    slices = results.slices(predictions)
     histories = {fold: history for fold in run.folds if (history := run.history(fold))}
     sections = [
         (
             kind,
             slice_chart(some, predictions),
             some[0].name,
-            [
-                (data_url(image), text)
-                for image, text in worst_images(results.split.dataset, some[0].predictions, threshold, 3)
-            ],
+            [(data_url(image), text) for image, text in worst_images(results, some[0].predictions, 3)],
         )
         for kind, some in slices.items()
     ]

@@ -13,9 +13,11 @@ from sasp_core.errors import SaspError
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.inputs import analyse
 from sasp_core.progress import Progress, silent
-from sasp_core.scores.measures.calibration import best_threshold, calibration
+from sasp_core.scores.measures.calibration import FLOOR, best_threshold, calibration
 from sasp_core.scores.measures.detection import Predictions, headline, pooled
-from sasp_core.scores.measures.intervals import MIN_CLUSTERS, LeakEffect, leak_effect
+from sasp_core.scores.measures.intervals import LeakEffect, leak_effect
+from sasp_core.scores.outcomes import Outcomes
+from sasp_core.scores.scored import Scored
 from sasp_core.search.vectors.neighbours import rows_by_label
 from sasp_core.splits.existing import Existing
 from sasp_core.splits.store.manifest import Split
@@ -100,26 +102,6 @@ def _worst_first(parts: list[tuple[str, Predictions]]) -> list[Slice]:
     return sorted(scored, key=lambda one: one.score)
 
 
-def describe_effect(effect: LeakEffect, score: str) -> str:
-    leaked, clean = effect.leaked, effect.clean
-    if not leaked.images:
-        return "No scored image leaks into training, so the score owes nothing to a proven leak."
-    if not clean.images:
-        return f"All {leaked.images:,} scored images leak into training, so there is no clean image to compare with."
-    if effect.difference is None:
-        return "The leaked and the clean images have no class in common, so their scores cannot be compared."
-    text = (
-        f"{score} is {leaked.score:.1%} on {leaked.images:,} leaked images and {clean.score:.1%} on {clean.images:,} "
-        f"clean ones, over the {len(effect.shared_classes)} classes that both have. "
-    )
-    if effect.difference.interval is None:
-        return (
-            text + f"No interval is given: it needs {MIN_CLUSTERS} clusters a side, and there are {leaked.clusters} "
-            f"and {clean.clusters}."
-        )
-    return text + f"The difference in points, with its 95% interval over clusters: {effect.difference.in_points()}."
-
-
 @dataclass(frozen=True, eq=False)
 class Results:
     run: Run
@@ -150,6 +132,16 @@ class Results:
             "group": slices_by(predictions, analysis.groups.group_of_image, list(analysis.groups.names)),
         }
         return {kind: some for kind, some in found.items() if some}
+
+    def scored(self, predictions: Predictions) -> Scored:
+        outcomes = Outcomes.of(predictions, self.threshold)
+        return Scored(outcomes, self.analysis, self.leaked, self.split.unit_of_image)
+
+    @property
+    def threshold(self) -> float:
+        """Of confidence: the best on the validation images."""
+        validation = predictions_of(self.run, "val")
+        return found[0] if validation and (found := best_threshold(validation)) else FLOOR
 
     def leak_effect(self, predictions: Predictions) -> LeakEffect:
         return leak_effect(predictions, self.leaked, self.analysis.graph.cluster_of_image)

@@ -1,10 +1,13 @@
-"""A user's own model, scored apart on the leaked and the clean images of the split that it trained on."""
+"""A user's own model or its saved predictions, laid over the split that it trained on."""
 
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import compress
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias, Union
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,58 +17,106 @@ from sasp_core.dataset.files.text import read_json
 from sasp_core.dataset.formats.predictions import read_predictions
 from sasp_core.dataset.labels import Boxes
 from sasp_core.dataset.model import Dataset
+from sasp_core.dataset.reader import is_frame
+from sasp_core.dataset.structure.fold_table import fold_name
 from sasp_core.errors import SaspError
 from sasp_core.features.levels import levels_of
 from sasp_core.fixes import Fix
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
-from sasp_core.scores.measures.detection import Predictions, headline, judge
-from sasp_core.scores.measures.intervals import LeakEffect, leak_effect
+from sasp_core.rows import Rows
+from sasp_core.scores.answers import SUFFIXES, read_answers
+from sasp_core.scores.measures.detection import Predictions, judge
+from sasp_core.scores.outcomes import Outcomes
+from sasp_core.scores.scored import Scored
+from sasp_core.splits.model import held_out_folds
+from sasp_core.splits.store.opening import open_split
 from sasp_core.storage.files import write_json
-from sasp_core.training.results import describe_effect, score_name
+from sasp_core.training.runs import Run
 from sasp_core.training.tasks import detection_limit, why_untrainable
 from sasp_core.words import few
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-@dataclass(frozen=True, eq=False)
-class Scored:
-    predictions: Predictions
-    effect: LeakEffect
-    notes: list[str]
+Model: TypeAlias = Union[str, Path, "pd.DataFrame"]
 
-    @property
-    def text(self) -> str:
-        score, name = headline(self.predictions), score_name(self.predictions)
-        overall = (
-            [] if score is None else [f"Overall, {name} is {score:.1%} on {len(self.predictions.images):,} images."]
-        )
-        return " ".join([*overall, describe_effect(self.effect, name), *self.notes])
+_ASSUMED = "This takes it that the model did not train on the images that it is scored on."
 
 
 def score_model(
     audit: Audit,
-    model: str | Path,
+    model: Model,
     *,
     fold: str | None = None,
     first_class: int | None = None,
     progress: Progress = silent,
 ) -> Scored:
-    """`model` is an Ultralytics checkpoint, a COCO results file or a folder of YOLO text predictions."""
-    dataset, listed, path = audit.analysis.dataset, audit.partition, user_path(model)
-    held_out = [name for name in listed.fold_names if name != "train"]
-    if not path.exists():
-        raise SaspError(f"{path} does not exist.")
-    if dataset.task != "unlabelled" and (reason := why_untrainable(dataset)):
-        raise SaspError(reason)
-    if dataset.task == "unlabelled" or (dataset.task == "classify" and path.suffix != ".pt"):
-        raise SaspError("Scoring needs a dataset with boxes, or class folders and a checkpoint.")
-    if fold not in held_out and (fold or "train" not in listed.fold_names):
+    """`model` is a table of answers, an Ultralytics checkpoint, a COCO results file or a folder of YOLO text.
+
+    Without `fold`, saved predictions are scored on each held-out fold that they cover.
+    """
+    dataset, listed = audit.analysis.dataset, audit.partition
+    source = model if is_frame(model) else user_path(model)
+    if isinstance(source, Path) and not source.exists():
+        raise SaspError(f"{source} does not exist.")
+    is_checkpoint = isinstance(source, Path) and source.suffix == ".pt"
+    held_out = list(compress(listed.fold_names, held_out_folds(listed.fold_names)))
+    if (fold := fold and fold_name(fold)) not in held_out and (
+        fold or (is_checkpoint and "train" not in listed.fold_names)
+    ):
         raise SaspError(f"Which fold was the model not trained on: {', '.join(held_out)}?", Fix.NAME_FOLD)
-    scored = [fold] if fold else held_out
-    rows = np.unique(np.concatenate([listed.rows(name) for name in scored]))
+    rows_of_fold = {name: listed.rows(name) for name in ([fold] if fold else held_out)}
+    if not isinstance(source, Path) or source.suffix.lower() in SUFFIXES:
+        answers = read_answers(source, dataset)
+        rows, notes = _covered(rows_of_fold, np.flatnonzero(answers.entry_of_image >= 0), dataset)
+        outcomes, assumed = answers.outcomes(rows, dataset)
+        notes += [*answers.notes, *assumed]
+    else:
+        outcomes, notes = _of_detector(source, rows_of_fold, audit, first_class, progress)
+    notes.append(_about_training(source, dataset, outcomes.rows) if is_checkpoint else _ASSUMED)
+    scenes = audit.existing.given.ours.unit_of_image if audit.existing.given.ours else None
+    return Scored(outcomes, audit.analysis, audit.leaked_rows, scenes, notes)
+
+
+def _covered(rows_of_fold: Mapping[str, Rows], answered: Rows, dataset: Dataset) -> tuple[Rows, list[str]]:
+    """The images with labels of the folds that have any answer, or else of all; and a note about the other folds."""
+    unanswered = [name for name, rows in rows_of_fold.items() if not np.isin(rows, answered).any()]
+    scored = [name for name in rows_of_fold if name not in unanswered] or list(rows_of_fold)
+    rows = np.unique(np.concatenate([rows_of_fold[name] for name in scored]))
     if not len(rows := rows[dataset.usable[rows]]):
         raise SaspError(f"No image of {' or '.join(scored)} has labels to score against.")
-    classes, notes = np.arange(len(dataset.class_names)), []
+    left = [name for name in unanswered if name not in scored]
+    return rows, [f"There are no predictions for {', '.join(left)}, which is not scored."] * bool(left)
+
+
+def _about_training(checkpoint: Path, dataset: Dataset, rows: Rows) -> str:
+    """The weights of one of our runs say what they trained on."""
+    run = Run(checkpoint.parent.parent)
+    with suppress(SaspError):  # it is no run, or one of another dataset
+        if checkpoint.parent in map(run.fold_folder, run.folds if run.spec else ()):
+            trained = open_split(run.folder / "split", dataset)[0].partition.round(checkpoint.parent.name).train
+            if seen := int(np.isin(rows, trained).sum()):
+                return (
+                    f"Warning: these weights trained on {seen:,} of the {len(rows):,} images, so the score is too high."
+                )
+            return "These weights did not train on these images."
+    return _ASSUMED
+
+
+def _of_detector(
+    path: Path, rows_of_fold: Mapping[str, Rows], audit: Audit, first_class: int | None, progress: Progress
+) -> tuple[Outcomes, list[str]]:
+    """Or of a classifier's checkpoint."""
+    dataset = audit.analysis.dataset
+    if dataset.task != "unlabelled" and (reason := why_untrainable(dataset)):
+        raise SaspError(f"{reason} A CSV of image and loss can be scored for any task.")
+    if dataset.task == "unlabelled" or (dataset.task == "classify" and path.suffix != ".pt"):
+        raise SaspError("Scoring needs a CSV of predictions, a dataset with boxes, or class folders and a checkpoint.")
+    classes, (rows, notes) = (
+        np.arange(len(dataset.class_names)),
+        _covered(rows_of_fold, np.arange(len(dataset)), dataset),
+    )
     if path.suffix == ".pt":
         progress("Predicting", 0, 1)
         table, classes = _predict(path, dataset, rows, audit.analysis.similarity.device)
@@ -74,10 +125,7 @@ def score_model(
             notes.append(f"The model does not know these classes, so they are not scored: {few(unknown)}.")
     else:
         table = read_predictions(path, dataset, rows, first_class)
-        unanswered = [name for name in scored if not np.isin(table[:, 0], listed.rows(name)).any()]
-        if unanswered and not fold:
-            rows = np.setdiff1d(rows, np.concatenate([listed.rows(name) for name in unanswered]))
-            notes.append(f"There are no predictions for {', '.join(unanswered)}, which is not scored.")
+        rows, notes = _covered(rows_of_fold, table[:, 0].astype(np.intp), dataset)
     row, label, confidence = table[:, 0].astype(np.int32), table[:, 1].astype(np.int32), table[:, 2].astype(np.float32)
     said = Boxes.plain(row, label, table[:, 3:].astype(np.float32))
     if dataset.task == "detect":
@@ -85,10 +133,7 @@ def score_model(
     else:
         truth = dataset.class_of_image[row]
         predictions = Predictions(rows, row, label, confidence, said.xyxy, (label == truth)[:, None], row, truth)
-    predictions = predictions.on(classes=classes)
-    return Scored(
-        predictions, leak_effect(predictions, audit.leaked_rows, audit.analysis.graph.cluster_of_image), notes
-    )
+    return Outcomes.of(predictions.on(classes=classes)), notes
 
 
 def _about_limit(table: NDArray[np.float64], limit: int) -> list[str]:

@@ -57,7 +57,10 @@ def test_weights_are_downloaded_and_dense_scenes_keep_their_detections(strained,
     assert not (tmp_path / "Anas home").exists()
 
     scored = score_model(audit(root, made, overlap=False), strained[0].folder / "eager.pt")
-    assert np.bincount(scored.predictions.row).max() == 3 * len(crowd) and "limit of 1,083 detections" in scored.text
+    assert (
+        np.bincount(scored.outcomes.predictions.row).max() == 3 * len(crowd)
+        and "limit of 1,083 detections" in scored.notes[0]
+    )
 
 
 def test_names_and_sizes_are_settled_for_the_task():

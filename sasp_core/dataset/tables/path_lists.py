@@ -64,7 +64,7 @@ def from_frame(frame: "pd.DataFrame", options: ReadOptions) -> PathList:
     headers = [str(name) for name in frame.columns]
     if frame.empty:
         raise DatasetError("The DataFrame is empty. It needs a column of images' paths, and a row for each.")
-    cells = list(map(list, zip(*(_as_texts(frame.iloc[:, at]) for at in range(len(headers))), strict=True)))
+    cells = list(map(list, zip(*(as_texts(frame.iloc[:, at]) for at in range(len(headers))), strict=True)))
     column = _image_column("The DataFrame", headers, cells, options.image_column)
     return replace(_resolved(headers, cells, column, [Path.cwd()], options), index=frame.index)
 
@@ -116,7 +116,7 @@ def _best_start(cells: Sequence[str], starts: Sequence[Path]) -> Path:
     return max(starts, key=lambda start: sum(bool(members.stamp(_absolute(cell, start))) for cell in cells))
 
 
-def _as_texts(column: "pd.Series[Any]") -> list[str]:
+def as_texts(column: "pd.Series[Any]") -> list[str]:
     """A missing value is blank. So are a vector and an image's bytes, which are no labels."""
     is_fraction = column.dtype.kind == "f" or column.dtype.name == "category"
 

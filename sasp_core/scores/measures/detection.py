@@ -128,6 +128,17 @@ def judge(images: NDArray[np.intp], said: Boxes, confidence: NDArray[np.float32]
     )
 
 
+def missed(
+    xyxy: NDArray[np.float32], class_id: NDArray[np.int32], confidence: NDArray[np.float32], truth: Boxes
+) -> NDArray[np.bool_]:
+    """Which of one image's labels these detections leave unmatched, at an IoU of 0.5."""
+    overlap, is_missed = _iou(xyxy, truth.xyxy) * (class_id[:, None] == truth.class_id), np.ones(len(truth), bool)
+    for free in (overlap[at] * is_missed for at in np.argsort(-confidence, kind="stable")):
+        if free.max(initial=0) >= IOUS[0]:
+            is_missed[free.argmax()] = False
+    return is_missed
+
+
 def _iou(a: NDArray[np.float32], b: NDArray[np.float32]) -> NDArray[np.float32]:
     shared = (np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])).clip(0).prod(axis=2)
     return shared / ((a[:, 2:] - a[:, :2]).prod(axis=1)[:, None] + (b[:, 2:] - b[:, :2]).prod(axis=1) - shared + 1e-12)

@@ -103,3 +103,23 @@ def _weighted(predictions: Predictions, ranking: Ranking, weight_of_image: NDArr
     if predictions.is_classifier:
         return float(np.average(predictions.correct[:, 0], weights=weight_of_image[predictions.row]))
     return float(ranking.average_precision(weight_of_image).mean())
+
+
+def describe_effect(effect: LeakEffect, score: str) -> str:
+    leaked, clean = effect.leaked, effect.clean
+    if not leaked.images:
+        return "No scored image leaks into training, so the score owes nothing to a proven leak."
+    if not clean.images:
+        return f"All {leaked.images:,} scored images leak into training, so there is no clean image to compare with."
+    if effect.difference is None:
+        return "The leaked and the clean images have no class in common, so their scores cannot be compared."
+    text = (
+        f"{score} is {leaked.score:.1%} on {leaked.images:,} leaked images and {clean.score:.1%} on {clean.images:,} "
+        f"clean ones, over the {len(effect.shared_classes)} classes that both have. "
+    )
+    if effect.difference.interval is None:
+        return (
+            text + f"No interval is given: it needs {MIN_CLUSTERS} clusters a side, and there are {leaked.clusters} "
+            f"and {clean.clusters}."
+        )
+    return text + f"The difference in points, with its 95% interval over clusters: {effect.difference.in_points()}."

@@ -1,0 +1,38 @@
+"""Planted failures in a source that no column shows, errors at random, and the time for 100,000 predictions."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import sasp_core
+from benchmarks.measure import real_data, row
+from sasp_core.training.scoring import score_model
+
+SEEDS, AT_RANDOM = 5, 50
+
+
+def run(folder: Path) -> None:
+    if not (wheat := real_data("wheat")):
+        return
+    dataset = sasp_core.read_dataset(wheat)
+    analysis, source = sasp_core.analyse(replace(dataset, metadata={})), dataset.metadata["source"]
+    audit = sasp_core.audit(analysis, sasp_core.split(analysis))
+
+    def slices(chance, seed):
+        loss = 1.0 * (np.random.default_rng(seed).random(len(dataset)) < chance)
+        return score_model(audit, pd.DataFrame({"image": dataset.images, "loss": loss})).slices
+
+    for name in sorted(set(source) - {""}):
+        is_hard, purities, recalls = source == name, [], []
+        for seed in range(SEEDS):
+            found = slices(np.where(is_hard, 0.6, 0.1), seed)
+            purities.append(is_hard[found[0].rows].mean() if found else 0)
+            recalls.append(is_hard[found[0].rows].sum() / is_hard.sum() if found else 0)
+        measured = f"at worst {min(purities):.0%} that source, and {min(recalls):.0%} of it"
+        row(f"The first slice, with {name} failing", measured, "70%, 50%", min(purities) >= 0.7 and min(recalls) >= 0.5)
+    alarms = sum(bool(slices(0.2, seed)) for seed in range(AT_RANDOM))
+    row(
+        "Runs that list a slice, with errors at random", f"{alarms} of {AT_RANDOM}", "a tenth", 10 * alarms <= AT_RANDOM
+    )

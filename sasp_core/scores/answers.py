@@ -1,0 +1,159 @@
+"""A table of a model's answers, a row for each image: a class, a probability for each class, a number, or a loss."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sasp_core.dataset.files.text import folded, number
+from sasp_core.dataset.model import Dataset
+from sasp_core.dataset.structure.groups import is_blank
+from sasp_core.dataset.tables.names import ImageIndex
+from sasp_core.dataset.tables.path_lists import as_texts
+from sasp_core.dataset.tables.table import IMAGE_COLUMNS, Table, key, read_table
+from sasp_core.errors import DatasetError
+from sasp_core.rows import Rows
+from sasp_core.scores.measures.detection import Predictions
+from sasp_core.scores.outcomes import Outcomes
+from sasp_core.storage.tables import unescaped
+from sasp_core.words import counted, few
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SUFFIXES = (".csv", ".tsv")
+
+_PREDICTION = ("prediction", "predicted", "pred", "ypred", "predictedlabel", "predictedclass")
+_CONFIDENCE = ("confidence", "conf", "probability", "prob", "score")
+_PREFIX = re.compile(r"^(p|prob|proba|probability|score|logit|pred)[ _.:-]+", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    table: Table
+    entry_of_image: Rows  # the table's row, or -1
+    notes: list[str]
+
+    def outcomes(self, rows: Rows, dataset: Dataset) -> tuple[Outcomes, list[str]]:
+        """Of these images, all of which must have a row; and what was assumed."""
+        table = self.table
+        if missing := [dataset.images[row] for row in rows[self.entry_of_image[rows] < 0]]:
+            raise DatasetError(
+                f"{table.name} has no row for {len(missing):,} of the {len(rows):,} images to score: {few(missing)}. "
+                "Add them, since leaving out hard images would flatter the model."
+            )
+        said, loss = table.column(*_PREDICTION), table.column("loss")
+        if dataset.task == "classify" and dataset.has_one_class_each:
+            if said is not None:
+                classes, notes = self._classes(said, rows, dataset)
+                at = table.column(*_CONFIDENCE)
+                return _classified(rows, classes, None if at is None else self._numbers(at, rows), dataset), notes
+            if len(columns := _class_columns(table, dataset)) == len(dataset.class_names):
+                values = np.column_stack([self._numbers(at, rows) for at in columns.values()])
+                return _classified(
+                    rows, np.array(list(columns))[values.argmax(axis=1)], values.max(axis=1), dataset
+                ), []
+            if columns and loss is None:
+                lacking = [name for at, name in enumerate(dataset.class_names) if at not in columns]
+                raise DatasetError(f"{table.name} has no column for {counted(len(lacking), 'label')}: {few(lacking)}.")
+        if loss is not None:
+            return Outcomes(rows, self._numbers(loss, rows), "Mean loss"), []
+        if dataset.task == "regress" and said is not None:
+            truth = np.full(len(dataset), np.nan)
+            truth[dataset.labels.image_row] = list(map(number, dataset.labels.texts(())))
+            return Outcomes(rows, np.abs(self._numbers(said, rows) - truth[rows]), "Mean absolute error"), []
+        others = "'prediction', one for each class, or " * (dataset.task == "classify" and dataset.has_one_class_each)
+        raise DatasetError(f"{table.name} has the columns {few(table.headers, 12)}. It needs a column {others}'loss'.")
+
+    def _cells(self, column: int, rows: Rows) -> list[str]:
+        return [self.table.rows[entry][column] for entry in self.entry_of_image[rows].tolist()]
+
+    def _numbers(self, column: int, rows: Rows) -> NDArray[np.float64]:
+        values = np.array(list(map(number, cells := self._cells(column, rows))), float)
+        if len(bad := np.flatnonzero(~np.isfinite(values))):
+            image_cells = self._cells(self.table.image_column, rows[bad])
+            named = (f"{image} ({cells[at] or 'blank'})" for image, at in zip(image_cells, bad, strict=True))
+            raise DatasetError(
+                f"{self.table.name}: {self.table.headers[column]!r} is no number for {counted(len(bad), 'image')}: "
+                f"{few(named)}."
+            )
+        return values
+
+    def _classes(self, column: int, rows: Rows, dataset: Dataset) -> tuple[NDArray[np.intp], list[str]]:
+        names, cells, notes = dataset.class_names, self._cells(column, rows), []
+        known = _by_spelling(names)
+        found = {cell: known.get(_spelling(unescaped(cell))) for cell in set(cells)}
+        if all(at is None and number(cell) in range(len(names)) for cell, at in found.items()):
+            found = {cell: int(number(cell)) for cell in found}
+            notes = [f"The predictions are numbers, and were read from 0 as {few(names)}."]
+        if unknown := Counter(cell for cell in cells if found[cell] is None):
+            listed = (f"{'blank' if is_blank(cell) else cell} ({count:,})" for cell, count in unknown.most_common())
+            raise DatasetError(
+                f"{self.table.name} names an unknown class for {counted(unknown.total(), 'image')}: {few(listed)}. "
+                f"The classes are {few(names, 12)}."
+            )
+        return np.array([found[cell] for cell in cells], np.intp), notes
+
+
+def read_answers(source: "Path | pd.DataFrame", dataset: Dataset) -> Answers:
+    index = ImageIndex(dataset.images)
+    table = read_table(source, index) if isinstance(source, Path) else _of_frame(source)
+    exact = dataset.row_of_image | dict(zip(dataset.paths, range(len(dataset)), strict=True))
+    entry_of_image, strays, twice = np.full(len(dataset), -1, np.intp), table.lost_rows, []
+    for entry, (_, name, _) in enumerate(table.pairs(table.image_column)):
+        found = [exact[name]] if name in exact else index.find_all(name)
+        strays += [] if found else [index.why_not(name)]
+        for row in found:
+            twice += [name] if entry_of_image[row] >= 0 and table.rows[entry_of_image[row]] != table.rows[entry] else []
+            entry_of_image[row] = entry
+    if twice:
+        raise DatasetError(
+            f"{table.name} has different rows for {counted(len(set(twice)), 'image')}: {few(dict.fromkeys(twice))}. "
+            "Keep the one of the model that did not train on the image."
+        )
+    if (entry_of_image < 0).all():
+        raise DatasetError(f"No row of {table.name} names an image of the dataset: {few(strays, 3) or 'it has none'}.")
+    notes = [f"{counted(len(strays), 'row')} of {table.name} match no image: {few(strays, 3)}."] if strays else []
+    return Answers(table, entry_of_image, notes)
+
+
+def _of_frame(frame: "pd.DataFrame") -> Table:
+    headers = list(map(str, frame.columns))
+    rows = list(map(list, zip(*(as_texts(frame.iloc[:, at]) for at in range(len(headers))), strict=True)))
+    keys = list(map(key, headers))
+    if (column := next((keys.index(name) for name in IMAGE_COLUMNS if name in keys), None)) is None:
+        raise DatasetError(f"The predictions have the columns {few(headers, 12)}. They need a column 'image'.")
+    return Table("The DataFrame", headers, column, rows, list(range(1, len(rows) + 1)), [])
+
+
+def _spelling(name: str) -> str | float:
+    return value if np.isfinite(value := number(name)) else folded(name)
+
+
+def _by_spelling(names: Sequence[str]) -> dict[str | float, int]:
+    return {_spelling(name): at for at, name in enumerate(names)}
+
+
+def _class_columns(table: Table, dataset: Dataset) -> dict[int, int]:
+    """Class → column, whose header is the class's name, perhaps after a word such as `prob_`."""
+    known = _by_spelling(dataset.class_names)
+    classes = (known.get(_spelling(one), known.get(_spelling(_PREFIX.sub("", one)))) for one in table.headers)
+    return {one: at for at, one in enumerate(classes) if one is not None and at != table.image_column}
+
+
+def _classified(
+    rows: Rows, classes: NDArray[np.intp], confidence: NDArray[np.float64] | None, dataset: Dataset
+) -> Outcomes:
+    """The confidence is NaN where it is not given as a probability."""
+    if confidence is None or confidence.min() < 0 or confidence.max() > 1:
+        confidence = np.full(len(rows), np.nan)
+    row, truth, nowhere = rows.astype(np.int32), dataset.class_of_image[rows], np.zeros((len(rows), 4), np.float32)
+    said = classes.astype(np.int32)
+    return Outcomes.of(
+        Predictions(rows, row, said, confidence.astype(np.float32), nowhere, (said == truth)[:, None], row, truth)
+    )

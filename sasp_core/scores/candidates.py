@@ -1,0 +1,102 @@
+"""The sets of images on which a model might fail. They are chosen without a look at its errors."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sasp_core.dataset.structure.columns import MOST_VALUES, categories, column_names, read_column
+from sasp_core.dataset.structure.groups import Groups
+from sasp_core.errors import DatasetError
+from sasp_core.links.analysis import Analysis
+from sasp_core.rows import Rows
+from sasp_core.splits.demands import one_hot
+
+FEWEST = 10
+"""Images in a slice."""
+
+_SMALLEST_SHARE, _LARGEST_SHARE = 0.002, 0.7
+_LARGEST_NAMED = 0.95
+
+
+class Origin(NamedTuple):
+    kind: str  # column, class, scene, domain or neighbourhood
+    name: str = ""  # where the set has one
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    origins: list[Origin]
+    members: sparse.csr_array  # a row for each, a column for each scored image
+
+
+def columns_of(analysis: Analysis) -> dict[str, Groups]:
+    """Those with few values, and numbers by their quantiles."""
+    known, columns = (analysis.dataset, analysis.groups, analysis.settings.group_source), {}
+    for name in column_names(*known):
+        with suppress(DatasetError):  # it is empty, or has several values for one image
+            columns[name] = categories(read_column(name, *known))
+    classes = analysis.dataset.class_columns[:1]
+    return {name: one for name, one in columns.items() if len(one.names) <= MOST_VALUES and name not in classes}
+
+
+def candidates(
+    analysis: Analysis, rows: Rows, columns: dict[str, Groups], scene_of_image: NDArray[np.int32] | None
+) -> Candidates:
+    origins, parts = [], []
+    for kind, names, members in _families(analysis, rows, columns, scene_of_image):
+        sizes, most = members.sum(axis=1), _LARGEST_SHARE if kind == "neighbourhood" else _LARGEST_NAMED
+        kept = np.flatnonzero((sizes >= FEWEST) & (sizes <= most * len(rows)))
+        origins += [Origin(kind, names[at] if names else "") for at in kept]
+        parts.append(members[kept])
+    return Candidates(origins, sparse.vstack(parts, format="csr", dtype=np.float32))
+
+
+def _families(
+    analysis: Analysis, rows: Rows, columns: dict[str, Groups], scene_of_image: NDArray[np.int32] | None
+) -> Iterator[tuple[str, list[str], sparse.csr_array]]:
+    def by(labels: NDArray[np.int32]) -> sparse.csr_array:
+        return one_hot(Groups(("",) * (int(labels.max()) + 1), labels[rows])).T.tocsr()
+
+    dataset, spectrum = analysis.dataset, analysis.spectrum()
+    yield "class", [f"class {name}" for name in dataset.class_names], (dataset.counts[rows] > 0).T.tocsr()
+    for name, column in columns.items():
+        yield "column", [f"{name} = {value}" for value in column.names], by(column.group_of_image)
+    yield "domain", [], by(analysis.domain_of_image)
+    if scene_of_image is not None:
+        yield "scene", [], by(scene_of_image)
+    atoms, features = by(spectrum.sampled_of_image), analysis.features
+    sizes = atoms.sum(axis=1)
+    atoms, sizes, smooth = atoms[sizes > 0], sizes[sizes > 0], spectrum.vectors[: len(sizes)][sizes > 0]
+    tokens = (one[rows].astype(np.float32) for one in (features.embeddings, features.textures) if one is not None)
+    for points in (
+        smooth,
+        smooth[:, :8],
+        *(means - means.mean(axis=0) for means in (atoms @ one / sizes[:, None] for one in tokens)),
+    ):
+        yield "neighbourhood", [], _branches(points, sizes, max(FEWEST, _SMALLEST_SHARE * len(rows))) @ atoms
+
+
+def _branches(points: NDArray[np.floating], sizes: NDArray[np.floating], fewest: float) -> sparse.csr_array:
+    """The branches of Ward's tree over the points that hold enough images, so that every scale is tried."""
+    from scipy.cluster.hierarchy import leaves_list, ward
+    from scipy.spatial.distance import squareform
+    from sklearn.metrics import euclidean_distances
+
+    if len(points) < 2:
+        return sparse.csr_array((0, len(points)))
+    unit = points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-9)
+    tree = ward(squareform(euclidean_distances(unit), checks=False))
+    order, start = leaves_list(tree), np.empty(2 * len(points) - 1, np.intp)
+    start[order] = np.arange(len(points))
+    for node, (a, b) in enumerate(tree[:, :2].astype(int).tolist(), len(points)):
+        start[node] = min(start[a], start[b])
+    end, before = start + np.append(np.ones(len(points)), tree[:, 3]).astype(int), np.append(0, sizes[order].cumsum())
+    kept = np.flatnonzero(before[end] - before[start] >= fewest)
+    leaves = np.concatenate([order[:0], *(order[start[node] : end[node]] for node in kept)])
+    starts = np.append(0, np.cumsum((end - start)[kept]))
+    return sparse.csr_array((np.ones(len(leaves)), leaves, starts), shape=(len(kept), len(points)))

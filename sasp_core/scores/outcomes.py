@@ -1,0 +1,81 @@
+"""How a model did on each of some images, whatever its task, and the score of any of them with its interval."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sasp_core.rows import Rows
+from sasp_core.scores.measures.calibration import FLOOR, best_threshold
+from sasp_core.scores.measures.detection import Predictions, Ranking, headline, mistakes
+from sasp_core.scores.measures.intervals import MIN_CLUSTERS
+
+_RESAMPLES, _RESAMPLES_OF_BOXES = 500, 200
+
+
+@dataclass(frozen=True)
+class Estimate:
+    images: int
+    score: float | None
+    interval: tuple[float, float] | None  # 95%; withheld under `MIN_CLUSTERS`
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    rows: Rows  # sorted
+    error: NDArray[np.float64]  # per row: 0 or 1, the share of boxes that are missed or false, or the loss
+    metric: str
+    predictions: Predictions | None = None  # but for a loss
+    threshold: float = 0.0  # of confidence, under which a detection is not made
+
+    @classmethod
+    def of(cls, predictions: Predictions, threshold: float | None = None) -> "Outcomes":
+        """By default, detections count from the threshold with the best F1."""
+        if predictions.is_classifier:
+            order = np.argsort(predictions.row)
+            rows = predictions.row[order].astype(np.intp)
+            return cls(rows, 1.0 - predictions.correct[order, 0], "Accuracy", predictions)
+        threshold = (best_threshold(predictions) or (FLOOR,))[0] if threshold is None else threshold
+        boxes = np.append(predictions.row[predictions.confidence >= threshold], predictions.true_row)
+        counts, order = np.bincount(boxes, minlength=predictions.images.max() + 1), np.argsort(predictions.images)
+        error = mistakes(predictions, threshold) / np.maximum(counts[predictions.images], 1)
+        return cls(predictions.images[order], error[order], "mAP50", predictions, threshold)
+
+    @property
+    def is_loss(self) -> bool:
+        return self.predictions is None
+
+    def shown(self, value: float) -> str:
+        return f"{value:.3g}" if self.is_loss else f"{value:.1%}"
+
+    def in_words(self, estimate: Estimate) -> str:
+        span = f" ({' to '.join(map(self.shown, estimate.interval))})" if estimate.interval else ""
+        return "unknown" if estimate.score is None else self.shown(estimate.score) + span
+
+    def estimate(self, rows: Rows, cluster_of_image: NDArray[np.int32]) -> Estimate:
+        """Images of one cluster are not independent, so the interval resamples whole clusters."""
+        is_chosen = np.isin(self.rows, rows)
+        rows, random = self.rows[is_chosen], np.random.default_rng(0)
+        cluster = np.unique(cluster_of_image[rows], return_inverse=True)[1]
+        if not len(rows):
+            return Estimate(0, None, None)
+        count = int(cluster.max()) + 1
+        if self.predictions is None or self.predictions.is_classifier:
+            values = self.error[is_chosen] if self.is_loss else 1 - self.error[is_chosen]
+            score, sums, sizes = float(values.mean()), np.bincount(cluster, values), np.bincount(cluster)
+            # Clusters with one size and one sum are drawn together, which makes a large classifier's interval quick.
+            (sums, sizes), repeats = np.unique([sums, sizes], axis=1, return_counts=True)
+            draws = (random.multinomial(count, repeats / count) for _ in range(_RESAMPLES))
+            found = [drawn @ sums / (drawn @ sizes) for drawn in draws]
+        else:
+            part, weight, found = self.predictions.on(rows), np.zeros(len(cluster_of_image)), []
+            if (mean := headline(part)) is None:
+                return Estimate(len(rows), None, None)
+            score, ranking = mean, Ranking(part, ious=1)
+            for _ in range(_RESAMPLES_OF_BOXES * (count >= MIN_CLUSTERS)):
+                weight[rows] = np.bincount(random.integers(count, size=count), minlength=count)[cluster]
+                found += [table.mean()] if (table := ranking.average_precision(weight)).size else []
+        if count < MIN_CLUSTERS:
+            return Estimate(len(rows), score, None)
+        low, high = np.percentile(found, [2.5, 97.5]).tolist()
+        return Estimate(len(rows), score, (low, high))

@@ -1,0 +1,130 @@
+"""The slices on which a model fails beyond chance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sasp_core.links.analysis import Analysis
+from sasp_core.rows import Rows, Subset
+from sasp_core.scores.candidates import Candidates, Origin, candidates, columns_of
+from sasp_core.scores.chance import excesses
+from sasp_core.scores.describing import Describer
+from sasp_core.scores.outcomes import Estimate, Outcomes
+from sasp_core.search.components import merged
+
+MOST_SLICES = 10
+_LEVEL, _LEVEL_OF_CLASSES = 0.03, 0.01  # how often errors at random give any slice
+_FEWEST_CLUSTERS = 20
+_NEARLY_AS_CLEAR = 0.9  # then a slice with a name goes before one without
+_ALIKE = 0.3  # the correlation between two slices' mean looks, above which they are one
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    name: str
+    kind: str
+    rows: Rows  # the worst first
+    estimate: Estimate
+    traits: list[str]  # what sets it apart
+
+
+def clusters_of(analysis: Analysis, rows: Rows) -> NDArray[np.int32]:
+    """The images whose errors may go together: those with a proven link, and relatives.
+
+    A few large groups, such as sites, are what slices should find, so then only pixels count.
+    """
+    is_scored = np.isin(np.arange(len(analysis.dataset)), rows)
+    related = analysis.graph.relatives.edges(is_scored)
+    with_relatives = merged(analysis.graph.cluster_of_image, related.a, related.b)
+    for clusters in (with_relatives, analysis.graph.cluster_of_image):
+        sizes = np.unique(clusters[rows], return_counts=True)[1]
+        if len(rows) ** 2 / (sizes @ sizes) >= min(_FEWEST_CLUSTERS, len(rows)):
+            return clusters
+    return analysis.graph.of_content.cluster_of_image
+
+
+def find_slices(
+    outcomes: Outcomes, analysis: Analysis, clusters: NDArray[np.int32], scene_of_image: NDArray[np.int32] | None = None
+) -> list[Slice]:
+    """The worst first. Each is found among the images that clearer ones leave, so none repeats another."""
+    rows, columns = outcomes.rows, columns_of(analysis)
+    tried = candidates(analysis, rows, columns, scene_of_image)
+    # A loss counts by its rank, so that one huge value makes no slice.
+    error = _ranks(outcomes.error) if outcomes.is_loss else outcomes.error
+    is_class = np.array([one.kind == "class" for one in tried.origins], bool)
+    classes = analysis.dataset.class_of_image[rows] + 1
+    found = _clearest(tried, ~is_class, error, classes, clusters[rows], _LEVEL)
+    found = _joined(found, analysis, rows)
+    is_left = ~np.any([np.zeros(len(rows), bool), *(members for _, members in found)], axis=0)
+    found += _clearest(tried, is_class, error, np.zeros_like(classes), clusters[rows], _LEVEL_OF_CLASSES, is_left)
+    describer, slices = Describer(analysis.dataset, rows, columns), []
+    for origin, members in found:
+        own = rows[members][np.argsort(-outcomes.error[members], kind="stable")]
+        if (estimate := outcomes.estimate(own, clusters)).score is not None:
+            name, traits = describer.describe(own, origin)
+            slices.append(Slice(name, origin.kind, own, estimate, traits))
+    return _worst_first(slices, -1 if outcomes.is_loss else 1)
+
+
+def _worst_first(slices: list[Slice], sign: int) -> list[Slice]:
+    """Of slices whose intervals overlap, the largest is the worst."""
+    left, ordered = list(slices), []
+    spans = {one: one.estimate.interval or (one.estimate.score or 0,) * 2 for one in slices}
+    while left:
+        low, high = spans[min(left, key=lambda one: sign * (one.estimate.score or 0))]
+        ordered.append(
+            max((one for one in left if spans[one][0] <= high and low <= spans[one][1]), key=lambda one: len(one.rows))
+        )
+        left.remove(ordered[-1])
+    return ordered
+
+
+def _ranks(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    from scipy.stats import rankdata
+
+    return rankdata(values) / len(values)
+
+
+def _clearest(
+    tried: Candidates,
+    which: Subset,
+    error: NDArray[np.float64],
+    stratum: NDArray[np.integer],
+    cluster: NDArray[np.integer],
+    level: float,
+    among: Subset | None = None,
+) -> list[tuple[Origin, Subset]]:
+    origins, members = [tried.origins[at] for at in np.flatnonzero(which)], tried.members[np.flatnonzero(which)]
+    has_name, found = np.array([bool(one.name) for one in origins], bool), list[tuple[Origin, Subset]]()
+    is_left = np.ones(len(error), bool) if among is None else among.copy()
+    while len(found) < MOST_SLICES and is_left.any():
+        excess, bar = excesses(members, error, stratum, cluster, is_left, level)
+        if not (excess > bar).any():
+            break
+        is_good = has_name & (excess > max(bar, _NEARLY_AS_CLEAR * excess.max()))
+        best = int(np.where(is_good, excess, -np.inf).argmax() if is_good.any() else excess.argmax())
+        own = members[[best]].toarray()[0] > 0
+        found.append((origins[best], own if has_name[best] else own & is_left))
+        is_left &= ~own
+    return found
+
+
+def _joined(found: list[tuple[Origin, Subset]], analysis: Analysis, rows: Rows) -> list[tuple[Origin, Subset]]:
+    """No tree holds a kind of picture in exactly one branch, so nameless slices that look alike are joined."""
+    features, joined = analysis.features, list[tuple[Origin, Subset]]()
+    looks = (features.embeddings if features.textures is None else features.textures)[rows].astype(np.float32)
+    looks -= looks.mean(axis=0)
+
+    def likeness(one: Subset, other: Subset) -> float:
+        a, b = one @ looks, other @ looks
+        return float(a @ b / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-9))
+
+    for origin, members in found:
+        alike = [-1 if origin.name or other.name else likeness(members, theirs) for other, theirs in joined]
+        if max(alike, default=-1) > _ALIKE:
+            at = int(np.argmax(alike))
+            joined[at] = Origin("neighbourhood"), joined[at][1] | members
+        else:
+            joined.append((origin, members))
+    return joined

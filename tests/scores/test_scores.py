@@ -1,0 +1,115 @@
+"""Tables of predictions, their intervals, and slices that must survive chance."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from scipy import sparse
+
+import sasp_core
+from sasp_core import SaspError
+from sasp_core.scores.chance import excesses
+from tests.builders import flags, own_vectors, photo, sasp, write
+
+COUNT, CLASSES = 300, np.array(["cat", "dog", "emu"])
+ROWS = np.arange(COUNT)
+TRUTH, IS_DARK, IS_YORK = ROWS % 3, ROWS // 3 % 5 == 0, ROWS // 15 % 4 == 1
+NAMES = [f"p{at:03d}x.png" for at in ROWS]
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """A fifth of the pictures are dark, and their vectors show it. A quarter are from York, as only a column shows."""
+    root = tmp_path_factory.mktemp("scores") / "set"
+    pictures = [Image.fromarray(np.asarray(photo(at, (32, 32))) // (1 + 3 * int(IS_DARK[at]))) for at in range(COUNT)]
+    write(root, dict(zip(NAMES, pictures, strict=True)))
+    table = {"image": NAMES, "label": CLASSES[TRUTH], "origin": np.where(IS_YORK, "York", "Leeds")}
+    pd.DataFrame(table).to_csv(root / "labels.csv", index=False)
+    vectors = np.random.default_rng(0).standard_normal((COUNT, 64)) + 0.8 * IS_DARK[:, None]
+    options = own_vectors(root, vectors) | {"overlap": False}
+    analysis = sasp_core.analyse(root, **options)
+    return analysis, sasp_core.split(analysis, root.parent / "split"), options
+
+
+def predicted(chance, seed=0):
+    is_wrong = np.random.default_rng(seed).random(COUNT) < chance
+    return pd.DataFrame({"image": NAMES, "prediction": CLASSES[(TRUTH + is_wrong) % 3]}), is_wrong
+
+
+def score(project, table, **options):
+    return sasp_core.score(project[0], project[1], model=table, **options)
+
+
+def test_a_hidden_subgroup_is_found_described_and_written(project, tmp_path):
+    table, is_wrong = predicted(np.where(IS_DARK, 0.7, 0.1))
+    table.to_csv(tmp_path / "said.csv", index=False, sep=";")
+    root, model = project[0].dataset.root, ["--model", tmp_path / "said.csv", "--out", tmp_path / "out"]
+    done = sasp("score", root, "--split", root.parent / "split", *model, "--json", *flags(project[2]))
+    found = json.loads(done.stdout)
+    assert found == json.loads((tmp_path / "out/score.json").read_bytes())
+    assert found["interval"][0] < found["score"] == pytest.approx(1 - is_wrong.mean()) and len(found["slices"]) == 1
+    assert "darker" in found["slices"][0]["name"] and found["slices"][0]["interval"][1] < found["score"]
+    listed = np.isin(NAMES, pd.read_csv(tmp_path / "out/slices.csv")["image"].str[2:])
+    assert IS_DARK[listed].mean() > 0.8 and listed[IS_DARK].mean() > 0.8
+    assert (tmp_path / "out/report.html").read_text().count("<img") == 9
+
+
+@pytest.mark.parametrize(("is_hard", "name"), [(IS_YORK, "origin = York"), (TRUTH == 2, "class emu")])
+def test_a_column_or_a_class_is_named(project, is_hard, name, tmp_path):
+    scored = score(project, predicted(np.where(is_hard, 0.6, 0.1))[0])
+    assert [(one.name, len(one.rows)) for one in scored.slices] == [(name, is_hard.sum())]
+    assert (scored.to_frame()["slice"] == name).tolist() == is_hard.tolist()
+    (tmp_path / "groups.csv").write_text(scored.groups_csv)
+    assert set(sasp_core.analyse(project[0], groups=tmp_path / "groups.csv").groups.names) == {name, "the rest"}
+
+
+def test_every_form_of_table_gives_one_score(project):
+    table, is_wrong = predicted(0.3)
+    index = (TRUTH + is_wrong) % 3
+    probabilities = {f"prob_{name.upper()}": np.where(index == at, 0.8, 0.1) for at, name in enumerate(CLASSES)}
+    for columns in ({"prediction": index}, {"Pred": table["prediction"].str.title(), "conf": 0.9}, probabilities):
+        shuffled = pd.DataFrame({"image": NAMES, **columns}).sample(frac=1, random_state=0)
+        assert score(project, shuffled).score == pytest.approx(1 - is_wrong.mean())
+    assert score(project, pd.DataFrame({"image": NAMES, "loss": 2.0 * is_wrong})).score == 2 * is_wrong.mean()
+    rows = project[1].partition.rows("fold2")
+    for scored in (score(project, table, fold="2"), score(project, table.iloc[rows])):
+        assert scored.score == pytest.approx(1 - is_wrong[rows].mean())
+    assert "no predictions for fold1, fold3" in scored.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda table: table[3:], r"no row for 3 of the 300 images to score: ./p000x.png, ./p001x.png"),
+        (lambda table: table.replace("emu", "yak"), r"unknown class for 100 images: yak \(100\)"),
+        (lambda table: pd.concat([table, table[:1].assign(prediction="dog")]), "different rows for 1 image: p000x"),
+        (lambda table: table.rename(columns={"prediction": "x"}), "needs a column 'prediction', one for each class"),
+        (lambda table: table[["image"]].assign(cat=0.5, dog=0.5), "no column for .*emu"),
+        (lambda table: table[["image"]].assign(loss=[np.nan] + [1] * 299), r"no number for 1 image: p000x.png \(blank"),
+        (lambda table: table.assign(image="nobody.png"), "No row of .* names an image"),
+    ],
+)
+def test_a_faulty_table_is_refused_with_its_faults_counted_and_named(project, change, message):
+    with pytest.raises(SaspError, match=message):
+        score(project, change(predicted(0)[0]))
+
+
+def test_errors_that_go_together_in_clusters_give_no_slice_by_chance():
+    """Here every cluster is wholly right or wrong, and one class is far harder, which fools a test of single images."""
+    rng, alarms = np.random.default_rng(0), 0
+    for _ in range(60):
+        cluster = np.repeat(np.arange(80), rng.integers(1, 20, 80))
+        stratum = rng.integers(2, size=80)
+        error = (rng.random(80) < np.where(stratum, 0.5, 0.05))[cluster] * 1.0
+        sets = rng.random((100, 80)) < rng.random((100, 1)) * np.where(stratum, 0.6, 0.1)
+        members, among = sparse.csr_array(sets[:, cluster] * 1.0), np.ones(len(cluster), bool)
+        excess, bar = excesses(members, error, stratum[cluster], cluster, among, 0.03)
+        alarms += (excess > bar).any()
+    assert alarms <= 6
+
+
+def test_a_perfect_model_has_no_slice(project):
+    scored = score(project, predicted(0)[0])
+    assert (scored.score, scored.interval, scored.slices) == (1, (1, 1), [])
