@@ -5,22 +5,43 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 import sasp_core
-from benchmarks.measure import real_data, row
+from benchmarks.measure import real_data, row, seconds, shown
+from benchmarks.synthetic import clustered_vectors, labelled, write_images
+from sasp_core.scores.slices import Slice
 from sasp_core.training.scoring import score_model
 
 SEEDS, AT_RANDOM = 5, 50
 
 
 def run(folder: Path) -> None:
+    _planted()
+    _timed(folder)
+
+
+def _timed(folder: Path, count: int = 100_000) -> None:
+    write_images(made := labelled(count, 1, folder / "data"))
+    vectors, rng = clustered_vectors(count), np.random.default_rng(0)
+    frame = pd.DataFrame({"image": made.paths, "label": rng.integers(10, size=count)})
+    analysis = sasp_core.analyse(frame, embeddings=vectors, overlap=False)
+    split = sasp_core.split(analysis)
+    is_hard = split.to_frame()["domain"] == 1
+    frame["prediction"] = (frame["label"] + (rng.random(count) < np.where(is_hard, 0.6, 0.1))) % 10
+    frame[["image", "prediction"]].to_csv(table := folder / "predictions.csv", index=False)
+    taken = seconds(lambda: sasp_core.score(analysis, split, model=table, out=folder / "score"))
+    row(f"{count:,} predictions to a report, from an analysis at hand", shown(taken), "20 s", taken < 20)
+
+
+def _planted() -> None:
     if not (wheat := real_data("wheat")):
         return
     dataset = sasp_core.read_dataset(wheat)
     analysis, source = sasp_core.analyse(replace(dataset, metadata={})), dataset.metadata["source"]
     audit = sasp_core.audit(analysis, sasp_core.split(analysis))
 
-    def slices(chance, seed):
+    def slices(chance: ArrayLike, seed: int) -> list[Slice]:
         loss = 1.0 * (np.random.default_rng(seed).random(len(dataset)) < chance)
         return score_model(audit, pd.DataFrame({"image": dataset.images, "loss": loss})).slices
 
