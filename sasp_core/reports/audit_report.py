@@ -18,6 +18,8 @@ from sasp_core.reports.charts.inline import data_url
 from sasp_core.reports.charts.theme import Figure
 from sasp_core.reports.html import render
 from sasp_core.reports.ladder_chart import caption, ladder_html
+from sasp_core.reports.methods import methods
+from sasp_core.reports.provenance import of_existing
 from sasp_core.splits.model import held_out_folds
 from sasp_core.storage.ledger import ResultKind
 from sasp_core.storage.tables import as_csv
@@ -88,6 +90,8 @@ def report_html(audit: Audit, progress: Progress = silent) -> str:
         pairs=len(pairs),
         suspects=_gallery(audit, likely[:_LIKELY_IN_REPORT], _LIKELY_BYTES, is_proof=False),
         likely=len(likely),
+        provenance=of_existing("audit", audit.existing, audit.options.flags()),
+        methods=methods(audit),
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,9 @@ from sasp_core.links.label_agreement import labels_agree, labels_of, unmatched_b
 from sasp_core.reports.charts import pictures
 from sasp_core.reports.charts.inline import data_url
 from sasp_core.reports.html import render
+from sasp_core.reports.provenance import provenance
 from sasp_core.rows import Rows
+from sasp_core.settings import Settings
 from sasp_core.storage.ledger import ResultKind
 from sasp_core.storage.tables import as_csv
 from sasp_core.words import short_names
@@ -130,7 +133,17 @@ def report_html(found: Duplicates) -> str:
             break
         sets.append(one)
     title = f"Duplicates in {found.dataset.root.name}"
-    return render("duplicates.html", title=title, found=found, count=len(sets), sets=_drawn(found, sets), rule=RULE)
+    flags = Settings(**asdict(found.dataset.options)).flags()
+    made = provenance(found.dataset, flags, ["sasp", "duplicates", found.dataset.root, *flags])
+    return render(
+        "duplicates.html",
+        title=title,
+        found=found,
+        count=len(sets),
+        sets=_drawn(found, sets),
+        rule=RULE,
+        provenance=made,
+    )
 
 
 def duplicates_files(found: Duplicates) -> dict[str, str]:

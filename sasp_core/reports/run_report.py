@@ -12,6 +12,7 @@ from sasp_core.reports.charts import training
 from sasp_core.reports.charts.inline import data_url
 from sasp_core.reports.charts.theme import Figure
 from sasp_core.reports.html import render
+from sasp_core.reports.provenance import provenance
 from sasp_core.reports.score_report import LEGEND, failure
 from sasp_core.scores.measures.calibration import FLOOR, calibration
 from sasp_core.scores.measures.detection import Predictions, headline
@@ -100,6 +101,12 @@ def report_files(results: Results, part: str = "val") -> dict[str, str]:
             f"Scores over the epochs: {fold}": training.scores_by_epoch(history) for fold, history in histories.items()
         },
         sections=sections,
+        provenance=provenance(
+            results.split.dataset,
+            [*results.split.settings.flags(), *run.options.flags()],
+            ["sasp", "report", run.folder, *["--test"] * (part == "test"), "--out", "report"],
+            results.analysis.features,
+        ),
         legend="" if predictions.is_classifier else LEGEND,
         effect=describe_effect(results.leak_effect(predictions), score_name(predictions)),
     )

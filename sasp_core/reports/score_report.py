@@ -9,6 +9,7 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.reports.charts import pictures
 from sasp_core.reports.charts.inline import data_url
 from sasp_core.reports.html import render
+from sasp_core.reports.provenance import of_existing
 from sasp_core.rows import Rows
 from sasp_core.scores.measures.detection import missed
 from sasp_core.scores.outcomes import Outcomes
@@ -58,5 +59,12 @@ def score_files(scored: Scored) -> dict[str, str]:
     return {
         "score.json": json.dumps(scored.summary, indent=2, ensure_ascii=False) + "\n",
         "slices.csv": scored.slices_csv,
-        "report.html": render("score.html", title=title, scored=scored, sections=sections, legend=LEGEND * has_boxes),
+        "report.html": render(
+            "score.html",
+            title=title,
+            scored=scored,
+            sections=sections,
+            legend=LEGEND * has_boxes,
+            provenance=of_existing("score", scored.existing, scored.words),
+        ),
     }

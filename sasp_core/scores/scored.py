@@ -13,6 +13,7 @@ from sasp_core.rows import Rows
 from sasp_core.scores.measures.intervals import MIN_CLUSTERS, LeakEffect, describe_effect, leak_effect
 from sasp_core.scores.outcomes import Estimate, Outcomes
 from sasp_core.scores.slices import MOST_SLICES, Slice, clusters_of, find_slices
+from sasp_core.splits.existing import Existing
 from sasp_core.storage.files import FORMAT_VERSION
 from sasp_core.storage.ledger import ResultKind
 from sasp_core.storage.tables import as_csv
@@ -27,13 +28,17 @@ SCORE = ResultKind("score", "score.json", "slices.csv", "report.html", signs=("f
 @dataclass(frozen=True, eq=False, repr=False)
 class Scored:
     outcomes: Outcomes
-    analysis: Analysis
+    existing: Existing
     leaked_rows: Rows  # the images with a proven link to their training data
-    scene_of_image: NDArray[np.int32] | None = None
     notes: Sequence[str] = ()
+    words: Sequence[str] | None = None  # that name the model on a command line, if any can
 
     def __repr__(self) -> str:
         return f"<Scored: {self.headline} {counted(len(self.slices), 'slice')} beyond chance>"
+
+    @property
+    def analysis(self) -> Analysis:
+        return self.existing.analysis
 
     @cached_property
     def _clusters(self) -> NDArray[np.int32]:
@@ -69,7 +74,8 @@ class Scored:
 
     @cached_property
     def slices(self) -> list[Slice]:
-        return find_slices(self.outcomes, self.analysis, self._clusters, self.scene_of_image)
+        ours = self.existing.given.ours
+        return find_slices(self.outcomes, self.analysis, self._clusters, ours.unit_of_image if ours else None)
 
     @property
     def headline(self) -> str:

@@ -47,6 +47,7 @@ class Given:
     uncovered: Sequence[str] = ()  # images of the dataset that it does not describe
     dropped: Mapping[str, int] = field(default_factory=dict)  # by reason
     ours: Split | None = None
+    words: Sequence[str] | None = None  # that name it on a command line, if any can
 
     @classmethod
     def of(cls, split: Split, name: str = "a split made by SASP") -> "Given":
@@ -96,7 +97,7 @@ def own_split(dataset: Dataset) -> Given:
         raise DatasetError(f"{dataset.root} has no split of its own.", Fix.NAME_SPLIT, Fix.NEW_SPLIT)
     partition = Partition.of_rows(dataset.splits, len(dataset))
     outside = dataset.names_in(~partition.is_placed)
-    return Given(partition, "the dataset's own split", unread=[*dataset.unread, *outside])
+    return Given(partition, "the dataset's own split", unread=[*dataset.unread, *outside], words=())
 
 
 def own_folds(dataset: Dataset) -> Partition | None:
@@ -131,7 +132,9 @@ def find_against(source: Source, other: Source, options: Settings, progress: Pro
     training = as_dataset(other, Settings(format="unlabelled", masks=options.masks, image_column=column), progress)
     dataset = joined(held_out, training, columns=bool(options.group_column))
     name = " against ".join(one.root.name for one in (held_out, training))
-    given = replace(own_split(dataset), name=name, notices=(Notice(Code.TWO_DATASETS),))
+    given = replace(
+        own_split(dataset), name=name, notices=(Notice(Code.TWO_DATASETS),), words=("--against", str(training.root))
+    )
     return Found(dataset, given, options, read_verdicts(options.verdicts))
 
 
@@ -155,8 +158,9 @@ def _of_others(split: str | Path | ArrayLike, dataset: Dataset) -> Given:
     if table.unlisted:
         notices.append(Notice(Code.NO_FOLD, {"images": table.unlisted, "table": title}, (Remedy(Fix.LIST_THEM),)))
     partition = Partition.of_rows(table.rows_of_fold, len(dataset))
+    words = ("--split", str(split)) if isinstance(split, str | Path) else None
     dropped = {"that the table drops": table.dropped} if table.dropped else {}
-    return Given(partition, f"the split in {title}", notices, table.strays, table.unlisted, dropped)
+    return Given(partition, f"the split in {title}", notices, table.strays, table.unlisted, dropped, words=words)
 
 
 def _as_texts(folds: ArrayLike, dataset: Dataset) -> list[str]:
@@ -177,7 +181,8 @@ def _find_ours(source: Source, split: Split | str | Path, options: Settings, pro
     verdicts, notices = (read_verdicts(options.verdicts), []) if options.verdicts else verdicts_for(ours)
     given = Given.of(ours) if isinstance(split, Split) else Given.of(ours, f"the split in {split_folder(split).name}")
     uncovered = sorted([*changes.images["new"], *changes.images["changed"]])
-    given = replace(given, notices=[*notices, *changes.findings], uncovered=uncovered)
+    words = None if isinstance(split, Split) else ("--split", str(split_folder(split)))
+    given = replace(given, notices=[*notices, *changes.findings], uncovered=uncovered, words=words)
     return Found(ours.dataset, given, _inherited(ours.settings, options), verdicts, known)
 
 

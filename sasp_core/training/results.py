@@ -135,7 +135,7 @@ class Results:
 
     def scored(self, predictions: Predictions) -> Scored:
         outcomes = Outcomes.of(predictions, self.threshold)
-        return Scored(outcomes, self.analysis, self.leaked, self.split.unit_of_image)
+        return Scored(outcomes, Existing.of(self.analysis, self.split), self.leaked)
 
     @property
     def threshold(self) -> float:

@@ -75,8 +75,13 @@ def score_model(
     else:
         outcomes, notes = _of_detector(source, rows_of_fold, audit, first_class, progress)
     notes.append(_about_training(source, dataset, outcomes.rows) if is_checkpoint else _ASSUMED)
-    scenes = audit.existing.given.ours.unit_of_image if audit.existing.given.ours else None
-    return Scored(outcomes, audit.analysis, audit.leaked_rows, scenes, notes)
+    asked = {"--model": source, "--fold": fold, "--first-class": first_class}
+    words = (
+        [str(word) for pair in asked.items() if pair[1] is not None for word in pair]
+        if isinstance(source, Path)
+        else None
+    )
+    return Scored(outcomes, audit.existing, audit.leaked_rows, notes, words)
 
 
 def _covered(rows_of_fold: Mapping[str, Rows], answered: Rows, dataset: Dataset) -> tuple[Rows, list[str]]:

@@ -1,10 +1,12 @@
 """Tables of predictions, their intervals, and slices that must survive chance."""
 
 import json
+import shlex
 
 import numpy as np
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 from PIL import Image
 from scipy import sparse
 
@@ -113,3 +115,16 @@ def test_errors_that_go_together_in_clusters_give_no_slice_by_chance():
 def test_a_perfect_model_has_no_slice(project):
     scored = score(project, predicted(0)[0])
     assert (scored.score, scored.interval, scored.slices) == (1, (1, 1), [])
+
+
+@pytest.mark.parametrize("leaks", [False, True])
+def test_a_report_says_how_to_make_it_again_and_what_a_paper_may_claim(tmp_path, leaks):
+    files = {f"{'val' if at < 4 else 'train'}/p{at}x.png": photo(at % (10 if leaks else 12)) for at in range(12)}
+    root = write(tmp_path / "my set", files)
+    sasp_core.audit(root, out=tmp_path / "audit", **own_vectors(root))
+    page = BeautifulSoup((tmp_path / "audit/report.html").read_text(), "html.parser")
+    command = shlex.split(page.find("th", string="Command").find_next("td").text)
+    assert sasp(*command[1:]).returncode == leaks
+    paragraph = page.find_all("p")[-1].text
+    assert f"Of 4 held-out images, {'2 (50.0%)' if leaks else 'none'} had a proven link" in paragraph
+    assert ("therefore leaks" in paragraph) == leaks != ("cannot rule out" in paragraph)
