@@ -136,7 +136,7 @@ class Demands:
     def is_spare(self) -> Subset:
         if not self.settings.dedupe:
             return np.zeros(len(self.pin_of_image), bool)
-        may_stay = (self.pin_of_image != "dropped") & ~self.is_replaced & self.analysis.dataset.usable
+        may_stay = (self.pin_of_image != "dropped") & ~self.is_replaced
         pinned = self.is_pinned | (self.pin_of_image == "test")
         then = (self.earlier.is_frozen, pinned, self.earlier.is_placed) if self.earlier else (pinned,)
         return self.duplicates.spare(may_stay, self._is_wanted_for_test, *then)

@@ -215,3 +215,9 @@ def test_a_pinned_copy_never_takes_a_picture_from_the_test_set(tmp_path):
     grow(root, 40)
     with pytest.raises(SaspError, match=r"Only one of each.*\(fold1\)"):
         extend(made)
+
+
+def test_a_copy_of_a_test_image_without_labels_is_not_the_one_that_stays(tmp_path):
+    files = {f"train/{'ab'[at % 2]}/p{at}x.png": photo(at) for at in range(20)}
+    root = write(tmp_path / "set", files | {"test/t0x.png": photo(0), "test/t1x.png": photo(99)})
+    assert split(root, dedupe=True, overlap=False, **own_vectors(root)).folds["./train/a/p0x.png"] == "dropped"
