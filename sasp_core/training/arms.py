@@ -9,6 +9,7 @@ import numpy as np
 
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.columns import GROUP
+from sasp_core.dataset.structure.pins import read_pins
 from sasp_core.errors import SaspError
 from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis
@@ -17,7 +18,7 @@ from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows
 from sasp_core.settings import Method, Settings, TrainOptions
-from sasp_core.splits.demands import Demands, read_pins
+from sasp_core.splits.demands import Demands
 from sasp_core.splits.make.pool import ChosenTest, make_pool
 from sasp_core.splits.make.splitter import Splitter
 from sasp_core.splits.store.manifest import Split

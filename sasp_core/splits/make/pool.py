@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sasp_core.codes import Code
+from sasp_core.dataset.structure.pins import read_pins
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Strength
 from sasp_core.links.graph import LinkGraph
@@ -16,7 +17,7 @@ from sasp_core.rows import Rows, Subset
 from sasp_core.search.components import in_order, joined, merged, sizes_of
 from sasp_core.settings import Settings
 from sasp_core.splits.balance import balance_columns
-from sasp_core.splits.demands import Demands, read_pins
+from sasp_core.splits.demands import Demands
 from sasp_core.splits.make.account import ruled_out
 from sasp_core.splits.make.advice import fewer_folds
 from sasp_core.splits.make.cut import Cut, Cutter
@@ -109,9 +110,8 @@ def _pin(pool: Pool, pins: NDArray[np.int32], demands: Demands) -> None:
     clusters = proofs.clusters(pool.is_free | demands.is_pinned)  # a pinned image may still lack its labels
     proven = cut.with_blocks(clusters) if cut else clusters
     refuse_parted(demands, proven, pins, cut.family >= 0 if cut else None)
-    on_seam = (
-        demands.is_pinned & demands.analysis.dataset.usable & ~pool.is_free
-    )  # they stay, and the verifier drops what links them to other folds
+    # A pinned image on a seam stays, and the verifier drops what links it to other folds.
+    on_seam = demands.is_pinned & demands.analysis.dataset.usable & ~pool.is_free
     if on_seam.any():
         pool.dropped[Drop.SEAM] -= int(on_seam.sum())
         pool.labels = np.where(on_seam, pool.labels.max() + np.cumsum(on_seam), pool.labels)

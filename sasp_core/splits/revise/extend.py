@@ -15,6 +15,7 @@ from sasp_core.notices import Notice, RefusedError, Remedy
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Subset
 from sasp_core.search.components import in_order, merged
+from sasp_core.splits.demands import Demands
 from sasp_core.splits.make.account import Account, ruled_out
 from sasp_core.splits.make.layout import layout_if_named
 from sasp_core.splits.make.pinning import sparing_pins
@@ -40,14 +41,9 @@ def extend_split(old: Split, changes: Changes, device: str = "auto", progress: P
     dataset, is_new = analysis.dataset, changes.is_waiting & analysis.dataset.is_decodable
     rules, is_frozen = old.rules_under(analysis), old.partition.is_frozen
     is_test, demands = rules.is_test, rules.demands
-    demands.refuse_contradictions(old.partition.fold_names)
-    if is_new.any() and (lapsed := demands.lapsed(old.partition)):
-        raise RefusedError(lapsed[0])
+    _refuse_unclear_rules(demands, old.partition, is_new)
     is_heir = (old.role_of_image == SPARE) & ~demands.is_spare & ~is_new  # the copy that stayed is gone
     is_new |= is_heir
-    for _, _, column in demands.conditions:
-        if (column.group_of_image[old.partition.is_placed & ~is_new] >= 0).all():
-            demands.refuse(Code.NEW_WITHOUT_VALUE, is_new & dataset.usable & (column.group_of_image < 0))
     if damaged := [*changes.damaged, *dataset.names_in(is_frozen & ~dataset.is_decodable)]:
         raise SplitError(f"These test images can no longer be read: {few(damaged)}. Restore them, or delete them.")
     staying, shed = _what_stays(old, is_new, rules, progress)
@@ -104,6 +100,17 @@ def extend_split(old: Split, changes: Changes, device: str = "auto", progress: P
     return Revision(
         split, [(dataset.images[row], str(before[row]), str(after[row])) for row in np.flatnonzero(before != after)]
     )
+
+
+def _refuse_unclear_rules(demands: Demands, before: Partition, is_new: Subset) -> None:
+    """A new image is never trained on if it might belong to the test set."""
+    demands.refuse_contradictions(before.fold_names)
+    if is_new.any() and (lapsed := demands.lapsed(before)):
+        raise RefusedError(lapsed[0])
+    for _, _, column in demands.conditions:
+        has_value = column.group_of_image >= 0
+        if has_value[before.is_placed & ~is_new].all():
+            demands.refuse(Code.NEW_WITHOUT_VALUE, is_new & demands.analysis.dataset.usable & ~has_value)
 
 
 def _what_stays(old: Split, is_new: Subset, rules: Rules, progress: Progress) -> tuple[Partition, Subset]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from sasp_core.codes import Code
 from sasp_core.dataset.model import Dataset
+from sasp_core.dataset.structure.pins import pins_now
 from sasp_core.errors import SaspError
 from sasp_core.features.hashing import hash_files
 from sasp_core.fixes import Fix
@@ -18,7 +19,6 @@ from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Subset
 from sasp_core.settings import Settings
-from sasp_core.splits.demands import pins_now
 from sasp_core.splits.model import DROPPED, Partition, frozen_folds
 from sasp_core.splits.rules import ORDINARY, PROMISED, RELEASED, WAITING, released_by
 from sasp_core.splits.store.carried import is_carried, with_carried
