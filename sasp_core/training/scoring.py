@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 
 Model: TypeAlias = Union[str, Path, "pd.DataFrame"]
 
-_ASSUMED = "This takes it that the model did not train on the images that it is scored on."
+_ASSUMED = "SASP assumes that the model did not train on these images."
 
 
 def score_model(
