@@ -191,9 +191,7 @@ def test_compare_shares_one_test_set_and_resumes(tmp_path):
     assert [epoch["loss"] for epoch in plain.epochs] == [epoch["loss"] for epoch in weighted.epochs]
     assert weighted.verdict.startswith("After epoch 1") and "changed nothing" in found.conclusion
     assert equal.epochs[0]["probability"] == [0.5, 0.5] != weighted.epochs[0]["probability"]
-    assert (
-        all("inconclusive" in row["Test mAP50"] for row in found.table()[4:]) and "the groups light-1" in found.caption
-    )
+    assert all("inconclusive" in row["Test mAP50"] for row in found.table()[4:]) and "group=light-1" in found.caption
     before = snapshot(tmp_path / "out")
     compare(root, tmp_path / "out", **options)
     assert snapshot(tmp_path / "out") == before
