@@ -72,7 +72,7 @@ def _case(name: str, root: Path, out: Path, model: str, gpu: str, epochs: int) -
     for device in (gpu, "cpu"):
         audit = sasp_core.audit(root, made, **evidence | {"device": device})
         with measured() as cost:
-            scored = score_model(audit, weights)
+            scored = score_model(audit.existing, weights)
         scores[device] = scored.score or 0, cost.seconds
     on_gpu, on_cpu = (f"{measure} {scores[one][0]:.1%} in {shown(scores[one][1])}" for one in (gpu, "cpu"))
     is_same = abs(scores[gpu][0] - scores["cpu"][0]) <= _SAME_SCORE

@@ -43,7 +43,7 @@ def _planted() -> None:
 
     def slices(chance: ArrayLike, seed: int) -> list[Slice]:
         loss = 1.0 * (np.random.default_rng(seed).random(len(dataset)) < chance)
-        return score_model(audit, pd.DataFrame({"image": dataset.images, "loss": loss})).slices
+        return score_model(audit.existing, pd.DataFrame({"image": dataset.images, "loss": loss})).slices
 
     for name in sorted(set(source) - {""}):
         is_hard, purities, recalls = source == name, [], []

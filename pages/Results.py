@@ -140,7 +140,11 @@ def show_own_model(current: Current) -> None:
                 "score",
                 key,
                 lambda progress: score_model(
-                    audit, model, fold=None if fold == EVERY_FOLD else fold, first_class=first_class, progress=progress
+                    audit.existing,
+                    model,
+                    fold=None if fold == EVERY_FOLD else fold,
+                    first_class=first_class,
+                    progress=progress,
                 ),
             )
         )

@@ -292,8 +292,7 @@ def score(
         if out is None
         else writing(out, SCORE, dataset=found.dataset.places, overwrite=overwrite) as output
     ):
-        audited = audit_existing(found.analysed(progress), progress=progress)
-        scored = score_model(audited, model, fold=fold, first_class=first_class, progress=progress)
+        scored = score_model(found.analysed(progress), model, fold=fold, first_class=first_class, progress=progress)
         progress("Looking for slices", 0, 1)
         if output:
             from sasp_core.reports.score_report import score_files

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, TypeAlias, Union
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.audits.findings import Audit
 from sasp_core.dataset.files.text import read_json
 from sasp_core.dataset.formats.predictions import read_predictions
 from sasp_core.dataset.labels import Boxes
@@ -29,7 +28,10 @@ from sasp_core.scores.answers import SUFFIXES, read_answers
 from sasp_core.scores.measures.detection import Predictions, judge
 from sasp_core.scores.outcomes import Outcomes
 from sasp_core.scores.scored import Scored
+from sasp_core.splits.existing import Existing
+from sasp_core.splits.leaks import find_leaks
 from sasp_core.splits.model import held_out_folds
+from sasp_core.splits.status import faults
 from sasp_core.splits.store.opening import open_split
 from sasp_core.storage.files import write_json
 from sasp_core.training.runs import Run
@@ -45,7 +47,7 @@ _ASSUMED = "SASP assumes that the model did not train on these images."
 
 
 def score_model(
-    audit: Audit,
+    existing: Existing,
     model: Model,
     *,
     fold: str | None = None,
@@ -56,7 +58,8 @@ def score_model(
 
     Without `fold`, saved predictions are scored on each held-out fold that they cover.
     """
-    dataset, listed = audit.analysis.dataset, audit.partition
+    dataset = existing.analysis.dataset
+    listed = existing.given.partition.among(dataset.is_decodable)
     source = model if is_frame(model) else user_path(model)
     if isinstance(source, Path) and not source.exists():
         raise SaspError(f"{source} does not exist.")
@@ -73,7 +76,7 @@ def score_model(
         outcomes, assumed = answers.outcomes(rows, dataset)
         notes += [*answers.notes, *assumed]
     else:
-        outcomes, notes = _of_detector(source, rows_of_fold, audit, first_class, progress)
+        outcomes, notes = _of_detector(source, rows_of_fold, existing, first_class, progress)
     notes.append(_about_training(source, dataset, outcomes.rows) if is_checkpoint else _ASSUMED)
     asked = {"--model": source, "--fold": fold, "--first-class": first_class}
     words = (
@@ -81,7 +84,9 @@ def score_model(
         if isinstance(source, Path)
         else None
     )
-    return Scored(outcomes, audit.existing, audit.leaked_rows, notes, words)
+    leaks = find_leaks(existing.analysis.graph, listed, progress).held_out(listed).into_training(listed)
+    notes += [one.statement for one in faults(existing.given.notices)]
+    return Scored(outcomes, existing, np.unique(leaks.a), notes, words)
 
 
 def _covered(rows_of_fold: Mapping[str, Rows], answered: Rows, dataset: Dataset) -> tuple[Rows, list[str]]:
@@ -110,10 +115,10 @@ def _about_training(checkpoint: Path, dataset: Dataset, rows: Rows) -> str:
 
 
 def _of_detector(
-    path: Path, rows_of_fold: Mapping[str, Rows], audit: Audit, first_class: int | None, progress: Progress
+    path: Path, rows_of_fold: Mapping[str, Rows], existing: Existing, first_class: int | None, progress: Progress
 ) -> tuple[Outcomes, list[str]]:
     """Or of a classifier's checkpoint."""
-    dataset = audit.analysis.dataset
+    dataset = existing.analysis.dataset
     if dataset.task != "unlabelled" and (reason := why_untrainable(dataset)):
         raise SaspError(f"{reason} A CSV of image and loss can be scored for any task.")
     if dataset.task == "unlabelled" or (dataset.task == "classify" and path.suffix != ".pt"):
@@ -124,7 +129,7 @@ def _of_detector(
     )
     if path.suffix == ".pt":
         progress("Predicting", 0, 1)
-        table, classes = _predict(path, dataset, rows, audit.analysis.similarity.device)
+        table, classes = _predict(path, dataset, rows, existing.analysis.similarity.device)
         notes += _about_limit(table, detection_limit(dataset))
         if unknown := [name for at, name in enumerate(dataset.class_names) if at not in classes]:
             notes.append(f"The model does not know these classes, so they are not scored: {few(unknown)}.")

@@ -111,8 +111,8 @@ def test_saved_predictions_are_scored_apart_on_leaked_and_clean_images(tmp_path,
         {"image_id": name, "category_id": 1, "bbox": [8 if right else 22, 8, 16, 16], "score": 0.5 + 0.4 * right}
         for name, right in is_right.items()
     ]
-    effect = score_model(found, write(tmp_path, saved | {"json": results}) / kind).effect
+    effect = score_model(found.existing, write(tmp_path, saved | {"json": results}) / kind).effect
     assert (effect.leaked.images, effect.leaked.score, effect.clean.score) == pytest.approx((12, 1, 0.25), abs=0.01)
     assert 0.3 < effect.difference.interval[0] < 0.75 < effect.difference.interval[1]
     with pytest.raises(SaspError, match="save_conf"):
-        score_model(found, write(tmp_path, {"text/v0x.txt": BOX}) / "text")
+        score_model(found.existing, write(tmp_path, {"text/v0x.txt": BOX}) / "text")

@@ -56,7 +56,7 @@ def test_weights_are_downloaded_and_dense_scenes_keep_their_detections(strained,
     assert (tmp_path / "Ana's home" / "ultralytics" / "yolov8n.pt").read_bytes() == checkpoint.read_bytes()
     assert not (tmp_path / "Anas home").exists()
 
-    scored = score_model(audit(root, made, overlap=False), strained[0].folder / "eager.pt")
+    scored = score_model(audit(root, made, overlap=False).existing, strained[0].folder / "eager.pt")
     assert (
         np.bincount(scored.outcomes.predictions.row).max() == 3 * len(crowd)
         and "limit of 1,083 detections" in scored.notes[0]
