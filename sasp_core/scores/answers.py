@@ -100,6 +100,12 @@ class Answers:
         return np.array([found[cell] for cell in cells], np.intp), notes
 
 
+def is_an_answer(header: str, dataset: Dataset) -> bool:
+    """Is this column of the dataset a model's output? Slicing by one would only find the errors again."""
+    is_class = _spelling(_PREFIX.sub("", header)) in _by_spelling(dataset.class_names)
+    return is_class or key(header) in (*_PREDICTION, *_CONFIDENCE, "loss", "error", "correct", "iscorrect")
+
+
 def read_answers(source: "Path | pd.DataFrame", dataset: Dataset) -> Answers:
     index = ImageIndex(dataset.images)
     table = read_table(source, index) if isinstance(source, Path) else _of_frame(source)

@@ -14,6 +14,7 @@ from sasp_core.dataset.structure.groups import Groups
 from sasp_core.errors import DatasetError
 from sasp_core.links.analysis import Analysis
 from sasp_core.rows import Rows
+from sasp_core.scores.answers import is_an_answer
 from sasp_core.splits.demands import one_hot
 
 FEWEST = 10
@@ -37,7 +38,7 @@ class Candidates:
 def columns_of(analysis: Analysis) -> dict[str, Groups]:
     """Those with few values, and numbers by their quantiles."""
     known, columns = (analysis.dataset, analysis.groups, analysis.settings.group_source), {}
-    for name in column_names(*known):
+    for name in (name for name in column_names(*known) if not is_an_answer(name, analysis.dataset)):
         with suppress(DatasetError):  # it is empty, or has several values for one image
             columns[name] = categories(read_column(name, *known))
     classes = analysis.dataset.class_columns[:1]

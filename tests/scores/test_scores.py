@@ -128,3 +128,11 @@ def test_a_report_says_how_to_make_it_again_and_what_a_paper_may_claim(tmp_path,
     paragraph = page.find_all("p")[-1].text
     assert f"Of 4 held-out images, {'2 (50.0%)' if leaks else 'none'} had a proven link" in paragraph
     assert ("therefore leaks" in paragraph) == leaks != ("cannot rule out" in paragraph)
+
+
+def test_one_frame_may_hold_the_images_the_folds_and_the_answers(project):
+    table, is_wrong = predicted(0.3)
+    frame = table.assign(image=project[0].dataset.paths, label=CLASSES[TRUTH], fold=ROWS % 4, correct=~is_wrong)
+    vectors = project[0].features.embeddings
+    scored = sasp_core.score(frame, "fold", model=frame, class_column="label", embeddings=vectors, overlap=False)
+    assert scored.score == pytest.approx(1 - is_wrong.mean()) and not scored.slices
