@@ -221,3 +221,11 @@ def test_a_copy_of_a_test_image_without_labels_is_not_the_one_that_stays(tmp_pat
     files = {f"train/{'ab'[at % 2]}/p{at}x.png": photo(at) for at in range(20)}
     root = write(tmp_path / "set", files | {"test/t0x.png": photo(0), "test/t1x.png": photo(99)})
     assert split(root, dedupe=True, overlap=False, **own_vectors(root)).folds["./train/a/p0x.png"] == "dropped"
+
+
+def test_a_pin_that_is_edited_in_the_split_takes_effect_by_repair(tmp_path):
+    split(root := tmp_path / "set", out := tmp_path / "split", pin={"p001x": "fold1"}, **grow(root, 40))
+    stored = json.loads((out / "split.json").read_bytes())
+    (out / "split.json").write_text(json.dumps(stored | {"pins": {name(1): "fold2"}}))
+    assert not audit(root, out, overlap=False).passes
+    assert repair(root, out, overlap=False).changes == [(name(1), "fold1", "fold2")]
