@@ -1,7 +1,5 @@
 """A short fingerprint of an image's pixels, by which a split knows it after it was saved in another format."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -11,15 +9,12 @@ from sasp_core.dataset.files.members import read_picture
 from sasp_core.errors import check_memory
 from sasp_core.features.decode import decode
 from sasp_core.features.keypoints import SIDE
-from sasp_core.features.threads import cores
+from sasp_core.features.per_content import per_content
 from sasp_core.progress import Progress, silent
-from sasp_core.storage import cache
 
 KIND = "fingerprint-v1"
 NONE = 0
 """Of an image that is plain, or cannot be read. It matches nothing."""
-
-_CHUNK = 2000
 
 
 def fingerprint(image: Image.Image) -> bytes:
@@ -30,15 +25,7 @@ def fingerprint(image: Image.Image) -> bytes:
 
 def fingerprints(paths: list[str], digests: list[str], progress: Progress = silent) -> NDArray[np.uint64]:
     """Most are in the cache, since they are taken while an image is decoded for its features."""
-    known = dict(cache.fetch(KIND, digests))
-    new = list({key: path for key, path in zip(digests, paths, strict=True) if key not in known}.items())
-    with ThreadPoolExecutor(cores(8)) as pool:
-        for start in range(0, len(new), _CHUNK):
-            progress("Taking fingerprints", start, len(new))
-            keys, files = zip(*new[start : start + _CHUNK], strict=True)
-            found = {key: one for key, one in zip(keys, pool.map(_of_file, files), strict=True) if one}
-            cache.store((KIND, *item) for item in found.items())
-            known |= found
+    known = per_content(KIND, _of_file, paths, digests, "Taking fingerprints", progress)
     return np.frombuffer(b"".join(known.get(key, bytes(8)) for key in digests), ">u8").astype(np.uint64)
 
 

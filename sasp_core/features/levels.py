@@ -1,7 +1,6 @@
 """One scale for all the deep images of a dataset, so that 8 bits keep what their levels say."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -11,8 +10,7 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.errors import check_memory
 from sasp_core.features.decode import Levels, measured
 from sasp_core.features.hashing import hash_files
-from sasp_core.features.threads import cores
-from sasp_core.storage import cache
+from sasp_core.features.per_content import per_content
 
 _KIND, _DECODED_AT_ONCE = "levels-v3", 4
 
@@ -20,14 +18,8 @@ _KIND, _DECODED_AT_ONCE = "levels-v3", 4
 def levels_of(dataset: Dataset) -> Levels | None:
     """From the lowest to the highest of the images' own. None if no image is deep."""
     paths = [path for path in dataset.paths if not path.lower().endswith((".jpg", ".jpeg"))]
-    path_of_key = dict(zip(hash_files(paths), paths, strict=True))
-    known = dict(cache.fetch(_KIND, sorted(path_of_key)))
-    with ThreadPoolExecutor(cores(_DECODED_AT_ONCE)) as pool:
-        keys = [key for key in path_of_key if key not in known]
-        own = pool.map(_of_file, (path_of_key[key] for key in keys))
-        new = {key: np.array(one or (np.nan, np.nan), float).tobytes() for key, one in zip(keys, own, strict=True)}
-    cache.store((_KIND, *item) for item in new.items())
-    found = np.frombuffer(b"".join((known | new).values()), float)
+    known = per_content(_KIND, _packed, paths, hash_files(paths), threads=_DECODED_AT_ONCE)
+    found = np.frombuffer(b"".join(known.values()), float)
     return None if np.isnan(found).all() else (float(np.nanmin(found)), float(np.nanmax(found)))
 
 
@@ -36,6 +28,10 @@ def rounded(levels: Levels) -> Levels:
     low, high = levels
     step = 2.0 ** math.floor(math.log2(high - low)) / 4
     return math.floor(low / step) * step, math.ceil(high / step) * step
+
+
+def _packed(path: str) -> bytes:
+    return np.array(_of_file(path) or (np.nan, np.nan), float).tobytes()
 
 
 def _of_file(path: str) -> Levels | None:

@@ -2,7 +2,6 @@
 
 import io
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,9 @@ from sasp_core.dataset.files.members import read_picture
 from sasp_core.dataset.files.probe import is_deep, opened
 from sasp_core.errors import check_memory
 from sasp_core.features.decode import decode, has_further_bands
+from sasp_core.features.per_content import per_content
 from sasp_core.features.pixel_digests import has_pages
-from sasp_core.features.threads import cores
 from sasp_core.progress import Progress, silent
-from sasp_core.storage import cache
 
 SIDE = 16
 MINIATURE = np.dtype(
@@ -31,22 +29,13 @@ MINIATURE = np.dtype(
 LOSSLESS = 0
 
 _KIND = "miniature-v2"
-_CHUNK = 500
 _DECODED = 8 * SIDE
 _USUAL_STEP = 6.0  # for the lossy formats that do not say
 
 
 def miniatures(paths: list[str], digests: list[str], progress: Progress = silent) -> NDArray[Any]:
     """A `MINIATURE` for each."""
-    known = dict(cache.fetch(_KIND, digests))
-    new = [(key, path) for key, path in zip(digests, paths, strict=True) if key not in known]
-    with ThreadPoolExecutor(cores(8)) as pool:
-        for start in range(0, len(new), _CHUNK):
-            progress("Looking for copies", start, len(new))
-            keys, files = zip(*new[start : start + _CHUNK], strict=True)
-            found = {key: one for key, one in zip(keys, pool.map(_of_file, files), strict=True) if one}
-            cache.store((_KIND, *item) for item in found.items())
-            known |= found
+    known = per_content(_KIND, _of_file, paths, digests, "Looking for copies", progress)
     return np.frombuffer(b"".join(known.get(key, bytes(MINIATURE.itemsize)) for key in digests), MINIATURE)
 
 
