@@ -1,7 +1,6 @@
 """The sets of images on which a model might fail. They are chosen without a look at its errors."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sasp_core.dataset.structure.columns import MOST_VALUES, categories, column_names, read_column
+from sasp_core.dataset.structure.columns import MOST_VALUES, categories, read_columns
 from sasp_core.dataset.structure.groups import Groups
-from sasp_core.errors import DatasetError
 from sasp_core.links.analysis import Analysis
 from sasp_core.rows import Rows
 from sasp_core.scores.answers import is_an_answer
@@ -37,10 +35,8 @@ class Candidates:
 
 def columns_of(analysis: Analysis) -> dict[str, Groups]:
     """Those with few values, and numbers by their quantiles."""
-    known, columns = (analysis.dataset, analysis.groups, analysis.settings.group_source), {}
-    for name in (name for name in column_names(*known) if not is_an_answer(name, analysis.dataset)):
-        with suppress(DatasetError):  # it is empty, or has several values for one image
-            columns[name] = categories(read_column(name, *known))
+    read = read_columns(analysis.dataset, analysis.groups, analysis.settings.group_source)
+    columns = {name: categories(one) for name, one in read.items() if not is_an_answer(name, analysis.dataset)}
     classes = analysis.dataset.class_columns[:1]
     return {name: one for name, one in columns.items() if len(one.names) <= MOST_VALUES and name not in classes}
 

@@ -1,15 +1,12 @@
 """The rules that a split keeps for good: its test set, pins, balanced columns and duplicates."""
 
-from contextlib import suppress
-
 import streamlit as st
 
 from sasp_core.dashboard.state import jobs
 from sasp_core.dashboard.state.address import bound, several
 from sasp_core.dashboard.state.workspace import Workspace
 from sasp_core.dashboard.widgets import ui
-from sasp_core.dataset.structure.columns import MOST_VALUES, column_names, read_column
-from sasp_core.errors import DatasetError
+from sasp_core.dataset.structure.columns import MOST_VALUES, read_columns
 from sasp_core.progress import Progress
 
 
@@ -18,13 +15,9 @@ def rules_menu(workspace: Workspace) -> None:
 
     def look(_: Progress) -> tuple[list[str], list[str]]:
         """The columns, and a condition for each value of those that have few."""
-        known = (analysis.dataset, analysis.groups, settings.group_source)
-        values: dict[str, tuple[str, ...]] = {}
-        for name in column_names(*known):
-            with suppress(DatasetError):  # it is empty, or has several values for one image
-                values[name] = read_column(name, *known).names
-        few = {name: some for name, some in values.items() if len(some) <= MOST_VALUES}
-        return list(values), [f"{name}={value}" for name, some in few.items() for value in some]
+        columns = read_columns(analysis.dataset, analysis.groups, settings.group_source)
+        few = {name: one.names for name, one in columns.items() if len(one.names) <= MOST_VALUES}
+        return list(columns), [f"{name}={value}" for name, some in few.items() for value in some]
 
     count = len(settings.test_where) + len(settings.balance) + bool(settings.pin) + settings.dedupe
     label = f"{count} rule{'s' * (count > 1)}" if count else "Rules"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +46,15 @@ def read_column(name: str, dataset: Dataset, groups: Groups, source: GroupSource
             f"The dataset has no column {name!r}. It has: {few(names, 20) or 'none'}. A table of groups may bring more."
         )
     return read_groups(dataset, GroupSource(source.table, name))
+
+
+def read_columns(dataset: Dataset, groups: Groups, source: GroupSource) -> dict[str, Groups]:
+    """All but those that are empty, or have several values for one image."""
+    columns = {}
+    for name in column_names(dataset, groups, source):
+        with suppress(DatasetError):
+            columns[name] = read_column(name, dataset, groups, source)
+    return columns
 
 
 def with_value(column: Groups, value: str) -> Subset:
