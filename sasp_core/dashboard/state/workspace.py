@@ -155,7 +155,7 @@ class Workspace:
 
         def judge(progress: Progress) -> Analysis:
             groups = read_groups(evidence.dataset, settings.group_source)
-            return Analysis.of(
+            found = Analysis.of(
                 evidence.features,
                 evidence.similarity,
                 groups,
@@ -163,6 +163,9 @@ class Workspace:
                 progress,
                 uses_hints=settings.hints,
                 folds=settings.fold_count,
+            )
+            return replace(
+                found, settings=evidence.settings.but(**settings.group_source.settings, hints=settings.hints)
             )
 
         return jobs.result(jobs.start("analysis", self.analysis_key, judge))
