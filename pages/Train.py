@@ -32,7 +32,7 @@ with open_page("Train", "What does a model learn on these folds?") as current:
     exporting.require_fresh(current)
     split, root = current.split, workspace.dataset.root
     analysis = workspace.analysis if current.is_tuned else current.made.existing.analysis
-    ui.terms("ERM", "CDRO")
+    ui.terms("CDRO")
     leaks = exporting.warn_of_leaks(current)
     has_gpu = jobs.result(jobs.start("gpu", None, find_gpu))
     options = run_views.options_form(has_gpu, workspace.dataset.task).but(seed=workspace.settings.seed)

@@ -44,7 +44,7 @@ def stat(page, label):
 
 def downloaded(page, name):
     with page.expect_download() as download:
-        page.get_by_role("button", name=name).click()
+        page.get_by_role("button", name=name).first.click()
     return Path(download.value.path()).read_bytes()
 
 

@@ -192,7 +192,7 @@ class Audit:
                 if column.any() and not column.all()
             ]
 
-        domains = [f"domain {at + 1}" for at in range(domain.max() + 1)]
+        domains = list(self.analysis.domains_as_groups.names)
         return lacking("class", names[1:], loads[:, 1:]) + lacking("domain", domains, by_domain)
 
     @cached_property

@@ -26,6 +26,7 @@ from sasp_core.links.sources.recording import RECORDING
 from sasp_core.links.verdicts import Judged, Verdicts
 from sasp_core.notices import Notice, Remedy
 from sasp_core.progress import Progress, silent
+from sasp_core.rows import Rows
 from sasp_core.search.components import in_order
 from sasp_core.search.vectors.similarity import Similarity
 from sasp_core.settings import DEFAULT_FOLDS, Settings
@@ -124,6 +125,16 @@ class Analysis:
     @cached_property
     def domain_of_image(self) -> NDArray[np.int32]:
         return self.domains(self.spectrum().natural_parts())
+
+    @property
+    def domains_as_groups(self) -> Groups:
+        domains = self.domain_of_image
+        return Groups(tuple(f"domain {at + 1}" for at in range(domains.max() + 1)), domains)
+
+    def typical_of(self, rows: Rows) -> int:
+        """The one of these images that is most like the rest."""
+        vectors = self.features.embeddings[rows]
+        return int(rows[(vectors @ vectors.mean(axis=0)).argmax()])
 
     @cached_property
     def proposals(self) -> list[Proposal]:

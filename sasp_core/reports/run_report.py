@@ -1,42 +1,49 @@
 """A run's files, and the charts and pictures that the Results page and its report share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-from PIL import Image
-
-from sasp_core.errors import SaspError
 from sasp_core.reports.charts import training
-from sasp_core.reports.charts.inline import data_url
+from sasp_core.reports.charts.scores import breakdown
 from sasp_core.reports.charts.theme import Figure
 from sasp_core.reports.html import render
 from sasp_core.reports.provenance import provenance
-from sasp_core.reports.score_report import LEGEND, failure
+from sasp_core.reports.score_report import LEGEND, section
+from sasp_core.scores.breakdown import Part
 from sasp_core.scores.measures.calibration import FLOOR, calibration
-from sasp_core.scores.measures.detection import Predictions, headline
-from sasp_core.scores.measures.intervals import describe_effect
+from sasp_core.scores.measures.detection import Predictions
 from sasp_core.scores.outcomes import Outcomes
+from sasp_core.scores.scored import Scored
 from sasp_core.storage.ledger import ResultKind
 from sasp_core.storage.results import writing
 from sasp_core.storage.tables import records_as_csv
 from sasp_core.training.results import (
     Results,
-    Slice,
     fold_rows,
     in_percent,
-    predictions_of,
-    score_name,
+    predictions_by_name,
     summary_row,
 )
+from sasp_core.training.runs import Run
 
 REPORT = ResultKind("report", "slices.csv", "scores.csv", "report.html", signs=("Kind,Name,Labels",))
-CONFIDENCE_NOTE = (
-    f"Detections under a confidence of {FLOOR} are left out. "
-    "A true one has the right class and an IoU of at least 0.5. "
-    "More confident is not better: only the score and the calibration error say whether the confidence is deserved."
-)
+_LIKE_WITH_LIKE = "Each is ranked against the mark: the score of all images on the same classes. Gaps may be chance."
+ABOUT_PARTS = {
+    "class": "The mark is the score of all classes. Gaps may be chance.",
+    "domain": f"A domain is a family of images that look alike, such as a site or a season. {_LIKE_WITH_LIKE}",
+    "group": _LIKE_WITH_LIKE,
+}
+
+
+def about_confidence(predictions: Predictions) -> str:
+    of_boxes = (
+        f" Detections under a confidence of {FLOOR} are left out. A right one has the label's class, and shares at "
+        "least half of their joint area with it."
+    )
+    return (
+        "A model deserves its confidence if what it says at 0.8 is right 8 times in 10. The calibration error is its "
+        "mean miss, so lower is better."
+    ) + of_boxes * (not predictions.is_classifier)
 
 
 def confidence_charts(runs: Mapping[str, Predictions]) -> dict[str, Figure]:
@@ -48,72 +55,67 @@ def confidence_charts(runs: Mapping[str, Predictions]) -> dict[str, Figure]:
     }
 
 
-def slice_chart(slices: list[Slice], predictions: Predictions) -> Figure:
-    names, values = [one.name for one in slices], [one.score for one in slices]
-    return training.slices(names, values, headline(predictions) or 0, score_name(predictions))
+def parts_chart(parts: Sequence[Part], outcomes: Outcomes) -> Figure:
+    names, scores, usual = zip(*((one.name, one.score, one.usual) for one in parts), strict=True)
+    return breakdown(names, scores, usual, outcomes.metric, is_share=not outcomes.is_loss)
 
 
-def slice_rows(slices: Mapping[str, list[Slice]]) -> list[dict[str, Any]]:
-    return [
+def parts_csv(scored: Scored) -> str:
+    rows = [
         {
             "Kind": kind,
-            "Name": one.name,
-            "Labels": len(one.predictions.true_row),
-            score_name(one.predictions): one.score,
+            "Name": one.name.removeprefix("class ") if kind == "class" else one.name,
+            "Labels": one.labels,
+            scored.outcomes.metric: one.score,
+            "All images, on the same classes": one.usual,
         }
-        for kind, some in slices.items()
-        for one in some
+        for kind in scored.kinds
+        for one in scored.parts(kind)
     ]
+    return records_as_csv(rows)
 
 
-def worst_images(results: Results, predictions: Predictions, count: int) -> list[tuple[Image.Image, str]]:
-    outcomes = Outcomes.of(predictions, results.threshold)
-    rows = outcomes.rows[np.argsort(-outcomes.error, kind="stable")[:count]]
-    return [failure(results.split.dataset, outcomes, row) for row in rows.tolist()]
-
-
-def report_files(results: Results, part: str = "val") -> dict[str, str]:
-    run, predictions = results.run, predictions_of(results.run, part)
-    if predictions is None:
-        raise SaspError(f"{run.folder.name} has no {part} images.")
-    slices = results.slices(predictions)
+def report_html(results: Results, scored: Scored, part: str, others: Sequence[Run] = ()) -> str:
+    """The `others` are laid over it in the table and the charts of confidence."""
+    run, dataset, outcomes = results.run, results.split.dataset, scored.outcomes
+    assert outcomes.predictions
     histories = {fold: history for fold in run.folds if (history := run.history(fold))}
-    sections = [
-        (
-            kind,
-            slice_chart(some, predictions),
-            some[0].name,
-            [(data_url(image), text) for image, text in worst_images(results, some[0].predictions, 3)],
-        )
-        for kind, some in slices.items()
-    ]
-    page = render(
+    return render(
         "run.html",
-        title=f"{run.options.method} on {results.split.dataset.root.name}: {run.folder.name}",
-        part=part,
-        changes=results.note,
+        title=f"{run.name}, trained on {dataset.root.name}",
+        part="validation" if part == "val" else part,
+        scored=scored,
+        sections=[section(dataset, one) for one in scored.slices],
+        breakdowns=[
+            (kind, parts_chart(parts, outcomes), section(dataset, scored.opened(parts[0], kind), 3))
+            for kind in scored.kinds
+            if (parts := scored.parts(kind))
+        ],
+        about_parts=ABOUT_PARTS,
+        legend=LEGEND * outcomes.has_boxes,
         remarks=run.remarks,
-        summary=in_percent([summary_row(run, part)]),
+        summary=in_percent([summary_row(one, part) for one in (run, *others)]),
         folds=in_percent(fold_rows(run)),
-        confidence=confidence_charts({run.folder.name: predictions}),
-        note=CONFIDENCE_NOTE,
+        confidence=confidence_charts(predictions_by_name([run, *others], part)),
+        note=about_confidence(outcomes.predictions),
         curves={
             f"Scores over the epochs: {fold}": training.scores_by_epoch(history) for fold, history in histories.items()
         },
-        sections=sections,
         provenance=provenance(
-            results.split.dataset,
+            dataset,
             [*results.split.settings.flags(), *run.options.flags()],
             ["sasp", "report", run.folder, *["--test"] * (part == "test"), "--out", "report"],
             results.analysis.features,
         ),
-        legend="" if predictions.is_classifier else LEGEND,
-        effect=describe_effect(results.leak_effect(predictions), score_name(predictions)),
     )
+
+
+def report_files(results: Results, part: str = "val") -> dict[str, str]:
+    scored = results.scored(part)
     return {
-        "report.html": page,
-        "scores.csv": records_as_csv(fold_rows(run)),
-        "slices.csv": records_as_csv(slice_rows(slices)),
+        "report.html": report_html(results, scored, part),
+        "scores.csv": records_as_csv(fold_rows(results.run)),
+        "slices.csv": parts_csv(scored),
     }
 
 

@@ -10,19 +10,14 @@ from sasp_core.reports.charts import pictures
 from sasp_core.reports.charts.inline import data_url
 from sasp_core.reports.html import render
 from sasp_core.reports.provenance import of_existing
-from sasp_core.rows import Rows
 from sasp_core.scores.measures.detection import missed
 from sasp_core.scores.outcomes import Outcomes
 from sasp_core.scores.scored import Scored
+from sasp_core.scores.slices import Slice
 
 _RIGHT, _FALSE, _MISSED = "#19C28F", "#FF7A1A", "#FF3DCB"
 LEGEND = "Green: found. Orange: a false alarm. Pink: missed."
 _IN_REPORT = 9
-
-
-def failures_among(outcomes: Outcomes, rows: Rows) -> Rows:
-    """In the same order. With a loss, those above the median of all."""
-    return rows[outcomes.error[np.searchsorted(outcomes.rows, rows)] > np.median(outcomes.error) * outcomes.is_loss]
 
 
 def failure(dataset: Dataset, outcomes: Outcomes, row: int, side: int = 420) -> tuple[Image.Image, str]:
@@ -35,7 +30,7 @@ def failure(dataset: Dataset, outcomes: Outcomes, row: int, side: int = 420) -> 
     if own.is_classifier:
         sureness = f" at {own.confidence[0]:.2f}" if np.isfinite(own.confidence[0]) else ""
         return image, f"{names[own.true_class[0]]}, called {names[own.class_id[0]]}{sureness}: {file}"
-    said, truth = np.flatnonzero(own.confidence >= outcomes.threshold), dataset.boxes.of_image(row)
+    said, truth = np.flatnonzero(outcomes.is_shown(own)), dataset.boxes.of_image(row)
     truth = truth.take(np.isin(truth.class_id, own.true_class))
     lost, is_right = (
         truth.take(missed(own.xyxy[said], own.class_id[said], own.confidence[said], truth)),
@@ -48,23 +43,23 @@ def failure(dataset: Dataset, outcomes: Outcomes, row: int, side: int = 420) -> 
     return image, f"{len(lost)} missed, {np.count_nonzero(~is_right)} false: {file}"
 
 
+def section(dataset: Dataset, one: Slice, count: int = _IN_REPORT) -> tuple[Slice, list[tuple[str, str]]]:
+    """For the templates' `slice` macro: its worst failures."""
+    shown = (failure(dataset, one.outcomes, row) for row in one.failures[:count].tolist())
+    return one, [(data_url(image), caption) for image, caption in shown]
+
+
 def score_files(scored: Scored) -> dict[str, str]:
-    dataset, outcomes, sections = scored.analysis.dataset, scored.outcomes, []
-    for one in scored.slices:
-        rows = failures_among(outcomes, one.rows)
-        shown = [failure(dataset, outcomes, row) for row in rows[:_IN_REPORT].tolist()]
-        sections.append((one, len(rows), [(data_url(image), caption) for image, caption in shown]))
-    has_boxes = outcomes.predictions is not None and not outcomes.predictions.is_classifier
-    title = f"A model's score on {dataset.root.name}"
+    dataset = scored.analysis.dataset
     return {
         "score.json": json.dumps(scored.summary, indent=2, ensure_ascii=False) + "\n",
         "slices.csv": scored.slices_csv,
         "report.html": render(
             "score.html",
-            title=title,
+            title=f"A model's score on {dataset.root.name}",
             scored=scored,
-            sections=sections,
-            legend=LEGEND * has_boxes,
+            sections=[section(dataset, one) for one in scored.slices],
+            legend=LEGEND * scored.outcomes.has_boxes,
             provenance=of_existing("score", scored.existing, scored.words),
         ),
     }

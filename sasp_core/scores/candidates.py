@@ -1,6 +1,6 @@
 """The sets of images on which a model might fail. They are chosen without a look at its errors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ _LARGEST_NAMED = 0.95
 class Origin(NamedTuple):
     kind: str  # column, class, scene, domain or neighbourhood
     name: str = ""  # where the set has one
+    everywhere: Rows | None = None  # of a set with a name: its images, scored or not
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,27 +43,31 @@ def columns_of(analysis: Analysis) -> dict[str, Groups]:
 
 
 def candidates(
-    analysis: Analysis, rows: Rows, columns: dict[str, Groups], scene_of_image: NDArray[np.int32] | None
+    analysis: Analysis, rows: Rows, columns: Mapping[str, Groups], scene_of_image: NDArray[np.int32] | None
 ) -> Candidates:
     origins, parts = [], []
     for kind, names, members in _families(analysis, rows, columns, scene_of_image):
+        members, whole = (members[:, rows], members) if names else (members, None)
         sizes, most = members.sum(axis=1), _LARGEST_SHARE if kind == "neighbourhood" else _LARGEST_NAMED
         kept = np.flatnonzero((sizes >= FEWEST) & (sizes <= most * len(rows)))
-        origins += [Origin(kind, names[at] if names else "") for at in kept]
+        origins += [Origin(kind) if whole is None else Origin(kind, names[at], whole[[at]].indices) for at in kept]
         parts.append(members[kept])
     return Candidates(origins, sparse.vstack(parts, format="csr", dtype=np.float32))
 
 
 def _families(
-    analysis: Analysis, rows: Rows, columns: dict[str, Groups], scene_of_image: NDArray[np.int32] | None
+    analysis: Analysis, rows: Rows, columns: Mapping[str, Groups], scene_of_image: NDArray[np.int32] | None
 ) -> Iterator[tuple[str, list[str], sparse.csr_array]]:
+    """Sets with names have a column for each image of the dataset, and others for each of `rows`."""
+
     def by(labels: NDArray[np.int32]) -> sparse.csr_array:
         return one_hot(Groups(("",) * (int(labels.max()) + 1), labels[rows])).T.tocsr()
 
     dataset, spectrum = analysis.dataset, analysis.spectrum()
-    yield "class", [f"class {name}" for name in dataset.class_names], (dataset.counts[rows] > 0).T.tocsr()
+    if dataset.class_names:
+        yield "class", [f"class {name}" for name in dataset.class_names], (dataset.counts > 0).T.tocsr()
     for name, column in columns.items():
-        yield "column", [f"{name} = {value}" for value in column.names], by(column.group_of_image)
+        yield "column", [f"{name} = {value}" for value in column.names], one_hot(column).T.tocsr()
     yield "domain", [], by(analysis.domain_of_image)
     if scene_of_image is not None:
         yield "scene", [], by(scene_of_image)

@@ -31,7 +31,7 @@ _WORDS = (
 class Describer:
     def __init__(self, dataset: Dataset, rows: Rows, columns: Mapping[str, Groups]) -> None:
         self._dataset, self._rows = dataset, np.random.default_rng(0).permutation(rows)
-        self._columns = {"class": Groups(dataset.class_names, dataset.class_of_image), **columns}
+        self.columns = columns
         self._measures: dict[int, list[float]] = {}
 
     def describe(self, own: Rows, origin: Origin) -> tuple[str, list[str]]:
@@ -44,8 +44,8 @@ class Describer:
         return origin.name or (f"{like}: {', '.join(traits[:2])}" if traits else like), traits
 
     def _values(self, inside: Rows, outside: Rows) -> list[str]:
-        found = []
-        for name, column in self._columns.items():
+        found, classes = [], Groups(self._dataset.class_names, self._dataset.class_of_image)
+        for name, column in {"class": classes, **self.columns}.items():
             here, there = (
                 np.bincount(column.group_of_image[rows] + 1, minlength=len(column.names) + 2)[1:] / max(len(rows), 1)
                 for rows in (inside, outside)

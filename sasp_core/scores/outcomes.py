@@ -1,5 +1,6 @@
 """How a model did on each of some images, whatever its task, and the score of any of them with its interval."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,20 +27,45 @@ class Outcomes:
     error: NDArray[np.float64]  # per row: 0 or 1, the share of boxes that are missed or false, or the loss
     metric: str
     predictions: Predictions | None = None  # but for a loss
-    threshold: float = 0.0  # of confidence, under which a detection is not made
+    thresholds: Sequence[float] = (0.0,)  # of confidence, under which each model makes no detection
 
     @classmethod
-    def of(cls, predictions: Predictions, threshold: float | None = None) -> "Outcomes":
-        """By default, detections count from the threshold with the best F1."""
+    def of(cls, predictions: Predictions, thresholds: Sequence[float] = ()) -> "Outcomes":
+        """By default, detections count from each model's threshold with the best F1."""
         if predictions.is_classifier:
             order = np.argsort(predictions.row)
             rows = predictions.row[order].astype(np.intp)
             return cls(rows, 1.0 - predictions.correct[order, 0], "Accuracy", predictions)
-        threshold = (best_threshold(predictions) or (FLOOR,))[0] if threshold is None else threshold
-        boxes = np.append(predictions.row[predictions.confidence >= threshold], predictions.true_row)
+        thresholds = thresholds or best_thresholds(predictions)
+        shown = _is_shown(predictions, thresholds)
+        boxes = np.append(predictions.row[shown], predictions.true_row)
         counts, order = np.bincount(boxes, minlength=predictions.images.max() + 1), np.argsort(predictions.images)
-        error = mistakes(predictions, threshold) / np.maximum(counts[predictions.images], 1)
-        return cls(predictions.images[order], error[order], "mAP50", predictions, threshold)
+        error = mistakes(predictions, shown) / np.maximum(counts[predictions.images], 1)
+        return cls(predictions.images[order], error[order], "mAP50", predictions, thresholds)
+
+    def is_shown(self, some: Predictions) -> NDArray[np.bool_]:
+        """Which of these detections are confident enough to count."""
+        return _is_shown(some, self.thresholds)
+
+    def of_class(self, class_id: int) -> "Outcomes":
+        assert self.predictions
+        return Outcomes.of(self.predictions.on(classes=np.array([class_id])), self.thresholds)
+
+    def worst_first(self, rows: Rows) -> Rows:
+        return rows[np.argsort(-self.error[np.searchsorted(self.rows, rows)], kind="stable")]
+
+    def failures_among(self, rows: Rows) -> Rows:
+        """In the same order. With a loss, those above the median of all."""
+        return rows[self.error[np.searchsorted(self.rows, rows)] > np.median(self.error) * self.is_loss]
+
+    @property
+    def has_boxes(self) -> bool:
+        return self.predictions is not None and not self.predictions.is_classifier
+
+    def values(self, rows: Rows) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Without boxes, a score is the mean of these values, under these weights."""
+        error = self.error[np.searchsorted(self.rows, rows)]
+        return (1 - error, self.predictions.weight_of(rows)) if self.predictions else (error, np.ones(len(rows)))
 
     @property
     def is_loss(self) -> bool:
@@ -54,15 +80,15 @@ class Outcomes:
 
     def estimate(self, rows: Rows, cluster_of_image: NDArray[np.int32]) -> Estimate:
         """Images of one cluster are not independent, so the interval resamples whole clusters."""
-        is_chosen = np.isin(self.rows, rows)
-        rows, random = self.rows[is_chosen], np.random.default_rng(0)
+        rows, random = np.intersect1d(self.rows, rows), np.random.default_rng(0)
         cluster = np.unique(cluster_of_image[rows], return_inverse=True)[1]
         if not len(rows):
             return Estimate(0, None, None)
         count = int(cluster.max()) + 1
         if self.predictions is None or self.predictions.is_classifier:
-            values = self.error[is_chosen] if self.is_loss else 1 - self.error[is_chosen]
-            score, sums, sizes = float(values.mean()), np.bincount(cluster, values), np.bincount(cluster)
+            values, weights = self.values(rows)
+            sums, sizes = np.bincount(cluster, values * weights), np.bincount(cluster, weights)
+            score = float(sums.sum() / sizes.sum())
             # Clusters with one size and one sum are drawn together, which makes a large classifier's interval quick.
             (sums, sizes), repeats = np.unique([sums, sizes], axis=1, return_counts=True)
             draws = (random.multinomial(count, repeats / count) for _ in range(_RESAMPLES))
@@ -74,8 +100,18 @@ class Outcomes:
             score, ranking = mean, Ranking(part, ious=1)
             for _ in range(_RESAMPLES_OF_BOXES * (count >= MIN_CLUSTERS)):
                 weight[rows] = np.bincount(random.integers(count, size=count), minlength=count)[cluster]
-                found += [table.mean()] if (table := ranking.average_precision(weight)).size else []
+                found += [table.mean()] if (table := ranking.mean_precision(weight)).size else []
         if count < MIN_CLUSTERS:
             return Estimate(len(rows), score, None)
         low, high = np.percentile(found, [2.5, 97.5]).tolist()
         return Estimate(len(rows), score, (low, high))
+
+
+def best_thresholds(predictions: Predictions) -> list[float]:
+    """By the model's number."""
+    found = {at: (best_threshold(own) or (FLOOR,))[0] for at, own in predictions.by_model().items()}
+    return [found.get(at, FLOOR) for at in range(max(found) + 1)]
+
+
+def _is_shown(predictions: Predictions, thresholds: Sequence[float]) -> NDArray[np.bool_]:
+    return predictions.confidence >= np.array(thresholds)[predictions.model_of(predictions.row)]

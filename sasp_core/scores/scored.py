@@ -8,8 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sasp_core.dataset.structure.groups import Groups
 from sasp_core.links.analysis import Analysis
 from sasp_core.rows import Rows
+from sasp_core.scores.breakdown import Part, by_class, by_group
+from sasp_core.scores.candidates import Origin, columns_of
+from sasp_core.scores.describing import Describer
 from sasp_core.scores.measures.intervals import MIN_CLUSTERS, LeakEffect, describe_effect, leak_effect
 from sasp_core.scores.outcomes import Estimate, Outcomes
 from sasp_core.scores.slices import MOST_SLICES, Slice, clusters_of, find_slices
@@ -74,13 +78,44 @@ class Scored:
 
     @cached_property
     def slices(self) -> list[Slice]:
-        ours = self.existing.given.ours
-        return find_slices(self.outcomes, self.analysis, self._clusters, ours.unit_of_image if ours else None)
+        scenes = ours.unit_of_image if (ours := self.existing.given.ours) else None
+        return find_slices(self.outcomes, self.analysis, self._describer, self._clusters, scenes)
+
+    @cached_property
+    def _describer(self) -> Describer:
+        return Describer(self.analysis.dataset, self.outcomes.rows, columns_of(self.analysis))
+
+    @cached_property
+    def groupings(self) -> dict[str, Groups]:
+        """What the score can be broken down by, beside the classes."""
+        found = {"domain": self.analysis.domains_as_groups, "group": self.analysis.groups}
+        return {kind: groups for kind, groups in found.items() if len(groups.names) > 1}
+
+    @property
+    def kinds(self) -> list[str]:
+        return ["class"] * (len(self.analysis.dataset.class_names) > 0) + list(self.groupings)
+
+    def parts(self, kind: str) -> list[Part]:
+        """Every class, domain or group that has a score, the worst first, whether or not chance explains it."""
+        if kind == "class":
+            return by_class(self.outcomes, self.analysis.dataset, self.score or 0)
+        return by_group(self.outcomes, self.analysis.dataset, self.groupings[kind])
+
+    def opened(self, part: Part, kind: str) -> Slice:
+        """With its interval, and what sets it apart."""
+        outcomes = self.outcomes if part.class_id is None else self.outcomes.of_class(part.class_id)
+        estimate = outcomes.estimate(part.rows, self._clusters)
+        traits = self._describer.describe(part.rows, Origin(kind, part.name))[1]
+        return Slice(part.name, kind, outcomes.worst_first(part.rows), estimate, traits, outcomes, part.everywhere)
 
     @property
     def headline(self) -> str:
         outcomes = self.outcomes
-        return f"{outcomes.metric} is {outcomes.in_words(self.overall)} on {counted(len(outcomes.rows), 'image')}."
+        models = len(outcomes.predictions.by_model()) if outcomes.predictions else 1
+        mean = f", as the mean of {models} folds" * (models > 1)
+        return (
+            f"{outcomes.metric} is {outcomes.in_words(self.overall)} on {counted(len(outcomes.rows), 'image')}{mean}."
+        )
 
     @property
     def about_interval(self) -> str:
@@ -144,10 +179,11 @@ class Scored:
             worst[one.rows] = at
         return np.array([*(one.name for one in self.slices), ""])[worst]
 
-    @property
-    def groups_csv(self) -> str:
-        """A table for CDRO: each slice, and all other images."""
-        names = (name or "the rest" for name in self.slice_of_image.tolist())
+    def groups_csv(self, slices: Sequence[Slice] | None = None) -> str:
+        """A table for CDRO, of all images, scored or not: these slices or else all, and the rest."""
+        names = np.full(len(self.analysis.dataset), "the rest", object)
+        for one in reversed(self.slices if slices is None else slices):
+            names[one.extended(self.analysis)] = one.name
         return as_csv(("image", "group"), zip(self.analysis.dataset.images, names, strict=True))
 
     def to_frame(self) -> "pd.DataFrame":

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from sasp_core.links.analysis import Analysis
 from sasp_core.rows import Rows, Subset
-from sasp_core.scores.candidates import Candidates, Origin, candidates, columns_of
+from sasp_core.scores.candidates import Candidates, Origin, candidates
 from sasp_core.scores.chance import excesses
 from sasp_core.scores.describing import Describer
 from sasp_core.scores.outcomes import Estimate, Outcomes
@@ -16,6 +16,7 @@ from sasp_core.search.components import merged
 MOST_SLICES = 10
 _LEVEL, _LEVEL_OF_CLASSES = 0.03, 0.01  # how often errors at random give any slice
 _FEWEST_CLUSTERS = 20
+_VOTERS = 5
 _NEARLY_AS_CLEAR = 0.9  # then a slice with a name goes before one without
 _ALIKE = 0.3  # the correlation between two slices' mean looks, above which they are one
 
@@ -27,6 +28,25 @@ class Slice:
     rows: Rows  # the worst first
     estimate: Estimate
     traits: list[str]  # what sets it apart
+    outcomes: Outcomes
+    everywhere: Rows | None = None  # with the images that were not scored, where a name says which those are
+
+    @property
+    def failures(self) -> Rows:
+        return self.outcomes.failures_among(self.rows)
+
+    def extended(self, analysis: Analysis) -> Subset:
+        """Of all images, since a model trains on those that were not scored. They go as their neighbours do."""
+        from sklearn.neighbors import KNeighborsClassifier
+
+        rows, scored = np.arange(len(analysis.dataset)), self.outcomes.rows
+        is_inside = np.isin(rows, self.rows if self.everywhere is None else self.everywhere)
+        others = np.setdiff1d(rows[analysis.dataset.is_decodable], scored)
+        if self.everywhere is None and len(others):
+            looks = _looks(analysis)
+            voters = KNeighborsClassifier(_VOTERS, metric="cosine").fit(looks[scored], is_inside[scored])
+            is_inside[others] = voters.predict(looks[others])
+        return is_inside
 
 
 def clusters_of(analysis: Analysis, rows: Rows) -> NDArray[np.int32]:
@@ -45,11 +65,15 @@ def clusters_of(analysis: Analysis, rows: Rows) -> NDArray[np.int32]:
 
 
 def find_slices(
-    outcomes: Outcomes, analysis: Analysis, clusters: NDArray[np.int32], scene_of_image: NDArray[np.int32] | None = None
+    outcomes: Outcomes,
+    analysis: Analysis,
+    describer: Describer,
+    clusters: NDArray[np.int32],
+    scene_of_image: NDArray[np.int32] | None = None,
 ) -> list[Slice]:
     """The worst first. Each is found among the images that clearer ones leave, so none repeats another."""
-    rows, columns = outcomes.rows, columns_of(analysis)
-    tried = candidates(analysis, rows, columns, scene_of_image)
+    rows = outcomes.rows
+    tried = candidates(analysis, rows, describer.columns, scene_of_image)
     # A loss counts by its rank, so that one huge value makes no slice.
     error = _ranks(outcomes.error) if outcomes.is_loss else outcomes.error
     is_class = np.array([one.kind == "class" for one in tried.origins], bool)
@@ -58,12 +82,12 @@ def find_slices(
     found = _joined(found, analysis, rows)
     is_left = ~np.any([np.zeros(len(rows), bool), *(members for _, members in found)], axis=0)
     found += _clearest(tried, is_class, error, np.zeros_like(classes), clusters[rows], _LEVEL_OF_CLASSES, is_left)
-    describer, slices = Describer(analysis.dataset, rows, columns), []
+    slices = []
     for origin, members in found:
-        own = rows[members][np.argsort(-outcomes.error[members], kind="stable")]
+        own = outcomes.worst_first(rows[members])
         if (estimate := outcomes.estimate(own, clusters)).score is not None:
             name, traits = describer.describe(own, origin)
-            slices.append(Slice(name, origin.kind, own, estimate, traits))
+            slices.append(Slice(name, origin.kind, own, estimate, traits, outcomes, origin.everywhere))
     return _worst_first(slices, -1 if outcomes.is_loss else 1)
 
 
@@ -110,10 +134,14 @@ def _clearest(
     return found
 
 
+def _looks(analysis: Analysis) -> NDArray[np.float32]:
+    features = analysis.features
+    return (features.embeddings if features.textures is None else features.textures).astype(np.float32, copy=False)
+
+
 def _joined(found: list[tuple[Origin, Subset]], analysis: Analysis, rows: Rows) -> list[tuple[Origin, Subset]]:
     """No tree holds a kind of picture in exactly one branch, so nameless slices that look alike are joined."""
-    features, joined = analysis.features, list[tuple[Origin, Subset]]()
-    looks = (features.embeddings if features.textures is None else features.textures)[rows].astype(np.float32)
+    looks, joined = _looks(analysis)[rows], list[tuple[Origin, Subset]]()
     looks -= looks.mean(axis=0)
 
     def likeness(one: Subset, other: Subset) -> float:

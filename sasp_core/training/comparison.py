@@ -11,7 +11,7 @@ from sasp_core.scores.measures.calibration import calibration
 from sasp_core.scores.measures.intervals import Difference, paired_difference
 from sasp_core.storage.files import FORMAT_VERSION, read_stored
 from sasp_core.training.ownership import COMPARISON
-from sasp_core.training.results import predictions_of, slices_by
+from sasp_core.training.results import predictions_of, worst_score
 from sasp_core.training.runs import Run
 from sasp_core.words import few
 
@@ -83,8 +83,7 @@ class Comparison:
         measures["Val − test"] = result[f"val_{first}"] - result[f"test_{first}"]
         slice_of_image = np.full(test.images.max() + 1, -1)
         slice_of_image[np.sort(test.images)] = self.spec.test_slices
-        slices = slices_by(test, slice_of_image, [""] * (slice_of_image.max() + 1))
-        measures[f"Worst test {self.spec.slice_kind}"] = slices[0].score if slices else np.nan
+        measures[f"Worst test {self.spec.slice_kind}"] = worst_score(test, slice_of_image)
         measures["Calibration error"] = np.nan if (error := calibration(test).error) is None else error
         return measures
 

@@ -1,6 +1,6 @@
-"""What a finished run's model knows: its predictions, sliced by class, domain, group and leak."""
+"""What a finished run's model knows: its predictions, laid over its split."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,9 @@ from sasp_core.errors import SaspError
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.inputs import analyse
 from sasp_core.progress import Progress, silent
-from sasp_core.scores.measures.calibration import FLOOR, best_threshold, calibration
-from sasp_core.scores.measures.detection import Predictions, headline, pooled
-from sasp_core.scores.measures.intervals import LeakEffect, leak_effect
-from sasp_core.scores.outcomes import Outcomes
+from sasp_core.scores.measures.calibration import best_threshold, calibration
+from sasp_core.scores.measures.detection import Predictions, headline, over_folds
+from sasp_core.scores.outcomes import Outcomes, best_thresholds
 from sasp_core.scores.scored import Scored
 from sasp_core.search.vectors.neighbours import rows_by_label
 from sasp_core.splits.existing import Existing
@@ -28,20 +27,20 @@ from sasp_core.training.runs import Run
 _THRESHOLD = "Suggested threshold"
 
 
-@dataclass(frozen=True, eq=False)
-class Slice:
-    name: str
-    score: float
-    predictions: Predictions
-
-
 def predictions_of(run: Run, part: str) -> Predictions | None:
-    """Validation images are pooled over folds, each scored by the model that never saw it.
+    """Each validation image is scored by the model that never saw it.
 
     Every fold's model scores the same test images, so those come from the first fold alone.
     """
     paths = [path for fold in run.folds if (path := run.fold_folder(fold) / f"{part}.npz").exists()]
-    return pooled([Predictions.load(path) for path in (paths if part == "val" else paths[:1])]) if paths else None
+    return over_folds([Predictions.load(path) for path in (paths if part == "val" else paths[:1])]) if paths else None
+
+
+def predictions_by_name(runs: Sequence[Run], part: str) -> dict[str, Predictions]:
+    """Runs of one name are told apart by their folders."""
+    is_crowded = len({run.name for run in runs}) < len(runs)
+    found = {f"{run.name} ({run.folder})" if is_crowded else run.name: predictions_of(run, part) for run in runs}
+    return {name: one for name, one in found.items() if one}
 
 
 def score_name(predictions: Predictions) -> str:
@@ -56,10 +55,9 @@ def summary_row(run: Run, part: str) -> dict[str, Any]:
         "Run": run.name,
         **run.about,
         score_name(predictions): headline(predictions),
-        "Share above 0.7": found.confident_share,
+        "Said at 0.7 or more": found.confident_share,
         "Calibration error": found.error,
-        _THRESHOLD: threshold and threshold[0],
-    }
+    } | ({} if predictions.is_classifier else {_THRESHOLD: threshold and threshold[0]})
 
 
 def fold_rows(run: Run) -> list[dict[str, Any]]:
@@ -88,18 +86,10 @@ def scored_on_other_images(runs: Mapping[str, Predictions]) -> bool:
     return len({np.sort(one.images).tobytes() for one in runs.values()}) > 1
 
 
-def slices_by(predictions: Predictions, label_of_image: NDArray[np.integer], names: list[str]) -> list[Slice]:
-    parts = [
-        (names[at], predictions.on(predictions.images[rows]))
-        for at, rows in enumerate(rows_by_label(label_of_image[predictions.images]))
-        if len(rows)
-    ]
-    return _worst_first(parts)
-
-
-def _worst_first(parts: list[tuple[str, Predictions]]) -> list[Slice]:
-    scored = [Slice(name, score, part) for name, part in parts if (score := headline(part)) is not None]
-    return sorted(scored, key=lambda one: one.score)
+def worst_score(predictions: Predictions, label_of_image: NDArray[np.integer]) -> float:
+    """Of the sets of images that have one label. A negative label is none."""
+    parts = (predictions.on(predictions.images[rows]) for rows in rows_by_label(label_of_image[predictions.images]))
+    return min((score for part in parts if (score := headline(part)) is not None), default=np.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,32 +109,18 @@ class Results:
             "measured; pictures, true boxes and class names are today's."
         )
 
-    def slices(self, predictions: Predictions) -> dict[str, list[Slice]]:
-        """By class, domain and group, each worst first. Slices without labels have no score, and are left out."""
-        analysis, names = self.analysis, self.split.dataset.class_names
-        by_class = []
-        for class_id in np.unique(predictions.true_class):
-            by_class.append((names[class_id], predictions.on(classes=np.array([class_id]))))
-        domains = [f"domain {at + 1}" for at in range(analysis.domain_of_image.max() + 1)]
-        found = {
-            "class": _worst_first(by_class),
-            "domain": slices_by(predictions, analysis.domain_of_image, domains),
-            "group": slices_by(predictions, analysis.groups.group_of_image, list(analysis.groups.names)),
-        }
-        return {kind: some for kind, some in found.items() if some}
-
-    def scored(self, predictions: Predictions) -> Scored:
-        outcomes = Outcomes.of(predictions, self.threshold)
-        return Scored(outcomes, Existing.of(self.analysis, self.split), self.leaked)
-
-    @property
-    def threshold(self) -> float:
-        """Of confidence: the best on the validation images."""
-        validation = predictions_of(self.run, "val")
-        return found[0] if validation and (found := best_threshold(validation)) else FLOOR
-
-    def leak_effect(self, predictions: Predictions) -> LeakEffect:
-        return leak_effect(predictions, self.leaked, self.analysis.graph.cluster_of_image)
+    def scored(self, part: str) -> Scored:
+        """Detections count from the threshold that is best on the validation images."""
+        predictions, validation = predictions_of(self.run, part), predictions_of(self.run, "val")
+        if predictions is None or validation is None:
+            raise SaspError(f"{self.run.folder.name} has no {part} images.")
+        notes = [f"Test images are scored by the model that validated on {self.run.folds[0]}."]
+        return Scored(
+            Outcomes.of(predictions, best_thresholds(validation)),
+            Existing.of(self.analysis, self.split),
+            self.leaked,
+            notes * (part == "test" and len(self.run.folds) > 1) + [self.note] * bool(self.note),
+        )
 
 
 def open_results(run: Run, dataset: str | Path | None = None, progress: Progress = silent) -> Results:

@@ -1,7 +1,9 @@
 """Tables of predictions, their intervals, and slices that must survive chance."""
 
+import io
 import json
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,11 @@ from scipy import sparse
 
 import sasp_core
 from sasp_core import SaspError
+from sasp_core.dataset.structure.groups import Groups
+from sasp_core.scores.breakdown import by_group
 from sasp_core.scores.chance import excesses
+from sasp_core.scores.measures.detection import Predictions, headline, over_folds, pooled
+from sasp_core.scores.outcomes import Outcomes
 from tests.builders import flags, own_vectors, photo, sasp, write
 
 COUNT, CLASSES = 300, np.array(["cat", "dog", "emu"])
@@ -63,7 +69,7 @@ def test_a_column_or_a_class_is_named(project, is_hard, name, tmp_path):
     scored = score(project, predicted(np.where(is_hard, 0.6, 0.1))[0])
     assert [(one.name, len(one.rows)) for one in scored.slices] == [(name, is_hard.sum())]
     assert (scored.to_frame()["slice"] == name).tolist() == is_hard.tolist()
-    (tmp_path / "groups.csv").write_text(scored.groups_csv)
+    (tmp_path / "groups.csv").write_text(scored.groups_csv())
     assert set(sasp_core.analyse(project[0], groups=tmp_path / "groups.csv").groups.names) == {name, "the rest"}
 
 
@@ -136,3 +142,43 @@ def test_one_frame_may_hold_the_images_the_folds_and_the_answers(project):
     vectors = project[0].features.embeddings
     scored = sasp_core.score(frame, "fold", model=frame, class_column="label", embeddings=vectors, overlap=False)
     assert scored.score == pytest.approx(1 - is_wrong.mean()) and not scored.slices
+
+
+def test_a_slice_of_one_fold_is_a_group_among_the_training_images_too(project):
+    held_out = project[1].partition.fold_of_image < 2
+    for is_hard in (IS_DARK, IS_YORK):
+        scored = score(project, predicted(np.where(is_hard, 0.9, 0.05))[0][held_out])
+        is_listed = pd.read_csv(io.StringIO(scored.groups_csv(scored.slices[:1])))["group"] != "the rest"
+        assert (is_listed == is_hard)[~held_out].mean() > 0.9 and is_listed[~held_out & is_hard].mean() > 0.7
+
+
+def detections(rows, classes, confidence, is_right):
+    """One label and one detection in each image."""
+    rows, classes = np.asarray(rows, np.int32), np.asarray(classes, np.int32)
+    correct = np.tile(np.asarray(is_right, bool)[:, None], 10)
+    boxes = np.zeros((len(rows), 4), np.float32)
+    return Predictions(rows.astype(np.intp), rows, classes, np.float32(confidence), boxes, correct, rows, classes)
+
+
+def test_a_group_is_ranked_against_all_images_of_its_own_classes(project):
+    """Emus are hard everywhere. The group that has only emus does best on them, and must not come first."""
+    dataset, random = project[0].dataset, np.random.default_rng(0)
+    group = np.where((TRUTH == 2) & (ROWS < 100), 0, 1 + ROWS // 3 % 2).astype(np.int32)
+    is_right = random.random(COUNT) < np.where(TRUTH == 2, 0.3, 0.95) + np.array([0.3, 0, -0.2])[group]
+    boxes = detections(ROWS, TRUTH, random.uniform(0.5, 1, COUNT), is_right)
+    for predictions in (boxes, replace(boxes, correct=boxes.correct[:, :1])):
+        parts = by_group(Outcomes.of(predictions), dataset, Groups(("emus", "fair", "poor"), group))
+        assert [one.name for one in parts] == ["poor", "fair", "emus"] and parts[2].score < parts[1].score
+
+
+@pytest.mark.parametrize("columns", [1, 10])
+def test_the_score_of_several_folds_is_the_mean_of_theirs_however_sure_each_model_is(columns):
+    random, parts = np.random.default_rng(0), []
+    for rows, scale in ((ROWS[:200], 1), (ROWS[200:], 0.1)):
+        sureness = random.random(len(rows))
+        found = detections(rows, TRUTH[rows], scale * sureness, sureness > 0.6 * scale)
+        parts.append(replace(found, correct=found.correct[:, :columns]))
+    outcomes, mean = Outcomes.of(over_folds(parts)), np.mean([headline(one) for one in parts])
+    estimate = outcomes.estimate(ROWS, ROWS)
+    assert estimate.interval[0] < estimate.score == pytest.approx(mean) == headline(outcomes.predictions)
+    assert abs(headline(pooled(parts)) - mean) > 0.05 and outcomes.error[200:].mean() < 0.2

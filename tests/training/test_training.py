@@ -110,7 +110,7 @@ def test_two_folds_train_and_report_without_touching_a_read_only_source(tmp_path
     assert sorted(predictions_of(run, "val").images) == list(range(64))
     assert snapshot(root) == before
     files = report_files(open_results(run))
-    assert "class,red" in files["slices.csv"] and "No scored image leaks" in files["report.html"]
+    assert "class,red" in files["slices.csv"] and "No scored image has a proven link" in files["report.html"]
     scored = score_model(audit(root, made).existing, run.folder / "fold1" / "weights.pt", fold="fold1")
     assert scored.effect.clean.images == 32 and scored.outcomes.predictions.correct[:, 0].sum() > 16
     assert "did not train on these" in scored.notes[-1]

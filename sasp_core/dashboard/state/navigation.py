@@ -31,6 +31,14 @@ def lead_to(page: str, label: str, **changes: str | None) -> None:
         link(page, label, **changes)
 
 
+def what_next(words: str, page: str = "", label: str = "") -> None:
+    """The end of a page."""
+    with st.container(horizontal=True, vertical_alignment="center", border=True, key="what-next"):
+        ui.note(words, above="What next?")
+        if page:
+            lead_to(page, label)
+
+
 @contextmanager
 def errors_shown() -> Iterator[None]:
     try:

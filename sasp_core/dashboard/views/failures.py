@@ -1,34 +1,75 @@
-"""The slices on which a model fails, each with all its failures."""
+"""Where a model fails: the slices beyond chance, and every class, domain and group, each with all its failures."""
+
+from collections.abc import Hashable
 
 import streamlit as st
 
 from sasp_core.dashboard.state import address, jobs
 from sasp_core.dashboard.widgets import ui
-from sasp_core.reports.score_report import LEGEND, failure, failures_among, score_files
+from sasp_core.reports import run_report
+from sasp_core.reports.charts import pictures
+from sasp_core.reports.score_report import LEGEND, failure
 from sasp_core.scores.scored import Scored
+from sasp_core.scores.slices import Slice
 from sasp_core.storage.tables import as_csv
+from sasp_core.words import counted
 
-_PER_PAGE = 6
+_PER_PAGE, _LARGE = 6, 900
+_MOST_PARTS, _PICTURED = 500, 8
 
 
-def show_failures(scored: Scored, key: object) -> None:
+def show_answer(scored: Scored, key: Hashable, above: str) -> None:
+    lines = jobs.result(jobs.start("scored", key, lambda _: [scored.about_interval, scored.about_leaks, scored.score]))
+    ui.note(" ".join(map(str, [*lines[:2], *scored.notes])), headline=scored.headline, above=above)
+    ui.terms(*["mAP50"] * scored.outcomes.has_boxes)
+
+
+def show_slices(scored: Scored, key: Hashable) -> None:
     ui.heading("Where does it fail?", "A slice is a set of images that share a column's value, a class or a look.")
     slices = jobs.result(jobs.start("failures", key, lambda _: scored.slices))
     ui.note(scored.about_slices, "warning" if slices else "info")
-    if not slices:
+    if slices:
+        options = {f"{one.name} · {scored.about(one)}": one for one in slices}
+        _show_failures(scored, options[address.select("Slice, the worst first", "failing", list(options))], "slice")
+
+
+def show_parts(scored: Scored, key: Hashable) -> None:
+    if not scored.kinds:
         return
-    dataset, outcomes = scored.analysis.dataset, scored.outcomes
-    options = {f"{one.name} · {scored.about(one)}": one for one in slices}
-    opened = options[address.select("Slice, the worst first", "failing", list(options))]
-    if opened.traits:
-        ui.text(f"Beside the other images, these are: {', '.join(opened.traits)}.")
-    rows = failures_among(outcomes, opened.rows).tolist()
-    shown = [failure(dataset, outcomes, row, 640) for row in ui.paged(rows, _PER_PAGE, f"failures-{opened.rows[0]}")]
-    ui.gallery(shown, 3, is_large=True)
-    ui.text(f"Its {len(rows):,} failures, the worst first. {LEGEND * (outcomes.metric == 'mAP50')}", quiet=True)
-    with st.container(horizontal=True):
-        ui.download(
-            "These failures", "failures.csv", lambda: as_csv(["image"], ([dataset.images[row]] for row in rows))
-        )
-        ui.download("Slices as groups", "groups.csv", lambda: scored.groups_csv)
-        ui.download("Report on the slices", "slices.html", lambda: score_files(scored)["report.html"])
+    ui.heading("How does each class, domain and group score?")
+    kind = address.choice("Break down by", "slice", scored.kinds, format_func=str.capitalize)
+    ui.text(run_report.ABOUT_PARTS[kind], quiet=True)
+    if not (parts := jobs.result(jobs.start("parts", (key, kind), lambda _: scored.parts(kind)))):
+        return
+    dataset, shown = scored.analysis.dataset, scored.outcomes.shown
+    left, right = st.columns(2)
+    with left:
+        ui.chart(run_report.parts_chart(parts, scored.outcomes), "parts")
+    with right:
+        typical = ((one, scored.analysis.typical_of(one.rows)) for one in parts[:_PICTURED])
+        ui.gallery(((pictures.picture(dataset, row), f"{one.name}: {shown(one.score)}") for one, row in typical), 4)
+    options = {f"{one.name} · {shown(one.score)} on {counted(one.labels, 'label')}": one for one in parts[:_MOST_PARTS]}
+    label = f"Open one of the {_MOST_PARTS} worst" if len(parts) > _MOST_PARTS else "Open one"
+    part = options[address.select(label, "opened", list(options))]
+    opened = jobs.result(jobs.start("part", (key, kind, part.name), lambda _: scored.opened(part, kind)))
+    _show_failures(scored, opened, "part")
+
+
+def _show_failures(scored: Scored, opened: Slice, place: str) -> None:
+    dataset, outcomes, rows = scored.analysis.dataset, opened.outcomes, opened.failures.tolist()
+    traits = f" Beside the other images, these are: {', '.join(opened.traits)}." * bool(opened.traits)
+    ui.text(f"{opened.name}: {outcomes.metric} is {scored.about(opened)}.{traits}")
+    if rows:
+        about = f"Its {counted(len(rows), 'failure')}, the worst first. Click one to enlarge it."
+        ui.text(f"{about} {LEGEND * outcomes.has_boxes}", quiet=True)
+    else:
+        ui.text("The model gets them all right.", quiet=True)
+    page = ui.paged(rows, _PER_PAGE, f"{place}-failures-{opened.name}")
+    ui.gallery([failure(dataset, outcomes, row, _LARGE) for row in page], 3, is_large=True)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        listed = [[dataset.images[row]] for row in rows]
+        ui.download("These failures", "failures.csv", lambda: as_csv(["image"], listed), place=place)
+        ui.download("This one as a group", "group.csv", lambda: scored.groups_csv([opened]), place=place)
+        if place == "slice" and len(scored.slices) > 1:
+            ui.download("All slices as groups", "groups.csv", scored.groups_csv)
+        ui.text("Give such a table to Train, and it samples that group more often if it proves hard.", quiet=True)

@@ -25,8 +25,9 @@ _MEANINGS = {
     "domain": "A <b>domain</b> is a broad family of scenes, such as a site or a season.",
     "imbalance": "<b>Imbalance</b> is how far the folds stray from their share of images and classes.",
     "lookalike": "A <b>lookalike</b> is a held-out image very like one in training, with no proof of a leak.",
-    "ERM": "<b>ERM</b> is plain training, which draws every image alike.",
-    "CDRO": "<b>CDRO</b> draws the groups that the model finds hard more often, and then settles on all alike.",
+    "mAP50": "<b>mAP50</b> is the usual score of a detector: 100% if it finds every object, with no false alarm.",
+    "CDRO": "Ordinary training samples every image equally often. <b>CDRO</b> (curriculum distributionally robust "
+    "optimisation) samples the groups of images that the model finds hard more often.",
 }
 
 
@@ -58,7 +59,8 @@ def lead(words: str) -> None:
 
 def terms(*words: str) -> None:
     """What these words mean, where a page first uses them."""
-    st.html(f'<p class="sasp-quiet">{" ".join(_MEANINGS[word] for word in words)}</p>')
+    if words:
+        st.html(f'<p class="sasp-quiet sasp-terms">{" ".join(_MEANINGS[word] for word in words)}</p>')
 
 
 def note(
@@ -89,7 +91,7 @@ def legend(colour_of_name: Mapping[str, str]) -> None:
 
 def gallery(images: Iterable[tuple[Image.Image, str]], columns: int, *, is_large: bool = False) -> None:
     figures = (
-        f'<figure><img src="{data_url(image)}" alt=""><figcaption title="{escape(caption)}">'
+        f'<figure><img src="{data_url(image)}" alt="" tabindex="0"><figcaption title="{escape(caption)}">'
         f"{escape(caption)}</figcaption></figure>"
         for image, caption in images
     )

@@ -5,8 +5,6 @@ from itertools import cycle, groupby
 from typing import Any
 
 from sasp_core.reports.charts.theme import (
-    ACCENT,
-    ALERT,
     MUTED,
     PALETTE,
     Figure,
@@ -14,7 +12,6 @@ from sasp_core.reports.charts.theme import (
     fold_colours,
     marker_line,
     plain,
-    short,
 )
 from sasp_core.scores.measures.calibration import CONFIDENT, EDGES, Calibration
 from sasp_core.training.runs import History
@@ -170,26 +167,4 @@ def reliability(runs: Mapping[str, Calibration]) -> Figure:
         showlegend=len(runs) > 1,
         xaxis={"title": {"text": "Confidence"}, "range": [0, 1]},
         yaxis={"title": {"text": "Share that are true"}, "tickformat": ".0%", "range": [0, 1.03]},
-    )
-
-
-def slices(names: Sequence[str], values: Sequence[float], overall: float, score: str, most: int = 20) -> Figure:
-    """Worst first."""
-    shown = list(range(min(most, len(names))))
-    colours = [ALERT if values[at] < 0.8 * overall else ACCENT for at in shown]
-    bars = {
-        "type": "bar",
-        "orientation": "h",
-        "x": list(values[:most]),
-        "y": shown,
-        "marker": {"color": colours},
-        "hovertemplate": "%{x:.1%}<extra></extra>",
-    }
-    title = score + (f", the {most} worst of {len(names):,}" if len(names) > most else "")
-    return figure(
-        [bars],
-        height=110 + 22 * len(shown),
-        xaxis={"title": {"text": title}, "tickformat": ".0%", "range": [0, 1]},
-        yaxis={"tickvals": shown, "ticktext": [short(name, 32) for name in names[:most]], "autorange": "reversed"},
-        **marker_line(overall, "overall", MUTED),
     )

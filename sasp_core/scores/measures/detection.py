@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,22 @@ class Predictions:
     correct: NDArray[np.bool_]  # per prediction and IoU threshold; a classifier has one column
     true_row: NDArray[np.int32]
     true_class: NDArray[np.int32]
+    model_of_image: NDArray[np.intp] | None = None  # by the dataset's rows, where each fold has a model of its own
+
+    def model_of(self, rows: NDArray[np.integer]) -> NDArray[np.intp]:
+        return np.zeros(len(rows), np.intp) if self.model_of_image is None else self.model_of_image[rows]
+
+    def weight_of(self, rows: NDArray[np.integer]) -> NDArray[np.float64]:
+        """Each model counts alike, however many images it was scored on."""
+        if self.model_of_image is None:
+            return np.ones(len(rows))
+        return 1 / np.bincount(self.model_of_image + 1)[self.model_of(rows) + 1]
+
+    def by_model(self) -> dict[int, "Predictions"]:
+        if self.model_of_image is None:
+            return {0: self}
+        models = self.model_of(self.images)
+        return {at: self.on(self.images[models == at]) for at in np.unique(models).tolist()}
 
     @property
     def is_classifier(self) -> bool:
@@ -42,33 +58,47 @@ class Predictions:
             said &= np.isin(self.row, self.true_row[true]) if self.is_classifier else np.isin(self.class_id, classes)
         columns = (self.row, self.class_id, self.confidence, self.xyxy, self.correct)
         picked: list[Any] = [column[said] for column in columns] + [self.true_row[true], self.true_class[true]]
-        return Predictions(images, *picked)
+        return replace(Predictions(images, *picked), model_of_image=self.model_of_image)
 
     def save(self, path: Path) -> None:
         buffer = io.BytesIO()
-        np.savez_compressed(buffer, **{one.name: getattr(self, one.name) for one in fields(self)})
+        np.savez_compressed(buffer, **{name: getattr(self, name) for name in _ARRAYS})
         write_whole(path, buffer.getbuffer())
 
     @classmethod
     def load(cls, path: Path) -> "Predictions":
         arrays = read_arrays(path)
-        if arrays.keys() != {one.name for one in fields(cls)}:
+        if arrays.keys() != set(_ARRAYS):
             raise DamagedError(path, "it lacks some of its arrays")
         return cls(**arrays)
 
 
+_ARRAYS = [one.name for one in fields(Predictions)][:-1]
+
+
 def pooled(parts: Sequence[Predictions]) -> Predictions:
-    return Predictions(*(np.concatenate([getattr(part, one.name) for part in parts]) for one in fields(Predictions)))
+    """One model's predictions on several sets of images."""
+    return Predictions(*(np.concatenate([getattr(part, name) for part in parts]) for name in _ARRAYS))
+
+
+def over_folds(parts: Sequence[Predictions]) -> Predictions:
+    """Each part comes from another model. Their confidences do not compare, so a score is the mean of the models'."""
+    whole = pooled(parts)
+    model_of_image = np.full(whole.images.max(initial=0) + 1, -1)
+    for at, part in enumerate(parts):
+        model_of_image[part.images] = at
+    return replace(whole, model_of_image=model_of_image) if len(parts) > 1 else whole
 
 
 def scores(predictions: Predictions) -> dict[str, float | None]:
     """`map50` and `map50_95` as Ultralytics computes them, or `accuracy`. None where there are no labels."""
     if predictions.is_classifier:
-        return {"accuracy": float(predictions.correct.mean()) if len(predictions.row) else None}
+        weights = predictions.weight_of(predictions.row)
+        return {"accuracy": float(np.average(predictions.correct[:, 0], weights=weights)) if len(weights) else None}
     if not len(predictions.true_row):
         return {"map50": None, "map50_95": None}
-    precision = Ranking(predictions).average_precision()
-    return {"map50": float(precision[:, 0].mean()), "map50_95": float(precision.mean())}
+    precision = Ranking(predictions).mean_precision()
+    return {"map50": float(precision[0]), "map50_95": float(precision.mean())}
 
 
 def headline(predictions: Predictions) -> float | None:
@@ -80,26 +110,36 @@ class Ranking:
     """Predictions sorted once, so that they can be scored under many weightings of the images."""
 
     def __init__(self, predictions: Predictions, ious: int = len(IOUS)) -> None:
-        order = np.argsort(-predictions.confidence)
-        row, class_id, correct = predictions.row[order], predictions.class_id[order], predictions.correct[order, :ious]
-        self.classes = [
-            (row[class_id == one], correct[class_id == one], predictions.true_row[predictions.true_class == one])
-            for one in np.unique(predictions.true_class)
-        ]
+        self._models = []
+        for own in predictions.by_model().values():
+            order = np.argsort(-own.confidence)
+            row, class_id, correct = own.row[order], own.class_id[order], own.correct[order, :ious]
+            classes = [
+                (row[class_id == one], correct[class_id == one], own.true_row[own.true_class == one])
+                for one in np.unique(own.true_class)
+            ]
+            self._models.append((classes, own.weight_of(own.images).sum()))
 
-    def average_precision(self, weight_of_image: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
-        """Per class that has labels, and per IoU threshold: the area under the 101-point precision envelope."""
-        table = []
-        for rows, correct, true_rows in self.classes:
-            weights = np.ones(len(rows)) if weight_of_image is None else weight_of_image[rows]
-            if not (labels := len(true_rows) if weight_of_image is None else weight_of_image[true_rows].sum()):
-                continue
-            correct, weights = correct[weights > 0], weights[weights > 0, None]
-            hits = np.cumsum(correct * weights, axis=0)
-            table.append(
-                [_area(*curve) for curve in zip((hits / labels).T, (hits / weights.cumsum(axis=0)).T, strict=True)]
-            )
-        return np.array(table)
+    def mean_precision(self, weight_of_image: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
+        """mAP at each IoU threshold. Empty where there are no labels."""
+        tables = ((_average_precision(classes, weight_of_image), weight) for classes, weight in self._models)
+        means = [(np.mean(table, axis=0), weight) for table, weight in tables if table]
+        return np.average([one[0] for one in means], 0, [one[1] for one in means]) if means else np.empty(0)
+
+
+def _average_precision(classes: Sequence[Any], weight_of_image: NDArray[np.float64] | None) -> list[list[float]]:
+    """Per class that has labels, and per IoU threshold: the area under the 101-point precision envelope."""
+    table = []
+    for rows, correct, true_rows in classes:
+        weights = np.ones(len(rows)) if weight_of_image is None else weight_of_image[rows]
+        if not (labels := len(true_rows) if weight_of_image is None else weight_of_image[true_rows].sum()):
+            continue
+        correct, weights = correct[weights > 0], weights[weights > 0, None]
+        hits = np.cumsum(correct * weights, axis=0)
+        table.append(
+            [_area(*curve) for curve in zip((hits / labels).T, (hits / weights.cumsum(axis=0)).T, strict=True)]
+        )
+    return table
 
 
 def _area(recall: NDArray[np.float64], precision: NDArray[np.float64]) -> float:
@@ -144,9 +184,9 @@ def _iou(a: NDArray[np.float32], b: NDArray[np.float32]) -> NDArray[np.float32]:
     return shared / ((a[:, 2:] - a[:, :2]).prod(axis=1)[:, None] + (b[:, 2:] - b[:, :2]).prod(axis=1) - shared + 1e-12)
 
 
-def mistakes(predictions: Predictions, threshold: float) -> NDArray[np.intp]:
-    """Per image of `predictions.images`: false detections above the threshold, plus labels missed."""
-    size, shown = int(predictions.images.max()) + 1, predictions.confidence >= threshold
+def mistakes(predictions: Predictions, shown: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """Per image of `predictions.images`: false detections among those `shown`, plus labels missed."""
+    size = int(predictions.images.max()) + 1
     hits = np.bincount(predictions.row[shown & predictions.correct[:, 0]], minlength=size)
     said, labels = (np.bincount(rows, minlength=size) for rows in (predictions.row[shown], predictions.true_row))
     return (said + labels - 2 * hits)[predictions.images]

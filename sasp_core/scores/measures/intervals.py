@@ -92,7 +92,7 @@ def standard_error(predictions: Predictions) -> float:
     ranking, random, found = Ranking(predictions), np.random.default_rng(0), []
     for _ in range(_QUICK_RESAMPLES):
         drawn = np.bincount(random.choice(predictions.images, count), minlength=predictions.images.max() + 1)
-        if (table := ranking.average_precision(drawn.astype(float))).size:
+        if (table := ranking.mean_precision(drawn.astype(float))).size:
             found.append(table.mean())
     return float(np.std(found, ddof=1)) if len(np.unique(predictions.true_row)) > 2 else 0.5
 
@@ -101,8 +101,9 @@ def _weighted(predictions: Predictions, ranking: Ranking, weight_of_image: NDArr
     if not weight_of_image[predictions.true_row].any():
         return np.nan
     if predictions.is_classifier:
-        return float(np.average(predictions.correct[:, 0], weights=weight_of_image[predictions.row]))
-    return float(ranking.average_precision(weight_of_image).mean())
+        weights = weight_of_image[predictions.row] * predictions.weight_of(predictions.row)
+        return float(np.average(predictions.correct[:, 0], weights=weights))
+    return float(ranking.mean_precision(weight_of_image).mean())
 
 
 def describe_effect(effect: LeakEffect, score: str) -> str:
