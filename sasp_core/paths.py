@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from pathlib import Path
 
 from sasp_core.errors import SaspError
@@ -12,6 +13,8 @@ def user_path(path: str | Path, *, follow: bool = True) -> Path:
     text = os.fspath(path)
     if "\0" in text:
         raise SaspError(f"The path {text!r} holds a null character. Type it again.")
+    if re.match(r"[a-z][a-z0-9+]+://", text, re.IGNORECASE):
+        raise SaspError(f"{text} is a web address. SASP reads only this machine's files, so download it first.")
     try:
         expanded = Path(text).expanduser()
     except RuntimeError as error:
@@ -20,5 +23,5 @@ def user_path(path: str | Path, *, follow: bool = True) -> Path:
         expanded.stat()
     except OSError as error:
         if error.errno == errno.ELOOP:
-            raise SaspError(f"{text} is a loop of symbolic links. Mend the link, or name the real place.") from error
+            raise SaspError(f"{text} is a loop of symbolic links. Correct the link, or name the real place.") from error
     return Path(os.path.realpath(expanded)) if follow else expanded.absolute()

@@ -82,7 +82,7 @@ def read_dataset(
         root, labels = above, labels or root.relative_to(above).as_posix()
     if not (root.is_dir() or (root.is_file() and (kind_of(root.name) or has_mark_of_dicom(root)))):
         advice = advice_for(root.name) or "Open the folder that holds the images"
-        raise DatasetError(f"{root} is not a folder. {advice}." if root.exists() else f"{root} is not a folder.")
+        raise DatasetError(f"{root} is not a folder. {advice if root.exists() else 'Nothing has that name'}.")
     if re.search("[\ud800-\udfff]", str(root)):
         raise DatasetError(f"The path {str(root)!a} is not valid Unicode, so no split could record it. Rename it.")
     options = replace(options, images=_inside(root, options.images), labels=_inside(root, labels and os.fspath(labels)))
