@@ -182,7 +182,7 @@ class Code(Enum):
     )
     EARLIER_NOTE = "{note}"
     RESAVED = "{count:,} images were saved again and keep their folds. τ no longer applies to them."
-    MENDED = "Mended from an earlier split: {count:,} images moved or dropped."
+    MENDED = "Repaired from an earlier split: {count:,} images moved or dropped."
     EXTENDED = "Extended from an earlier split. Images: {changes}."
     BRIDGES_DROPPED = "{images:count} new images are dropped, as they link two folds or the test set: {images:few20}."
 
@@ -205,10 +205,12 @@ class Code(Enum):
     VERDICTS_LAPSED = "Verdicts that this split carries but that no longer stand, and are not applied: {count:,}."
 
     # The ladder
-    LADDER_SAMPLED = "Each rung is scored on a sample of {count:,} held-out images, against all of its training data."
+    LADDER_SAMPLED = (
+        "Each kind of split is scored on a sample of {count:,} held-out images, against all of its training data."
+    )
     LADDER_RESPLIT = "Most training images are linked to the dataset's test set, so these splits draw on it too."
     RUNGS_HOLD_OUT_CLASSES = "These are left out, as they would hold out whole classes: {names:few9}."
-    RUNGS_LEFT_OUT = "These have no rung, as there is room for only the finest few: {names:few9}."
+    RUNGS_LEFT_OUT = "These are not scored, as there is room for only the finest few: {names:few9}."
 
     # Exports and training
     NO_VALIDATION = "This split has no validation images, which Ultralytics needs."

@@ -13,7 +13,7 @@ _NEXT_STEPS = {
     errno.EACCES: "Close any program that has it open, or choose a place that you have the right to use.",
     errno.EPERM: "Close any program that has it open, or choose a place that you have the right to use.",
     errno.EBUSY: "Close any program that has it open.",
-    errno.ELOOP: "Mend the link, or name the real place.",
+    errno.ELOOP: "Correct the link, or name the real place.",
     errno.ENAMETOOLONG: "Use a shorter name.",
 }
 

@@ -50,6 +50,7 @@ class Fix(StrEnum):
     REWEIGHT = auto()
     COPY_IMAGES = auto()
     OVERWRITE = auto()
+    CHECK_FIELD = auto()
 
 
 IN_TERMINAL = {
@@ -90,6 +91,7 @@ IN_TERMINAL = {
     Fix.FIRST_CLASS: "say which with --first-class",
     Fix.REWEIGHT: "reweight something else (--reweight groups, domains or folds), or nothing (--eta 0)",
     Fix.COPY_IMAGES: "export with --copy to move the result to another machine",
+    Fix.CHECK_FIELD: "give a folder of such images to `sasp ladder --field`",
     Fix.OVERWRITE: "choose another folder, or pass --overwrite",
 }
 

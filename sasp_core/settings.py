@@ -331,7 +331,7 @@ class Settings(Schema):
         BeforeValidator(_auto_or_number),
         Option(
             "Clusters",
-            "Link images whose cosine is above this.",
+            "Link images whose similarity is above this.",
             expects="'auto' or a number above 0 and at most 1",
             title="τ",
         ),
@@ -497,8 +497,9 @@ class AuditOptions(Schema):
         Field(gt=0, le=1),
         Option(
             "Audit",
-            f"The cosine above which an image is a lookalike. Default: {CUTOFFS[112]}, or {CUTOFFS[224]} at size 224.",
-            expects="a cosine above 0 and at most 1",
+            f"The similarity above which an image is a lookalike. "
+            f"Default: {CUTOFFS[112]}, or {CUTOFFS[224]} at size 224.",
+            expects="a similarity above 0 and at most 1",
             title="The cut-off",
         ),
     ] = None

@@ -31,7 +31,7 @@ _MEANINGS = {
     "links": "no farther from the training data than held-out images do when only linked images stay together",
     "scenes": "no farther from the training data than new scenes do, so the default split fits",
     "domains": "farther from the training data than new scenes do, as a new domain would, so keep whole domains apart",
-    BEYOND: "beyond every rung: no split of this dataset tests the model on anything so new",
+    BEYOND: "beyond the strictest split: no split of this dataset tests the model on anything so new",
 }
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from sasp_core.codes import Code, Level
 from sasp_core.dataset.model import Dataset
-from sasp_core.fixes import IN_TERMINAL, Fix
+from sasp_core.fixes import IN_TERMINAL, Fix, advice
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Strength
 from sasp_core.notices import Notice
@@ -50,7 +50,7 @@ def not_checked(findings: Sequence[Notice], dataset: Dataset, words: Mapping[Fix
         *[f"Whatever was left out by problems in reading the dataset ({len(dataset.problems):,})."]
         * bool(dataset.problems),
         "Whether a pretrained model has already seen these images, and whether the labels are right.",
-        "How like these images the ones in the field are. The ladder can check that.",
+        "Whether the model will meet images like these in use." + advice([Fix.CHECK_FIELD], words),
     ]
 
 
@@ -90,13 +90,13 @@ def _about_lookalikes(summary: Summary) -> str:
     cutoff = summary["cutoff"]
     if summary["cutoff_says_nothing"]:
         return (
-            f"The cosine cut-off of {cutoff:g} says nothing about this dataset: nearly every image passes it "
-            f"with many others ({summary['above_cutoff']:,} held-out images do), so no split could avoid that."
+            f"Similarity alone says nothing about this dataset, where nearly all images look alike: "
+            f"{summary['above_cutoff']:,} held-out ones are above {cutoff:g} to training, which no split could avoid."
         )
     if count := summary["lookalikes"]:
-        return f"{count:,} other images are lookalikes: a cosine above {cutoff:g} to training data, but no proof."
+        return f"{count:,} other images are lookalikes, with a similarity above {cutoff:g} to training but no proof."
     subject = "No other image" if summary["leaks_into_training"] else "No image"
-    return f"{subject} has a cosine above {cutoff:g} to training data."
+    return f"{subject} has a similarity above {cutoff:g} to training data."
 
 
 def _about_search(analysis: Analysis, findings: Sequence[Notice]) -> list[str]:

@@ -13,7 +13,7 @@ ON_PAGES = {
     Fix.NO_HINTS: "you can turn this off on the Dataset page",
     Fix.IGNORE_COLUMNS: "turn off what columns show, on the Dataset page",
     Fix.RESPLIT: "ignore the existing test set on Tune",
-    Fix.REPAIR: "mend it on the Audit page",
+    Fix.REPAIR: "repair it on the Audit page",
     Fix.UNDO_EDIT: "undo the edit",
     Fix.MOVE_TEST: "let test images move too",
     Fix.EXTEND: "bring it up to date on the Export page",
@@ -40,5 +40,6 @@ ON_PAGES = {
     Fix.FIRST_CLASS: "say which under “Classes count from”",
     Fix.REWEIGHT: "reweight something else, or train plainly",
     Fix.COPY_IMAGES: "copy the images if the result is to move to another machine",
+    Fix.CHECK_FIELD: "give a folder of such images under “How much of the score is illusion?”",
     Fix.OVERWRITE: "choose another folder, or press “Replace”",
 }

@@ -7,6 +7,7 @@ import streamlit as st
 from sasp_core.dashboard.widgets import ui, verdicts
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Link
+from sasp_core.links.similar import SIMILAR
 from sasp_core.links.sources.overlap import OVERLAP
 from sasp_core.reports.charts import pictures
 from sasp_core.words import short_names
@@ -45,8 +46,9 @@ def step_through(analysis: Analysis, pairs: Sequence[Link], key: str) -> None:
 
 
 def _title(pair: Link, shown: pictures.Pair) -> str:
-    shared = f", {shown.shared:.0%} of the first" if shown.shared and pair.kind is OVERLAP else ""
-    return f"{pair.kind.title}{shared}, cosine {pair.cosine:.3f}"
+    shared = f": {shown.shared:.0%} of the first image" if shown.shared and pair.kind is OVERLAP else ""
+    similarity = f"Similarity {pair.cosine:.3f}"
+    return similarity if pair.kind is SIMILAR else f"{pair.kind.title}{shared}. {similarity}"
 
 
 def _pictures(analysis: Analysis, pair: Link, shown: pictures.Pair, *, is_large: bool) -> None:

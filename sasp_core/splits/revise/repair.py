@@ -1,4 +1,4 @@
-"""Mending an existing split. The cost is known before anything is written."""
+"""Repairing an existing split. The cost is known before anything is written."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +33,7 @@ def repair_existing(existing: Existing, *, move_test: bool = False, progress: Pr
     demands.refuse_contradictions(given.partition.fold_names)
     is_given_test = rules.is_test & ~(dataset.usable & move_test)
     if len(np.unique(given.partition.fold_of_image[given.partition.is_placed & dataset.usable])) < 2:
-        raise SplitError("Only one fold of this split has images with labels, so it cannot be mended.", Fix.NEW_SPLIT)
+        raise SplitError("Only one fold of this split has images with labels, so it cannot be repaired.", Fix.NEW_SPLIT)
     listed = demands.imposed_on(given.partition.with_test(is_given_test)).among(dataset.usable)
     if not move_test:
         is_given_test |= given.partition.is_test & dataset.is_decodable & ~demands.is_out & ~demands.is_pinned
@@ -60,7 +60,7 @@ def repair_existing(existing: Existing, *, move_test: bool = False, progress: Pr
         after,
         clusters,
         np.where(is_frozen, 0.0, listed.sizes),
-        Choice(1.0, "A mended split follows proven links only."),
+        Choice(1.0, "A repaired split follows proven links only."),
         [
             Notice(Code.MENDED, {"count": len(changes)}),
             *(one for one in given.notices if one.code is not Code.FOLDS_EDITED),
@@ -94,7 +94,7 @@ def _check_sizes(after: Partition, listed: Partition, allow_uneven: bool) -> Non
         return
     fixes = (Fix.NEW_SPLIT, Fix.ALLOW_UNEVEN) if fill[worst] else (Fix.NEW_SPLIT,)
     raise SplitError(
-        f"Mending would leave {after.fold_names[worst]} with {after.sizes[worst]:,} images, {fill[worst]:.0%} of its "
+        f"A repair would leave {after.fold_names[worst]} with {after.sizes[worst]:,} images, {fill[worst]:.0%} of its "
         "size.",
         *fixes,
     )
