@@ -246,11 +246,11 @@ class Planner:
             clusters = clusters_at(tau)
             if clusters.max() + 1 < count:
                 if harm := self._harm(clusters, before, is_near=tau >= near):
-                    return Choice(last, f"Any lower, at {tau:.3f}, {harm}.")
+                    return Choice(last, f"Any lower, {harm}.")
                 if tau >= near:
                     before = self.plan(clusters)
             last, count = tau, clusters.max() + 1
-        return Choice(last, "The folds stay sound all the way down to here, and below it unrelated images get linked.")
+        return Choice(last, "Any lower, images that have nothing to do with each other get linked.")
 
     def _harm(self, cluster_of_image: NDArray[np.int32], before: Plan, *, is_near: bool) -> str | None:
         """Beside the plan `before`. Between near copies, a link is worth any imbalance."""
@@ -261,18 +261,15 @@ class Planner:
         )
         largest = sizes[cluster_of_image[has_grown]].max()
         if largest > target:
-            return f"similarity would grow a cluster to {largest:,} images, more than a fold's {target:,.0f}"
+            return "similar images chain into a cluster that is larger than a fold"
         if len(sizes) < len(self.layout):
-            return f"{len(sizes)} clusters would be left for {len(self.layout)} folds"
+            return "there are fewer clusters than folds"
         plan = self.plan(cluster_of_image)
-        after = self.fillable_imbalance(plan)
-        if not is_near and after > self.allowed(before):
-            scope = "" if self.fillable.all() else " among the classes that could fill every fold"
-            was = self.fillable_imbalance(before)
-            return f"imbalance{scope} would rise to {after:.1%}, from {was:.1%} with near copies and relatives linked"
+        if not is_near and self.fillable_imbalance(plan) > self.allowed(before):
+            return "similar images chain into clusters that are hard to share out evenly"
         if (self.untrained(plan) & ~self.untrained(self.proven)).any():
-            return "a class would vanish from some fold's training data"
-        return "a fold would lose a class" if self.lost(plan, before).any() else None
+            return "a class vanishes from some fold's training data"
+        return "a fold loses a class" if self.lost(plan, before).any() else None
 
     def allowed(self, parts: Plan) -> float:
         """The imbalance that may come of joining these."""
