@@ -13,13 +13,19 @@ from sasp_core.storage import cache
 
 Projection = Literal["UMAP", "t-SNE", "PCA"]
 
-MAX_POINTS = 10_000
+MAX_POINTS = 250_000
+_LAID_OUT = 10_000  # the others go beside the most alike of these
 _NEIGHBOURS = 15
 
 
 def map_rows(among: Subset, most: int = MAX_POINTS) -> Rows:
     """The images that a map shows: all, or a fixed sample."""
     return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(among))[:most])
+
+
+def sample_of(points: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Those that UMAP or t-SNE lay out."""
+    return points[map_rows(np.ones(len(points), bool), _LAID_OUT)]
 
 
 def map_key(points: NDArray[np.float32], projection: Projection) -> str:
@@ -30,8 +36,23 @@ def project(points: NDArray[np.float32], projection: Projection) -> NDArray[np.f
     """Coordinates from 0 to 1. Too few points for neighbourhoods get PCA, whatever is asked."""
     if projection == "PCA" or len(points) <= _NEIGHBOURS + 1:
         return _in_unit_square(_pca(points, 2))
-    compute = _umap if projection == "UMAP" else _tsne
-    return cache.remembered("map", map_key(points, projection), lambda: {"xy": _in_unit_square(compute(points))})["xy"]
+
+    def compute() -> dict[str, NDArray[np.float32]]:
+        if len(points) > _LAID_OUT:
+            return {"xy": _in_unit_square(_beside(points, sample := sample_of(points), project(sample, projection)))}
+        return {"xy": _in_unit_square((_umap if projection == "UMAP" else _tsne)(points))}
+
+    return cache.remembered("map", map_key(points, projection), compute)["xy"]
+
+
+def _beside(points: NDArray[np.float32], sample: NDArray[np.float32], xy: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Each point near the most alike of the sample, scattered as widely as the sample's own points are spaced."""
+    reduced = _pca(np.vstack([sample, points]), 64)
+    ours, theirs = reduced[: len(sample)], reduced[len(sample) :]
+    half_squares = (ours**2).sum(axis=1) / 2
+    parts = np.array_split(theirs, len(theirs) // 1000)
+    closest = np.concatenate([(part @ ours.T - half_squares).argmax(axis=1) for part in parts])
+    return xy[closest] + np.random.default_rng(0).normal(0, 0.3 / len(sample) ** 0.5, (len(points), 2)).astype("f4")
 
 
 def _pca(points: NDArray[np.float32], dimensions: int) -> NDArray[np.float32]:
