@@ -34,6 +34,7 @@ NAMES = (
     "gpu",
     "overlap",
     "cdro",
+    "cdro_truth",
 )
 
 
