@@ -7,14 +7,14 @@ from sasp_core.dashboard.views import opening
 from sasp_core.dashboard.views.page import frame
 from sasp_core.dashboard.widgets import ui
 
-with frame("Dataset") as header:
+with frame("Dataset") as (header, in_force):
     if path := dataset_path():
         ui.title("What is in this dataset?")
     else:
         ui.title(
             "Is your validation score telling the truth?",
-            "Images from drones, fields and microscopes come in near-identical runs. A random split puts copies on "
-            "both sides, and the score rewards memory.",
+            "Images from drones, fields and microscopes come in near-identical runs. A random split puts copies in "
+            "both training and validation. That is a leak: the score then rewards memory, and falls on new images.",
         )
     opening.choose_dataset()
     if not path:
@@ -27,20 +27,20 @@ with frame("Dataset") as header:
         ui.stats(
             [
                 ("First", "Audit", "See which images leak, with the proof"),
-                ("Then", "Tune", "Choose how strict the folds are"),
-                ("Then", "Export", "Leave with folds that you can train on"),
-                ("Last", "Train", "Train YOLO, and see what it knows"),
+                ("Then", "Tune", "Make a split that does not leak"),
+                ("Then", "Export", "Take it to your own training code"),
+                ("Or", "Train", "Train YOLO, and see where it fails"),
             ]
         )
         st.stop()
 
     # Imported here so that the first screen does not wait for the numerical libraries.
     from sasp_core.dashboard.state.workspace import Workspace
-    from sasp_core.dashboard.views.chooser import show_current
-    from sasp_core.dashboard.views.overview import overview
+    from sasp_core.dashboard.views.chooser import open_current, show_in_force
+    from sasp_core.dashboard.views.overview import is_read, overview
 
-    workspace = Workspace(path)
-    workspace.show_faults()
-    overview(workspace)
-    if "use" in st.query_params and not (workspace.dataset_job.is_running or workspace.dataset_job.error):
-        show_current(workspace, header)
+    show_in_force(in_force)
+    (workspace := Workspace(path)).show_faults()
+    if is_read(workspace):
+        open_current(workspace, header, in_force)
+        overview(workspace)

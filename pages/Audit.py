@@ -3,8 +3,7 @@
 import streamlit as st
 
 from sasp_core.dashboard.state import address, jobs, remedies
-from sasp_core.dashboard.state.navigation import lead_to
-from sasp_core.dashboard.state.projections import start_map
+from sasp_core.dashboard.state.navigation import lead_to, what_next
 from sasp_core.dashboard.views import auditing, exporting
 from sasp_core.dashboard.views.ladder import show_ladder
 from sasp_core.dashboard.views.page import open_page
@@ -24,6 +23,7 @@ with open_page("Audit", "Does this split leak?") as current:
         address.bound(st.toggle, "Compare pixels in this audit", "audit_overlap", current.compares_pixels)
     audit = jobs.result(auditing.against_job(current, against) if against else current.audit_job)
     auditing.verdict(audit)
+    ui.terms("split", "leak")
     verdicts.say_what_changed(
         {
             "Leaks into training": len(audit.leaked_rows),
@@ -34,17 +34,17 @@ with open_page("Audit", "Does this split leak?") as current:
     auditing.proofs(audit)
     with st.container(horizontal=True, vertical_alignment="center"):
         if audit.fails and not against:
-            lead_to("Tune", "Next: make leak-free folds", **address.TUNED)
+            lead_to("Tune", "Next: make leak-free folds")
         elif not against:
             lead_to("Export", "Next: export this split")
         if not against:
             exporting.offer_extending(current, audit.stale)
-            auditing.mending(current, audit)
+            auditing.offer_repair(current, audit)
         auditing.downloads(audit)
     if not against:
         exporting.about_revision(current)
+        auditing.leak_map(current, audit)
         show_ladder(workspace, current.ladder_job)
-        start_map(workspace)
     remedies.show(audit.notices)
     auditing.not_checked(audit)
     ui.charts(audit_report.charts(audit), "audit")
@@ -61,3 +61,7 @@ with open_page("Audit", "Does this split leak?") as current:
     if other.open and not against:
         with other:
             address.text("Is this dataset in that training set?", "against", placeholder=OTHER)
+    if against:
+        what_next("Remove the images that leak from one of the two datasets: leaks.csv lists them.")
+    else:
+        auditing.last_words(audit)

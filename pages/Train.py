@@ -70,7 +70,7 @@ with open_page("Train", "What does a model learn on these folds?") as current:
                 run = runs[address.select("Run", "run", list(runs))]
                 was_active = run.status.is_active
                 if run.result:
-                    lead_to("Results", "Next: what does it know?", overlay=None)
+                    lead_to("Results", "Next: what does it know?")
             run_views.about(run, split)
 
             @st.fragment(run_every=3 if was_active else None)

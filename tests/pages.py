@@ -55,3 +55,30 @@ def go(page, name):
 def enter(page, label, text):
     page.get_by_label(label, exact=True).fill(str(text))
     page.keyboard.press("Enter")
+
+
+def choose(page, label, option):
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option).click()
+
+
+def adopt(page):
+    """From Tune to Export, with the draft."""
+    page.get_by_role("button", name="Use these folds").click()
+    page.get_by_role("link", name="Next: export").click()
+
+
+def header(page):
+    """The current split, and all else that is in force."""
+    return page.locator(":is(.st-key-current, .st-key-in-force) button [data-testid=stMarkdownContainer]:visible")
+
+
+def point_on_map(page, point):
+    """Where it lies in the window, once the map is in view."""
+    canvas = page.locator(".map canvas").first
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    canvas.scroll_into_view_if_needed()
+    page.wait_for_timeout(400)  # while the page scrolls, the wheel does not zoom
+    box = canvas.bounding_box()
+    x, y = canvas.evaluate("(one, at) => [...one.getRootNode().map.panels[0].places.slice(2 * at, 2 * at + 2)]", point)
+    return box["x"] + x, box["y"] + y

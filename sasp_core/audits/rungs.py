@@ -64,7 +64,7 @@ def draw_rungs(splitter: Splitter, progress: Progress = silent) -> Iterator[Draw
     randoms[:, free] = [at_random(len(free), shares, seed) for seed in seeds]
     yield Draws("random", TITLES["random"], [Partition(names, folds) for folds in randoms], {"method": "random"})
     if own := own_folds(dataset):
-        yield Draws("own", TITLES["own"], [own], {})
+        yield Draws("own", TITLES["own"], [own], None)
     for strictness in STRICTNESS:
         progress(f"Splitting by {strictness}", 0, 1)
         tau = splitter.settings.tau  # above the automatic one, scenes would come apart

@@ -5,21 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse import csgraph
 
 from sasp_core.audits.lookalikes import Closest, closest_from_lists, cutoff_says_nothing, made_exact
 from sasp_core.audits.stand_in import QuickStandIn, StandIn
 from sasp_core.dataset.structure.groups import Groups
 from sasp_core.links.edges import Kind, Link
 from sasp_core.links.similar import SIMILAR, SIMILAR_GROUPS
-from sasp_core.links.sources.relative import RELATIVE
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows
 from sasp_core.search.components import sizes_of
 from sasp_core.search.vectors.forest import Forest
-from sasp_core.search.vectors.maps import map_rows
 from sasp_core.splits.existing import own_folds
 from sasp_core.splits.make.plan import Plan
 from sasp_core.splits.make.planner import taus_down_to
@@ -30,7 +25,7 @@ from sasp_core.splits.store.manifest import Draft
 QUICK_PAIRS = 2e9
 """An exact search of this many pairs takes some ten seconds on two cores."""
 
-UNLINKED = Kind("none", "nothing", "Not linked", can_be_denied=True)
+_CLEAR_GAP = 3  # points
 _CURVE_STEPS = 5_000_000  # images × values of τ
 
 
@@ -53,7 +48,6 @@ class Tuner:
         names = demands.count_names if (demands := splitter.pool.demands) else dataset.class_names
         self.columns = ["images", *(names[at] for at in splitter.planner.balanced[1])]
         self.cutoff = self.analysis.features.cutoff
-        self.map_rows = map_rows(dataset.is_decodable)
         self.cutoff_says_nothing = cutoff_says_nothing(self.analysis, self.cutoff)
         baselines = {"Random": splitter.random}
         if own := own_folds(dataset):
@@ -68,7 +62,7 @@ class Tuner:
         self._score_at: dict[float, float] = {}
         self.taus = taus_down_to(splitter.lowest_tau)
         self.curve_taus = self.taus[:: math.ceil(len(self.taus) * len(dataset) / _CURVE_STEPS)]
-        self.curves = self._curves(progress)
+        self.scores, self.imbalances = self._curves(progress)
 
     def _without_test(self, partition: Partition) -> Partition:
         return Partition(partition.fold_names, np.where(self.splitter.pool.is_test, DROPPED, partition.fold_of_image))
@@ -105,26 +99,32 @@ class Tuner:
     def exact(self, view: View, progress: Progress = silent) -> View:
         return View(view.split, view.plan, self._exact(view.closest, view.split.partition, progress))
 
-    def _curves(self, progress: Progress) -> dict[str, list[float | None]]:
-        """The paper's method would take seconds a step, so its curve is drawn with SASP's assignment."""
-        planner, points = self.splitter.planner, []
+    def _curves(self, progress: Progress) -> tuple[list[float | None], list[float | None]]:
+        """The score and the imbalance at each τ. The paper's method would take seconds a step, so SASP's stands in."""
+        planner, imbalances = self.splitter.planner, dict[float, float]()
         for done, tau in enumerate(self.curve_taus):
             progress("Trying every τ", done, len(self.curve_taus))
-            clusters = planner.clusters_at(tau)
-            sizes = sizes_of(clusters)
-            if len(sizes) < len(planner.layout):
-                points.append([sizes.max() / sizes.sum(), None, None, None])
-                continue
-            plan = planner.at(tau, "random" if planner.method == "random" else "sasp")
-            partition = self.splitter.partition(plan.fold_of_image)
-            closest, self._score_at[tau] = self._bounded(partition, tau), self._quick.score(partition)
-            lookalikes = closest.lookalikes(self.cutoff) / len(closest.rows)
-            points.append([sizes.max() / sizes.sum(), plan.imbalance, lookalikes, self._score_at[tau]])
-        names = ("Largest cluster", "Imbalance", "Lookalikes", "Test model's score")[: 3 + self.stand_in.has_labels]
-        return {
-            name: [value and round(float(value), 4) for value in values]
-            for name, values in zip(names, zip(*points, strict=True), strict=False)
-        }
+            if planner.clusters_at(tau).max() + 1 >= len(planner.layout):
+                plan = planner.at(tau, "random" if planner.method == "random" else "sasp")
+                imbalances[tau] = plan.imbalance
+                self._score_at[tau] = self._quick.score(self.splitter.partition(plan.fold_of_image))
+        return list(map(self._score_at.get, self.curve_taus)), list(map(imbalances.get, self.curve_taus))
+
+    @cached_property
+    def advice(self) -> str:
+        """Where to leave the slider, and why, in the figures that the page shows there."""
+        choice = self.splitter.choice
+        if self.splitter.settings.method == "random":
+            return choice.reason
+        said = f"Leave it at {choice.tau:.3f} unless you have a reason. {choice.reason}"
+        if not self.stand_in.has_labels:
+            return f"{said} The further that held-out images lie from training, the more their score says of new ones."
+        score = self._quick.score(self.splitter.draft(choice.tau).partition)
+        gap = round(100 * self.random_score) - round(100 * score)
+        scores = f"the quick test model scores {score:.0%}, and {self.random_score:.0%} in a random split"
+        truer = ". The lower score is the truer one: it owes less to remembering near-copies."
+        alike = ", so this model gains little here by remembering near-copies."
+        return f"{said} At {choice.tau:.3f} {scores}{truer if gap >= _CLEAR_GAP else alike}"
 
     @cached_property
     def _deciding(self) -> Rows:
@@ -171,57 +171,6 @@ class Tuner:
         trees = DisjointSet(np.flatnonzero(is_inside).tolist())
         needed = [link for link in links if trees.merge(link.a, link.b)]
         return sorted(needed, key=lambda link: (link.kind not in (SIMILAR, SIMILAR_GROUPS), link.cosine))
-
-    def why(self, view: View, a: int, b: int) -> tuple[str, list[Link]]:
-        """Why two images share a fold, or do not; and the links that a verdict could change, the weakest first."""
-        split, scenes = view.split, view.plan.scene_of_image
-        cosine = float(self.analysis.graph.similar.cosines(np.array([a]), np.array([b]))[0])
-        direct, (one, other) = Link(a, b, UNLINKED, cosine), split.partition.name_of_image[[a, b]]
-        if split.cluster_of_image[a] == split.cluster_of_image[b] and (path := self._path(split, a, b)):
-            if len(path) == 1:
-                return f"They are linked directly: {path[0].kind.phrase}.", path
-            return f"A chain of {len(path)} links joins them. Its weakest comes first.", path
-        related = self.analysis.graph.relatives.edges(np.isin(np.arange(len(split.dataset)), (a, b)))
-        if len(related):
-            where = "so they share a fold" if one == other else f"yet one is in {one}, and the other in {other}"
-            return f"They look like one patient, object or place, {where}.", [Link(a, b, RELATIVE, cosine)]
-        if one != other:
-            return f"Nothing holds them together: one is in {one}, and the other in {other}.", [direct]
-        if scenes is not None and scenes[a] == scenes[b] >= 0:
-            unit = "domain" if split.settings.strictness == "domains" else "scene"
-            return f"No link joins them, but they have near neighbours in common, so they lie in one {unit}.", [direct]
-        return f"Nothing holds them together. Both are in {one} only for the balance.", [direct]
-
-    def _path(self, split: Draft, a: int, b: int) -> list[Link]:
-        links, count = self.chain(split, int(split.cluster_of_image[a])), len(split.dataset)
-        ends = np.array([(link.a, link.b) for link in links], int).reshape(-1, 2).T
-        tree = sparse.csr_array((np.ones(len(links)), tuple(ends)), (count, count))
-        before, steps = csgraph.breadth_first_order(tree, a, directed=False)[1], set()
-        while before[b] >= 0:
-            steps.add(frozenset((b, int(before[b]))))
-            b = int(before[b])
-        return [link for link in links if frozenset((link.a, link.b)) in steps]
-
-    @cached_property
-    def _main_class(self) -> NDArray[np.intp]:
-        counts = self.analysis.dataset.counts[self.map_rows]
-        if not counts.shape[1]:
-            return np.full(len(self.map_rows), -1)
-        rarity = counts.astype(bool) * (1 / np.maximum(self.analysis.dataset.counts.sum(axis=0), 1))
-        return np.where(np.diff(counts.indptr) > 0, rarity.tocsr().argmax(axis=1), -1)
-
-    def colouring(self, view: View, by: str) -> tuple[NDArray[np.integer], list[str]]:
-        """For the map's images, a label (or -1) by scene, cluster, domain, group or class, and the labels' names."""
-        analysis, rows = self.analysis, self.map_rows
-        if by in ("scene", "cluster"):
-            scenes = view.plan.scene_of_image
-            labels = scenes if by == "scene" and scenes is not None else view.split.cluster_of_image
-            return np.where(sizes_of(labels)[labels] > 1, labels, -1)[rows], []
-        if by == "domain":
-            return analysis.domain_of_image[rows], [str(at + 1) for at in range(analysis.domain_of_image.max() + 1)]
-        if by == "group":
-            return analysis.groups.group_of_image[rows], list(analysis.groups.names)
-        return self._main_class, list(analysis.dataset.class_names)
 
 
 def _links(forest: Forest, edges: Rows, kind: Kind) -> list[Link]:

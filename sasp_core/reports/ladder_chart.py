@@ -10,8 +10,8 @@ _MEANINGS = {
     "random": "Images dealt out one by one",
     "own": "As the dataset ships it",
     "audited": "The one that was audited",
-    "links": "Only linked images stay together",
-    "scenes": "New objects, places or moments",
+    "links": "More of the same",
+    "scenes": "New objects or patients",
     "domains": "New sites, cameras or seasons",
 }
 _RANGE = (0.1, 0.5, 0.9)
@@ -19,7 +19,9 @@ _RANGE = (0.1, 0.5, 0.9)
 
 def caption(ladder: Ladder) -> str:
     if not ladder.chance:
-        return "The mean distance (1 − cosine) from a held-out image to its nearest in training. Longer is stricter."
+        return (
+            "The mean distance (1 − similarity) from a held-out image to its nearest in training. Longer is stricter."
+        )
     return (
         "The quick test model gives each image the labels of its nearest in training, and is scored by "
         f"{ladder.metric}: {ladder.shown(ladder.chance)} with the labels shuffled. The line is its spread over seeds. "
@@ -44,7 +46,7 @@ def ladder_html(ladder: Ladder, *, current: str = "", is_live: bool = False) -> 
         }
         for at, rung in enumerate(ladder.rungs)
     ]
-    return Markup(render("ladder.html", rows=rows, mark="in use" if is_live else ""))
+    return Markup(render("ladder.html", rows=rows, mark="shown above" if is_live else ""))
 
 
 def field_html(ladder: Ladder) -> Markup:

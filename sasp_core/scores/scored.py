@@ -172,12 +172,12 @@ class Scored:
         return as_csv(("slice", "image"), ((one.name, images[row]) for one in self.slices for row in one.rows))
 
     @cached_property
-    def slice_of_image(self) -> NDArray[np.str_]:
-        """The worst slice that holds each image, or ""."""
+    def place_of_image(self) -> NDArray[np.intp]:
+        """Among `slices`, of the worst that holds each image; or -1."""
         worst = np.full(len(self.analysis.dataset), -1)
         for at, one in reversed(list(enumerate(self.slices))):
             worst[one.rows] = at
-        return np.array([*(one.name for one in self.slices), ""])[worst]
+        return worst
 
     def groups_csv(self, slices: Sequence[Slice] | None = None) -> str:
         """A table for CDRO, of all images, scored or not: these slices or else all, and the rest."""
@@ -192,4 +192,5 @@ class Scored:
         error = np.full(len(dataset), np.nan)
         error[self.outcomes.rows] = self.outcomes.error
         leaks = np.isin(np.arange(len(dataset)), self.leaked_rows)
-        return dataset.as_frame({"error": (error, np.nan), "leaks": (leaks, False), "slice": (self.slice_of_image, "")})
+        names = np.array([*(one.name for one in self.slices), ""])[self.place_of_image]
+        return dataset.as_frame({"error": (error, np.nan), "leaks": (leaks, False), "slice": (names, "")})

@@ -1,6 +1,7 @@
 """Every page acts on one current split, in a real Chromium."""
 
 import shlex
+import shutil
 import sys
 
 import pytest
@@ -10,7 +11,7 @@ import sasp_core
 from sasp_core.links.verdicts import set_verdict
 from tests.browser import dashboard, url
 from tests.builders import ROOT, own_vectors, photo, sasp, write
-from tests.pages import downloaded, enter, go, needs_chromium, stat
+from tests.pages import downloaded, enter, go, header, needs_chromium, stat
 
 pytestmark = needs_chromium
 
@@ -32,17 +33,22 @@ def run_shown(page):
         assert sasp(*shlex.split(line)[1:]).returncode == 0, line
 
 
-def test_a_mended_split_is_current_and_audits_clean_after_download(page, address, leaky, tmp_path):
+def test_a_repaired_split_is_current_and_audits_clean_after_download(page, address, leaky, tmp_path):
+    page.set_viewport_size({"width": 1280, "height": 800})
     page.goto(url(address, "Audit", **leaky))
-    page.get_by_role("button", name="Mend this split").click()
-    page.get_by_role("button", name="Use the mended split").click()
+    page.get_by_role("button", name="Repair this split").click()
+    expect(use := page.get_by_role("button", name="Use the repaired split")).to_be_in_viewport(ratio=1)
+    use.click()
     expect(page.get_by_text("has a proven link to training")).to_be_visible()
     go(page, "Tune")
     expect(page.get_by_text("The current split is still")).to_be_visible()
+    go(page, "Dataset")
+    page.get_by_role("link", name="Next: does its split leak?").click()
+    expect(page.get_by_text("own split, repaired.")).to_be_visible()
     go(page, "Export")
-    expect(page.get_by_text("The manifest")).to_be_visible()
+    expect(page.get_by_text("The split, as a list")).to_be_visible()
     page.reload()
-    expect(page.get_by_role("button", name="own, mended")).to_be_visible()
+    expect(page.get_by_role("button", name="own split, repaired")).to_be_visible()
     saved = write(tmp_path / "saved", {name: downloaded(page, name) for name in ("folds.csv", "split.json")})
     assert not len(sasp_core.audit(leaky["dataset"], saved).leaks)
     folds = sasp_core.read_split(saved).folds
@@ -60,15 +66,23 @@ def test_a_mended_split_is_current_and_audits_clean_after_download(page, address
     expect(page.get_by_text("later holds this split")).to_be_visible()
     assert folds.items() < sasp_core.read_split(tmp_path / "later").folds.items()
 
+    enter(page, "Or save both in a folder", saved)
+    page.get_by_role("button", name="Replace").click()
+    expect(page.get_by_text("saved holds this split")).to_be_visible()
+    expect(header(page).first).to_have_text("Current: saved")
+    assert sasp_core.read_split(saved).folds == sasp_core.read_split(tmp_path / "later").folds
+
 
 def test_notes_and_commands_follow_the_screen_and_the_disk(page, address, leaky, tmp_path, monkeypatch):
     made = sasp_core.split(leaky["dataset"], folds=2, embeddings=leaky["embeddings"])
     first = made.partition.rows("fold1")[0], made.partition.rows("fold2")[0]
     set_verdict(*(made.sha256[row].decode() for row in first), "same")
-    page.goto(url(address, "Export", folds=2, **leaky))
+    page.goto(url(address, "Export", use="tuned", folds=2, **leaky))
+    expect(header(page).last).to_have_text("Your verdicts on 1 pair")
+    page.get_by_role("radio", name="COCO").click()
+    expect(page.get_by_label("Folder", exact=True)).to_have_value(str(tmp_path / "set-coco"))
     enter(page, "Folder", tmp_path / "mine")
     expect(page.get_by_test_id("stCode")).to_contain_text("mine")
-    page.get_by_role("radio", name="COCO").click()
     page.get_by_role("button", name="Save", exact=True).click()
     expect(page.get_by_text("set-split holds this split")).to_be_visible()
     page.get_by_role("button", name="Write").click()
@@ -81,6 +95,13 @@ def test_notes_and_commands_follow_the_screen_and_the_disk(page, address, leaky,
     run_shown(page)
     assert downloaded(page, "folds.csv") == (tmp_path / "set-split/folds.csv").read_bytes()
     assert (tmp_path / "mine/fold3/val/_annotations.coco.json").exists()
+    page.reload()
+    expect(page.get_by_text("set-split holds this split")).to_be_visible()
+    expect(page.get_by_text("mine holds this split as 3")).to_be_visible()
+    shutil.rmtree(tmp_path / "mine/fold2")
+    page.reload()
+    expect(page.get_by_text("mine holds an export that has lost fold2.")).to_be_visible()
+    run_shown(page)
     page.goto(earlier)
     expect(page.get_by_text("mine holds an export of another split")).to_be_visible()
 
@@ -93,7 +114,7 @@ def test_a_verdict_that_a_saved_split_carries_can_be_withdrawn(page, address, le
         set_verdict(*found.analysis.features.sha256[[found.leaks.a[0], found.leaks.b[0]]].astype(str), "different")
         sasp_core.repair(root, out=tmp_path / "carried", **options)
     page.goto(url(address, "Audit", **leaky))
-    page.get_by_role("button", name="Split:").click()
+    page.get_by_role("button", name="Current:").click()
     enter(page, "A saved split, or a table", tmp_path / "carried")
     expect(page.get_by_text("None of the 5 held-out images")).to_be_visible()
     page.keyboard.press("Escape")
@@ -106,6 +127,11 @@ def test_a_verdict_that_a_saved_split_carries_can_be_withdrawn(page, address, le
     enter(page, "Is this dataset in that training set?", root / "train")
     expect(page.get_by_role("button", name="Back to the current split")).to_be_visible()
     expect(page.get_by_text("1 of 5 held-out images leak")).to_be_visible()
+    expect(against := header(page).filter(has_text="Audit checks against train")).to_be_visible()
+    page.get_by_role("button", name="Current:").click()
+    page.get_by_role("button", name="The dataset's own split").click()
+    expect(page.get_by_text("set, the dataset's own split.")).to_be_visible()
+    expect(against).to_have_count(0)
 
 
 # A server that takes any dataset for a large one, and matches no pixels until the file "go" exists.
@@ -129,7 +155,7 @@ def test_tune_opens_while_the_proof_is_pending_and_export_waits(page, leaky, own
     app = ROOT / "app.py"
     command = [sys.executable, "-c", HELD_BACK, "run", str(app), "--server.headless=true", "--server.port"]
     with dashboard(command, cwd=tmp_path) as address:
-        page.goto(url(address, "Tune", resplit=True, **leaky))
+        page.goto(url(address, "Tune", use="tuned", resplit=True, **leaky))
         # Counted, since the page that is being replaced may still be there.
         expect(page.get_by_text("Proof pending")).to_have_count(1)
         expect(stat(page, "Clusters")).to_have_text(["18"])

@@ -16,7 +16,7 @@ from sasp_core.links.verdicts import read_verdicts
 from sasp_core.words import short_names
 from tests.browser import dashboard, url
 from tests.builders import ROOT, mask, own_vectors, photo, sasp, write
-from tests.pages import SLOW, downloaded, enter, go, needs_chromium, stat
+from tests.pages import SLOW, adopt, choose, downloaded, enter, go, needs_chromium, stat
 
 pytestmark = needs_chromium
 
@@ -32,14 +32,17 @@ def test_from_a_first_run_of_the_demo_through_a_drag_to_the_command_lines_manife
     assert proof.bounding_box()["height"] >= 280
     expect(page.get_by_text("points of that are illusion")).to_be_visible()
     page.get_by_role("link", name="Next: make leak-free folds").click()
-    expect(page.get_by_text(re.compile("^(t-SNE, while UMAP is computed. )?Click or lasso"))).to_be_visible()
-    page.get_by_role("radio", name="PCA").click()
-    expect(page.get_by_text("Click or lasso to see images.", exact=True)).to_be_visible()
+    expect(
+        page.get_by_text(re.compile(r"lasso for more\.( Laid out by t-SNE, while UMAP is computed\.)?\s*$"))
+    ).to_be_visible()
+    choose(page, "Layout", "Quick (PCA)")
+    expect(page.get_by_text("while UMAP is computed")).to_have_count(0)
+    page.mouse.wheel(0, -2000)
     for part in (
         slider := page.get_by_role("slider"),
         page.locator(".panels"),
         page.locator(".st-key-balance"),
-        page.locator(".st-key-leakage"),
+        page.get_by_text("Leave it at 0."),
     ):
         expect(part).to_be_in_viewport(ratio=1)
 
@@ -69,7 +72,7 @@ def test_from_a_first_run_of_the_demo_through_a_drag_to_the_command_lines_manife
     expect(page.get_by_role("dialog").get_by_role("button", name="Same").first).to_be_visible()
     page.keyboard.press("Escape")
 
-    page.get_by_role("link", name="Next: export").click()
+    adopt(page)
     command = page.get_by_test_id("stCode").inner_text().splitlines()[0]
     assert f"--tau {tau}" in command and sasp(*shlex.split(command)[1:]).returncode == 0
     for name in ("folds.csv", "split.json"):
@@ -152,7 +155,7 @@ def test_dead_ends_say_what_to_do(page, address, tmp_path):
     page.goto(url(address, "Tune", dataset=root, group_pattern="(clip)", map="PCA", **own_vectors(root)))
     page.get_by_role("button", name="Cut into blocks by frame number").click()
     expect(page.get_by_text("8 images at the seams are dropped")).to_be_visible()
-    expect(page.get_by_role("alert")).to_contain_text("Leaks. The folds divide 1 group")
+    expect(page.get_by_role("alert")).to_contain_text("leaks.The folds divide 1 group")
     page.get_by_role("button", name="folds: change").click()
     page.get_by_role("radio", name="Train, val, test").click()
     enter(page, "Ratios", "70,2o")
@@ -162,17 +165,17 @@ def test_dead_ends_say_what_to_do(page, address, tmp_path):
     write(root, {"broken.jpg": b"junk"})
     go(page, "Dataset")
     expect(page.locator(".sasp-note").first).to_contain_text("broken.jpg")
-    expect(page.get_by_text("that could be read are embedded")).to_be_visible()
+    expect(page.get_by_text("images that could be read")).to_be_visible()
 
 
 def test_one_control_sets_how_strict_the_folds_are(page, address, demo):
-    page.goto(url(address, "Tune", dataset=demo, map="PCA", colour="scene"))
+    page.goto(url(address, "Tune", dataset=demo, map="PCA", colour="Scene"))
     expect(page.get_by_text(re.compile(r"in \d+ scenes"))).to_be_visible(timeout=SLOW)
-    page.get_by_role("radio", name="Whole domains").click()
+    page.get_by_role("radio", name="New sites").click()
     expect(page.get_by_text(re.compile(r"in \d+ domains"))).to_be_visible()
-    page.locator(".rung").filter(has_text="Only linked images").click()
+    page.locator(".rung").filter(has_text="More of the same").click()
     expect(page.get_by_text("of 240 images")).to_be_visible()
-    page.get_by_role("link", name="Next: export").click()
+    adopt(page)
     expect(page.get_by_test_id("stCode")).to_contain_text("--links-only")
     expect(page.get_by_test_id("stCode")).not_to_contain_text("--whole-domains")
 
@@ -181,7 +184,7 @@ def test_a_map_that_arrives_during_a_drag_leaves_it_alone(own_cache, page, addre
     root = write(tmp_path / "set", {f"p{at}x.png": photo(at, (24, 24)) for at in range(200)})
     page.goto(url(address, "Tune", dataset=root, overlap=False, map="PCA", **own_vectors(root)))
     box = (slider := page.get_by_role("slider")).bounding_box()
-    page.get_by_role("radio", name="t-SNE").click()
+    choose(page, "Layout", "Spread out (t-SNE)")
     expect(page.get_by_text("PCA, while t-SNE is computed")).to_be_visible()
     page.mouse.move(box["x"] + 0.5 * box["width"], box["y"] + 10)
     page.mouse.down()
@@ -189,10 +192,10 @@ def test_a_map_that_arrives_during_a_drag_leaves_it_alone(own_cache, page, addre
         page.wait_for_timeout(200)
     page.wait_for_timeout(2500)
     page.mouse.move(box["x"] + 0.8 * box["width"], box["y"] + 10, steps=4)
-    expect(page.locator(".st-key-curve .sasp-marker")).to_have_text(f"τ {(tau := float(slider.input_value())):.3f}")
+    expect(page.locator(".st-key-leakage .sasp-marker")).to_have_text(f"τ {(tau := float(slider.input_value())):.3f}")
     assert tau > 0.95 and "tau=" not in page.url
     page.mouse.up()
-    expect(page.get_by_text("Click or lasso to see images.", exact=True)).to_be_visible()
+    expect(page.get_by_text("while t-SNE is computed")).to_have_count(0)
     assert f"tau={tau}" in page.url
 
 
@@ -208,17 +211,17 @@ def test_every_part_follows_a_drag_and_returns_when_it_ends_where_it_began(page,
         slider.evaluate(
             "(input, [tau, name]) => { input.value = tau; input.dispatchEvent(new Event(name)) }", [tau, event]
         )
-        expect(page.locator(".sasp-marker:not([hidden])")).to_have_text([f"τ {tau:.3f}"] * 2)
+        expect(page.locator(".sasp-marker:not([hidden])")).to_have_text(f"τ {tau:.3f}")
 
     page.goto(url(address, "Tune", dataset=demo, map="PCA", tau=0.998))
     slider = page.get_by_role("slider")
     expect(page.get_by_text("Just above τ")).to_be_visible()
-    expect(page.locator(".st-key-curve .sasp-marker")).to_have_text("τ 0.998")
+    expect(page.locator(".st-key-leakage .sasp-marker")).to_have_text("τ 0.998")
     expect(page.locator(".st-key-sizes .point").first).to_be_attached()
     before = shown()
     move(0.92, "input")
     during = shown()
-    assert [at for at in (0, 2, 3, -1) if during[at] == before[at]] == [] and "tau=0.998" in page.url
+    assert [at for at in (0, 2, -1) if during[at] == before[at]] == [] and "tau=0.998" in page.url
     bars = "plot => plot.busy.then(() => [...plot.querySelectorAll('.point path')].map((bar) => bar.getAttribute('d')))"
     plot = page.locator(".st-key-sizes .sasp-live-chart")
     plot.evaluate("plot => plot.on('plotly_animated', () => (window.moved = true))")
@@ -252,7 +255,7 @@ def test_masks_and_several_classes_go_from_the_first_page_to_an_export(page, add
     page.get_by_role("link", name="Next: does its split leak?").click()
     expect(page.get_by_text("None of the 3 held-out images")).to_be_visible()
     go(page, "Tune")
-    page.get_by_role("link", name="Next: export").click()
+    adopt(page)
     page.get_by_role("button", name="Write").click()
     expect(page.get_by_text("holds this split as 2")).to_be_visible()
     assert sasp_core.read_dataset(tmp_path / "set-folders/fold1").summary()["classes"] == {"1": 12, "2": 6}

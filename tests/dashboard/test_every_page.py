@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser import url
-from tests.pages import SLOW, enter, go, needs_chromium
+from tests.pages import SLOW, adopt, enter, go, needs_chromium
 
 pytestmark = needs_chromium
 
@@ -37,7 +37,7 @@ def test_every_page_is_drawn_to_its_end(request, page, address, name):
 
     go(page, "Audit")
     ends_with(page, "19 of 159 held-out images leak" if name == "bccd" else "held-out images leak")
-    ends_with(page, "Which rung fits where the model will run?")
+    ends_with(page, "How strict should the split be?")
     ends_with(page, "No patient, site or video ids are known")
     ends_with(page, "A model is never scored on what its held-out folds lack")
     open_tab(page, "Labels that disagree", "opies")
@@ -45,12 +45,12 @@ def test_every_page_is_drawn_to_its_end(request, page, address, name):
 
     go(page, "Tune")
     ends_with(page, "Just below τ")
-    ends_with(page, "No leak found.")
-    ends_with(page, "Which rung fits where the model will run?")
+    ends_with(page, "The folds on this page: no leak found.")
+    ends_with(page, "How strict should the split be?")
     open_tab(page, "Inside a cluster", "The chain that holds it together")
-    open_tab(page, "Domains against metadata", "Purity" if name == "demo" else "Add groups on the Dataset page")
+    open_tab(page, "Domains against your columns", "Purity" if name == "demo" else "Add groups on the Dataset page")
 
-    go(page, "Export")
+    adopt(page)
     ends_with(page, "Or add this dataset's new images")
     page.get_by_role("button", name="Write").click()
     ends_with(page, "ready-to-train datasets")
@@ -63,5 +63,7 @@ def test_every_page_is_drawn_to_its_end(request, page, address, name):
     open_tab(page, "Compare random, SASP and CDRO", "Start the comparison")
 
     go(page, "Results")
-    ends_with(page, "No scored image leaks into training")
+    ends_with(page, "No scored image has a proven link")
+    ends_with(page, "How did the score grow in training?" if name == "demo" else "Does validation track the test set?")
+    ends_with(page, "Train another model")
     open_tab(page, "Your own model", "Checkpoint or saved predictions")

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.browser import url
-from tests.pages import downloaded, enter, needs_chromium
+from tests.pages import downloaded, enter, needs_chromium, point_on_map
 from tests.scores.test_scores import IS_YORK, predicted, project  # noqa: F401
 
 pytestmark = needs_chromium
@@ -12,11 +12,21 @@ pytestmark = needs_chromium
 def test_a_slice_opens_all_its_failures(page, address, project, tmp_path):  # noqa: F811
     table, is_wrong = predicted(0.1 + 0.5 * IS_YORK)
     table.to_csv(tmp_path / "said.csv", index=False)
-    asked = {"whose": "Your own model", "scored_fold": "All held out", "use": "tuned", **project[2]}
+    asked = {"whose": "Your own model", "scored_fold": "All held out", "map": "PCA", **project[2]}
     page.goto(url(address, "Results", dataset=project[0].dataset.root, **asked))
     enter(page, "Checkpoint or saved predictions", tmp_path / "said.csv")
     expect(page.get_by_text(f"Accuracy is {1 - is_wrong.mean():.1%} (")).to_be_visible()
     expect(page.get_by_text(f"Its {is_wrong[IS_YORK].sum()} failures").first).to_be_visible()
     expect(page.locator(".sasp-gallery figcaption").first).to_contain_text(", called ")
     assert downloaded(page, "These failures").count(b".png") == is_wrong[IS_YORK].sum()
+    expect(page.get_by_text("etection")).to_have_count(0)
+    page.mouse.click(*point_on_map(page, int(IS_YORK.argmax())))
+    expect(dialog := page.get_by_role("dialog")).to_contain_text(
+        f"origin = YorkAccuracy is {1 - is_wrong[IS_YORK].mean():.1%}"
+    )
+    (picture := dialog.locator("img").first).click()
+    assert picture.bounding_box()["height"] > 700
+    page.keyboard.press("Escape")
+    page.get_by_role("radio", name="Domain").click()
+    expect(page.locator("figcaption").filter(has_text="domain 1: ")).to_be_visible()
     assert downloaded(page, "This one as a group").count(b"origin = York") == IS_YORK.sum()

@@ -6,9 +6,11 @@ export default function ({ parentElement: root, data, setStateValue }) {
   const input = root.querySelector("input");
   const state = (root.slider ??= { sent: 0, waiting: null, next: null, isHeld: false });
 
+  const placeOf = (tau) => `${(100 * (tau - data.min)) / (1 - data.min)}%`;
   const show = () => {
     root.querySelector("output").textContent = Number(input.value).toFixed(3);
-    input.style.setProperty("--at", `${(100 * (input.value - data.min)) / (1 - data.min)}%`);
+    input.style.setProperty("--at", placeOf(input.value));
+    root.querySelector(".here").style.left = placeOf(input.value);
   };
   const flush = () => {
     clearTimeout(state.waiting);
@@ -32,14 +34,18 @@ export default function ({ parentElement: root, data, setStateValue }) {
   // A drag that ends where it began fires no change event.
   input.onpointerup = () => setTimeout(() => state.isHeld && report(true));
   const mark = (span, tau, text) => {
-    span.style.left = `${(100 * (tau - data.min)) / (1 - data.min)}%`;
+    span.style.left = placeOf(tau);
     return Object.assign(span, { textContent: text });
   };
-  mark(root.querySelector(".auto"), data.auto, `auto ${data.auto.toFixed(3)}`);
+  mark(root.querySelector(".auto"), data.auto, `recommended ${data.auto.toFixed(3)}`);
+  root.querySelector(".auto").style.transform = `translateX(-${data.auto > 0.99 ? 90 : 50}%)`;
+  root.querySelector(".best").style.left = placeOf(data.auto);
+  drawStrips(root, data);
   const gap = Math.ceil(10 * (1 - data.min)) / 100; // whole hundredths, as they are labelled
   const ticks = Array.from({ length: Math.floor((1 - data.min) / gap + 1e-9) + 1 }, (_, at) => 1 - at * gap);
-  const clear = ticks.filter((tau) => Math.abs(tau - data.auto) > 0.08 * (1 - data.min));
-  root.querySelector(".scale").replaceChildren(...clear.map((tau) => mark(document.createElement("span"), tau, tau.toFixed(2))));
+  const clear = ticks.filter((tau) => Math.abs(tau - data.auto) > 0.11 * (1 - data.min));
+  const label = (tau) => (tau === 1 ? "looser 1" : tau === ticks.at(-1) ? `${tau.toFixed(2)} stricter` : tau.toFixed(2));
+  root.querySelector(".scale").replaceChildren(...clear.map((tau) => mark(document.createElement("span"), tau, label(tau))));
 
   for (const [key, content] of Object.entries(data.contents)) parts.get(key)?.(content);
   if (state.waiting && data.answered === state.sent) requestAnimationFrame(flush);

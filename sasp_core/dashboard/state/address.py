@@ -1,4 +1,4 @@
-"""The page's address. It holds the choices, so that they survive page changes and reloads, and each tab has its own."""
+"""The page's address, which mirrors the tab's choices so that they survive a reload and can be sent as a link."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -7,31 +7,50 @@ from typing import Any
 import streamlit as st
 
 from sasp_core.dashboard.server.launcher import DATASET_VARIABLE
+from sasp_core.dashboard.state.choices import Choices
 from sasp_core.dashboard.widgets import ui
 from sasp_core.errors import SaspError
 from sasp_core.settings import Settings
-
-TUNED = {"use": "tuned", "mend": None, "extend": None}
-"""The changes that make the folds on Tune the current split."""
-RULES = ("test_where", "pin", "balance", "dedupe")
-OF_TUNE = ("folds", "ratios", "test", "tau", "method", "cut", "resplit", "links_only", "whole_domains", "seed", *RULES)
 
 
 def dataset_path() -> str | None:
     return st.query_params.get("dataset") or os.environ.get(DATASET_VARIABLE)
 
 
-def typed_path(name: str, default: str = "") -> str:
-    return st.query_params.get(name, default).strip("\"' ") or default
+def choices() -> Choices:
+    """The address is read once for each dataset. After that the tab knows better than an entry of its history."""
+    known = st.session_state.setdefault("choices", {})
+    return known.setdefault(dataset_path(), Choices(st.query_params.to_dict()))
+
+
+def choose(event: Callable[[Choices], Choices] = lambda same: same) -> None:
+    """Take one step of the state machine, and bring the address up to date."""
+    st.session_state["choices"][dataset_path()] = after = event(choices())
+    if st.query_params.to_dict() != after.address:
+        st.query_params.from_dict(dict(after.address))
+
+
+def put_in_force(**values: object) -> None:
+    choose(lambda before: before.set(**values))
+
+
+def _is_drafting() -> bool:
+    return st.session_state.get("page") == "Tune"
+
+
+def seen() -> Mapping[str, str]:
+    """What this page's controls show."""
+    return choices().draft if _is_drafting() else choices().address
 
 
 def change(**values: object) -> None:
-    """Set these; None removes one. Changing how folds are made makes those folds current."""
-    for name, value in ({**TUNED, **values} if values.keys() & set(OF_TUNE) else values).items():
-        if value in (None, ""):
-            st.query_params.pop(name, None)
-        else:
-            st.query_params[name] = str(value)
+    """What a control of this page does. On Tune, settings go to the draft. None removes a value."""
+    edits = {name: values.pop(name) for name in list(values) if _is_drafting() and name in Settings.keywords()}
+    choose(lambda before: before.set(**values).edit(**edits))
+
+
+def typed_path(name: str, default: str = "") -> str:
+    return seen().get(name, default).strip("\"' ") or default
 
 
 def sound_settings(values: Mapping[str, object]) -> tuple[Settings, dict[str, str]]:
@@ -53,12 +72,13 @@ def sound_settings(values: Mapping[str, object]) -> tuple[Settings, dict[str, st
 def bound(widget: Callable[..., Any], label: str, name: str, *args: Any, **options: Any) -> Any:
     """A widget that writes its value to the address as `name`. Give it the current value as its default.
 
-    A value that would make the settings wrong is not written, and the reason shows under the widget.
+    It starts afresh when that value changes, or its `identity`. A value that would make the settings wrong is not
+    written, and the reason shows under the widget.
     """
-    key = f"{name}={st.query_params.get(name)}"
+    key = f"{name}={seen().get(name)}{options.pop('identity', '')}"
 
     def fault() -> str | None:
-        others = {other: value for other, value in st.query_params.to_dict().items() if other != name}
+        others = {other: value for other, value in seen().items() if other != name}
         value = st.session_state.get(key)
         return sound_settings({**others, name: value})[1].get(name) if value not in (None, "") else None
 
@@ -77,17 +97,17 @@ def bound(widget: Callable[..., Any], label: str, name: str, *args: Any, **optio
 
 
 def text(label: str, name: str, default: str = "", **style: Any) -> str:
-    bound(st.text_input, label, name, st.query_params.get(name, default), **style)
+    bound(st.text_input, label, name, seen().get(name, default), identity=default, **style)
     return typed_path(name, default)
 
 
 def toggle(label: str, name: str) -> bool:
-    return bool(bound(st.toggle, label, name, st.query_params.get(name) == "True"))
+    return bool(bound(st.toggle, label, name, seen().get(name) == "True"))
 
 
 def number(label: str, name: str, default: Any, lowest: Any, highest: Any, **style: Any) -> Any:
     try:
-        value = min(max(lowest, type(default)(st.query_params.get(name, default))), highest)
+        value = min(max(lowest, type(default)(seen().get(name, default))), highest)
     except ValueError:
         value = default
     return bound(st.number_input, label, name, lowest, highest, value, **style)
@@ -95,7 +115,7 @@ def number(label: str, name: str, default: Any, lowest: Any, highest: Any, **sty
 
 def select(label: str, name: str, options: Sequence[str], **style: Any) -> str:
     """The first is the default."""
-    current = st.query_params.get(name)
+    current = seen().get(name)
     if current and current not in options and style.get("accept_new_options"):
         options = [*options, current]
     at = options.index(current) if current in options else 0
@@ -105,21 +125,21 @@ def select(label: str, name: str, options: Sequence[str], **style: Any) -> str:
 
 def choice(label: str, name: str, options: Sequence[str], **style: Any) -> str:
     """One of a few words of our own. The first is the default."""
-    current = st.query_params[name] if st.query_params.get(name) in options else style.pop("default", options[0])
+    current = seen()[name] if seen().get(name) in options else style.pop("default", options[0])
     style = {"label_visibility": "collapsed", **style, "default": current}
     bound(st.segmented_control, label, name, options, required=True, **style)
     return current
 
 
 def tabs(name: str, titles: Sequence[str]) -> Sequence[Any]:
-    current, key = st.query_params.get(name), f"tabs-{name}"
+    current, key = seen().get(name), f"tabs-{name}"
     default = current if current in titles else None
     return st.tabs(titles, default=default, key=key, on_change=lambda: change(**{name: st.session_state[key]}))
 
 
 def several(label: str, name: str, options: Sequence[str], default: Sequence[str] = (), **style: Any) -> list[str]:
-    chosen = [one for one in st.query_params.get(name, "").split("\n") if one in options] or list(default)
-    key = f"{name}={st.query_params.get(name)}{default}"
+    chosen = [one for one in seen().get(name, "").split("\n") if one in options] or list(default)
+    key = f"{name}={seen().get(name)}{default}"
     return st.multiselect(
         label, options, chosen, key=key, on_change=lambda: change(**{name: "\n".join(st.session_state[key])}), **style
     )

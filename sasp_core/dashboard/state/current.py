@@ -1,4 +1,4 @@
-"""The current split. The address holds its recipe: where it starts from, and whether it is extended and mended."""
+"""The current split. The choices hold its recipe: where it starts from, and whether it is extended and repaired."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
@@ -13,7 +13,8 @@ from sasp_core.audits.findings import Audit
 from sasp_core.audits.inquiry import audit_existing
 from sasp_core.audits.ladder import Ladder
 from sasp_core.dashboard.state import jobs, remedies
-from sasp_core.dashboard.state.address import OF_TUNE, RULES, typed_path
+from sasp_core.dashboard.state.address import choices, seen
+from sasp_core.dashboard.state.choices import OF_TUNE, RULES
 from sasp_core.dashboard.state.navigation import ways_back
 from sasp_core.dashboard.state.workspace import Workspace, file_stamp
 from sasp_core.dashboard.widgets import ui
@@ -31,6 +32,8 @@ from sasp_core.splits.revise.revision import Revision
 from sasp_core.splits.store.manifest import Split
 from sasp_core.splits.store.opening import split_folder
 
+_MAKERS = {"sasp": "SASP's folds", "paper": "The paper's folds", "random": "Random folds"}
+
 
 @dataclass(frozen=True, eq=False)
 class Made:
@@ -42,36 +45,41 @@ class Current:
     """A page ends at the first of these that is not ready."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self.workspace, self.source = workspace, st.query_params.get("use", "tuned")
-        self.is_extended = self.source == "file" and "extend" in st.query_params
-        self.mend = st.query_params.get("mend")  # "test" lets test images move too
+        self.workspace, self.choices = workspace, choices()
+        self.source, self.is_extended = self.choices.source, self.choices.is_extended
+        self.repair = tuple(self.choices.repair)
+
+    @cached_property
+    def draft(self) -> Workspace:
+        """What Tune shows, which need not be current."""
+        return Workspace(str(self.workspace.path), self.choices.draft)
 
     @property
     def file(self) -> Path:
-        return split_folder(user_path(typed_path("split")))
+        return split_folder(user_path(self.choices.address["split"].strip("\"' ")))
 
     @property
     def is_tuned(self) -> bool:
-        return self.source == "tuned" and not self.mend
+        return self.source == "tuned" and not self.repair
 
     @property
     def name(self) -> str:
         if self.source == "tuned":
             tau = self.workspace.tau
-            name = f"Tuned, τ {'auto' if tau is None else f'{tau:.3f}'}"
+            name = _MAKERS[self.workspace.settings.method] + ("" if tau is None else f" at τ {tau:.3f}")
         else:
-            name = "The dataset's own" if self.source == "own" else self.file.name
-        return name + ", extended" * self.is_extended + ", mended" * bool(self.mend)
+            name = "The dataset's own split" if self.source == "own" else self.file.name
+        return name + ", extended" * self.is_extended + ", repaired" * bool(self.repair)
 
     @property
     def title(self) -> str:
-        """Its name for keeping, when "auto" will say nothing."""
-        return f"Tuned, τ {self.split.tau:.3f}" if self.is_tuned else self.name
+        """Its name for keeping, when the recommended τ may be another."""
+        return f"{_MAKERS[self.split.settings.method]} at τ {self.split.tau:.3f}" if self.is_tuned else self.name
 
     @property
     def compares_pixels(self) -> bool:
         """An audit uses all the evidence, whatever the folds were made with, unless it is told otherwise."""
-        return st.query_params.get("audit_overlap") != "False"
+        return self.choices.address.get("audit_overlap") != "False"
 
     @cached_property
     def evidence(self) -> Workspace:
@@ -88,18 +96,17 @@ class Current:
         return self.evidence.analysis_key, self.source, start
 
     @cached_property
-    def _unmended(self) -> Made:
+    def _unrepaired(self) -> Made:
         key, analysis, settings = self._key, self.evidence.analysis, self.evidence.settings
         if self.source == "tuned":
             split = self.workspace.split
-            return Made(Existing.of(analysis, split, f"the folds tuned to τ = {split.tau:.3f}"))
+            return Made(Existing.of(analysis, split, f"{_MAKERS[split.settings.method]} at τ {split.tau:.3f}"))
         if self.source == "own":
             own = Existing(analysis, own_split(analysis.dataset), settings)
             return jobs.result(jobs.start("opening", key, lambda _: Made(own)))
         # A split of ours knows how its dataset was read.
         dataset: Source = self.workspace.path if settings.read_options == ReadOptions() else self.workspace.dataset
-        options = Settings.among({name: value for name, value in settings.as_text().items() if name not in OF_TUNE})
-        file, is_extended = self.file, self.is_extended
+        file, is_extended, options = self.file, self.is_extended, _without_tune(settings)
 
         def open_file(progress: Progress) -> Made:
             revision = extend(file, dataset, progress=progress) if is_extended else None
@@ -110,23 +117,23 @@ class Current:
 
         return jobs.result(jobs.start("opening", key, open_file))
 
-    def mending_job(self, mend: str) -> jobs.Job[Made]:
-        start, allow_uneven = self._unmended.existing, self.workspace.settings.allow_uneven
-        existing = replace(start, settings=start.settings.but(allow_uneven=allow_uneven))
+    def repair_job(self, how: tuple[str, ...]) -> jobs.Job[Made]:
+        start = self._unrepaired.existing
+        existing = replace(start, settings=start.settings.but(allow_uneven="uneven" in how))
 
         def work(progress: Progress) -> Made:
-            revision = repair_existing(existing, move_test=mend == "test", progress=progress)
+            revision = repair_existing(existing, move_test="test" in how, progress=progress)
             return Made(Existing.of(existing.analysis, revision.split, f"{existing.given.name}, repaired"), revision)
 
-        return jobs.start("repair", (self._key, mend, allow_uneven), work)
+        return jobs.start("repair", (self._key, how), work)
 
     @cached_property
     def made(self) -> Made:
-        return jobs.result(self.mending_job(self.mend)) if self.mend else self._unmended
+        return jobs.result(self.repair_job(self.repair)) if self.repair else self._unrepaired
 
     @cached_property
     def key(self) -> Hashable:
-        return self._key, self.mend, self.mend and self.workspace.settings.allow_uneven
+        return self._key, self.repair
 
     @cached_property
     def split(self) -> Split:
@@ -149,25 +156,21 @@ class Current:
     def command(self, out: str) -> list[object] | None:
         """The words that write this very split to `out`, if one command can."""
         split, settings = self.split, self.split.settings
-        if self.is_extended and not self.mend:
+        if self.is_extended and not self.repair:
             return ["sasp", "extend", self.file, "--dataset", split.dataset.root, "--out", out]
-        if not self.is_tuned and not (self.mend and self.source == "own"):
+        if not self.is_tuned and not (self.repair and self.source == "own"):
             return None
         analysis = self.workspace.analysis if self.is_tuned else self.made.existing.analysis
         if analysis.judged.verdicts and not settings.verdicts:
             settings = settings.but(verdicts=snapshot(analysis.judged.verdicts))
         if self.is_tuned:
             return ["sasp", "split", split.dataset.root, "--out", out, *settings.flags()]
-        options = Settings.among({name: value for name, value in settings.as_text().items() if name not in OF_TUNE})
-        return [
-            "sasp",
-            "repair",
-            split.dataset.root,
-            "--out",
-            out,
-            *options.flags(),
-            *["--move-test"] * (self.mend == "test"),
-        ]
+        flags = _without_tune(settings).but(allow_uneven="uneven" in self.repair).flags()
+        return ["sasp", "repair", split.dataset.root, "--out", out, *flags, *["--move-test"] * ("test" in self.repair)]
+
+
+def _without_tune(settings: Settings) -> Settings:
+    return Settings.among({name: value for name, value in settings.as_text().items() if name not in OF_TUNE})
 
 
 def splitter_or_ways_out(workspace: Workspace) -> Splitter:
@@ -178,6 +181,6 @@ def splitter_or_ways_out(workspace: Workspace) -> Splitter:
         return jobs.result(job)
     ui.note(remedies.worded(job.error.notice, has_buttons=True), "error", headline="These folds cannot be made")
     remedies.offer([job.error.notice], workspace.settings)
-    if st.query_params.keys() & set(RULES):
+    if seen().keys() & set(RULES):
         ways_back()
     st.stop()

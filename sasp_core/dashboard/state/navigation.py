@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 import streamlit as st
 
-from sasp_core.dashboard.state.address import RULES, TUNED, change
+from sasp_core.dashboard.state.address import change, choices, choose, seen
+from sasp_core.dashboard.state.choices import RULES
 from sasp_core.dashboard.widgets import ui
 from sasp_core.errors import SaspError
-from sasp_core.settings import GroupSource
 
 PAGES = {
     "Dataset": ("app.py", "folder_open"),
@@ -20,15 +20,20 @@ PAGES = {
 }
 
 
-def link(page: str, label: str | None = None, **changes: str | None) -> None:
+def link(page: str, label: str | None = None) -> None:
+    """A link changes the page, and nothing else."""
     file, icon = PAGES[page]
-    address = {name: value for name, value in (st.query_params.to_dict() | changes).items() if value is not None}
-    st.page_link(file, label=label or page, icon=f":material/{icon}:", query_params=address)
+    st.page_link(file, label=label or page, icon=f":material/{icon}:", query_params=dict(choices().address))
 
 
-def lead_to(page: str, label: str, **changes: str | None) -> None:
-    with st.container(key=f"next-{page}-{len(label)}", width="content"):
-        link(page, label, **changes)
+def go_to(page: str, **view: str) -> None:
+    change(**view)
+    st.switch_page(PAGES[page][0], query_params=dict(choices().address))
+
+
+def lead_to(page: str, label: str) -> None:
+    with st.container(key=f"next-{page}-{label}", width="content"):
+        link(page, label)
 
 
 def what_next(words: str, page: str = "", label: str = "") -> None:
@@ -48,13 +53,26 @@ def errors_shown() -> Iterator[None]:
 
 
 def ways_back() -> None:
-    """After an error that ends the page."""
+    """After an error that ends the page. The header can remove whatever else is in force."""
     with st.container(horizontal=True, vertical_alignment="center"):
-        if st.query_params.keys() & {"mend", "extend"} or st.query_params.get("use") == "file":
-            st.button("Use the folds on Tune instead", on_click=change, kwargs=TUNED)
-        if st.query_params.keys() & set(RULES):
-            st.button("Forget the rules", on_click=change, kwargs=dict.fromkeys(RULES))
-        if st.session_state["page"] != "Dataset":
+        if choices().source == "file" and st.session_state["page"] != "Dataset":
+            saved_split("Correct the saved split's path", "fault", is_extended=choices().is_extended)
+            st.button("Forget that split", on_click=change, kwargs={"split": None, "extend": None, "mend": None})
+        elif st.session_state["page"] != "Dataset":
             link("Dataset", "Change the dataset, or how it is read")
-        elif st.query_params.keys() & GroupSource().settings.keys():
-            st.button("Forget these groups", on_click=change, kwargs=GroupSource().settings)
+        if seen().keys() & set(RULES):
+            st.button("Forget the rules", on_click=change, kwargs=dict.fromkeys(RULES))
+
+
+def saved_split(label: str, place: str, *, is_extended: bool) -> None:
+    """A path that becomes the current split."""
+    now = choices()
+    shown = now.address.get("split", "") if now.source == "file" and now.is_extended >= is_extended else ""
+    key = f"saved-{place}-{shown}"
+
+    def use() -> None:
+        if path := st.session_state[key].strip("\"' "):
+            choose(lambda before: before.use_file(path, is_extended=is_extended))
+
+    hint = "A split's folder" if is_extended else "A split's folder, or a CSV of image and fold"
+    st.text_input(label, shown, key=key, on_change=use, placeholder=hint)

@@ -3,8 +3,9 @@
 import subprocess
 import sys
 import tempfile
-from collections.abc import Hashable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Hashable
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,8 @@ from sasp_core.storage import cache
 PROJECTIONS: list[maps.Projection] = ["UMAP", "t-SNE", "PCA"]
 _MOST_FOR_QUICK_TSNE = 4000
 
+_one_umap = threading.Lock()  # the first compiles, and the next finds that done
+
 Points = NDArray[np.float32]
 
 
@@ -31,9 +34,9 @@ def _in_own_process(points: Points, projection: maps.Projection, after: jobs.Job
     """UMAP's first run compiles for a minute, and in this process it would freeze the slider."""
     if after:
         after.thread.join()
-    if projection != "PCA" and not _is_cached(points, projection):
-        with tempfile.TemporaryDirectory() as folder:
-            np.save(path := Path(folder) / "points.npy", points)
+    if projection != "PCA" and not _is_cached(sample := maps.sample_of(points), projection):
+        with _one_umap if projection == "UMAP" else nullcontext(), tempfile.TemporaryDirectory() as folder:
+            np.save(path := Path(folder) / "points.npy", sample)
             process = subprocess.Popen([sys.executable, "-P", "-m", maps.__name__, str(path), projection])
             if projection == "UMAP":
                 with suppress(psutil.Error):
@@ -46,14 +49,16 @@ def _wanted() -> maps.Projection:
     return next((name for name in PROJECTIONS if name == st.query_params.get("map")), PROJECTIONS[0])
 
 
-def start_projecting(points: Points, key: Hashable) -> dict[maps.Projection, jobs.Job[Points]]:
+def start_projecting(
+    points: Callable[[], Points], count: int, key: Hashable
+) -> dict[maps.Projection, jobs.Job[Points]]:
     """The wanted projection, and then what stands in for it. t-SNE needs no compiling, so it goes first."""
 
     def start(name: maps.Projection, after: jobs.Job[Points] | None = None) -> jobs.Job[Points]:
-        return jobs.start(name, key, lambda _: _in_own_process(points, name, after))
+        return jobs.start(name, key, lambda _: _in_own_process(points(), name, after))
 
     wanted, stand_ins = _wanted(), {}
-    if wanted == "UMAP" and len(points) <= _MOST_FOR_QUICK_TSNE and not _is_cached(points, wanted):
+    if wanted == "UMAP" and count <= _MOST_FOR_QUICK_TSNE and not _is_cached(points(), wanted):
         stand_ins[PROJECTIONS[1]] = start("t-SNE")
     return {wanted: start(wanted, stand_ins.get("t-SNE")), **stand_ins, "PCA": start("PCA")}
 
@@ -62,12 +67,13 @@ def start_map(workspace: Workspace) -> None:
     """So that Tune's map is ready by the time that the user is."""
     job = workspace.evidence_job
     if not job.is_running and not job.error:
-        start_projecting(job.result.features.embeddings[maps.map_rows(job.result.dataset.is_decodable)], job.key)
+        rows = maps.map_rows(job.result.dataset.is_decodable)
+        start_projecting(lambda: job.result.features.embeddings[rows], len(rows), job.key)
 
 
-def positions(points: Points, key: Hashable) -> tuple[Points, str]:
+def positions(points: Callable[[], Points], count: int, key: Hashable) -> tuple[Points, str]:
     """The coordinates, and a remark if they only stand in. The page is drawn again when better ones arrive."""
-    started, wanted = start_projecting(points, key), _wanted()
+    started, wanted = start_projecting(points, count, key), _wanted()
     started["PCA"].thread.join()
     started[wanted].thread.join(0.1)
     running = [job for job in started.values() if job.is_running]
@@ -77,4 +83,6 @@ def positions(points: Points, key: Hashable) -> tuple[Points, str]:
             jobs.rerun_after(running[-1])
     if name == wanted:
         return started[name].result, ""
-    return started[name].result, f"{name}, " + (f"while {wanted} is computed." if running else f"as {wanted} failed.")
+    return started[name].result, f"Laid out by {name}, " + (
+        f"while {wanted} is computed." if running else f"as {wanted} failed."
+    )

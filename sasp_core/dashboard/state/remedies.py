@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import streamlit as st
 
-from sasp_core.dashboard.state.address import TUNED, change
+from sasp_core.dashboard.state.address import change
 from sasp_core.dashboard.widgets import markup
 from sasp_core.dashboard.widgets.fixes import ON_PAGES
 from sasp_core.fixes import Fix
@@ -48,5 +48,5 @@ def offer(notices: Iterable[Notice], settings: Settings) -> None:
         for remedy in useful:
             is_best = remedy.fix in (Fix.USE_HINTS, Fix.CUT_FRAMES)
             if st.button(_BUTTONS[remedy.fix], type="primary" if is_best else "secondary"):
-                change(**remedy.settings, **TUNED)
+                change(**remedy.settings)
                 st.rerun()

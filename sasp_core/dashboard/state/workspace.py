@@ -1,7 +1,8 @@
-"""The dataset and settings in the URL, and what follows from them. A page ends at the first thing not ready."""
+"""A dataset under some settings, and what follows from them. A page ends at the first thing not ready."""
 
 import threading
 import time
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,7 @@ import streamlit as st
 
 from sasp_core.audits.ladder import Ladder, climb, ladder_settings
 from sasp_core.dashboard.state import jobs
-from sasp_core.dashboard.state.address import change, sound_settings
+from sasp_core.dashboard.state.address import choices, put_in_force, sound_settings
 from sasp_core.dashboard.state.jobs import Job
 from sasp_core.dashboard.widgets import ui
 from sasp_core.dataset.files import members
@@ -64,16 +65,17 @@ def file_stamp(path: str | Path | None) -> tuple[Any, ...]:
 
 
 class Workspace:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, values: Mapping[str, str] | None = None) -> None:
+        """By default, under the settings that are in force."""
         self.path = user_path(path)
-        self.settings, self.faults = sound_settings(st.query_params.to_dict())
+        self.settings, self.faults = sound_settings(choices().address if values is None else values)
 
     def show_faults(self) -> None:
         """Of settings in the address. The others apply."""
         for name, reason in self.faults.items():
             with st.container(horizontal=True, vertical_alignment="center"):
                 ui.note(f"{reason} It is left out, and the other settings apply.", "error", is_small=True)
-                st.button("Remove it", key=f"fault-{name}", on_click=change, kwargs={name: None})
+                st.button("Remove it", key=f"fault-{name}", on_click=put_in_force, kwargs={name: None})
 
     def but(self, **changes: object) -> "Workspace":
         """The same dataset under other settings."""

@@ -1,61 +1,48 @@
 """The part of the Tune page that follows the slider."""
 
-import numpy as np
-import streamlit as st
-from numpy.typing import NDArray
+from functools import partial
 
+import streamlit as st
+
+from sasp_core.audits.reasons import Reasons
 from sasp_core.audits.tuning import QUICK_PAIRS, Tuner, View
 from sasp_core.dashboard.state import jobs, remedies
-from sasp_core.dashboard.state.address import change, choice
-from sasp_core.dashboard.state.projections import PROJECTIONS, positions
+from sasp_core.dashboard.state.address import change, choices
+from sasp_core.dashboard.state.atlas import Atlas
+from sasp_core.dashboard.state.choices import Choices
 from sasp_core.dashboard.state.workspace import Workspace
+from sasp_core.dashboard.views import atlas as maps
 from sasp_core.dashboard.views import board_contents
 from sasp_core.dashboard.views.board_contents import COLOURINGS
 from sasp_core.dashboard.widgets import components, ui
-from sasp_core.dashboard.widgets.pairs import show_pairs
 from sasp_core.links.analysis import Analysis
 from sasp_core.notices import RefusedError
-from sasp_core.reports.charts import pictures
-from sasp_core.search.vectors.maps import MAX_POINTS
-from sasp_core.splits.store.manifest import Draft
-from sasp_core.words import short_names
 
-_MAP, _MAP_ABOVE_WARNINGS = 374, 232  # heights at which a 900 px window shows all
-_CHOICES = 500  # and those on the page, so that any image can be chosen
-
-
-def map_of(workspace: Workspace, tuner: Tuner) -> tuple[NDArray[np.float32], str]:
-    """The map's coordinates, and a remark on them."""
-    st.session_state["drawn with"] = st.query_params.to_dict()
-    embeddings, rows = tuner.analysis.features.embeddings, tuner.map_rows
-    xy, remark = positions(embeddings[rows], workspace.evidence_job.key)
-    sampled = f"A sample of {len(rows):,} of {len(embeddings):,} images." * (len(rows) == MAX_POINTS < len(embeddings))
-    return xy, " ".join(filter(None, (sampled, remark, "Click or lasso to see images.")))
+_MAP = 210  # the height at which an 800 px window shows it
 
 
 @st.fragment
-def board(workspace: Workspace, tuner: Tuner, xy: NDArray[np.float32], remark: str) -> None:
-    if st.session_state["drawn with"] != st.query_params.to_dict():
+def board(workspace: Workspace, tuner: Tuner, atlas: Atlas, drawn_with: Choices) -> None:
+    if drawn_with != choices():
         st.rerun()  # a map setting changed, and the whole page must learn of it
     st.session_state["laid out for"] = components.last_move()
     dragged = _dragged_tau()
     chosen = workspace.tau if dragged is None else dragged
-    tau = tuner.splitter.choice.tau if chosen is None else chosen
-    with st.container(key="board"):
+    tau, colouring = tuner.splitter.choice.tau if chosen is None else chosen, ""
+    with st.container(key="board", gap="xsmall"):
         slider = st.container()
+        ui.text(tuner.advice)
         try:
             view = tuner.view(chosen)
         except RefusedError as error:
-            is_refused, st.session_state["bounded"] = True, False
-            contents = board_contents.of_refusal(tuner, tau, error.notice)
-            components.markup_part("refusal", contents["refusal"])
-            components.chart_part("curve", contents["curve"])
+            st.session_state["bounded"] = False
+            components.markup_part("refusal", board_contents.of_refusal(error.notice)["refusal"])
         else:
             view = _exact(workspace, tuner, view) if dragged is None else view
-            is_refused, st.session_state["bounded"] = False, bool(view.pairs_to_be_exact)
-            _lay_out(workspace, tuner, view, xy, remark)
+            st.session_state["bounded"] = bool(view.pairs_to_be_exact)
+            colouring = _lay_out(workspace, tuner, view, atlas)
         with slider:
-            _slider(tuner, tau, is_refused)
+            _slider(tuner, tau, atlas, colouring)
 
 
 def _dragged_tau() -> float | None:
@@ -73,18 +60,18 @@ def _dragged_tau() -> float | None:
 
 
 @st.fragment
-def _slider(tuner: Tuner, tau: float, is_refused: bool) -> None:
-    """A step of a drag runs this alone."""
+def _slider(tuner: Tuner, tau: float, atlas: Atlas, colouring: str) -> None:
+    """A step of a drag runs this alone. Under a refusal there is no map, and so no `colouring`."""
     contents = {}
     if (dragged := _dragged_tau()) is not None and components.last_move() != st.session_state["laid out for"]:
         tau = dragged
         try:
-            contents = board_contents.of_view(tuner, tuner.view(tau), _colouring())
+            contents = board_contents.of_view(tuner, tuner.view(tau), atlas, colouring or COLOURINGS[0])
         except RefusedError as error:
-            contents = board_contents.of_refusal(tuner, tau, error.notice)
-        if ("refusal" in contents) != is_refused:
+            contents = board_contents.of_refusal(error.notice)
+        if ("refusal" in contents) == bool(colouring):
             st.rerun()  # other parts are needed
-    components.tau_slider(tau, contents, lowest=min(tuner.taus), auto=tuner.splitter.choice.tau)
+    components.tau_slider(tau, contents, board_contents.scale_of(tuner))
 
 
 def _exact(workspace: Workspace, tuner: Tuner, view: View) -> View:
@@ -99,77 +86,27 @@ def _exact(workspace: Workspace, tuner: Tuner, view: View) -> View:
     return view
 
 
-def _lay_out(workspace: Workspace, tuner: Tuner, view: View, xy: NDArray[np.float32], remark: str) -> None:
-    contents = board_contents.of_view(tuner, view, _colouring())
-    components.markup_part("headlines", contents["headlines"])
-    left, right = st.columns([4, 3])
-    with left:
-        with st.container(border=True, key="card-map", gap="xsmall"):
-            with st.container(horizontal=True, horizontal_alignment="distribute"):
-                choice("Colour by", "colour", COLOURINGS, format_func=str.capitalize)
-                choice("Projection", "map", PROJECTIONS)
-            picked = components.island_map(xy, contents["map"], _MAP_ABOVE_WARNINGS if tuner.has_warnings else _MAP)
-            ui.text(remark, quiet=True)
-        components.markup_part("notices", contents["notices"])
-        remedies.offer(view.split.record.notices, workspace.settings)
+def _lay_out(workspace: Workspace, tuner: Tuner, view: View, atlas: Atlas) -> str:
+    """Returns what the map is coloured by."""
+    headlines, (left, right) = st.container(), st.columns([3, 2], gap="xsmall")
+    with left, st.container(border=True, key="card-map", gap="xsmall"):
+        colouring = maps.controls(tuner.analysis, COLOURINGS)
+        contents = board_contents.of_view(tuner, view, atlas, colouring)
+        at_random = maps.fold_panel(atlas, "Random folds", tuner.splitter.random)
+        picked = maps.show_map(atlas, [*contents["map"], at_random], _MAP)
+    with headlines:
+        components.markup_part("headlines", contents["headlines"])
     with right:
-        for key in ("balance", "leakage"):
-            components.chart_part(key, contents[key])
-    ui.terms("imbalance", "lookalike")
-    for column, key in zip(st.columns([4, 3]), ("curve", "sizes"), strict=True):
+        components.chart_part("balance", contents["balance"])
+    components.markup_part("notices", contents["notices"])
+    remedies.offer(view.split.record.notices, workspace.settings)
+    for column, key in zip(st.columns([3, 2], gap="xsmall"), ("leakage", "sizes"), strict=True):
         with column:
             components.chart_part(key, contents[key])
-    if picked:
-        _show_picked(tuner, view, tuner.map_rows[picked])
-
-
-def _colouring() -> str:
-    return chosen if (chosen := st.query_params.get("colour")) in COLOURINGS else COLOURINGS[0]
-
-
-def _dismissed() -> None:
-    st.session_state["has-dialog"] = False
-
-
-@st.dialog("Images on the map", width="large", on_dismiss=_dismissed)
-def _show_picked(tuner: Tuner, view: View, rows: NDArray[np.intp]) -> None:
-    if st.session_state.get("is-judged"):
-        st.rerun()  # the folds behind the dialog have changed
-    split, st.session_state["has-dialog"] = view.split, True
-    if len(rows) == 1:
-        cluster = split.cluster_of_image[rows[0]]
-        rows = np.append(rows, np.setdiff1d(np.flatnonzero(split.cluster_of_image == cluster), rows))
-        ui.text(f"{split.dataset.images[rows[0]]}, then the rest of cluster {cluster}.")
-    shown = show_images(split, rows, "picked", 6)
-    if len(rows) < 2:
-        return
-    ui.heading("Why are two of them together?")
-    options = list(dict.fromkeys([*shown, *rows[:_CHOICES].tolist()]))
-    names = dict(zip(options, _names(split, options), strict=True))
-    with st.container(horizontal=True):
-        a, b = (
-            st.selectbox(label, options, at, format_func=names.__getitem__)
-            for at, label in enumerate(("This", "And this"))
-        )
-    if a != b:
-        reason, links = tuner.why(view, a, b)
-        ui.text(reason)
-        show_pairs(tuner.analysis, ui.paged(links, 2, "why"), "why")
-
-
-def _names(split: Draft, rows: list[int]) -> list[str]:
-    return short_names([split.dataset.images[row] for row in rows], 26)
-
-
-def show_images(split: Draft, rows: NDArray[np.intp], key: str, columns: int) -> list[int]:
-    """Returns those on the page."""
-    folds, shown = split.partition.name_of_image, list(ui.paged(rows.tolist(), 12, key))
-    captions = (
-        f"{name}: {folds[row]}, cluster {split.cluster_of_image[row]}"
-        for row, name in zip(shown, _names(split, shown), strict=True)
-    )
-    ui.gallery(zip((pictures.with_labels(split.dataset, row) for row in shown), captions, strict=True), columns)
-    return shown
+    split = view.split
+    chain = partial(tuner.chain, split)
+    maps.explain(Reasons(tuner.analysis, split.partition, split, view.plan.scene_of_image, chain), picked)
+    return colouring
 
 
 def pending(workspace: Workspace) -> None:

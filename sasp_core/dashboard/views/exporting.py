@@ -1,5 +1,7 @@
 """The parts of the Export page. What they say of a folder is read from that folder."""
 
+import json
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,13 +18,17 @@ from sasp_core.dashboard.widgets import ui
 from sasp_core.dashboard.widgets.markup import Stat
 from sasp_core.errors import SaspError
 from sasp_core.export.formats import formats_for
+from sasp_core.export.ownership import EXPORT
 from sasp_core.export.writer import export_split
 from sasp_core.notices import Notice
 from sasp_core.paths import user_path
 from sasp_core.splits.status import Status, at_level, faults
 from sasp_core.splits.store.manifest import Split
 from sasp_core.storage.files import read_stored
-from sasp_core.words import shell_command
+from sasp_core.storage.ledger import read_record
+from sasp_core.words import few, shell_command
+
+_MOST_CHECKED = 20_000
 
 
 @dataclass(frozen=True)
@@ -35,13 +41,13 @@ class _OnDisk:
 
 
 def offer_extending(current: Current, stale: Sequence[Notice]) -> None:
-    if any(notice.code is Code.DATASET_CHANGED for notice in stale) and not current.mend:
+    if any(notice.code is Code.DATASET_CHANGED for notice in stale) and not current.repair:
         st.button("Bring it up to date", on_click=address.change, kwargs={"extend": 1}, type="primary")
 
 
 def require_fresh(current: Current) -> None:
     """A saved split that was edited, or no longer fits its dataset, is neither exported nor trained on."""
-    for notice in () if current.is_tuned or current.mend else current.made.existing.given.notices:
+    for notice in () if current.is_tuned or current.repair else current.made.existing.given.notices:
         if notice.code is Code.FOLDS_EDITED:
             ui.note(remedies.worded(notice), "warning", headline="This split was edited")
             st.stop()
@@ -59,23 +65,23 @@ def warn_of_leaks(current: Current) -> bool:
     audit = jobs.result(current.audit_job)
     headline = audit.verdict[0] if len(audit.leaked_rows) else faults(split.record.findings)[0].statement
     with st.container(horizontal=True, vertical_alignment="center"):
-        ui.note(f"{headline} A score on this split may be too high.", TONES[split.status])
-        lead_to("Audit", "See the proof, or mend it")
+        ui.note(f"{headline} A score on this split may be too high.", TONES[split.status], above=current.name)
+        lead_to("Audit", "See the proof, or repair it")
         if not (current.is_tuned and split.settings.method == "sasp"):
-            st.button("Use leak-free folds", on_click=address.change, kwargs={"method": None})
+            st.button("Use leak-free folds", on_click=address.choose, args=(lambda now: now.edit(method=None).adopt(),))
     return True
 
 
 def about_revision(current: Current) -> None:
     if not current.is_tuned and (revision := current.made.revision):
         moves = ", ".join(f"{count:,} {old} → {new}" for old, new, count in revision.cost) or "no image changes fold"
-        ui.note(f"{'Mended' if current.mend else 'Extended'}: {moves}.", is_small=True)
+        ui.note(f"{'Repaired' if current.repair else 'Extended'}: {moves}.", is_small=True)
 
 
 def headlines(current: Current) -> list[Stat]:
     split, sizes = current.split, current.split.partition.size_of_fold
     dropped = split.record.dropped
-    tau = "automatic" if split.settings.tau == "auto" else "set on Tune"
+    tau = "as recommended" if split.settings.tau == "auto" else "set on Tune"
     return [
         ("τ", f"{split.tau:.3f}", tau)
         if split.tau < 1 or current.is_tuned
@@ -86,19 +92,25 @@ def headlines(current: Current) -> list[Stat]:
     ]
 
 
+def _rules(document: bytes) -> list[object]:
+    """What binds a split later. Where its verdicts were read, and what it was made from, do not."""
+    stored = json.loads(document)
+    return [stored["settings"] | {"verdicts": None}, stored["tau"], stored["verdicts"], stored["label_checksums"]]
+
+
 def _holds(folder: str, split: Split) -> bool | None:
     """None if the folder holds no split."""
-    with suppress(SaspError, OSError):
-        return all(
-            (user_path(folder) / name).read_bytes() == content
-            for name, content in split.files(user_path(folder)).items()
-        )
+    with suppress(SaspError, OSError, ValueError, LookupError, TypeError):
+        files, place = split.files(user_path(folder)), user_path(folder)
+        is_alike = _rules((place / "split.json").read_bytes()) == _rules(files["split.json"])
+        return is_alike and (place / "folds.csv").read_bytes() == files["folds.csv"]
     return None
 
 
-def manifest(split: Split) -> str:
+def manifest(current: Current) -> str:
     """Returns the folder."""
-    ui.heading("The manifest")
+    split = current.split
+    ui.heading("The split, as a list")
     ui.text("folds.csv gives each image's fold. split.json records how it was made. Keep the two together.", quiet=True)
     downloads = st.container(horizontal=True)
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -113,6 +125,8 @@ def manifest(split: Split) -> str:
     if is_saved:
         with errors_shown():
             split.write(out, overwrite=is_other or bool(_holds(out, split)))
+            if current.source == "file" and user_path(out) == current.file:
+                address.change(extend=None, mend=None)  # the saved split is the changed one now
             st.rerun()
     if (holds := _holds(out, split)) is not None:
         ui.note(f"{out} holds {'this' if holds else 'another'} split.", "good" if holds else "warning", is_small=True)
@@ -125,9 +139,17 @@ def _on_disk(folder: str) -> _OnDisk | None:
     return None
 
 
+def _lost_from(folder: str) -> list[str]:
+    """The files and folders of an export that have gone, by their topmost names. A large export is sampled."""
+    place = user_path(folder)
+    names = sorted(read_record(place, EXPORT))
+    lost = (name for name in names[:: 1 + len(names) // _MOST_CHECKED] if not os.path.lexists(place / name))
+    return list(dict.fromkeys(name if (place / (top := name.split("/")[0])).exists() else top for name in lost))
+
+
 def datasets(split: Split) -> list[object]:
     """Returns the options of the command that writes the same."""
-    ui.heading("Datasets, ready to train on")
+    ui.heading("Or as datasets, ready to train on")
     formats = formats_for(split.dataset)
     with st.container(horizontal=True, vertical_alignment="center"):
         format = address.choice("Format", "export_format", list(formats), format_func=formats.get)
@@ -148,7 +170,9 @@ def datasets(split: Split) -> list[object]:
     is_done = not job or jobs.finished(job)
     if is_done and _on_disk(out) != found:
         st.rerun()
-    if is_done and found == wanted:
+    if is_done and found and (lost := _lost_from(out)):
+        ui.note(f"{out} holds an export that has lost {few(lost, 3)}. Replace it.", "warning", is_small=True)
+    elif is_done and found == wanted:
         count, notices = len(split.partition.rounds()), at_level(job.result.notices if job else [], Level.NOTE)
         words = f"{out} holds this split as {count} ready-to-train dataset{'s' * (count > 1)}."
         ui.note(" ".join([words, *map(remedies.worded, notices)]), "good", is_small=True)
@@ -163,13 +187,13 @@ def datasets(split: Split) -> list[object]:
 def commands(current: Current, out: str, export_options: list[object]) -> None:
     holds, making = _holds(out, current.split), current.command(out)
     is_on_disk = (
-        current.source == "file" and not (current.mend or current.is_extended) and current.made.existing.given.ours
+        current.source == "file" and not (current.repair or current.is_extended) and current.made.existing.given.ours
     )
     lines = [["sasp", "export", current.file if is_on_disk else out, *export_options]]
     if making:
         lines.insert(0, [*making, *["--overwrite"] * (holds is not None)])
     elif not (holds or is_on_disk):
-        ui.heading("The same from a terminal", "Save the manifest above, and the command appears here.")
+        ui.heading("The same from a terminal", "Save the list above, and the command appears here.")
         return
     replaces = " They replace what those folders hold." * any("--overwrite" in words for words in lines)
     ui.heading("The same from a terminal", f"These commands repeat exactly what is on screen.{replaces}")

@@ -2,13 +2,20 @@
 
 from collections.abc import Hashable
 
+import numpy as np
 import streamlit as st
 
 from sasp_core.dashboard.state import address, jobs
-from sasp_core.dashboard.widgets import ui
+from sasp_core.dashboard.state.atlas import Atlas, atlas_of
+from sasp_core.dashboard.state.workspace import Workspace
+from sasp_core.dashboard.views import atlas as maps
+from sasp_core.dashboard.widgets import components, ui
 from sasp_core.reports import run_report
 from sasp_core.reports.charts import pictures
+from sasp_core.reports.charts.theme import ALERT
 from sasp_core.reports.score_report import LEGEND, failure
+from sasp_core.rows import Rows
+from sasp_core.scores.outcomes import Outcomes
 from sasp_core.scores.scored import Scored
 from sasp_core.scores.slices import Slice
 from sasp_core.storage.tables import as_csv
@@ -24,13 +31,41 @@ def show_answer(scored: Scored, key: Hashable, above: str) -> None:
     ui.terms(*["mAP50"] * scored.outcomes.has_boxes)
 
 
-def show_slices(scored: Scored, key: Hashable) -> None:
+def show_slices(workspace: Workspace, scored: Scored, key: Hashable) -> None:
     ui.heading("Where does it fail?", "A slice is a set of images that share a column's value, a class or a look.")
     slices = jobs.result(jobs.start("failures", key, lambda _: scored.slices))
     ui.note(scored.about_slices, "warning" if slices else "info")
+    _map(scored, atlas_of(workspace, scored.analysis).only(scored.outcomes.rows))
     if slices:
         options = {f"{one.name} · {scored.about(one)}": one for one in slices}
         _show_failures(scored, options[address.select("Slice, the worst first", "failing", list(options))], "slice")
+
+
+@st.fragment
+def _map(scored: Scored, atlas: Atlas) -> None:
+    outcomes, slices, rows = scored.outcomes, scored.slices, atlas.rows
+    errors = np.where(np.isin(rows, outcomes.failures_among(outcomes.rows)), 0, -1)
+    names = ("above the median loss", "below it") if outcomes.is_loss else ("with a mistake", "right")
+    panels = [components.panel("Each scored image", errors, names[:1], [ALERT], names[1])]
+    if slices:
+        by_slice = components.panel(
+            "Slices", scored.place_of_image[rows], [one.name for one in slices], rest="in no slice"
+        )
+        panels.insert(0, by_slice)
+    with ui.card("map", "", ""):
+        picked = maps.show_map(atlas, panels, 340)
+    if len(picked) == 1 and (at := scored.place_of_image[picked[0]]) >= 0:
+        maps.in_dialog("Failures of this slice", lambda: _show_failures(scored, slices[at], "picked"))
+    elif len(picked):
+        maps.in_dialog(
+            "Images on the map", lambda: _show_pictures(scored, outcomes, outcomes.worst_first(picked), "map")
+        )
+
+
+def _show_pictures(scored: Scored, outcomes: Outcomes, rows: Rows, key: str) -> None:
+    ui.text(f"Click a picture to enlarge it. {LEGEND * outcomes.has_boxes}", quiet=True)
+    page = ui.paged(rows.tolist(), _PER_PAGE, key)
+    ui.gallery([failure(scored.analysis.dataset, outcomes, row, _LARGE) for row in page], 3, is_large=True)
 
 
 def show_parts(scored: Scored, key: Hashable) -> None:
@@ -56,16 +91,12 @@ def show_parts(scored: Scored, key: Hashable) -> None:
 
 
 def _show_failures(scored: Scored, opened: Slice, place: str) -> None:
-    dataset, outcomes, rows = scored.analysis.dataset, opened.outcomes, opened.failures.tolist()
+    dataset, outcomes, rows = scored.analysis.dataset, opened.outcomes, opened.failures
     traits = f" Beside the other images, these are: {', '.join(opened.traits)}." * bool(opened.traits)
-    ui.text(f"{opened.name}: {outcomes.metric} is {scored.about(opened)}.{traits}")
-    if rows:
-        about = f"Its {counted(len(rows), 'failure')}, the worst first. Click one to enlarge it."
-        ui.text(f"{about} {LEGEND * outcomes.has_boxes}", quiet=True)
-    else:
-        ui.text("The model gets them all right.", quiet=True)
-    page = ui.paged(rows, _PER_PAGE, f"{place}-failures-{opened.name}")
-    ui.gallery([failure(dataset, outcomes, row, _LARGE) for row in page], 3, is_large=True)
+    count = f"Its {counted(len(rows), 'failure')} follow, the worst first." if len(rows) else "It has no failures."
+    ui.note(f"{outcomes.metric} is {scored.about(opened)}.{traits} {count}", above=opened.name, is_small=True)
+    if len(rows):
+        _show_pictures(scored, outcomes, rows, f"{place}-failures-{opened.name}")
     with st.container(horizontal=True, vertical_alignment="center"):
         listed = [[dataset.images[row]] for row in rows]
         ui.download("These failures", "failures.csv", lambda: as_csv(["image"], listed), place=place)

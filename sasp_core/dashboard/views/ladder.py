@@ -5,7 +5,7 @@ import streamlit as st
 
 from sasp_core.audits.ladder import Ladder, with_field
 from sasp_core.dashboard.state import address, jobs
-from sasp_core.dashboard.state.address import change
+from sasp_core.dashboard.state.navigation import go_to
 from sasp_core.dashboard.state.projections import positions
 from sasp_core.dashboard.state.workspace import Workspace, folder_stamp
 from sasp_core.dashboard.widgets import components, ui
@@ -13,9 +13,11 @@ from sasp_core.paths import user_path
 from sasp_core.reports import ladder_chart
 from sasp_core.reports.charts import pictures
 from sasp_core.reports.charts.theme import MUTED, PALETTE
-from sasp_core.search.vectors.maps import MAX_POINTS, map_rows
+from sasp_core.search.vectors.maps import map_rows
 from sasp_core.settings import Settings
 from sasp_core.words import short_names
+
+_FIELD_POINTS = 10_000
 
 
 def rung_of(settings: Settings) -> str:
@@ -26,8 +28,10 @@ def rung_of(settings: Settings) -> str:
 
 
 def show_ladder(workspace: Workspace, job: jobs.Job[Ladder | str], current: str | None = None) -> None:
-    """It never holds up the page, and marks the audited rung unless told another. A click makes a rung current."""
-    with ui.card("ladder", "How much of the score is illusion?", "Click a rung to use that split."):
+    """It never holds up the page, and marks the audited rung unless told another. A click puts a rung on Tune."""
+    with ui.card(
+        "ladder", "How much of the score is illusion?", "Each bar is a kind of split. Click one to see it on Tune."
+    ):
         if not jobs.arrived(job, "Scoring a quick test model under each kind of split…"):
             return
         if isinstance(ladder := job.result, str):
@@ -43,15 +47,15 @@ def show_ladder(workspace: Workspace, job: jobs.Job[Ladder | str], current: str 
         _field_check(workspace, job, ladder)
     if clicked is not None:
         rung = ladder.rungs[clicked]
-        change(**rung.settings or {}, tau=None, use="own" if rung.name == "own" else "tuned", mend=None, extend=None)
-        st.rerun()
+        address.choose(lambda before: before.edit(**rung.settings or {}, tau=None))
+        go_to("Tune")
 
 
 def _field_check(workspace: Workspace, job: jobs.Job[Ladder | str], ladder: Ladder) -> None:
     typed = address.text(
-        "Which rung fits where the model will run?",
+        "How strict should the split be? Compare with images from where the model will run",
         "field",
-        placeholder="A folder of unlabelled images from there, then Enter",
+        placeholder="A folder of such images, which need no labels, then Enter",
     )
     if not typed:
         return
@@ -62,20 +66,22 @@ def _field_check(workspace: Workspace, job: jobs.Job[Ladder | str], ladder: Ladd
         return
     ui.lead(field.conclusion)
     features = ladder.analysis.features
-    theirs = map_rows(np.ones(len(field.rows), bool), MAX_POINTS // 2)
-    ours = map_rows(features.dataset.is_decodable, MAX_POINTS - len(theirs))
+    theirs = map_rows(np.ones(len(field.rows), bool), _FIELD_POINTS // 2)
+    ours = map_rows(features.dataset.is_decodable, _FIELD_POINTS - len(theirs))
     left, right = st.columns([4, 3])
     with left:
         components.rungs(ladder_chart.field_html(checking.result), "field-rungs")
         ui.text("Distance to the nearest training image: the bar is the median, and the line spans 80%.", quiet=True)
     with right:
         xy, remark = positions(
-            np.vstack([features.embeddings[ours], field.embeddings[theirs]]), (workspace.evidence_job.key, *key[1:])
+            lambda: np.vstack([features.embeddings[ours], field.embeddings[theirs]]),
+            len(ours) + len(theirs),
+            (workspace.evidence_job.key, *key[1:]),
         )
         sides = np.repeat([0, 1], [len(ours), len(theirs)])
         panel = components.panel("The field on the map", sides, ["Dataset", "Field"], [f"{MUTED}90", PALETTE[1]])
         components.island_map(xy, [panel], 220, "field-map")
-        ui.text(remark + " A sample of the images." * (len(xy) == MAX_POINTS), quiet=True)
+        ui.text(remark + " A sample of the images." * (len(xy) == _FIELD_POINTS), quiet=True)
     rows = field.rows[field.farthest[:6]]
     names = short_names([field.dataset.images[row] for row in rows], 24)
     captions = [

@@ -24,7 +24,7 @@ _CONTAINERS = {"auto": "Unless images outnumber them", "all": "All", "none": "No
 
 
 def _open(path: str | Path) -> None:
-    """Another dataset starts with fresh settings."""
+    """Each dataset has choices of its own."""
     if text := str(path).strip().strip("\"'"):
         st.query_params.from_dict({"dataset": text})
 

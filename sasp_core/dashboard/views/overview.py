@@ -1,14 +1,15 @@
 """The Dataset page once a dataset is open."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import streamlit as st
 
 from sasp_core.codes import Code
 from sasp_core.dashboard.state import jobs
-from sasp_core.dashboard.state.address import bound, change, tabs
-from sasp_core.dashboard.state.navigation import lead_to
+from sasp_core.dashboard.state.address import bound, tabs
+from sasp_core.dashboard.state.navigation import lead_to, what_next
 from sasp_core.dashboard.state.projections import start_map
 from sasp_core.dashboard.state.workspace import Workspace
 from sasp_core.dashboard.views import opening
@@ -30,19 +31,28 @@ _CLASSES_IN_LEGEND = 20
 _LABEL_NAMES = {"detect": "Boxes", "segment": "Masks", "regress": "Targets"}
 
 
-def overview(workspace: Workspace) -> None:
+def is_read(workspace: Workspace) -> bool:
+    """If not, shows the progress, or what would help."""
     workspace.dataset_job.thread.join(0.3)
     if isinstance(error := workspace.dataset_job.error, ClassColumnError):
         ui.note(f"Several columns of {error.file} could be the class. Folds are balanced by the one that you choose.")
         opening.choose_class_column(error.columns)
         opening.reading_options(workspace, expanded=False)
-        return
+        return False
     if not jobs.finished(workspace.dataset_job):
-        if workspace.dataset_job.error and workspace.path.exists():
-            if workspace.settings.class_column:
-                st.button("Forget the class column", on_click=change, kwargs={"class_column": None})
+        if workspace.dataset_job.error and _holds_anything(workspace.path):
             opening.reading_options(workspace, expanded=True)
-        return
+        elif workspace.dataset_job.error:
+            what_next("Correct the path above, or press Browse to look for the folder that holds your images.")
+        return False
+    return True
+
+
+def _holds_anything(path: Path) -> bool:
+    return path.is_file() or (path.is_dir() and any(path.iterdir()))
+
+
+def overview(workspace: Workspace) -> None:
     job = workspace.evidence_job
     job.thread.join(0.3)
     is_ready = not job.is_running and not job.error
@@ -56,16 +66,17 @@ def overview(workspace: Workspace) -> None:
         if is_ready := jobs.finished(job):  # it may have ended while the page was drawn
             with st.container(horizontal=True, vertical_alignment="center"):
                 count = dataset.is_decodable.sum()
+                state = "They come with a split." if dataset.has_own_split else "They have no split yet."
                 if dataset.problems:
-                    ui.note(f"The {count:,} images that could be read are embedded and compared.")
+                    ui.note(f"SASP has compared the {count:,} images that could be read. {state}")
                 else:
-                    ui.note(f"All {count:,} images are embedded and compared.", "good")
+                    ui.note(f"SASP has compared all {count:,} images with each other. {state}", "good")
                 if dataset.has_own_split:
-                    lead_to("Audit", "Next: does its split leak?", use="own", mend=None)
+                    lead_to("Audit", "Next: does its split leak?")
                 else:
-                    lead_to("Tune", "Next: make folds")
+                    lead_to("Tune", "Next: make a split")
         elif job.is_running and job.milestone:
-            lead_to("Tune", "Meanwhile: explore the folds")
+            lead_to("Tune", "Meanwhile: explore a split")
     if len(dataset.class_columns) > 1:
         opening.choose_class_column([name for name in dataset.class_columns if name], dataset.class_columns[0])
     if fallbacks:
@@ -78,7 +89,7 @@ def overview(workspace: Workspace) -> None:
         with copies:
             duplicates(workspace)
 
-    ui.heading("Groups", "Images that must stay in one fold: a video, a patient, a plot.")
+    ui.heading("Groups", "Images that a split must keep on one side: of one video, one patient, one plot.")
     bound(
         st.toggle,
         "Use what names, columns and EXIF tags show: frames, copies, tiles, individuals, places",
@@ -107,6 +118,10 @@ def overview(workspace: Workspace) -> None:
             ui.text("There are no labels, so folds will balance their image counts.", quiet=True)
     opening.reading_options(workspace, expanded=replace(dataset.options, class_column=None) != ReadOptions())
     opening.feature_options(workspace, expanded=bool(job.error))
+    if dataset.has_own_split:
+        what_next("See whether this split's validation and test images have copies in training.", "Audit", "Audit it")
+    else:
+        what_next("Divide these images so that no near-copy lies on both sides.", "Tune", "Make a split")
 
 
 def _counts(dataset: Dataset, taken: list[str]) -> None:
@@ -136,7 +151,7 @@ def _problems(dataset: Dataset) -> None:
     if not (problems := dataset.problems):
         return
     lines = [f"{one.file.removeprefix('./')}: {one.worded(ON_PAGES)}" for one in problems[:_PROBLEMS_SHOWN]]
-    lines.append("The work goes on without the parts that are wrong. Mend a file, and this page reads it again.")
+    lines.append("The work goes on without the parts that are wrong. Correct a file, and this page reads it again.")
     ui.note("\n".join(lines), "warning", headline=f"{len(problems):,} problem{'s' * (len(problems) > 1)}")
     if len(problems) > _PROBLEMS_SHOWN:
         with st.expander(f"All {len(problems):,} problems"):

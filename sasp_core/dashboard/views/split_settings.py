@@ -7,15 +7,17 @@ from sasp_core.dashboard.widgets import ui
 from sasp_core.settings import MAX_FOLDS, Settings, switches_for
 
 _METHODS = {"sasp": "SASP", "paper": "The paper's Algorithm 1", "random": "Random"}
-_STRICTNESS = {"links": "Links", "scenes": "Scenes", "domains": "Whole domains"}
+_STRICTNESS = {"links": "More of the same", "scenes": "New objects or patients", "domains": "New sites"}
+_QUESTION = "What will be new to the model?"
 _TERMS = {"links": (), "scenes": ("scene",), "domains": ("domain",)}
 _CUTS = {"frames": "Blocks by frame number", "graph": "Where links are thinnest"}
 
 
 def strictness(settings: Settings) -> None:
     key = f"strictness-{settings.strictness}"
+    ui.text(_QUESTION, width="content")
     st.segmented_control(
-        "What stays in one fold",
+        _QUESTION,
         list(_STRICTNESS),
         default=settings.strictness,
         format_func=_STRICTNESS.__getitem__,

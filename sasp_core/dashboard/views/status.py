@@ -15,8 +15,8 @@ TONES: dict[Status, Tone] = {
 }
 
 
-def show_status(split: Split) -> None:
+def show_status(split: Split, name: str) -> None:
     """With the findings that decide it, and what could not be checked."""
     findings = split.record.findings
     said = map(remedies.worded, [*faults(findings), *at_level(findings, Level.GAP)])
-    ui.note(" ".join([f"{TITLES[split.status]}.", *said]), TONES[split.status], is_small=True)
+    ui.note(" ".join(said), TONES[split.status], above=f"{name}: {TITLES[split.status].lower()}.", is_small=True)

@@ -6,7 +6,7 @@ the other parts their content.
 
 import base64
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -20,12 +20,14 @@ from sasp_core.reports.charts.theme import MUTED, PALETTE, Figure, as_plotly, fi
 from sasp_core.reports.html import render
 
 _MAX_LEGEND = 20
+_HELPERS = {"map": ("thumbnails", "painting"), "courier": ("thumbnails",), "slider": ("strips",)}
 
 
 @cache
 def _sources(name: str) -> list[str]:
     style = render("ladder.css") if name == "ladder" else ui.asset(f"{name}.css")  # which reports share
-    return [ui.asset(f"{name}.html"), style, ui.asset("parts.js") + ui.asset(f"{name}.js")]
+    scripts = ("parts", *_HELPERS.get(name, ()), name)
+    return [ui.asset(f"{name}.html"), style, "".join(ui.asset(f"{one}.js") for one in scripts)]
 
 
 def _component(name: str, *, isolated: bool = True) -> Any:
@@ -85,9 +87,12 @@ def _last_move_id() -> int:
     return move.id if (move := last_move()) else 0
 
 
-def tau_slider(tau: float, contents: Mapping[str, Any], *, lowest: float, auto: float) -> None:
-    """`contents` go to the parts with those keys. Its arrival also tells the browser that it may send again."""
-    data = {"tau": tau, "min": lowest, "auto": auto, "answered": _last_move_id(), "contents": contents}
+def tau_slider(tau: float, contents: Mapping[str, Any], scale: Mapping[str, Any]) -> None:
+    """`contents` go to the parts with those keys. Its arrival also tells the browser that it may send again.
+
+    `scale` has the lowest τ as `min`, the recommended one as `auto`, and the `strips` that follow `taus`.
+    """
+    data = {"tau": tau, "answered": _last_move_id(), "contents": contents, **scale}
     _component("slider")(key="tau-slider", data=data, on_move_change=lambda: None)
 
 
@@ -100,7 +105,7 @@ def panel(
 ) -> dict[str, Any]:
     """Labels take the colours in turn, and negative ones are grey."""
     shown = (
-        [[name[:24], colours[at % len(colours)]] for at, name in enumerate(names)] if len(names) <= _MAX_LEGEND else []
+        [[name[:32], colours[at % len(colours)]] for at, name in enumerate(names)] if len(names) <= _MAX_LEGEND else []
     )
     return {
         "title": title + (f" ({len(names):,}, so colours repeat)" if len(names) > _MAX_LEGEND else ""),
@@ -115,7 +120,25 @@ def rungs(markup: str, key: str) -> int | None:
     return _component("ladder")(key=key, data=str(markup), on_rung_change=lambda: None).rung
 
 
-def island_map(xy: NDArray[np.float32], panels: Sequence[dict[str, Any]], height: int, key: str = "map") -> list[int]:
-    """Returns the points that were just clicked or lassoed."""
-    data = {"xy": _encoded((xy * 65535).astype("<u2")), "height": height, **_part(key, list(panels))}
+def island_map(
+    xy: NDArray[np.float32],
+    panels: Sequence[Mapping[str, Any]],
+    height: int,
+    key: str = "map",
+    *,
+    name: str = "",
+    lines: NDArray[np.intp] | None = None,
+) -> list[int]:
+    """Returns the points that were just clicked or lassoed. Its pictures come from the `courier` of that `name`."""
+    data = {"xy": _encoded((xy * 65535).astype("<u2")), "height": height, "name": name, **_part(key, list(panels))}
+    data["lines"] = "" if lines is None else _encoded(lines.astype("<u4"))
     return _component("map")(key=key, data=data, on_picked_change=lambda: None).picked or []
+
+
+def courier(name: str, make: Callable[[Sequence[int]], Sequence[tuple[int, str, str]]]) -> None:
+    """Hands a map the point, caption and picture of the points that it asks for. Call it in a fragment of its own."""
+    asked = (st.session_state.get("courier") or {}).get("wanted") or {}
+    is_new = asked.get("name") == name and st.session_state.get("delivered") != asked["id"]
+    st.session_state["delivered"] = asked.get("id")
+    data = {"name": name, "answered": asked.get("id"), "pictures": make(asked["points"]) if is_new else []}
+    _component("courier")(key="courier", data=data, on_wanted_change=lambda: None)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import streamlit as st
 from PIL import Image
@@ -15,15 +15,23 @@ from sasp_core.reports.charts.inline import data_url
 from sasp_core.reports.charts.theme import Figure, as_plotly
 
 T = TypeVar("T")
+Width = Literal["stretch", "content"]
 
 ASSETS = Path(__file__).parents[1] / "assets"
 
 _MEANINGS = {
-    "τ": "<b>τ</b> is the similarity above which two images share a fold.",
-    "cluster": "A <b>cluster</b> is a chain of such links.",
+    "split": "A <b>split</b> divides the images into parts, or <b>folds</b>. A model trains on some, and is scored on "
+    "the <b>held-out</b> rest.",
+    "leak": "A held-out image <b>leaks</b> if training has the same picture, or part of it, so that memory earns "
+    "the score.",
+    "fold": "Each <b>fold</b> is a part of the images, held out in turn for validation.",
+    "τ": "<b>τ</b> (tau) is the similarity, from 0 to 1, above which two images are <b>linked</b>, and so share "
+    "a fold.",
+    "cluster": "A <b>cluster</b> is the images that a chain of links joins.",
     "scene": "A <b>scene</b> is the views of one object, place or moment.",
-    "domain": "A <b>domain</b> is a broad family of scenes, such as a site or a season.",
-    "imbalance": "<b>Imbalance</b> is how far the folds stray from their share of images and classes.",
+    "domain": "A <b>domain</b> is a family of images that look alike, such as a site or a season.",
+    "test model": "The <b>quick test model</b> copies the labels of the most similar training image.",
+    "imbalance": "<b>Imbalance</b> is how far folds stray from their fair share of each class.",
     "lookalike": "A <b>lookalike</b> is a held-out image very like one in training, with no proof of a leak.",
     "mAP50": "<b>mAP50</b> is the usual score of a detector: 100% if it finds every object, with no false alarm.",
     "CDRO": "Ordinary training samples every image equally often. <b>CDRO</b> (curriculum distributionally robust "
@@ -35,18 +43,17 @@ def asset(name: str) -> str:
     return (ASSETS / name).read_text(encoding="utf-8")
 
 
-def title(question: str, answer: str = "") -> None:
-    st.html(
-        f'<h1 class="sasp-title">{escape(question)}</h1>' + f'<p class="sasp-quiet">{escape(answer)}</p>' * bool(answer)
-    )
+def title(question: str, answer: str = "", *, width: Width = "stretch") -> None:
+    below = f'<p class="sasp-quiet">{escape(answer)}</p>' * bool(answer)
+    st.html(f'<h1 class="sasp-title">{escape(question)}</h1>{below}', width=width)
 
 
 def heading(words: str, remark: str = "") -> None:
     st.html(f'<h2 class="sasp-heading">{escape(words)} <span class="sasp-quiet">{escape(remark)}</span></h2>')
 
 
-def text(words: str, *, quiet: bool = False) -> None:
-    st.html(f'<p class="{"sasp-quiet" if quiet else "sasp-text"}">{escape(words)}</p>')
+def text(words: str, *, quiet: bool = False, width: Width = "stretch") -> None:
+    st.html(f'<p class="{"sasp-quiet" if quiet else "sasp-text"}">{escape(words)}</p>', width=width)
 
 
 def bullets(items: Iterable[str]) -> None:
@@ -138,7 +145,9 @@ def paged(items: Sequence[T], size: int, key: str) -> Sequence[T]:
     return items[(page - 1) * size : page * size]
 
 
-def download(label: str, name: str, make: Any, *, primary: bool = False, place: str = "") -> None:
+def download(
+    label: str, name: str, make: Any, *, primary: bool = False, place: str = "", hint: str | None = None
+) -> None:
     """`make` is called only when the button is pressed."""
     st.download_button(
         label,
@@ -146,6 +155,7 @@ def download(label: str, name: str, make: Any, *, primary: bool = False, place: 
         name,
         key=f"download-{place}{name}",
         on_click="ignore",
+        help=hint,
         icon=":material/download:",
         type="primary" if primary else "secondary",
     )

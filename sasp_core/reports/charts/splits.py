@@ -113,10 +113,10 @@ def leakage(
         showlegend=len(traces) > 1,
         xaxis={
             "range": [edges[0], edges[-1]],
-            "title": {"text": "Highest cosine to training data" + " (first bar: and lower)" * is_clipped},
+            "title": {"text": "Highest similarity to training data" + " (first bar: and lower)" * is_clipped},
         },
         yaxis={"tickformat": ".0%", "range": [0, top], "title": {"text": "Held-out images"}},
-        **marker_line(cutoff, f"cut-off {cutoff:g}", ALERT, is_left=True),
+        **marker_line(cutoff, f"very alike: {cutoff:g}", ALERT, is_left=True),
     )
 
 
@@ -128,27 +128,6 @@ def _top(share: float) -> float:
 def axis_start(series: Sequence[Closest], cutoff: float) -> float:
     lowest = min(float(np.percentile(closest.cosine, 1)) for closest in series)
     return min(lowest - 0.02, cutoff - 0.05)
-
-
-def over_tau(curves: Mapping[str, Sequence[float | None]], taus: Sequence[float], height: int = 240) -> Figure:
-    traces = [
-        {
-            "type": "scatter",
-            "mode": "lines",
-            "name": name,
-            "x": list(taus),
-            "y": list(values),
-            "line": {"color": colour},
-        }
-        for (name, values), colour in zip(curves.items(), (PALETTE[9], PALETTE[1], ALERT, ACCENT), strict=False)
-    ]
-    return figure(
-        traces,
-        height=height,
-        hovermode="x unified",
-        xaxis={"range": [min(taus), 1], "title": {"text": "τ"}, "hoverformat": ".3f"},
-        yaxis={"tickformat": ".0%", "range": [-0.02, 1.14], "hoverformat": ".1%"},
-    )
 
 
 def cluster_sizes(sizes: NDArray[np.intp], target: float, height: int = 240) -> Figure:
