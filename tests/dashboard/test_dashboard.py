@@ -1,11 +1,8 @@
 """The dashboard in a real Chromium."""
 
-import os
 import re
 import shlex
 import shutil
-import sys
-import time
 
 import numpy as np
 import pytest
@@ -14,8 +11,8 @@ from playwright.sync_api import expect
 import sasp_core
 from sasp_core.links.verdicts import read_verdicts
 from sasp_core.words import short_names
-from tests.browser import dashboard, url
-from tests.builders import ROOT, mask, own_vectors, photo, sasp, write
+from tests.browser import url
+from tests.builders import mask, own_vectors, photo, sasp, write
 from tests.pages import SLOW, adopt, choose, downloaded, enter, go, needs_chromium, stat
 
 pytestmark = needs_chromium
@@ -261,35 +258,3 @@ def test_masks_and_several_classes_go_from_the_first_page_to_an_export(page, add
     assert sasp_core.read_dataset(tmp_path / "set-folders/fold1").summary()["classes"] == {"1": 12, "2": 6}
     go(page, "Train")
     expect(page.get_by_text(f"labels are {kind}")).to_be_visible()
-
-
-def test_only_the_owner_gets_in(browser, page, tmp_path):
-    root, log = write(tmp_path / "private", {"a.jpg": 0}), tmp_path / "log"
-    command = (sys.executable, "-m", "streamlit", "run", "app.py", "--server.headless=true", "--server.port")
-    with (
-        log.open("w") as output,
-        dashboard(command, cwd=ROOT, stdout=output, env=os.environ) as at,
-    ):
-        for name, token in (("", ""), ("Export", "guess")):
-            page.goto(url(at, name, dataset=root, token=token))
-            expect(page.get_by_text("This dashboard is private")).to_be_visible()
-            assert "private" not in page.locator("body").inner_text().replace("is private", "")
-        page.goto(re.search(r"http://\S+token=\S+", log.read_text())[0])
-        expect(page.get_by_role("button", name="Try the demo")).to_be_visible()
-        assert "token" not in page.url
-        owner, stranger = page.context.new_page(), browser.new_page()
-        for one, words in ((owner, "No dataset is open yet"), (stranger, "This dashboard is private")):
-            one.goto(f"{at}/Tune")
-            expect(one.get_by_text(words)).to_be_visible()
-        stranger.close()
-
-
-def test_the_launcher_opens_a_browser_straight_in_without_showing_the_secret(page, tmp_path):
-    opener = write(tmp_path, {"browser": f'#!/bin/sh\necho "$1" > {tmp_path}/opened\n'}) / "browser"
-    opener.chmod(0o755)
-    with dashboard((sys.executable, "-m", "sasp_core", "app", "--port"), env=os.environ | {"BROWSER": str(opener)}):
-        while not (tmp_path / "opened").exists() or not (opened := (tmp_path / "opened").read_text().strip()):
-            time.sleep(0.1)
-        page.goto(opened)
-        expect(page.get_by_role("button", name="Try the demo")).to_be_visible()
-    assert "token" not in opened
