@@ -32,10 +32,12 @@ def chromium():
 
 
 @contextmanager
-def dashboard(command=(sys.executable, "-m", "sasp_core", "app", "--no-browser", "--port"), **options):
+def dashboard(
+    command=(sys.executable, "-m", "sasp_core", "app", "--no-browser", "--port"), *, host="127.0.0.1", **options
+):
     """Yields the address. `command` ends where the port number goes."""
     with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+        probe.bind((host, 0))
         port = probe.getsockname()[1]
     server = subprocess.Popen(
         [*command, str(port)], **{"stdout": subprocess.DEVNULL, "env": os.environ | {"SASP_TOKEN": TOKEN}} | options
@@ -44,10 +46,10 @@ def dashboard(command=(sys.executable, "-m", "sasp_core", "app", "--no-browser",
         for _ in range(600):
             assert server.poll() is None, "the server did not start"
             with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                if probe.connect_ex((host, port)) == 0:
                     break
             time.sleep(0.1)
-        yield f"http://127.0.0.1:{port}"
+        yield f"http://{host}:{port}"
     finally:
         with suppress(psutil.Error):  # a map that is still being computed would slow the next test
             for child in psutil.Process(server.pid).children():

@@ -15,12 +15,23 @@ def app(
         Path | None, typer.Argument(metavar="[DATASET]", help="Default: choose one, or the demo.")
     ] = None,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="Default: the first free one from 8501.")] = None,
-    browser: Annotated[bool, typer.Option(help="Open it in a browser.")] = True,
+    address: Annotated[
+        str, typer.Option(metavar="IP", help="Where to listen. In Docker, 0.0.0.0: every interface.")
+    ] = "127.0.0.1",
+    public_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="What you open, if a proxy is in between. {port} stands for the port."),
+    ] = None,
+    base_path: Annotated[
+        str | None, typer.Option(metavar="PATH", help="The path to serve under. Default: that of --public-url.")
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Open it in a browser, unless it has a --public-url.")] = True,
 ) -> None:
-    """Serve the dashboard, on this machine only."""
+    """Serve the dashboard: by default on this machine only, and always behind a secret."""
     from sasp_core.dashboard.server.launcher import serve
+    from sasp_core.dashboard.server.place import choose_place
 
-    serve(dataset, port=port, browser=browser)
+    serve(dataset, choose_place(address, port, public_url, base_path), browser=browser)
 
 
 def demo(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]) -> None:

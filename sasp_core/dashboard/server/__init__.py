@@ -1,1 +1,1 @@
-"""Starting the server, and its secret."""
+"""Starting the server: where it listens, whom it answers, and its secret."""

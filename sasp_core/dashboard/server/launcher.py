@@ -1,33 +1,26 @@
 """Starting the dashboard's server."""
 
 import os
-import socket
+import sys
 import tempfile
 import threading
-import time
 import webbrowser
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from html import escape
 from pathlib import Path
 
-from sasp_core.dashboard.server.secret import announce
-from sasp_core.errors import DatasetError, SaspError
+import streamlit as st
+from starlette.middleware import Middleware
+
+from sasp_core.dashboard.server.origins import OwnPagesOnly, stop_address_lookups
+from sasp_core.dashboard.server.paths import BasePath
+from sasp_core.dashboard.server.place import Place
+from sasp_core.dashboard.server.secret import announce, with_secret
+from sasp_core.errors import DatasetError
 from sasp_core.paths import user_path
 
 DATASET_VARIABLE = "SASP_DATASET"
-_FIRST_PORT = 8501
-
-# These are in config.toml too. As flags, neither the environment nor another config file can loosen them.
-_PRIVATE = (
-    "--server.address=127.0.0.1",
-    "--server.allowedHosts=localhost",
-    "--server.allowedHosts=127.0.0.1",
-    "--server.showEmailPrompt=false",
-    "--server.fileWatcherType=none",
-    "--browser.gatherUsageStats=false",
-    "--server.headless=true",  # Streamlit would open and print an address without the secret
-    "--logger.hideWelcomeMessage=true",
-    "--logger.level=warning",
-)
 
 
 def app_file() -> Path:
@@ -36,32 +29,48 @@ def app_file() -> Path:
     return next(path for path in (package / "site" / "app.py", package.parent / "app.py") if path.is_file())
 
 
-def serve(dataset: Path | None, *, port: int | None, browser: bool) -> None:
+def serve(dataset: Path | None, place: Place, *, browser: bool) -> None:
     if dataset:
         if not (dataset := user_path(dataset)).exists():
             raise DatasetError(f"{dataset} is not a folder.")
         os.environ[DATASET_VARIABLE] = str(dataset)
-    from streamlit.web.cli import main
+    private = tempfile.TemporaryDirectory(prefix="sasp-")
 
-    port = port or next((one for one in range(_FIRST_PORT, _FIRST_PORT + 100) if not _is_served(one)), _FIRST_PORT)
-    if _is_served(port):  # whoever serves it must not be sent the secret
-        raise SaspError(f"Port {port} is in use. Choose another with --port.")
-    with tempfile.TemporaryDirectory(prefix="sasp-") as private:
-        threading.Thread(target=_open_when_served, args=(port, Path(private) if browser else None), daemon=True).start()
-        main(["run", str(app_file()), *_PRIVATE, f"--server.port={port}"], prog_name="streamlit")
+    @asynccontextmanager
+    async def lifespan(_: st.App) -> AsyncIterator[None]:
+        """By now the port is ours."""
+        announce(place.url)
+        if place.public_url:
+            print(f"It must lead to port {place.port} of {place.address}, where SASP listens.\n", flush=True)
+        elif browser:
+            page = Path(private.name) / "open.html"  # other accounts can read a browser's arguments
+            address = escape(with_secret(place.local_url))
+            page.write_text(f'<meta http-equiv="refresh" content="0;url={address}">', encoding="utf-8")
+            threading.Thread(target=webbrowser.open, args=(page.as_uri(),), daemon=True).start()
+        yield
+
+    stop_address_lookups()
+    sys.argv = [str(app_file())]  # Streamlit reads .streamlit/config.toml beside the program that it names
+    middleware = [Middleware(OwnPagesOnly, place.public_origin), Middleware(BasePath, place.base_path)]
+    app = st.App(app_file(), lifespan=lifespan, middleware=middleware)
+    with private, suppress(KeyboardInterrupt):  # the ordinary way to stop a server
+        app.run(config=_options(place))
 
 
-def _is_served(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-def _open_when_served(port: int, private: Path | None) -> None:
-    """Other accounts can read a browser's arguments, so it is sent to a private file that leads on."""
-    while not _is_served(port):
-        time.sleep(0.05)
-    address = announce(port)
-    if private:
-        page = private / "open.html"
-        page.write_text(f'<meta http-equiv="refresh" content="0;url={escape(address)}">', encoding="utf-8")
-        webbrowser.open(page.as_uri())
+def _options(place: Place) -> dict[str, object]:
+    """Neither the environment nor a config file can change these."""
+    return {
+        "server.address": place.address,
+        "server.port": place.port,
+        "server.baseUrlPath": "",  # BasePath has taken it off
+        "server.allowedHosts": ["*"],  # OwnPagesOnly does the work of this and the next
+        "server.enableXsrfProtection": False,
+        "server.enableCORS": True,
+        "server.corsAllowedOrigins": [place.public_origin] if place.public_origin else [],
+        "server.showEmailPrompt": False,
+        "server.fileWatcherType": "none",
+        "browser.gatherUsageStats": False,
+        "server.headless": True,  # Streamlit would open and print an address without the secret
+        "logger.hideWelcomeMessage": True,
+        "logger.level": "warning",
+    }
