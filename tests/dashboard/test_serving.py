@@ -11,9 +11,12 @@ from urllib.parse import urlencode, urlsplit
 
 import pytest
 from playwright.sync_api import expect
+from starlette.applications import Starlette
+from starlette.testclient import TestClient
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from sasp_core.dashboard.server import ticket as tickets
 from sasp_core.dashboard.server.place import Place, choose_place
 from sasp_core.errors import SaspError
 from tests.browser import dashboard, url
@@ -196,14 +199,36 @@ def test_only_the_owner_gets_in(browser, page, tmp_path):
 
 @needs_chromium
 def test_the_launcher_opens_a_browser_straight_in_without_showing_the_secret(page, tmp_path):
-    opener = write(tmp_path, {"browser": f'#!/bin/sh\necho "$1" > {tmp_path}/opened\n'}) / "browser"
+    opener = write(tmp_path, {"browser": '#!/bin/sh\necho "Opened $1"\n'}) / "browser"
     opener.chmod(0o755)
-    with dashboard((sys.executable, "-m", "sasp_core", "app", "--port"), env=os.environ | {"BROWSER": str(opener)}):
-        while not (tmp_path / "opened").exists() or not (opened := (tmp_path / "opened").read_text().strip()):
-            time.sleep(0.1)
+    with served(tmp_path, *SASP_APP, "--base-path", "/x", env={"BROWSER": str(opener)}) as (at, printed):
+        opened = printed(r"(?<=Opened )\S+(?=\n)")
+        assert opened.startswith(f"{at.geturl()}/x/") and printed().partition("token=")[2] not in opened
+        target = opened.removeprefix(at.geturl())
+        assert request(at, f"{target}0").getheader("Location") == "./"
+        if sys.platform == "linux":
+            assert request(at, target, x_forwarded_for="127.0.0.1").getheader("Location") == "./"
         page.goto(opened)
         expect(page.get_by_role("button", name="Try the demo")).to_be_visible()
-    assert "token" not in opened
+        assert request(at, target).getheader("Location") == "./", "it works once"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lists the owners of connections")
+def test_a_ticket_is_for_this_account_and_runs_out(monkeypatch):
+    ticket, me = tickets.Ticket(), os.geteuid()
+    with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()) as line:
+        client = TestClient(Starlette(routes=[ticket.route]), client=line.getsockname(), follow_redirects=False)
+
+        def lets_in(account, life):
+            with monkeypatch.context() as patch:
+                patch.setattr(os, "geteuid", lambda: account)
+                patch.setattr(tickets, "_LIFE", life)
+                return (
+                    "token="
+                    in client.get(ticket.issue(f"http://127.0.0.1:{server.getsockname()[1]}/")).headers["location"]
+                )
+
+        assert [lets_in(me + 1, 600), lets_in(me, -1), lets_in(me, 600)] == [False, False, True]
 
 
 @pytest.mark.parametrize(

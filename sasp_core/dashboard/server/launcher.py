@@ -2,12 +2,10 @@
 
 import os
 import sys
-import tempfile
 import threading
 import webbrowser
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from html import escape
 from pathlib import Path
 
 import streamlit as st
@@ -16,7 +14,8 @@ from starlette.middleware import Middleware
 from sasp_core.dashboard.server.origins import OwnPagesOnly, stop_address_lookups
 from sasp_core.dashboard.server.paths import BasePath
 from sasp_core.dashboard.server.place import Place
-from sasp_core.dashboard.server.secret import announce, with_secret
+from sasp_core.dashboard.server.secret import announce
+from sasp_core.dashboard.server.ticket import Ticket
 from sasp_core.errors import DatasetError
 from sasp_core.paths import user_path
 
@@ -34,7 +33,7 @@ def serve(dataset: Path | None, place: Place, *, browser: bool) -> None:
         if not (dataset := user_path(dataset)).exists():
             raise DatasetError(f"{dataset} is not a folder.")
         os.environ[DATASET_VARIABLE] = str(dataset)
-    private = tempfile.TemporaryDirectory(prefix="sasp-")
+    ticket = Ticket()
 
     @asynccontextmanager
     async def lifespan(_: st.App) -> AsyncIterator[None]:
@@ -43,17 +42,14 @@ def serve(dataset: Path | None, place: Place, *, browser: bool) -> None:
         if place.public_url:
             print(f"It must lead to port {place.port} of {place.address}, where SASP listens.\n", flush=True)
         elif browser:
-            page = Path(private.name) / "open.html"  # other accounts can read a browser's arguments
-            address = escape(with_secret(place.local_url))
-            page.write_text(f'<meta http-equiv="refresh" content="0;url={address}">', encoding="utf-8")
-            threading.Thread(target=webbrowser.open, args=(page.as_uri(),), daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=(ticket.issue(place.local_url),), daemon=True).start()
         yield
 
     stop_address_lookups()
     sys.argv = [str(app_file())]  # Streamlit reads .streamlit/config.toml beside the program that it names
     middleware = [Middleware(OwnPagesOnly, place.public_origin), Middleware(BasePath, place.base_path)]
-    app = st.App(app_file(), lifespan=lifespan, middleware=middleware)
-    with private, suppress(KeyboardInterrupt):  # the ordinary way to stop a server
+    app = st.App(app_file(), lifespan=lifespan, routes=[ticket.route], middleware=middleware)
+    with suppress(KeyboardInterrupt):  # the ordinary way to stop a server
         app.run(config=_options(place))
 
 
