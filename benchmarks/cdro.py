@@ -78,7 +78,7 @@ def train_all(runs: Sequence[Run], folder: Path) -> None:
 def gain(work: str, cdro: Sequence[float], erm: Sequence[float], target: str = "", test: Any = None) -> None:
     found = paired_difference(cdro, erm)
     result = found.in_points().removesuffix(", inconclusive")
-    row(work, result, target, test and bool(test(found)), f"ERM: {100 * np.mean(erm):.1f}")
+    row(work, result, target, test and bool(test(found)), f"Ordinary training: {100 * np.mean(erm):.1f}")
 
 
 def _within_one(found: Difference) -> bool:
@@ -140,7 +140,7 @@ def quick(root: Path, folder: Path) -> None:
         seconds(lambda arm=arm: sasp_core.train(split, folder / arm, folds=["fold1"], quick=True, **ARMS[arm]))
         for arm in ARMS
     )
-    row("CDRO's wall time", shown(cdro), "ratio ≤ 1.15", cdro <= 1.15 * plain, f"ERM: {shown(plain)}", cdro / plain)
+    row("CDRO's wall time", shown(cdro), "ratio ≤ 1.15", cdro <= 1.15 * plain, f"Ordinary training: {shown(plain)}", cdro / plain)
     score = (Run(folder / "cdro").result or {})["val_map50"]
     timed_row("The quick preset on the demo", cdro, 300, more=f", to mAP50 {score:.0%}")
 
