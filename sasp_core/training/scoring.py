@@ -1,49 +1,35 @@
-"""A user's own model or its saved predictions, laid over the split that it trained on."""
+"""Scoring a user's own model. This adds checkpoints, which have to be run, to what `scores` can do."""
 
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
 from contextlib import suppress
-from itertools import compress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, Union
+from typing import TypeAlias, Union
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.dataset.files.text import read_json
-from sasp_core.dataset.formats.predictions import read_predictions
-from sasp_core.dataset.labels import Boxes
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.reader import is_frame
-from sasp_core.dataset.structure.fold_table import fold_name
 from sasp_core.errors import SaspError
 from sasp_core.features.levels import levels_of
-from sasp_core.fixes import Fix
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows
-from sasp_core.scores.answers import SUFFIXES, read_answers
-from sasp_core.scores.measures.detection import Predictions, judge
-from sasp_core.scores.outcomes import Outcomes
+from sasp_core.scores.measures.detection import Predictions
+from sasp_core.scores.predicted import ASSUMED, Source, Table, judged, score_predictions
 from sasp_core.scores.scored import Scored
 from sasp_core.splits.existing import Existing
-from sasp_core.splits.leaks import find_leaks
-from sasp_core.splits.model import held_out_folds
-from sasp_core.splits.status import faults
 from sasp_core.splits.store.opening import open_split
 from sasp_core.storage.files import write_json
 from sasp_core.training.runs import Run
 from sasp_core.training.tasks import detection_limit, why_untrainable
 from sasp_core.words import few
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Model: TypeAlias = Union[str, Path, "pd.DataFrame"]
-
-_ASSUMED = "SASP assumes that the model did not train on these images."
+Model: TypeAlias = Union[str, Source]  # noqa: UP007  (one of its members is a forward reference)
 
 
 def score_model(
@@ -54,50 +40,25 @@ def score_model(
     first_class: int | None = None,
     progress: Progress = silent,
 ) -> Scored:
-    """`model` is a table of answers, an Ultralytics checkpoint, a COCO results file or a folder of YOLO text.
-
-    Without `fold`, saved predictions are scored on each held-out fold that they cover.
-    """
-    dataset = existing.analysis.dataset
-    listed = existing.given.partition.among(dataset.is_decodable)
+    """`model` is an Ultralytics checkpoint, or any predictions that `score_predictions` reads."""
     source = model if is_frame(model) else user_path(model)
-    if isinstance(source, Path) and not source.exists():
-        raise SaspError(f"{source} does not exist.")
     is_checkpoint = isinstance(source, Path) and source.suffix == ".pt"
-    held_out = list(compress(listed.fold_names, held_out_folds(listed.fold_names)))
-    if (fold := fold and fold_name(fold)) not in held_out and (
-        fold or (is_checkpoint and "train" not in listed.fold_names)
-    ):
-        raise SaspError(f"Which fold was the model not trained on: {', '.join(held_out)}?", Fix.NAME_FOLD)
-    rows_of_fold = {name: listed.rows(name) for name in ([fold] if fold else held_out)}
-    if not isinstance(source, Path) or source.suffix.lower() in SUFFIXES:
-        answers = read_answers(source, dataset)
-        rows, notes = _covered(rows_of_fold, np.flatnonzero(answers.entry_of_image >= 0), dataset)
-        outcomes, assumed = answers.outcomes(rows, dataset)
-        notes += [*answers.notes, *assumed]
-    else:
-        outcomes, notes = _of_detector(source, rows_of_fold, existing, first_class, progress)
-    notes.append(_about_training(source, dataset, outcomes.rows) if is_checkpoint else _ASSUMED)
-    asked = {"--model": source, "--fold": fold, "--first-class": first_class}
-    words = (
-        [str(word) for pair in asked.items() if pair[1] is not None for word in pair]
-        if isinstance(source, Path)
-        else None
+    predictor = partial(_of_checkpoint, source, existing, progress) if is_checkpoint else None
+    return score_predictions(
+        existing, source, predictor=predictor, fold=fold, first_class=first_class, progress=progress
     )
-    leaks = find_leaks(existing.analysis.graph, listed, progress).held_out(listed).into_training(listed)
-    notes += [one.statement for one in faults(existing.given.notices)]
-    return Scored(outcomes, existing, np.unique(leaks.a), notes, words)
 
 
-def _covered(rows_of_fold: Mapping[str, Rows], answered: Rows, dataset: Dataset) -> tuple[Rows, list[str]]:
-    """The images with labels of the folds that have any answer, or else of all; and a note about the other folds."""
-    unanswered = [name for name, rows in rows_of_fold.items() if not np.isin(rows, answered).any()]
-    scored = [name for name in rows_of_fold if name not in unanswered] or list(rows_of_fold)
-    rows = np.unique(np.concatenate([rows_of_fold[name] for name in scored]))
-    if not len(rows := rows[dataset.usable[rows]]):
-        raise SaspError(f"No image of {' or '.join(scored)} has labels to score against.")
-    left = [name for name in unanswered if name not in scored]
-    return rows, [f"There are no predictions for {', '.join(left)}, which is not scored."] * bool(left)
+def _of_checkpoint(path: Path, existing: Existing, progress: Progress, rows: Rows) -> tuple[Predictions, list[str]]:
+    dataset = existing.analysis.dataset
+    if reason := why_untrainable(dataset):
+        raise SaspError(f"{reason} A CSV of image and loss can be scored for any task.")
+    progress("Predicting", 0, 1)
+    table, classes = _predict(path, dataset, rows, existing.analysis.similarity.device)
+    notes = _about_limit(table, detection_limit(dataset))
+    if unknown := [name for at, name in enumerate(dataset.class_names) if at not in classes]:
+        notes.append(f"The model does not know these classes, so they are not scored: {few(unknown)}.")
+    return judged(table, rows, dataset).on(classes=classes), [*notes, _about_training(path, dataset, rows)]
 
 
 def _about_training(checkpoint: Path, dataset: Dataset, rows: Rows) -> str:
@@ -111,42 +72,10 @@ def _about_training(checkpoint: Path, dataset: Dataset, rows: Rows) -> str:
                     f"Warning: these weights trained on {seen:,} of the {len(rows):,} images, so the score is too high."
                 )
             return "These weights did not train on these images."
-    return _ASSUMED
+    return ASSUMED
 
 
-def _of_detector(
-    path: Path, rows_of_fold: Mapping[str, Rows], existing: Existing, first_class: int | None, progress: Progress
-) -> tuple[Outcomes, list[str]]:
-    """Or of a classifier's checkpoint."""
-    dataset = existing.analysis.dataset
-    if dataset.task != "unlabelled" and (reason := why_untrainable(dataset)):
-        raise SaspError(f"{reason} A CSV of image and loss can be scored for any task.")
-    if dataset.task == "unlabelled" or (dataset.task == "classify" and path.suffix != ".pt"):
-        raise SaspError("Scoring needs a CSV of predictions, a dataset with boxes, or class folders and a checkpoint.")
-    classes, (rows, notes) = (
-        np.arange(len(dataset.class_names)),
-        _covered(rows_of_fold, np.arange(len(dataset)), dataset),
-    )
-    if path.suffix == ".pt":
-        progress("Predicting", 0, 1)
-        table, classes = _predict(path, dataset, rows, existing.analysis.similarity.device)
-        notes += _about_limit(table, detection_limit(dataset))
-        if unknown := [name for at, name in enumerate(dataset.class_names) if at not in classes]:
-            notes.append(f"The model does not know these classes, so they are not scored: {few(unknown)}.")
-    else:
-        table = read_predictions(path, dataset, rows, first_class)
-        rows, notes = _covered(rows_of_fold, table[:, 0].astype(np.intp), dataset)
-    row, label, confidence = table[:, 0].astype(np.int32), table[:, 1].astype(np.int32), table[:, 2].astype(np.float32)
-    said = Boxes.plain(row, label, table[:, 3:].astype(np.float32))
-    if dataset.task == "detect":
-        predictions = judge(rows, said, confidence, dataset.boxes)
-    else:
-        truth = dataset.class_of_image[row]
-        predictions = Predictions(rows, row, label, confidence, said.xyxy, (label == truth)[:, None], row, truth)
-    return Outcomes.of(predictions.on(classes=classes)), notes
-
-
-def _about_limit(table: NDArray[np.float64], limit: int) -> list[str]:
+def _about_limit(table: Table, limit: int) -> list[str]:
     rows, counts = np.unique(table[:, 0], return_counts=True)
     if not (weakest := [table[table[:, 0] == row, 2].min() for row in rows[counts >= limit]]):
         return []
@@ -156,9 +85,7 @@ def _about_limit(table: NDArray[np.float64], limit: int) -> list[str]:
     ]
 
 
-def _predict(
-    checkpoint: Path, dataset: Dataset, rows: NDArray[np.intp], device: str
-) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+def _predict(checkpoint: Path, dataset: Dataset, rows: Rows, device: str) -> tuple[Table, NDArray[np.intp]]:
     """The predictions, with classes matched by name, and the dataset's classes that the model knows."""
     with tempfile.TemporaryDirectory() as folder:
         job = Path(folder) / "job.json"
