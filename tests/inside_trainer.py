@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from sasp_core.dataset.labels import Boxes
-from sasp_core.scores.measures.detection import judge, scores
+from sasp_core.scores.measures.detection import scores
 from sasp_core.splits.store.opening import read_split
 from sasp_core.training.backends.ultralytics.isolation import isolate
 from sasp_core.training.runs import Run
@@ -32,8 +31,8 @@ def main(folder):
     job = prepare(run, split, run.folds[0])
     job.history.probability = [0.5, 0.5]
     trainer, seen = (
-        make_trainer(job, split.dataset),
-        {"loaded": [], "untouched": [], "ours": [], "theirs": [], "judged": []},
+        make_trainer(job),
+        {"loaded": [], "untouched": [], "ours": [], "theirs": []},
     )
     preprocess = trainer.preprocess_batch
 
@@ -50,13 +49,9 @@ def main(folder):
         return preprocess(batch)
 
     def compare_scores(trainer):
-        found = trainer.validator.predictions
+        found = job.judged(trainer.validator)
         seen["ours"].append(list(scores(found).values()))
         seen["theirs"].append([trainer.metrics["metrics/mAP50(B)"], trainer.metrics["metrics/mAP50-95(B)"]])
-        again = judge(
-            found.images, Boxes.plain(found.row, found.class_id, found.xyxy), found.confidence, split.dataset.boxes
-        )
-        seen["judged"].append(list(scores(again).values()))
 
     trainer.preprocess_batch = spy
     trainer.add_callback("on_fit_epoch_end", compare_scores)
@@ -67,7 +62,7 @@ def main(folder):
     seen |= {
         "workers": trainer.train_loader.num_workers,
         "requests": requests,
-        "scored": trainer.validators["sample"].predictions.images.tolist(),
+        "scored": trainer.validators["sample"].rows,
     }
     (folder / "seen.json").write_text(json.dumps(seen))
 

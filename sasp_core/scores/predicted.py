@@ -79,9 +79,15 @@ def judged(table: Table, rows: Rows, dataset: Dataset) -> Predictions:
     row, label, confidence = table[:, 0].astype(np.int32), table[:, 1].astype(np.int32), table[:, 2].astype(np.float32)
     said = Boxes.plain(row, label, table[:, 3:].astype(np.float32))
     if dataset.task == "detect":
-        return judge(rows, said, confidence, dataset.boxes)
+        return judge(rows, said, confidence, _distinct(dataset.boxes.take(np.isin(dataset.boxes.image_row, rows))))
     truth = dataset.class_of_image[row]
     return Predictions(rows, row, label, confidence, said.xyxy, (label == truth)[:, None], row, truth)
+
+
+def _distinct(boxes: Boxes) -> Boxes:
+    """A label that is listed twice cannot be found twice. It counts once, as in Ultralytics."""
+    first = np.unique(np.column_stack([boxes.image_row, boxes.class_id, boxes.xyxy]), axis=0, return_index=True)[1]
+    return boxes.take(np.sort(first))
 
 
 def _of_answers(source: Source, rows_of_fold: Mapping[str, Rows], dataset: Dataset) -> tuple[Outcomes, list[str]]:

@@ -11,11 +11,11 @@ from typing import TypeAlias, Union
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.dataset.files.text import read_json
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.reader import is_frame
 from sasp_core.errors import SaspError
-from sasp_core.features.levels import levels_of
+from sasp_core.export.folders import folder_names
+from sasp_core.export.images import ImagePlacer
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows
@@ -24,10 +24,10 @@ from sasp_core.scores.predicted import ASSUMED, Source, Table, judged, score_pre
 from sasp_core.scores.scored import Scored
 from sasp_core.splits.existing import Existing
 from sasp_core.splits.store.opening import open_split
-from sasp_core.storage.files import write_json
+from sasp_core.storage.files import read_arrays, write_json
 from sasp_core.training.runs import Run
 from sasp_core.training.tasks import detection_limit, why_untrainable
-from sasp_core.words import few
+from sasp_core.words import few, without_escapes
 
 Model: TypeAlias = Union[str, Source]  # noqa: UP007  (one of its members is a forward reference)
 
@@ -87,25 +87,31 @@ def _about_limit(table: Table, limit: int) -> list[str]:
 
 def _predict(checkpoint: Path, dataset: Dataset, rows: Rows, device: str) -> tuple[Table, NDArray[np.intp]]:
     """The predictions, with classes matched by name, and the dataset's classes that the model knows."""
-    with tempfile.TemporaryDirectory() as folder:
-        job = Path(folder) / "job.json"
-        images, limit = [str(dataset.path(row)) for row in rows], detection_limit(dataset)
-        asked = {"checkpoint": str(checkpoint), "device": device, "images": images, "limit": limit}
-        write_json(job, asked | {"levels": levels_of(dataset)})
-        command = [sys.executable, "-P", "-m", "sasp_core.training.backends.ultralytics.predict", str(job)]
+    with tempfile.TemporaryDirectory() as name:
+        folder, placer = Path(name), ImagePlacer(dataset)
+        for row in rows:
+            placer.place(row, folder / "train" / "images")
+        job = {"checkpoint": str(checkpoint), "task": dataset.task, "device": device, "limit": detection_limit(dataset)}
+        write_json(folder / "job.json", job | {"row_of_stem": {placer.stems[row]: row for row in rows.tolist()}})
+        command = [sys.executable, "-P", "-m", "sasp_core.training.backends.ultralytics.predict", name]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
         if done.returncode:
-            raise SaspError(
-                f"{checkpoint.name} could not be run: {(done.stderr.strip() or 'it was killed').splitlines()[-1]}"
-            )
-        answer = read_json(job)
-    if (answer["task"] == "classify") != (dataset.task == "classify"):
-        raise SaspError(f"{checkpoint.name} is a {answer['task']} model, which does not fit this dataset's labels.")
-    own = {name.casefold(): at for at, name in enumerate(dataset.class_names)}
-    class_of = np.array([own.get(str(name).casefold(), -1) for name in answer["names"]])
-    class_of = np.zeros(1, int) if len(own) == len(class_of) == 1 else class_of
+            cause = without_escapes(done.stderr.strip() or "it was killed").splitlines()[-1]
+            raise SaspError(f"{checkpoint.name} could not be run: {cause}")
+        answer = read_arrays(folder / "answer.npz")
+    if len(lost := np.setdiff1d(rows, answer["rows"])):
+        raise SaspError(f"Ultralytics could not read these images: {few(dataset.images[row] for row in lost)}.")
+    table, class_of = answer["table"], _matched(answer["names"].tolist(), dataset)
     if (class_of < 0).all():
         raise SaspError(f"{checkpoint.name} knows {few(answer['names'])}; the dataset has {few(dataset.class_names)}.")
-    table = np.array(answer["rows"], float).reshape(-1, 7)
-    table[:, 0], table[:, 1] = rows[table[:, 0].astype(int)], class_of[table[:, 1].astype(int)]
+    table[:, 1] = class_of[table[:, 1].astype(int)]
     return table, class_of[class_of >= 0]
+
+
+def _matched(names: list[str], dataset: Dataset) -> NDArray[np.intp]:
+    """The dataset's class for each of a model's, or -1. A classifier knows its classes by their folders."""
+    if len(names) == len(dataset.class_names) == 1:
+        return np.zeros(1, np.intp)
+    own = {name: at for some in (folder_names(dataset), dataset.class_names) for at, name in enumerate(some)}
+    folded = {name.casefold(): at for name, at in own.items()}
+    return np.array([own.get(name, folded.get(name.casefold(), -1)) for name in names])

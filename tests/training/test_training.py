@@ -10,9 +10,11 @@ from dataclasses import asdict
 import numpy as np
 import psutil
 import pytest
+from PIL import Image
 
 from sasp_core import SaspError, audit, compare, read_dataset, split, train
 from sasp_core.reports.run_report import report_files
+from sasp_core.scores.measures.detection import scores
 from sasp_core.settings import TrainOptions
 from sasp_core.storage.files import write_json
 from sasp_core.training.groups import make_groups
@@ -85,7 +87,6 @@ def test_our_map_is_ultralytics_own(watched):
     seen = watched[2]
     assert seen["theirs"][-1][0] > 0.3
     assert np.array(seen["ours"]) == pytest.approx(np.array(seen["theirs"]), abs=1e-5)
-    assert seen["judged"][-1] == pytest.approx(seen["theirs"][-1], abs=0.02)
 
 
 def test_training_makes_no_network_request(watched):
@@ -94,7 +95,12 @@ def test_training_makes_no_network_request(watched):
 
 def test_two_folds_train_and_report_without_touching_a_read_only_source(tmp_path):
     root = tmp_path / "set"
-    made = split(root, tmp_path / "split", folds=2, **shapes(root, 64))
+    options = shapes(root, 64)
+    for at, path in enumerate(sorted(root.glob("images/*"))):  # a batch is padded to its images' shapes
+        Image.open(path).resize([(64, 64), (96, 48), (60, 90)][at % 3]).save(path)
+    for path in root.glob("labels/*1x.txt"):
+        path.write_text(f"{path.read_text()}\n" * 2)
+    made = split(root, tmp_path / "split", folds=2, **options)
     before = snapshot(root)
     for path in (root, *root.rglob("*")):
         path.chmod(0o555)
@@ -114,6 +120,9 @@ def test_two_folds_train_and_report_without_touching_a_read_only_source(tmp_path
     scored = score_model(audit(root, made).existing, run.folder / "fold1" / "weights.pt", fold="fold1")
     assert scored.effect.clean.images == 32 and scored.outcomes.predictions.correct[:, 0].sum() > 16
     assert "did not train on these" in scored.notes[-1]
+    assert scores(scored.outcomes.predictions) == pytest.approx(
+        {name: run.result["folds"]["fold1"][f"val_{name}"] for name in ("map50", "map50_95")}, abs=1e-4
+    )
     assert (
         "trained on 32 of the 32"
         in score_model(audit(root, made).existing, run.folder / "fold1/weights.pt", fold="fold2").notes[-1]
@@ -140,6 +149,11 @@ def test_a_run_resumes_after_a_stop_and_a_kill_and_an_early_stop_enters_the_last
     assert [epoch["phase"] for epoch in history.epochs[history.stopped_at :]] == [None] * 15 and history.stopped_at < 85
     assert [epoch["epoch"] for epoch in history.epochs] == list(range(1, history.stopped_at + 16))
     assert run.result["val_accuracy"] > 0.7 and history.delivered > history.stopped_at
+    scored = score_model(audit(root, made).existing, out / "fold1" / "weights.pt", fold="fold1")
+    ours, again = (
+        one.confidence[np.argsort(one.row)] for one in (predictions_of(run, "val"), scored.outcomes.predictions)
+    )
+    assert scored.score == run.result["val_accuracy"] and again == pytest.approx(ours, abs=1e-5)
 
 
 def test_a_run_refuses_a_changed_dataset_and_shows_why(tmp_path):

@@ -10,9 +10,8 @@ import psutil
 from ultralytics.utils.downloads import attempt_download_asset
 from ultralytics.utils.torch_utils import strip_optimizer
 
-from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
-from sasp_core.export.folders import folder_names, write_folders
+from sasp_core.export.folders import write_folders
 from sasp_core.export.images import ImagePlacer
 from sasp_core.export.yolo import write_yolo
 from sasp_core.features.devices import devices, fallbacks
@@ -34,7 +33,7 @@ def train_fold(run: Run, split: Split, fold: str) -> dict[str, Any]:
     """Leaves weights.pt and the predictions in the fold's folder, and returns its scores."""
     job = prepare(run, split, fold)
     if len(job.history.epochs) < job.schedule.end:
-        make_trainer(job, split.dataset).train()
+        make_trainer(job).train()
     folder, delivered = run.fold_folder(fold), job.history.delivered
     assert delivered
     if job.scratch("weights.pt", delivered).exists():
@@ -66,16 +65,16 @@ def prepare(run: Run, split: Split, fold: str) -> Job:
     return Job(
         run,
         fold,
+        dataset,
         groups,
         run.history(fold) or History(first_probability(groups.sizes, run.options).tolist(), groups.names),
         {part: (data if dataset.task == "classify" else data / "images") / part for part in parts},
         {stem: row for row, stem in enumerate(placer.stems)},
-        np.argsort(folder_names(dataset)).astype(np.int32),
     )
 
 
-def make_trainer(job: Job, dataset: Dataset) -> Detector | Classifier:
-    task = dataset.task
+def make_trainer(job: Job) -> Detector | Classifier:
+    task = job.dataset.task
     options, folder, count = job.run.options, job.run.fold_folder(job.fold), len(job.groups.rows)
     is_sgd, done = options.optimizer == "SGD", len(job.history.epochs)
     fits_in_memory = 2 * count * 3 * options.side**2 < psutil.virtual_memory().available / 4
@@ -95,7 +94,7 @@ def make_trainer(job: Job, dataset: Dataset) -> Detector | Classifier:
         "close_mosaic": 0,
         "cache": "ram" if fits_in_memory and task == "detect" else False,
         "plots": False,
-        "max_det": detection_limit(dataset),
+        "max_det": detection_limit(job.dataset),
     }
     job.history.fallbacks = list(fallbacks)
     if not done:

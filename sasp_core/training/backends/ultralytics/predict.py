@@ -1,40 +1,74 @@
-"""A user's own checkpoint on some images: `python -m sasp_core.training.backends.ultralytics.predict JOB.json`.
+"""A user's own checkpoint on some images: `python -m sasp_core.training.backends.ultralytics.predict FOLDER`.
 
-The job names the checkpoint, the device, the images, their levels and their limit of detections.
-The answers replace it.
+FOLDER holds job.json, and the images in train/images, where Ultralytics finds those of any task. It gets answer.npz.
 """
 
+import math
 import sys
 from pathlib import Path
+from typing import Any
 
-from sasp_core.dataset.files.members import read_picture
+import numpy as np
+import yaml
+
 from sasp_core.dataset.files.text import read_json
-from sasp_core.features.decode import decode
 from sasp_core.features.devices import devices
-from sasp_core.storage.files import write_json
 from sasp_core.training.backends.ultralytics.isolation import isolate
 
+_TASKS = ("classify", "detect", "segment", "pose", "obb")
+_MOST_AT_ONCE = 16
 
-def main(path: Path) -> None:
-    job = read_json(path)
+
+def main(folder: Path) -> None:
+    job = read_json(folder / "job.json")
     isolate()
     from ultralytics import YOLO
+    from ultralytics.data.build import build_dataloader
 
-    model, rows = YOLO(job["checkpoint"]), []
-    device = devices(job["device"])[0].removeprefix("cuda:")
-    for at, image in enumerate(job["images"]):
-        picture = decode(read_picture(image), levels=job["levels"])
-        (result,) = model.predict(picture, conf=0.001, max_det=job["limit"], device=device, verbose=False)
-        if result.probs is not None:
-            rows.append([at, result.probs.top1, float(result.probs.top1conf), 0, 0, 1, 1])
-        else:
-            boxes = result.boxes if result.boxes is not None else result.obb
-            height, width = result.orig_shape
-            for label, confidence, (x1, y1, x2, y2) in zip(
-                boxes.cls.tolist(), boxes.conf.tolist(), boxes.xyxy.tolist(), strict=True
-            ):
-                rows.append([at, label, confidence, x1 / width, y1 / height, x2 / width, y2 / height])
-    write_json(path, {"task": model.task, "names": list(model.names.values()), "rows": rows})
+    from sasp_core.training.backends.ultralytics.validators import keeping
+
+    model = YOLO(job["checkpoint"])
+    if model.task not in _TASKS or (model.task == "classify") != (job["task"] == "classify"):
+        sys.exit(f"it is a {model.task} model, which does not fit this dataset's labels.")
+
+    class Validator(keeping(model.task_map[model.task]["validator"])):  # type: ignore[misc]
+        """It has no labels, and so no scores of its own."""
+
+        row_of_stem = job["row_of_stem"]
+
+        def get_dataloader(self, path: str, batch: int) -> Any:
+            """A detector's images are padded by the batch. Parts of such batches keep that, in less memory."""
+            dataset = super().get_dataloader(path, batch).dataset
+            at_once = math.gcd(batch, _MOST_AT_ONCE)
+            return build_dataloader(dataset, at_once, min(self.args.workers, 4), shuffle=False, device=self.device)
+
+        def update_metrics(self, preds: Any, batch: dict[str, Any]) -> None:
+            self.keep(preds, batch)
+
+        def get_stats(self) -> dict[str, float]:
+            np.savez(folder / "answer.npz", names=list(model.names.values()), rows=self.rows, table=self.table)
+            return {}
+
+        def finalize_metrics(self) -> None:
+            pass
+
+        print_results = finalize_metrics
+
+    layout = {key: value for key, value in model.model.yaml.items() if key in ("channels", "kpt_shape")}
+    data = {"train": "train/images", "val": "train/images", "names": dict(model.names), **layout}
+    (folder / "data.yaml").write_text(yaml.safe_dump(data), encoding="utf-8")
+    trained_batch = model.ckpt.get("train_args", {}).get("batch")
+    model.val(
+        Validator,
+        data=str(folder if model.task == "classify" else folder / "data.yaml"),
+        split="train",
+        batch=2 * trained_batch if isinstance(trained_batch, int) and trained_batch > 0 else 16,  # as it was validated
+        conf=0.001,
+        max_det=job["limit"],
+        device=devices(job["device"])[0].removeprefix("cuda:"),
+        save_dir=str(folder / "work"),
+        plots=False,
+    )
 
 
 if __name__ == "__main__":

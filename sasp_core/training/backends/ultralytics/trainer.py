@@ -11,19 +11,21 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from ultralytics.data.augment import classify_transforms
 from ultralytics.data.build import InfiniteDataLoader, build_dataloader, seed_worker
-from ultralytics.models.yolo.classify import ClassificationTrainer
-from ultralytics.models.yolo.detect import DetectionTrainer
+from ultralytics.models.yolo.classify import ClassificationTrainer, ClassificationValidator
+from ultralytics.models.yolo.detect import DetectionTrainer, DetectionValidator
 
 from sasp_core.codes import Code
+from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError, StoppedError
+from sasp_core.export.folders import folder_names
 from sasp_core.scores.measures.detection import Predictions, scores
 from sasp_core.scores.measures.intervals import standard_error
+from sasp_core.scores.predicted import judged
 from sasp_core.training.backends.ultralytics import corrections
 from sasp_core.training.backends.ultralytics.sampling import Sampler, Tracked
-from sasp_core.training.backends.ultralytics.validators import Classifications, Detections
+from sasp_core.training.backends.ultralytics.validators import keeping
 from sasp_core.training.curriculum import Schedule
 from sasp_core.training.groups import TrainingGroups
 from sasp_core.training.reweighting import Difficulties, reweighted
@@ -34,11 +36,11 @@ from sasp_core.training.runs import History, Run
 class Job:
     run: Run
     fold: str
+    dataset: Dataset
     groups: TrainingGroups
     history: History
     parts: Mapping[str, Path]  # image folders: train and val, and perhaps test and sample
     row_of_stem: Mapping[str, int]
-    class_of_output: NDArray[np.int32]
 
     @property
     def schedule(self) -> Schedule:
@@ -46,6 +48,12 @@ class Job:
 
     def scratch(self, name: str, epoch: int) -> Path:
         return self.run.fold_folder(self.fold) / "work" / f"epoch{epoch}-{name}"
+
+    def judged(self, validator: Any) -> Predictions:
+        table = validator.table
+        if self.dataset.task == "classify":  # Ultralytics numbers classes by their folders' order
+            table[:, 1] = np.argsort(folder_names(self.dataset))[table[:, 1].astype(int)]
+        return judged(table, np.array(validator.rows), self.dataset)
 
 
 def last_score(predictions: Predictions) -> float | None:
@@ -95,7 +103,7 @@ class _Curriculum:
 
     def _validator(self: Any, loader: Any) -> Any:
         validator = self.validator_class(loader, save_dir=self.save_dir, args=copy(self.args))
-        validator.row_of_stem, validator.class_of_output = self.job.row_of_stem, self.job.class_of_output
+        validator.row_of_stem = self.job.row_of_stem
         return validator
 
     def get_validator(self: Any) -> Any:
@@ -106,7 +114,7 @@ class _Curriculum:
             loader = self.get_dataloader(str(self.job.parts[part]), 2 * self.batch_size, mode="val")
             self.validators[part] = self._validator(loader)
         self.validators[part](self)
-        return self.validators[part].predictions
+        return self.job.judged(self.validators[part])
 
     def _setup_scheduler(self: Any) -> None:
         self.lf = lambda epoch: self.job.schedule.rate(epoch)
@@ -146,7 +154,7 @@ class _Curriculum:
         """Close the epoch. The history is saved last, so that after a kill it points at whole files."""
         job, history, number = self.job, self.job.history, self.epoch + 1
         phase = job.schedule.phase(self.epoch)
-        predictions = {"val": self.validator.predictions} | {
+        predictions = {"val": job.judged(self.validator)} | {
             part: self._predict(part) for part in {"test"} & job.parts.keys()
         }
         record = {
@@ -219,7 +227,7 @@ class _Curriculum:
 
 
 class Detector(_Curriculum, DetectionTrainer):
-    validator_class = Detections
+    validator_class = keeping(DetectionValidator)
 
     def _files(self, dataset: Any) -> list[str]:
         return dataset.im_files
@@ -230,7 +238,7 @@ class Detector(_Curriculum, DetectionTrainer):
 
 
 class Classifier(_Curriculum, ClassificationTrainer):
-    validator_class = Classifications
+    validator_class = keeping(ClassificationValidator)
 
     def _files(self, dataset: Any) -> list[str]:
         self.model.transforms = classify_transforms(self.args.imgsz)  # saved with the model, for prediction

@@ -1,75 +1,71 @@
-"""Ultralytics' validators, keeping every prediction so that any subset of images can be scored."""
+"""Ultralytics' validators, made to keep every prediction. A run and `sasp score` both get theirs from these."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ultralytics.models.yolo.classify import ClassificationValidator
-from ultralytics.models.yolo.detect import DetectionValidator
+from ultralytics.utils import ops
 
-from sasp_core.scores.measures.detection import Predictions, pooled
-
-
-def _numpy(tensor: Any, dtype: type) -> Any:
-    return tensor.float().cpu().numpy().astype(dtype)
+from sasp_core.scores.predicted import Table
 
 
-class Detections(DetectionValidator):
+class _Keeping:
+    """Mixed into a validator of any task."""
+
+    args: Any
+    dataloader: Any
     row_of_stem: Mapping[str, int]
 
-    def init_metrics(self, model: Any) -> None:
-        super().init_metrics(model)
-        self.parts: list[Predictions] = []
-
-    def _process_batch(self, preds: dict[str, Any], batch: dict[str, Any]) -> dict[str, Any]:
-        matched = super()._process_batch(preds, batch)
-        row, (height, width) = self.row_of_stem[Path(batch["im_file"]).stem], batch["ori_shape"]
-        xyxy = _numpy(self.scale_preds(preds, batch)["bboxes"], np.float32) / np.array([width, height] * 2, np.float32)
-        said, true = _numpy(preds["cls"], np.int32), _numpy(batch["cls"], np.int32)
-        confidence = _numpy(preds["conf"], np.float32)
-        self.parts.append(
-            Predictions(
-                np.array([row]),
-                np.full_like(said, row),
-                said,
-                confidence,
-                xyxy,
-                matched["tp"],
-                np.full_like(true, row),
-                true,
-            )
-        )
-        return matched
-
-    @property
-    def predictions(self) -> Predictions:
-        return pooled(self.parts)
-
-
-class Classifications(ClassificationValidator):
-    """Its loader must not shuffle, since a classification batch does not name its files."""
-
-    row_of_stem: Mapping[str, int]
-    class_of_output: Any  # Ultralytics numbers classes by their folders' order
+    def get_model(self, model: Any, trainer: Any = None, **options: Any) -> Any:
+        """A checkpoint holds its weights in half precision, so those are what a run scores."""
+        if trainer is None:
+            return super().get_model(model, **options)  # type: ignore[misc]
+        rounded = deepcopy(trainer.ema.ema).half()
+        for values in rounded.state_dict().values():
+            values.nan_to_num_()
+        return rounded
 
     def init_metrics(self, model: Any) -> None:
-        super().init_metrics(model)
-        self.outputs: list[Any] = []
+        super().init_metrics(model)  # type: ignore[misc]
+        self.rows: list[int] = []
+        self._tables: list[Table] = []
 
     def update_metrics(self, preds: Any, batch: dict[str, Any]) -> None:
-        super().update_metrics(preds, batch)
-        self.outputs.append(_numpy(preds, np.float32))
+        self.keep(preds, batch)
+        super().update_metrics(preds, batch)  # type: ignore[misc]
+
+    def keep(self, preds: Any, batch: dict[str, Any]) -> None:
+        for at, said in enumerate(preds):
+            if self.args.task == "classify":  # such a batch does not name its files, so its loader must not shuffle
+                file, outputs = self.dataloader.dataset.samples[len(self.rows)][0], _numpy(said)
+                table = np.array([[outputs.argmax(), outputs.max(), 0, 0, 0, 0]])
+            else:
+                file, xyxy = batch["im_file"][at], _fractions(said, batch["ori_shape"][at], batch["ratio_pad"][at])
+                table = np.column_stack([_numpy(said["cls"]), _numpy(said["conf"]), xyxy])
+            self.rows.append(self.row_of_stem[Path(file).stem])
+            self._tables.append(np.insert(table, 0, self.rows[-1], axis=1))
 
     @property
-    def predictions(self) -> Predictions:
-        samples, outputs = self.dataloader.dataset.samples, np.concatenate(self.outputs)
-        rows = np.array([self.row_of_stem[Path(sample[0]).stem] for sample in samples], np.int32)
-        said, true = (
-            self.class_of_output[outputs.argmax(axis=1)],
-            self.class_of_output[[sample[1] for sample in samples]],
-        )
-        no_boxes = np.zeros((len(rows), 4), np.float32)
-        return Predictions(
-            rows.astype(np.intp), rows, said, outputs.max(axis=1), no_boxes, (said == true)[:, None], rows, true
-        )
+    def table(self) -> Table:
+        """Classes have the model's own numbers."""
+        return np.concatenate(self._tables)
+
+
+def keeping(validator: type) -> Any:
+    return type(validator.__name__, (_Keeping, validator), {})
+
+
+def _numpy(tensor: Any) -> Any:
+    return tensor.float().cpu().numpy().astype(float)
+
+
+def _fractions(said: dict[str, Any], shape: tuple[int, int], ratio_pad: Any) -> Any:
+    """Not clipped to the image, since Ultralytics matches a box to its label before it clips it."""
+    boxes = _numpy(said["bboxes"])
+    if boxes.shape[1] == 5:  # rotated
+        corners = ops.xywhr2xyxyxyxy(boxes)
+        boxes = np.hstack([corners.min(axis=1), corners.max(axis=1)])
+    gain, pad = ratio_pad if np.ndim(ratio_pad) == 2 else (ratio_pad, (0, 0))  # RT-DETR stretches, and does not pad
+    return (boxes - np.tile(pad, 2)) / np.tile(np.multiply(gain, shape)[::-1], 2)
