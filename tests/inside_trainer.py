@@ -24,7 +24,7 @@ def main(folder):
     )
     isolate()
     from sasp_core.training.backends.ultralytics.fold import make_trainer, prepare
-    from sasp_core.training.backends.ultralytics.sampling import Tracked
+    from sasp_core.training.backends.ultralytics.sampling import Draw, Tracked
 
     run = Run(folder)
     split = read_split(folder / "split")
@@ -58,7 +58,7 @@ def main(folder):
     trainer.train()
     # Windows and macOS start loader workers by pickling the dataset.
     copied = pickle.loads(pickle.dumps(Tracked(trainer.build_dataset(trainer.data["train"], "train", 4))))
-    assert copied[0]["tiles"].min() >= 0
+    assert copied[Draw(0, 0, 0, 0)]["tiles"].min() >= 0
     seen |= {
         "workers": trainer.train_loader.num_workers,
         "requests": requests,

@@ -54,6 +54,7 @@ class History:
     fallbacks: list[str] = field(default_factory=list)  # why a GPU was passed over
     verdict: str = ""  # whether the groups differ, in words
     differ_from: int | None = None  # the epoch after which they first did
+    rounded_after: int | None = None  # the epoch after which it resumed from half-precision weights alone
 
     def schedule(self, options: TrainOptions) -> Schedule:
         return Schedule(options.epochs, options.phases, self.stopped_at)
@@ -168,9 +169,15 @@ class Run:
         """What the folds have found so far: why no GPU is used, whether CDRO can help, and Ultralytics' warnings."""
         histories = {f"{fold}. " * (len(self.folds) > 1): one for fold in self.folds if (one := self.history(fold))}
         verdicts = [fold + one.verdict for fold, one in histories.items() if one.verdict]
+        inexact = [
+            f"{fold}This run was resumed after epoch {one.rounded_after} from an earlier release's rounded checkpoint, "
+            "so it may score a few points apart from a run that was never stopped."
+            for fold, one in histories.items()
+            if one.rounded_after
+        ]
         warned = dict.fromkeys(text for one in histories.values() for text in one.warnings)
         passed_over = dict.fromkeys(text for one in histories.values() for text in one.fallbacks)
-        return [*passed_over, *verdicts] + [f"Ultralytics warns: {text}" for text in warned]
+        return [*passed_over, *verdicts, *inexact] + [f"Ultralytics warns: {text}" for text in warned]
 
     def save_history(self, fold: str, history: History) -> None:
         write_json(self.fold_folder(fold) / "history.json", asdict(history))

@@ -36,10 +36,9 @@ def train_fold(run: Run, split: Split, fold: str) -> dict[str, Any]:
         make_trainer(job).train()
     folder, delivered = run.fold_folder(fold), job.history.delivered
     assert delivered
-    if job.scratch("weights.pt", delivered).exists():
-        strip_optimizer(job.scratch("weights.pt", delivered), str(folder / "weights.pt"))
-        for part in {"val", "test"} & job.parts.keys():
-            shutil.copyfile(job.scratch(f"{part}.npz", delivered), folder / f"{part}.npz")
+    for name in DELIVERED:  # a fold may have no test images, or have been killed as it tidied up
+        if (path := job.scratch(name, delivered)).exists():
+            (strip_optimizer if path.suffix == ".pt" else shutil.copyfile)(path, str(folder / name))
     record_files(run.folder, RUN, [(folder / name).relative_to(run.folder).as_posix() for name in DELIVERED])
     for name in SCRATCH:
         shutil.rmtree(folder / name, ignore_errors=True)
@@ -82,7 +81,10 @@ def make_trainer(job: Job) -> Detector | Classifier:
         "data": str(folder / "data" / ("" if task == "classify" else "data.yaml")),
         "save_dir": str(folder / "work"),
         "device": devices(options.device)[0].removeprefix("cuda:"),
-        **{name: getattr(options, name) for name in ("epochs", "batch", "seed", "optimizer")},
+        **{name: getattr(options, name) for name in ("epochs", "seed", "optimizer")},
+        "batch": job.history.epochs[-1].get("batch", options.batch)
+        if done
+        else options.batch,  # it may have been halved
         "imgsz": options.side,
         "lr0": 0.01 if is_sgd else 0.002,
         "momentum": 0.937,

@@ -3,15 +3,29 @@
 import random
 from collections import deque
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from ultralytics.data.augment import BaseMixTransform, Mosaic
 
 from sasp_core.training.curriculum import draw_epoch
 
 _MAX_TILES = 4
+
+
+class Draw(NamedTuple):
+    image: int
+    seed: int
+    epoch: int
+    place: int  # in the epoch
+
+
+def reseed(*numbers: int) -> None:
+    seed = int(np.random.SeedSequence(numbers).generate_state(1)[0])
+    for of_library in (random.seed, np.random.seed, torch.manual_seed):
+        of_library(seed)
 
 
 class Sampler:
@@ -24,9 +38,10 @@ class Sampler:
     def __len__(self) -> int:
         return len(self.group_of_index)
 
-    def __iter__(self) -> Iterator[int]:
-        self.epoch += 1
-        return iter(draw_epoch(self.group_of_index, self.probability, self.seed, self.epoch - 1).tolist())
+    def __iter__(self) -> Iterator[Draw]:
+        epoch, self.epoch = self.epoch, self.epoch + 1
+        indexes = draw_epoch(self.group_of_index, self.probability, self.seed, epoch).tolist()
+        return (Draw(index, self.seed, epoch, place) for place, index in enumerate(indexes))
 
 
 class _Partners:
@@ -42,10 +57,14 @@ class _Partners:
 
 
 class Tracked:
-    """An Ultralytics dataset whose samples list their images under "tiles", padded with -1."""
+    """An Ultralytics dataset whose samples list their images under "tiles", padded with -1.
+
+    Each loader process starts each epoch afresh, so its images are the same whether or not the run was resumed.
+    """
 
     def __init__(self, dataset: Any) -> None:
         self.dataset = dataset
+        self.epoch: int | None = None
         self.drawn: list[int] = []
         # The latest draws follow the weights, and are still decoded in Ultralytics' buffer, which holds no repeats.
         self.recent: deque[int] = deque(maxlen=max(1, getattr(dataset, "max_buffer_length", 0) - 1))
@@ -60,10 +79,14 @@ class Tracked:
     def __len__(self) -> int:
         return len(self.dataset)
 
-    def __getitem__(self, index: int) -> dict[str, Any]:
-        self.drawn[:] = [index]
-        self.recent.append(index)
-        sample = self.dataset[index]
+    def __getitem__(self, draw: Draw) -> dict[str, Any]:
+        if draw.epoch != self.epoch or not draw.place:
+            self.epoch = draw.epoch
+            self.recent.clear()
+            reseed(draw.seed, draw.epoch, draw.place)
+        self.drawn[:] = [draw.image]
+        self.recent.append(draw.image)
+        sample = self.dataset[draw.image]
         sample["tiles"] = np.array(self.drawn + [-1] * (_MAX_TILES - len(self.drawn)))
         return sample
 

@@ -1,7 +1,6 @@
 """Ultralytics' trainers under the CDRO curriculum. The hooks are private, hence the narrow version range."""
 
 import os
-import random
 import time
 from collections.abc import Mapping
 from copy import copy
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from ultralytics.data.augment import classify_transforms
-from ultralytics.data.build import InfiniteDataLoader, build_dataloader, seed_worker
+from ultralytics.data.build import InfiniteDataLoader, build_dataloader
 from ultralytics.models.yolo.classify import ClassificationTrainer, ClassificationValidator
 from ultralytics.models.yolo.detect import DetectionTrainer, DetectionValidator
 
@@ -24,7 +23,7 @@ from sasp_core.scores.measures.detection import Predictions, scores
 from sasp_core.scores.measures.intervals import standard_error
 from sasp_core.scores.predicted import judged
 from sasp_core.training.backends.ultralytics import corrections
-from sasp_core.training.backends.ultralytics.sampling import Sampler, Tracked
+from sasp_core.training.backends.ultralytics.sampling import Sampler, Tracked, reseed
 from sasp_core.training.backends.ultralytics.validators import keeping
 from sasp_core.training.curriculum import Schedule
 from sasp_core.training.groups import TrainingGroups
@@ -75,6 +74,7 @@ class _Curriculum:
             self.args.workers = self.options.workers
         self.add_callback("on_pretrain_routine_end", type(self)._prepare)
         self.add_callback("on_train_epoch_start", type(self)._begin_epoch)
+        self.add_callback("on_train_batch_end", type(self)._step)
         self.add_callback("on_train_batch_start", type(self)._heed_stop)
 
     def get_dataloader(self: Any, dataset_path: str, batch_size: int = 16, rank: int = 0, mode: str = "train") -> Any:
@@ -97,7 +97,6 @@ class _Curriculum:
             num_workers=min(self.args.workers, os.cpu_count() or 1),
             pin_memory=self.device.type == "cuda",
             collate_fn=getattr(dataset, "collate_fn", None),
-            worker_init_fn=seed_worker,
             generator=torch.Generator(),
         )
 
@@ -131,17 +130,14 @@ class _Curriculum:
     def _begin_epoch(self: Any) -> None:
         phase, sizes = self.job.schedule.phase(self.epoch), self.job.groups.sizes
         self.started, self.tiles = time.perf_counter(), np.zeros(len(self.sampler), int)
+        self.batches = 0
         # Scoring difficulty uses random numbers too, which would part the arms of a comparison before any weight does.
-        seed = int(np.random.SeedSequence([self.options.seed, self.epoch]).generate_state(1)[0])
-        for reseed in (random.seed, np.random.seed, torch.manual_seed):
-            reseed(seed)
+        reseed(self.options.seed, self.epoch)
         if self.loader_state != (phase, self.epoch):
             self.sampler.probability = np.array(self.job.history.probability) if phase else sizes / sizes.sum()
             self.sampler.epoch = self.epoch
             if phase is None:
                 self._stop_augmenting(self.train_loader.dataset.dataset)
-            self.train_loader.dataset.recent.clear()
-            self.train_loader.generator.manual_seed(seed)  # which seeds the workers
             self.train_loader.reset()
         self.loader_state = (phase, self.epoch + 1)
 
@@ -149,6 +145,30 @@ class _Curriculum:
         tiles = np.concatenate([np.asarray(sample) for sample in batch.pop("tiles")])
         np.add.at(self.tiles, tiles[tiles >= 0], 1)
         return super().preprocess_batch(batch)  # type: ignore[misc]
+
+    def optimizer_step(self: Any) -> None:
+        """Left to `_step`: Ultralytics' count of batches runs across epochs, and a resumed run cannot restore it."""
+
+    def _step(self: Any) -> None:
+        self.batches += 1
+        if self.batches % self.accumulate == 0 or self.batches == len(self.train_loader):
+            super().optimizer_step()  # type: ignore[misc]
+
+    def _stateful(self: Any) -> dict[str, Any]:
+        """Ultralytics' checkpoint has the average in place of the model, and all of these in half precision."""
+        return {"model": self.model, "average": self.ema.ema, "optimizer": self.optimizer}
+
+    def resume_training(self: Any, ckpt: dict[str, Any] | None) -> None:
+        super().resume_training(ckpt)  # type: ignore[misc]
+        if (path := self.job.scratch("state.pt", self.start_epoch)).exists():
+            state = torch.load(path, map_location="cpu", weights_only=True)
+            # The device picks the optimiser's kernel, and may be another one now.
+            for saved, group in zip(state["optimizer"]["param_groups"], self.optimizer.param_groups, strict=True):
+                saved["fused"] = group.get("fused")
+            for name, part in self._stateful().items():
+                part.load_state_dict(state[name])
+        elif self.start_epoch:
+            self.job.history.rounded_after = self.start_epoch
 
     def save_model(self: Any) -> bool:
         """Close the epoch. The history is saved last, so that after a kill it points at whole files."""
@@ -193,6 +213,9 @@ class _Curriculum:
                 one.save(job.scratch(f"{part}.npz", number))
         self.last = self.best = job.scratch("weights.pt", number)
         super().save_model()  # type: ignore[misc]
+        torch.save(
+            {name: part.state_dict() for name, part in self._stateful().items()}, job.scratch("state.pt", number)
+        )
         record["seconds"] = time.perf_counter() - self.started
         job.run.save_history(job.fold, history)
         print(
