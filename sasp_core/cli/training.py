@@ -86,7 +86,7 @@ def _watch(run: "Run", detach: bool) -> None:
 
 
 def stop(run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's or a comparison's folder.")]) -> None:
-    """Stop a run after its current batch."""
+    """Stop a run at once. It can resume from its last whole epoch."""
     from sasp_core.training.runs import Run
 
     run = user_path(run)

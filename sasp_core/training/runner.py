@@ -3,23 +3,28 @@
 import os
 import statistics
 import sys
+import threading
 import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
+
+import psutil
 
 from sasp_core.dataset.files.text import read_json
-from sasp_core.errors import SaspError, StoppedError, explain
+from sasp_core.errors import SaspError, explain
 from sasp_core.storage.files import FORMAT_VERSION, write_json
 from sasp_core.storage.folders import home_folder
-from sasp_core.training.runs import Run, identity, is_alive
+from sasp_core.training.runs import Run, Status, identity, is_alive, spawn
 from sasp_core.words import without_escapes
+
+_changing = threading.Lock()  # the runs' states, and the list of those that are pending
 
 
 @contextmanager
-def _turn(run: Run) -> Iterator[None]:
+def _turn() -> Iterator[None]:
     """First come, first served: each process leaves a ticket, and waits for the living holders of older ones."""
     ticket = home_folder() / "queue" / f"{time.time_ns():020d}-{os.getpid()}.json"
     write_json(ticket, identity(os.getpid()))
@@ -27,8 +32,6 @@ def _turn(run: Run) -> Iterator[None]:
         for older in sorted(ticket.parent.glob("*.json")):
             with suppress(SaspError):  # the ticket has gone
                 while older < ticket and is_alive(read_json(older)):
-                    if run.should_stop:
-                        raise StoppedError
                     time.sleep(0.5)
             if older < ticket:
                 older.unlink(missing_ok=True)
@@ -61,27 +64,55 @@ def _over_folds(results: dict[str, dict[str, Any]]) -> dict[str, Any]:
     return {"val_map50": None, **means, "spread": spread}
 
 
+def _heed_stops(pending: list[Run]) -> None:
+    while True:
+        with _changing, suppress(OSError):
+            for run in [run for run in pending[1:] if run.should_stop]:
+                pending.remove(run)
+                run.set_state("stopped")
+            if pending and pending[0].should_stop:
+                _leave(pending[1:])
+        time.sleep(0.1)
+
+
+def _leave(others: list[Run]) -> NoReturn:
+    """A run survives a kill at any point, so a stop ends this process at once. The other runs get a new one."""
+    try:
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
+        spawn(others)
+    finally:
+        os._exit(0)
+
+
+def _train(run: Run) -> Status:
+    with (run.folder / "log.txt").open("ab") as log:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(log.fileno(), stream.fileno())
+    try:
+        with _turn():
+            with _changing:
+                run.set_state("running")
+            execute(run)
+    except Exception as error:  # whatever it was, the run must show it
+        print(without_escapes(traceback.format_exc()), file=sys.stderr)
+        is_expected = isinstance(error, SaspError | OSError)
+        return Status("failed", explain(error) if is_expected else f"{type(error).__name__}: {error}")
+    return Status("done")
+
+
 def main(folders: list[str]) -> None:
     sys.stdin.read()
-    for run in map(Run, map(Path, folders)):
-        with (run.folder / "log.txt").open("ab") as log:
-            for stream in (sys.stdout, sys.stderr):
-                os.dup2(log.fileno(), stream.fileno())
-        try:
-            with _turn(run):
-                if run.should_stop:
-                    raise StoppedError
-                run.set_state("running")
-                execute(run)
-            run.set_state("done")
-        except StoppedError:
-            run.set_state("stopped")
-        except Exception as error:  # whatever it was, the run must show it
-            print(without_escapes(traceback.format_exc()), file=sys.stderr)
-            run.set_state(
-                "failed",
-                explain(error) if isinstance(error, SaspError | OSError) else f"{type(error).__name__}: {error}",
-            )
+    pending = [Run(Path(folder)) for folder in folders]
+    threading.Thread(target=_heed_stops, args=(pending,), daemon=True).start()
+    while pending:
+        status = _train(pending[0])
+        with _changing:
+            run = pending.pop(0)
+            while pending and status.state == "failed":  # they share its model and its dataset
+                pending.pop().set_state("stopped")
+            run.set_state(status.state, status.cause)
 
 
 if __name__ == "__main__":

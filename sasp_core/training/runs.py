@@ -22,7 +22,7 @@ from sasp_core.training.curriculum import Schedule
 from sasp_core.training.ownership import RUN, fold_folder
 from sasp_core.words import few, without_escapes
 
-State = Literal["new", "queued", "running", "stopped", "failed", "done"]
+State = Literal["new", "queued", "running", "stopping", "stopped", "failed", "done"]
 
 
 def identity(pid: int) -> list[float]:
@@ -67,7 +67,7 @@ class Status:
 
     @property
     def is_active(self) -> bool:
-        return self.state in ("queued", "running")
+        return self.state in ("queued", "running", "stopping")
 
 
 @dataclass(frozen=True)
@@ -197,6 +197,8 @@ class Run:
             return Status("done")
         if has_died and read_stored(path, _StoredStatus) != saved:  # it wrote its last word as we looked
             return self.status
+        if status.is_active and self.should_stop:
+            return Status("stopped" if has_died else "stopping")
         if has_died:
             cause = (
                 "The training process ended without a word: it was killed, ran out of memory, or the machine went down."
@@ -218,7 +220,7 @@ class Run:
         return len(seconds), total, (total - len(seconds)) * sum(seconds[-5:]) / len(seconds[-5:]) if seconds else None
 
     def stop(self) -> None:
-        """Ask the run to stop after its current batch. It can resume from its last whole epoch."""
+        """Ask the run to stop at once. It can resume from its last whole epoch."""
         if self.status.is_active:
             (self.folder / "stop").touch()
 
@@ -230,10 +232,17 @@ class Run:
 def launch(runs: Sequence[Run]) -> None:
     """Start or resume these runs, in order, in a process that belongs to no terminal, tab or server."""
     runs = [run for run in runs if not (status := run.status).is_active and status.state != "done"]
+    for run in runs:
+        if run.should_stop:
+            run.set_state("stopped")  # or else its ended process would pass for a killed one
+            (run.folder / "stop").unlink()
+    spawn(runs)
+
+
+def spawn(runs: Sequence[Run]) -> None:
+    """Hand these runs to a new training process."""
     if not runs:
         return
-    for run in runs:
-        (run.folder / "stop").unlink(missing_ok=True)
     detached: dict[str, Any] = {"start_new_session": True}
     if sys.platform == "win32":
         detached = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}

@@ -17,7 +17,7 @@ from ultralytics.models.yolo.detect import DetectionTrainer, DetectionValidator
 
 from sasp_core.codes import Code
 from sasp_core.dataset.model import Dataset
-from sasp_core.errors import SaspError, StoppedError
+from sasp_core.errors import SaspError
 from sasp_core.export.folders import folder_names
 from sasp_core.scores.measures.detection import Predictions, scores
 from sasp_core.scores.measures.intervals import standard_error
@@ -75,7 +75,6 @@ class _Curriculum:
         self.add_callback("on_pretrain_routine_end", type(self)._prepare)
         self.add_callback("on_train_epoch_start", type(self)._begin_epoch)
         self.add_callback("on_train_batch_end", type(self)._step)
-        self.add_callback("on_train_batch_start", type(self)._heed_stop)
 
     def get_dataloader(self: Any, dataset_path: str, batch_size: int = 16, rank: int = 0, mode: str = "train") -> Any:
         dataset = self.build_dataset(dataset_path, mode, batch_size)
@@ -122,10 +121,6 @@ class _Curriculum:
     def _prepare(self: Any) -> None:
         self.validators, self.epochs = {}, self.job.schedule.end
         self.stopper.patience = float("inf")  # it would skip the last phase; `_is_stale` enters that phase instead
-
-    def _heed_stop(self: Any) -> None:
-        if self.job.run.should_stop:
-            raise StoppedError
 
     def _begin_epoch(self: Any) -> None:
         phase, sizes = self.job.schedule.phase(self.epoch), self.job.groups.sizes
