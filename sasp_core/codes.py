@@ -229,9 +229,12 @@ class Code(Enum):
     DIFFICULT_LISTED = "YOLO cannot mark the {count:,} difficult boxes, so export.json lists them."
     FILES_IN_PART = "{count:,} files are left out, as some of their frames or slices are dropped."
     FILES_KEPT = "SASP did not write these, so they are still there: {names:few5}."
-    NO_SECOND_PHASE = "There is no second phase in which new weights could apply, so CDRO equals plain training here."
+    NO_SECOND_PHASE = (
+        "There is no second phase in which hard groups could be sampled more often, so CDRO equals ordinary training "
+        "here. Train for more epochs, in at least two phases."
+    )
     GROUPS_DIFFER = (
-        "The groups differ by more than noise, so CDRO has something to act on. Their difficulties run from "
+        "The groups differ by more than noise, so CDRO samples the hard ones more often. Their difficulties run from "
         "{low:.0%} to {high:.0%}: {group} has {own:.0%}, against a mean of {mean:.0%}."
     )
     GROUPS_ALIKE = (

@@ -41,7 +41,7 @@ def train(
     overwrite: Overwrite = False,
     **options: Any,
 ) -> None:
-    """Train YOLO on a split, with CDRO or plainly. Ctrl-C stops it, and the same command resumes it."""
+    """Train YOLO on a split, with CDRO or ordinary training. Ctrl-C stops it; the same command resumes it."""
     folds = [name for name in fold or () if name != "all"]
     with output.progress_bar() as progress:
         run = sasp_core.train(
@@ -170,7 +170,7 @@ def compare(
     overwrite: Overwrite = False,
     **options: Any,
 ) -> None:
-    """Random + ERM, SASP + ERM and SASP + CDRO on one test set. The same command resumes it."""
+    """Ordinary training on a random split and on SASP's, and CDRO, on one test set. The same command resumes it."""
     with output.progress_bar() as progress:
         found = sasp_core.compare(
             dataset,

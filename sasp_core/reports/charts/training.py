@@ -18,6 +18,7 @@ from sasp_core.training.runs import History
 from sasp_core.words import short_names
 
 SCORE_NAMES = {"map50": "mAP50", "map50_95": "mAP50-95", "accuracy": "Accuracy"}
+_PARTS = {"val": "Validation", "test": "Test"}
 
 
 def _line(name: str, x: Sequence[Any], y: Sequence[Any], colour: str, **style: Any) -> dict[str, Any]:
@@ -43,7 +44,7 @@ def _by_epoch(
         span = {"x0": epochs[0] - 0.5, "x1": epochs[-1] + 0.5, "y0": 0, "y1": 1, "yref": "paper"}
         shapes.append({"type": "rect", **span, "fillcolor": colour, "line": {"width": 0}, "layer": "below"})
         text = {
-            "text": "stabilise" if phase is None else str(phase) if phase > 1 else "phase 1",
+            "text": "settling" if phase is None else str(phase) if phase > 1 else "phase 1",
             "font": {"size": 10, "color": MUTED},
         }
         labels.append({"x": (epochs[0] + epochs[-1]) / 2, "y": 1, "yref": "paper", "showarrow": False, **text})
@@ -68,12 +69,14 @@ def loss(history: History) -> Figure:
 def scores_by_epoch(history: History) -> Figure:
     """Validation against test, the paper's figure 5. The test scores steer nothing."""
     traces, epochs = [], history.epochs
-    for part, colour in zip(("val", "test"), fold_colours(["val", "test"]), strict=True):
+    for (part, images), colour in zip(_PARTS.items(), fold_colours(list(_PARTS)), strict=True):
         for score, label in SCORE_NAMES.items():
             if (key := f"{part}_{score}") in epochs[0]:
                 dash = "dot" if score == "map50_95" else "solid"
                 traces.append(
-                    _line(f"{part} {label}", [e["epoch"] for e in epochs], [e[key] for e in epochs], colour, dash=dash)
+                    _line(
+                        f"{images} {label}", [e["epoch"] for e in epochs], [e[key] for e in epochs], colour, dash=dash
+                    )
                 )
     return _by_epoch(history, traces, "Score", tickformat=".0%")
 
@@ -86,14 +89,9 @@ def by_group(history: History, key: str) -> Figure:
         _line(name, [e["epoch"] for e in epochs], [e[key][at] for e in epochs], colour, shape=shape, width=1.5)
         for (at, name), colour in zip(enumerate(history.groups), cycle(PALETTE))
     ]
-    return _by_epoch(
-        history,
-        traces,
-        key.capitalize(),
-        legend=False,
-        rangemode="normal",
-        tickformat=".1%" if key == "probability" else ".0%",
-    )
+    title = "Share of the samples" if key == "probability" else "Difficulty"
+    top = max((max(epoch[key]) for epoch in epochs), default=0) or 1
+    return _by_epoch(history, traces, title, legend=False, range=[0, 1.15 * top], tickformat=".0%")
 
 
 def drawn(history: History) -> Figure:
@@ -104,7 +102,7 @@ def drawn(history: History) -> Figure:
     traces = [
         {
             "type": "bar",
-            "name": f"Really drawn in epoch {epoch['epoch']}",
+            "name": f"Sampled in epoch {epoch['epoch']}",
             "x": x,
             "y": epoch["drawn"],
             "marker": {"color": colours},
@@ -112,7 +110,7 @@ def drawn(history: History) -> Figure:
         {
             "type": "scatter",
             "mode": "markers",
-            "name": "Probability",
+            "name": "Planned",
             "x": x,
             "y": epoch["probability"],
             "marker": {"color": MUTED, "symbol": "diamond", "size": 9},
