@@ -1,21 +1,53 @@
 """Launch runs on the folds that are on screen, and watch them."""
 
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+
 import streamlit as st
 
-from sasp_core.dashboard.state import address, jobs, remedies
-from sasp_core.dashboard.state.navigation import errors_shown, lead_to
-from sasp_core.dashboard.views import exporting, run_views
+from sasp_core.dashboard.state import address, jobs
+from sasp_core.dashboard.state.navigation import lead_to
+from sasp_core.dashboard.views import exporting, run_details, run_list, run_status, run_views
 from sasp_core.dashboard.views.page import open_page
+from sasp_core.dashboard.views.run_form import Forms
+from sasp_core.dashboard.views.run_views import Stored
 from sasp_core.dashboard.widgets import ui
-from sasp_core.dashboard.widgets.components import load_plotly
-from sasp_core.features.devices import devices, fallbacks
+from sasp_core.features.devices import devices
 from sasp_core.progress import Progress
-from sasp_core.training.arms import create_comparison
-from sasp_core.training.curriculum import notices_about
-from sasp_core.training.models import cpu_seconds
-from sasp_core.training.planning import create_run
-from sasp_core.training.runs import launch
+from sasp_core.training.comparison import Comparison
+from sasp_core.training.runs import Run
 from sasp_core.training.tasks import why_untrainable
+
+
+def overview(
+    stored: Mapping[str, Stored], noun: str, form: Callable[[Collection[str]], None], root: Path
+) -> Stored | None:
+    """How the chosen one stands, the form for another, and the list of all. Returns the chosen one."""
+    titles = [one.title for one in stored.values()]
+    if not stored:
+        ui.lead(f"No {noun} yet. The settings below are ready to train with.")
+        run_list.after_deleting()
+        form(titles)
+        return None
+    key = st.query_params[noun] if st.query_params.get(noun) in stored else next(iter(stored))
+    run_status.show(stored[key], list(stored.values()), root)
+    with st.expander(f"Start another {noun}", icon=":material/add:", key=f"another-{noun}-{len(stored)}"):
+        form(titles)
+    run_list.show(stored, key, noun)
+    with st.container():
+        run_list.after_deleting()
+    return stored[key]
+
+
+def next_step(stored: Run | Comparison, runs: list[Run]) -> None:
+    """`runs` are those that Results is to show."""
+    if run_status.state_of(stored) == "done":
+        ids = [run_views.id_of(run) for run in runs]
+        lead_to("Results", "Next: what does it know?", run=ids[0], overlay="\n".join(ids))
+    elif run_status.is_active(stored):
+        ui.text("Next: wait for it to finish; you can close this tab. Results will then show where the model fails.")
+    else:
+        ui.text("Next: carry it on with the buttons at the top, or start another.")
 
 
 def find_gpu(progress: Progress) -> bool:
@@ -32,95 +64,17 @@ with open_page("Train", "What does a model learn on these folds?") as current:
     exporting.require_fresh(current)
     split, root = current.split, workspace.dataset.root
     analysis = workspace.analysis if current.is_tuned else current.made.existing.analysis
-    ui.terms("CDRO")
     leaks = exporting.warn_of_leaks(current)
     has_gpu = jobs.result(jobs.start("gpu", None, find_gpu))
-    options = run_views.options_form(has_gpu, workspace.dataset.task).but(seed=workspace.settings.seed)
-    remedies.show(notices_about(options))
-    rounds = split.partition.rounds()
-
-    def estimate(folds: int) -> str:
-        if has_gpu:
-            return "On the GPU, with mixed precision."
-        seconds = folds * cpu_seconds(options, len(rounds[0].train), len(rounds[0].val) + len(rounds[0].test))
-        why = fallbacks[0] if fallbacks else "No GPU was found."
-        return f"{why} On this CPU, expect {ui.duration(0.7 * seconds)} to {ui.duration(1.6 * seconds)}."
+    forms = Forms(split, current.title, analysis, workspace.settings, has_gpu, leaks)
 
     single, comparing = address.tabs("kind", ["One run", "Compare random, SASP and CDRO"])
-    if single.open:
-        with single:
-            with st.container(horizontal=True, vertical_alignment="center"):
-                labels = {f"Validate on {one.name}": [one.name] for one in rounds}
-                labels |= {"Every fold in turn": []} if len(rounds) > 1 else {}
-                folds = labels[address.select("Fold", "fold", list(labels), width=220, label_visibility="collapsed")]
-                is_started = st.button(
-                    "Train despite the leaks" if leaks else "Start training",
-                    type="primary",
-                    icon=":material/play_arrow:",
-                )
-                ui.text(estimate(len(folds or rounds)), quiet=True)
-            if is_started:
-                with errors_shown():
-                    out, name = run_views.new_folder(options.method), current.title
-                    run_views.start(create_run(split, out, options, folds, analysis=analysis, split_name=name))
-            if not (runs := run_views.runs_of(root)):
-                ui.note("No run yet. A run carries on if you close this tab, or even the server.")
-                st.stop()
-            with st.container(horizontal=True, vertical_alignment="bottom"):
-                run = runs[address.select("Run", "run", list(runs))]
-                was_active = run.status.is_active
-                if run.result:
-                    lead_to("Results", "Next: what does it know?")
-            run_views.about(run, split)
-
-            @st.fragment(run_every=3 if was_active else None)
-            def watch_run() -> None:
-                if run.status.is_active != was_active:
-                    st.rerun()
-                run_views.controls([run], root, "run")
-                run_views.curves(run)
-
-            load_plotly()
-            watch_run()
-    if comparing.open:
-        with comparing:
-            ui.text(
-                "The paper's table 1 on your data: arms with one budget, one set of starting weights "
-                "and one untouched test set. It makes its own splits, with the settings on Tune.",
-                quiet=True,
-            )
-            with st.container(horizontal=True, vertical_alignment="bottom"):
-                seeds = address.number("Seeds", "seeds", 3, 1, 20, width=130)
-                test_groups = address.several(
-                    "Test set",
-                    "test_groups",
-                    analysis.groups.names,
-                    placeholder="The dataset's own if it is sound, or else a leak-free share",
-                )
-                equal = address.toggle("Also draw every group equally", "equal")
-                is_started = st.button("Start the comparison", type="primary", icon=":material/play_arrow:")
-            ui.text(estimate((3 + equal) * seeds), quiet=True)
-            settings, options = workspace.settings, options.but(eta=options.eta or "auto", equal=equal)
-
-            def prepare(progress: Progress) -> None:
-                out = run_views.new_folder("compare")
-                launch(
-                    create_comparison(
-                        analysis, settings, options, out, seeds=seeds, test_groups=test_groups, progress=progress
-                    ).runs
-                )
-
-            if is_started and (earlier := jobs.find("compare", root)) and not earlier.is_running:
-                earlier.forget()
-            if job := jobs.start("compare", root, prepare) if is_started else jobs.find("compare", root):
-                jobs.finished(job)
-            comparisons = run_views.comparisons_of(root)
-
-            @st.fragment(run_every=5 if any(run.status.is_active for one in comparisons for run in one.runs) else None)
-            def watch_comparisons() -> None:
-                for one in comparisons:
-                    ui.heading(one.folder.name)
-                    run_views.controls(one.runs, root, str(one.folder))
-                    run_views.comparison_table(one)
-
-            watch_comparisons()
+    with single if single.open else comparing:
+        if single.open:
+            runs = {key: run for key, run in run_views.runs_of(root).items() if not run.arm}
+            if run := overview(runs, "run", forms.one_run, root):
+                run_details.of_run(run, split)
+                next_step(run, [run])
+        elif comparison := overview(run_views.comparisons_of(root), "comparison", forms.comparison, root):
+            run_details.of_comparison(comparison)
+            next_step(comparison, comparison.runs[: len(comparison.arms)])

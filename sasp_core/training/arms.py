@@ -24,10 +24,12 @@ from sasp_core.splits.make.splitter import Splitter
 from sasp_core.splits.store.manifest import Split
 from sasp_core.splits.store.record import Drop
 from sasp_core.storage.files import FORMAT_VERSION, write_json
+from sasp_core.storage.ledger import record_files
 from sasp_core.storage.results import recover, writing
-from sasp_core.training.comparison import ARMS, MIN_SLICE, Comparison, arms_of
+from sasp_core.training.comparison import MIN_SLICE, Comparison, arms_of
 from sasp_core.training.models import model_file, settled
-from sasp_core.training.ownership import COMPARISON
+from sasp_core.training.names import ARMS
+from sasp_core.training.ownership import COMPARISON, RUN
 from sasp_core.training.planning import draft_run, relocated
 from sasp_core.training.tasks import why_untrainable
 
@@ -49,7 +51,7 @@ def choose_test(analysis: Analysis, settings: Settings, progress: Progress) -> t
     seam = ~split.partition.is_placed if split.record.cut else None
     return ChosenTest(
         split.partition.is_test | demands.is_named, seam
-    ), f"a share of {share:.0%} drawn by SASP at τ = {split.tau:g}"
+    ), f"a share of {share:.0%} chosen by SASP at τ = {split.tau:g}"
 
 
 def create_comparison(
@@ -139,6 +141,7 @@ def _draft_arms(
                 analysis,
                 f"{ARMS[arm].split()[0]}, 80 to 20",
             )
+            record_files(folder / f"seed{seed}-{arm}", RUN, ())
     dropped = pools["sasp"].dropped.get(Drop.LINKED_TO_TEST, 0)
     description = f"The test set is {origin}: {len(test):,} images."
     description += f" The {dropped:,} images that are linked to it are dropped from every arm." * bool(dropped)

@@ -1,4 +1,4 @@
-"""The paper's table 1 on any dataset: Random + ERM, SASP + ERM and SASP + CDRO against one untouched test set."""
+"""The paper's table 1 on any dataset: random and SASP splits, with and without CDRO, on one untouched test set."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,20 +10,19 @@ import numpy as np
 from sasp_core.scores.measures.calibration import calibration
 from sasp_core.scores.measures.intervals import Difference, paired_difference
 from sasp_core.storage.files import FORMAT_VERSION, read_stored
+from sasp_core.training.names import ARMS, comparison_name, given_name
 from sasp_core.training.ownership import COMPARISON
 from sasp_core.training.results import predictions_of, worst_score
 from sasp_core.training.runs import Run
 from sasp_core.words import few
 
-ARMS = {
-    "random-erm": "Random + ERM",
-    "sasp-erm": "SASP + ERM",
-    "sasp-equal": "SASP + equal groups",
-    "sasp-cdro": "SASP + CDRO",
-}
 MIN_SLICE = 5
-_CONTRASTS = (("sasp-erm", "random-erm"), ("sasp-cdro", "sasp-erm"), ("sasp-cdro", "sasp-equal"))
-_LEARNT = 0.01
+_CONTRASTS = {
+    "SASP against random": ("sasp-erm", "random-erm"),
+    "CDRO against ordinary training": ("sasp-cdro", "sasp-erm"),
+    "CDRO against equal groups": ("sasp-cdro", "sasp-equal"),
+}
+LEARNT = 0.01
 
 
 def arms_of(equal: bool) -> list[str]:
@@ -52,6 +51,10 @@ class Comparison:
         return read_stored(self.folder / COMPARISON.marker, ComparisonSpec, newest=FORMAT_VERSION)
 
     @property
+    def title(self) -> str:
+        return given_name(self.folder) or comparison_name(self.runs[0].options, len(self.spec.seeds))
+
+    @property
     def arms(self) -> list[str]:
         return arms_of(self.spec.request["options"].get("equal", False))
 
@@ -68,7 +71,7 @@ class Comparison:
 
     @property
     def remarks(self) -> list[str]:
-        return [f"{run.folder.name}. {remark}" for run in self.runs for remark in run.remarks]
+        return [f"{run.arm}. {remark}" for run in self.runs for remark in run.remarks]
 
     def _measures(self, run: Run) -> dict[str, float]:
         result, test = run.result, predictions_of(run, "test")
@@ -115,7 +118,7 @@ class Comparison:
         if "sasp-equal" in series:
             rival = paired_difference(series["sasp-cdro"][score], series["sasp-equal"][score])
             second += "; against equal groups it scores " + told(rival, f"{100 * rival.mean:+.1f}")
-        is_blank = max(max(one[score]) for one in series.values()) < _LEARNT
+        is_blank = max(max(one[score]) for one in series.values()) < LEARNT
         caveat = "No arm has learnt anything, so train for longer or on larger images. " * is_blank
         return f"{caveat}Validation is off from the test score by {first}; CDRO {second}."
 
@@ -127,10 +130,12 @@ class Comparison:
         rows = [
             {"Arm": ARMS[arm], **{name: _mean(values) for name, values in one.items()}} for arm, one in series.items()
         ]
-        for a, b in (pair for pair in _CONTRASTS if set(pair) <= series.keys()):
+        for title, (a, b) in _CONTRASTS.items():
+            if b not in series:
+                continue
             gaps = {name: paired_difference(values, series[b][name]) for name, values in series[a].items()}
             cells = {name: "n/a" if np.isnan(gap.mean) else gap.in_points() for name, gap in gaps.items()}
-            rows.append({"Arm": f"{ARMS[a]} less {ARMS[b]}", **cells})
+            rows.append({"Arm": title, **cells})
         return rows
 
     @property
@@ -141,8 +146,9 @@ class Comparison:
         )
         return (
             f"{self.spec.test_set} Means ± standard deviations over {seeds} seed{'s' * (seeds != 1)}, in percent; "
-            "differences are in points, paired by seed, with 95% intervals. "
-            "Calibration is of test predictions at confidence 0.1 and above."
+            "one arm against another is their difference in points, paired by seed, with 95% intervals. "
+            "Calibration error is how far the confidence of test predictions, from 0.1 up, is from the share that "
+            "are right."
         ) + skipped * bool(spec.small_slices)
 
     def table_by_measure(self) -> list[dict[str, str]]:

@@ -12,10 +12,11 @@ from sasp_core.storage.ledger import Fingerprints, Record, ResultKind, read_reco
 
 DELIVERED = ("weights.pt", "val.npz", "test.npz")
 SCRATCH = ("data", "work")  # in a fold's folder, until that fold is finished
+NAME = ".sasp-name"
 
-_OF_RUN = ("run.json", "result.json", "status.json", "log.txt", "stop")
+_OF_RUN = ("run.json", "result.json", "status.json", "log.txt", "stop", NAME)
 _OF_FOLD = ("history.json", "result.json")
-_ARM = re.compile(r"seed\d+-\w+-(erm|cdro)")
+_ARM = re.compile(r"seed\d+-\w+-(erm|cdro|equal)")
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class _RunKind(ResultKind):
 class _ComparisonKind(ResultKind):
     def unrecorded(self, folder: Path) -> set[str]:
         """Each run keeps a record of its own."""
-        names = set()
+        names = {NAME}
         for arm, entry in walk(folder, lambda _: False):
             if _ARM.fullmatch(arm) and entry.is_dir(follow_symlinks=False) and (folder / arm / RUN.marker).exists():
                 stock = take_stock(folder / arm, RUN, read_record(folder / arm, RUN), Fingerprints())

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sasp_core.dataset.files.text import read_json
 from sasp_core.errors import SaspError
 from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis
@@ -18,18 +19,14 @@ from sasp_core.splits.store.manifest import Split
 from sasp_core.splits.store.opening import unchanged_split
 from sasp_core.splits.store.sealing import checked
 from sasp_core.storage.files import write_json, write_whole
-from sasp_core.storage.folders import home_folder
+from sasp_core.storage.ledger import record_files
 from sasp_core.storage.results import recover, writing
+from sasp_core.training.comparison import Comparison
 from sasp_core.training.groups import TrainingGroups, make_groups, one_group
 from sasp_core.training.models import settled
-from sasp_core.training.ownership import RUN, fold_folder
-from sasp_core.training.runs import Run, RunSpec
+from sasp_core.training.ownership import COMPARISON, RUN, fold_folder
+from sasp_core.training.runs import Run, RunSpec, lacks_weights
 from sasp_core.training.tasks import why_untrainable
-
-
-def runs_folder() -> Path:
-    """Where the dashboard puts its runs."""
-    return home_folder() / "runs"
 
 
 def create_run(
@@ -93,11 +90,18 @@ def _spec(split: Split, options: TrainOptions, folds: Sequence[str]) -> RunSpec:
     return RunSpec(str(dataset.root), dataset.task, [one.name for one in rounds], options)
 
 
-def from_scratch(run: Run, out: str | Path) -> Run:
-    """The same run with no pretrained weights."""
-    split = unchanged_split(run.folder / "split", run.spec.dataset)
-    options = run.options.but(model=str(Path(run.options.model).with_suffix(".yaml")))
-    return create_run(split, out, options, run.folds, split_name=run.spec.split_name)
+def from_scratch(stored: Run | Comparison) -> None:
+    """Give up the pretrained weights that it failed to get. No epoch has been trained, so it keeps its folder."""
+    if not lacks_weights(stored.runs):
+        raise SaspError(f"“{stored.title}” has begun with its model, and cannot change it. Start a new run.")
+    model = str(Path(stored.runs[0].options.model).with_suffix(".yaml"))
+    for run in stored.runs:
+        replace(run.spec, options=run.options.but(model=model)).write(run.folder)
+    if isinstance(stored, Comparison):
+        spec = read_json(stored.folder / COMPARISON.marker)
+        spec["request"]["options"]["model"] = model
+        write_json(stored.folder / COMPARISON.marker, spec)
+        record_files(stored.folder, COMPARISON, [COMPARISON.marker])
 
 
 def _is_same_run(run: Run, spec: RunSpec, split: Split) -> bool:
@@ -119,7 +123,7 @@ def _groups(split: Split, one: Round, options: TrainOptions, analysis: Analysis)
     if kind == "auto":
         kind = "groups" if len(set(group[one.train]) - {""}) > 1 else "domains"
     if kind == "groups" and not analysis.groups.names:
-        raise SaspError("This split has no groups to reweight.", Fix.GIVE_GROUPS, Fix.REWEIGHT)
+        raise SaspError("This split has no groups to sample by.", Fix.GIVE_GROUPS, Fix.REWEIGHT)
     names = {
         "groups": group,
         "domains": np.char.add("domain ", (domain + 1).astype(str)),

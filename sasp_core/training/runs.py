@@ -19,7 +19,8 @@ from sasp_core.settings import TrainOptions
 from sasp_core.storage.files import FORMAT_VERSION, read_stored, write_json
 from sasp_core.storage.results import recover
 from sasp_core.training.curriculum import Schedule
-from sasp_core.training.ownership import RUN, fold_folder
+from sasp_core.training.names import ARMS, METHODS, given_name, run_name
+from sasp_core.training.ownership import COMPARISON, RUN, fold_folder
 from sasp_core.words import few, without_escapes
 
 State = Literal["new", "queued", "running", "stopping", "stopped", "failed", "done"]
@@ -121,8 +122,30 @@ class Run:
 
     @property
     def name(self) -> str:
-        in_comparison = (self.folder.parent / "compare.json").exists()
-        return f"{self.folder.parent.name}/{self.folder.name}" if in_comparison else self.folder.name
+        return f"{self.folder.parent.name}/{self.folder.name}" if self.arm else self.folder.name
+
+    @property
+    def arm(self) -> str:
+        """Its part in a comparison, in words; or ""."""
+        seed, _, arm = self.folder.name.partition("-")
+        is_arm = arm in ARMS and (self.folder.parent / COMPARISON.marker).exists()
+        return f"{ARMS[arm]}, seed {seed.removeprefix('seed')}" if is_arm else ""
+
+    @property
+    def title(self) -> str:
+        """For people to read. It can change, and two runs can have the same."""
+        if self.arm:
+            return f"{given_name(self.folder.parent) or 'Comparison'}: {self.arm}"
+        return given_name(self.folder) or run_name(self.options, self.folds)
+
+    @property
+    def runs(self) -> list["Run"]:
+        """As a comparison has."""
+        return [self]
+
+    @property
+    def made(self) -> float:
+        return (self.folder / "split" / "folds.csv").stat().st_mtime
 
     @property
     def options(self) -> TrainOptions:
@@ -143,13 +166,12 @@ class Run:
     def about(self) -> dict[str, str]:
         folds = few(self.folds)
         model = Path(self.options.model).name
-        return {"Model": model, "Method": self.options.method, "Split": self.split_title, "Validated on": folds}
-
-    @property
-    def lacks_weights(self) -> bool:
-        """Did it fail before its first epoch, with a model that had to be downloaded?"""
-        model, has_begun = Path(self.options.model), any(map(self.history, self.folds))
-        return self.status.state == "failed" and model.suffix == ".pt" and not model.is_absolute() and not has_begun
+        return {
+            "Model": model,
+            "Method": METHODS[self.options.method],
+            "Split": self.split_title,
+            "Validated on": folds,
+        }
 
     @property
     def result(self) -> dict[str, Any] | None:
@@ -229,6 +251,14 @@ class Run:
         return (self.folder / "stop").exists()
 
 
+def lacks_weights(runs: Sequence[Run]) -> bool:
+    """Did they fail before any epoch, with a model that had to be downloaded?"""
+    model, statuses = Path(runs[0].options.model), [run.status for run in runs]
+    has_failed = any(one.state == "failed" for one in statuses) and not any(one.is_active for one in statuses)
+    has_begun = any(run.history(fold) for run in runs for fold in run.folds)
+    return has_failed and model.suffix == ".pt" and not model.is_absolute() and not has_begun
+
+
 def launch(runs: Sequence[Run]) -> None:
     """Start or resume these runs, in order, in a process that belongs to no terminal, tab or server."""
     runs = [run for run in runs if not (status := run.status).is_active and status.state != "done"]
@@ -271,12 +301,12 @@ def follow(runs: Sequence[Run], progress: Progress = silent, tell: Callable[[str
             while True:
                 status = run.status
                 for remark in [one for one in run.remarks if one not in told]:
-                    tell(f"{run.folder.name}. {remark}" if runs[1:] else remark)
+                    tell(f"{run.arm}. {remark}" if runs[1:] else remark)
                     told.add(remark)
                 if not status.is_active:
                     break
                 stage = "Waiting for an earlier run" if status.state == "queued" else "Training"
-                progress(f"{stage}: {run.folder.name}", *run.progress()[:2])
+                progress(f"{stage}: {run.arm or run.title}", *run.progress()[:2])
                 time.sleep(0.5)
             if status.state != "done":
                 raise SaspError(status.cause or f"{run.folder} was stopped. Run the same command to resume it.")

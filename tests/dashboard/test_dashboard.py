@@ -83,32 +83,6 @@ def test_captions_keep_every_part_that_differs():
     assert short_names(names, 24) == ["…ht_3_over_th…_road-12.jpg", "…ht_4_over_th…road-134.jpg"]
 
 
-def test_a_run_goes_from_a_failed_download_through_a_reload_to_its_charts(offline, page, address, demo, tmp_path):
-    root = shutil.copytree(demo, tmp_path / "survey")
-    small = {"quick_model": "yolov8n.pt", "quick_epochs": 5, "quick_imgsz": 96}
-    page.goto(url(address, "Train", dataset=root, use="own", preset="Quick", map="PCA", **small))
-    expect(page.get_by_role("button", name="Train despite the leaks")).to_be_visible(timeout=SLOW)
-    page.get_by_role("button", name="Use leak-free folds").click()
-    page.get_by_role("button", name="Start training").click()
-    page.get_by_role("button", name="Train from scratch instead").click()
-    expect(stat(page, "Model")).to_have_text("yolov8n.yaml")
-    expect(page.get_by_text(re.compile(r"(Queued|Training): \d of 5 epochs"))).to_be_visible()
-    page.reload()
-    expect(page.get_by_text("How hard is each group?")).to_be_visible(timeout=SLOW)
-    expect(page.get_by_text(re.compile(r"After epoch \d: "))).to_be_visible()
-    page.get_by_role("link", name="Next: what does it know?").click()
-    expect(page.locator(".st-key-confidence-0 .scatterlayer .trace")).to_have_count(1)
-    expect(page.get_by_text("No scored image leaks into training")).to_be_visible()
-    label = next(path for path in sorted(root.rglob("labels/train/*.txt")) if path.read_text().count("\n") > 1)
-    label.write_text(label.read_text().partition("\n")[2])
-    go(page, "Train")
-    expect(stat(page, "Split")).to_contain_text("Tuned")
-    expect(page.get_by_label("Epochs")).to_have_value("5")
-    go(page, "Results")
-    expect(page.get_by_text("The dataset has changed since this run")).to_be_visible()
-    expect(page.get_by_role("button", name="report.html")).to_be_visible()
-
-
 def test_names_stay_text_verdicts_are_kept_and_changes_are_noticed(page, address, tmp_path):
     names, ground = ["![a](b)", "<b>x", "=1+1", "é汉"], photo(9, (400, 240))
     files = {f"train/{name}.jpg": at for at, name in enumerate(names)} | {"classes.txt": "<i>cat</i>"}

@@ -2,18 +2,22 @@
 
 import json
 import os
+import shutil
 import time
 
 import psutil
 import pytest
 
-from sasp_core import read_dataset
+from sasp_core import SaspError, read_dataset, split
 from sasp_core.settings import Settings, TrainOptions
 from sasp_core.storage.files import write_json
 from sasp_core.storage.folders import home_folder
 from sasp_core.training.arms import create_comparison
-from sasp_core.training.runs import identity, launch
-from tests.builders import shapes
+from sasp_core.training.deleting import delete
+from sasp_core.training.names import rename, runs_folder
+from sasp_core.training.planning import create_run
+from sasp_core.training.runs import Run, identity, launch
+from tests.builders import FIXTURES, shapes, snapshot, tree, write
 
 TINY = TrainOptions(model="yolov8n.yaml", imgsz=64, batch=8, epochs=2)
 
@@ -59,3 +63,40 @@ def test_a_stop_shows_at_once_needs_no_batch_and_leaves_the_other_arms_going(com
         run.stop()
     wait_for(lambda: not any(run.status.is_active for run in comparison.runs))
     assert {run.status.state for run in comparison.runs} == {"stopped"} and not first.history("val")
+
+
+def test_a_run_has_a_readable_name_that_can_change(source, tmp_path):
+    made = split(source[0], folds=2, **source[1])
+    run = create_run(made, runs_folder() / "2026-01-01_ERM", TINY.but(eta=0), ["fold1"])
+    assert run.title == "Ordinary training, yolov8n, fold1" and run.about["Method"] == "Ordinary training"
+    assert create_run(made, tmp_path / "baseline", TINY.but(eta=0)).title == "baseline"
+    rename(run.folder, " ../<b>é汉\n 2 ")
+    for name in ("", " \n", "x" * 81):
+        with pytest.raises(SaspError, match="1 to 80 characters"):
+            rename(run.folder, name)
+    assert Run(run.folder).title == "../<b>é汉 2"
+
+
+def test_deleting_refuses_an_active_run_and_an_arm_and_spares_what_is_not_ours(comparison, source):
+    arm, before = comparison.runs[2], snapshot(source[0])
+    rename(comparison.folder, "Mine")
+    assert arm.title == "Mine: SASP split, equal groups, seed 0"
+    with pytest.raises(SaspError, match="whole comparison"):
+        delete(arm)
+    arm.set_state("running")
+    with pytest.raises(SaspError, match="Stop it first"):
+        delete(comparison)
+    arm.set_state("stopped")
+    (arm.folder / "val" / "data").mkdir()
+    (arm.folder / "val" / "data" / "images").symlink_to(source[0] / "images")
+    mine = {"notes.txt": "mine", "seed0-sasp-erm/val/plot.txt": "mine", "seed0-sasp-cdro/split/folds.csv": "edited"}
+    write(comparison.folder, mine)
+    assert delete(comparison) == sorted(mine)
+    assert {name for name, content in tree(comparison.folder).items() if content is not None} == set(mine)
+    assert snapshot(source[0]) == before and not arm.folder.exists()
+
+
+def test_a_run_of_the_first_release_is_named_and_deleted():
+    run = Run(shutil.copytree(FIXTURES / "v1" / "run", runs_folder() / "old"))
+    assert run.title == "CDRO, yolov8n, fold1"
+    assert delete(run) == [] and not run.folder.exists()
