@@ -81,6 +81,9 @@ def test_a_run_is_named_stopped_renamed_and_deleted(page, address, tmp_path):
     expect(listed).to_contain_text("<i>Ana's</i> run")
 
     (folder / "notes.txt").write_text("mine")
+    (folder / "result.json").write_text("{")  # a damaged run is listed, and can be deleted
+    page.reload()
+    expect(listed).to_contain_text("result.json is damaged")
     press(page, "Delete")
     expect(page.get_by_text("This cannot be undone")).to_be_visible()
     assert (folder / "run.json").exists()
