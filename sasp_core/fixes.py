@@ -89,7 +89,7 @@ IN_TERMINAL = {
     Fix.USE_CPU: "use --device cpu",
     Fix.NAME_FOLD: "name one fold with --fold",
     Fix.FIRST_CLASS: "say which with --first-class",
-    Fix.REWEIGHT: "reweight something else (--reweight groups, domains or folds), or nothing (--eta 0)",
+    Fix.REWEIGHT: "sample by something else (--reweight), or train without CDRO (--eta 0)",
     Fix.COPY_IMAGES: "export with --copy to move the result to another machine",
     Fix.CHECK_FIELD: "give a folder of such images to `sasp ladder --field`",
     Fix.OVERWRITE: "choose another folder, or pass --overwrite",

@@ -84,7 +84,7 @@ class _CDRO(TypedDict, total=False):
     floor: float | None
     cap: float | None
     equal: bool | None
-    reweight: Literal["auto", "groups", "domains", "folds"] | None
+    reweight: str | Path | None
     difficulty: Literal["measured", "proxy"] | None
 
 class EmbedKeywords(_Reading, _Model, _Machine): ...

@@ -44,6 +44,12 @@ def _absolute(path: str) -> str | None:
     return str(user_path(path)) if path else None
 
 
+def _table(path: str) -> str | None:
+    if not path.lower().endswith((".csv", ".tsv")):
+        raise ValueError
+    return _absolute(path)
+
+
 def _name_or_folder(embedder: str) -> str:
     folder = user_path(embedder)
     return str(folder) if folder.is_dir() else embedder
@@ -433,7 +439,7 @@ class TrainOptions(Schema):
         BeforeValidator(_auto_or_number),
         Option(
             "CDRO",
-            "auto scales each step to the groups' spread and noise. A number is the paper's η; 0 is plain training.",
+            "auto scales each step to the groups' spread and noise. A number is the paper's η; 0 turns CDRO off.",
             expects="'auto' or a number from 0 to 100",
         ),
     ] = "auto"
@@ -451,10 +457,18 @@ class TrainOptions(Schema):
         Option("CDRO", "No group rises above this multiple of its natural share. Default: 20, or 4 with an η."),
     ] = None
     equal: Annotated[
-        Switch, Option("CDRO", "Draw every group equally often: in place of CDRO, or in a comparison as a fourth arm.")
+        Switch,
+        Option("CDRO", "Sample every group equally often: in place of CDRO, or in a comparison as a fourth arm."),
     ] = False
     reweight: Annotated[
-        Reweight, any_case(Reweight), Option("CDRO", "groups, domains, folds, or auto: groups if there are any.")
+        Reweight | Annotated[_Text, AfterValidator(_table)],
+        any_case(Reweight),
+        Option(
+            "CDRO",
+            "What to sample by: groups, domains, folds, a CSV of image and group, or auto: groups if there are any.",
+            expects="auto, groups, domains, folds, or the path of a CSV of image and group",
+            python=_PATH,
+        ),
     ] = "auto"
     difficulty: Annotated[
         Difficulty, any_case(Difficulty), Option("CDRO", "measured (1 - mAP) or proxy (embedding distance).")

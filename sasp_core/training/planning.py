@@ -6,15 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
+from sasp_core.codes import Level
 from sasp_core.dataset.files.text import read_json
+from sasp_core.dataset.structure.groups import read_groups
 from sasp_core.errors import SaspError
 from sasp_core.fixes import Fix
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.inputs import analyse
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
-from sasp_core.settings import TrainOptions
+from sasp_core.settings import GroupSource, TrainOptions
 from sasp_core.splits.model import Round
+from sasp_core.splits.status import at_level
 from sasp_core.splits.store.manifest import Split
 from sasp_core.splits.store.opening import unchanged_split
 from sasp_core.splits.store.sealing import checked
@@ -129,4 +132,9 @@ def _groups(split: Split, one: Round, options: TrainOptions, analysis: Analysis)
         "domains": np.char.add("domain ", (domain + 1).astype(str)),
         "folds": split.partition.name_of_image,
     }
+    if kind not in names:
+        table, kind = read_groups(split.dataset, GroupSource(kind)), "table's groups"
+        if unfit := at_level(table.notices, Level.INCOMPLETE):
+            raise SaspError(unfit[0].statement)
+        names[kind] = table.name_of_image
     return make_groups(kind, one.train, names[kind], domain, analysis.features.embeddings, options.seed)

@@ -19,6 +19,8 @@ from sasp_core.scores.breakdown import by_group
 from sasp_core.scores.chance import excesses
 from sasp_core.scores.measures.detection import Predictions, headline, over_folds, pooled
 from sasp_core.scores.outcomes import Outcomes
+from sasp_core.settings import TrainOptions
+from sasp_core.training.planning import create_run
 from tests.builders import flags, own_vectors, photo, sasp, write
 
 COUNT, CLASSES = 300, np.array(["cat", "dog", "emu"])
@@ -182,3 +184,15 @@ def test_the_score_of_several_folds_is_the_mean_of_theirs_however_sure_each_mode
     estimate = outcomes.estimate(ROWS, ROWS)
     assert estimate.interval[0] < estimate.score == pytest.approx(mean) == headline(outcomes.predictions)
     assert abs(headline(pooled(parts)) - mean) > 0.05 and outcomes.error[200:].mean() < 0.2
+
+
+def test_a_saved_slice_is_what_cdro_samples_by(project, tmp_path):
+    scored = score(project, predicted(np.where(IS_YORK, 0.7, 0.05))[0], fold="fold1")
+    (table := tmp_path / "Slices.CSV").write_text(scored.groups_csv())
+    run = create_run(project[1], tmp_path / "run", TrainOptions(reweight=table), ["fold1"], analysis=project[0])
+    groups = json.loads((run.fold_folder("fold1") / "groups.json").read_text())
+    assert (
+        groups["names"] == ["origin = York", "the rest"] and groups["group"] == (1 - IS_YORK[groups["rows"]]).tolist()
+    )
+    with pytest.raises(SaspError, match="or the path of a CSV"):
+        TrainOptions(reweight="domain")

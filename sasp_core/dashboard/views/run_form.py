@@ -47,7 +47,7 @@ class Forms:
             folds = labels[address.select("Fold to hold out and score", "fold", list(labels), width=220)]
             name = _name(run_name(options, folds), taken)
             is_started = _start_button("Train despite the leaks" if self.has_leaks else "Start training")
-        ui.text(self._estimate(options, len(folds)), quiet=True)
+        ui.text(f"It trains on “{self.split_name}”. {self._estimate(options, len(folds))}", quiet=True)
         if is_started:
             with errors_shown():
                 out = _new_folder(options.method)
@@ -154,8 +154,10 @@ class _Fields:
 
 def _more_settings(fields: _Fields) -> dict[str, Any]:
     with st.container(horizontal=True):
-        hint = "Auto: the dataset's groups if it has any, or else its domains."
-        values = fields.select("Groups to sample by", "reweight", ["groups", "domains", "folds"], help=hint)
+        hint = "auto is the dataset's groups if it has any, and else domains. Or type the path of a saved slice."
+        values = fields.select(
+            "Groups to sample by", "reweight", ["groups", "domains", "folds"], accept_new_options=True, help=hint
+        )
         hint = "Measured: how badly the model does on a group's training images. Proxy: how unlike the rest they look."
         values |= fields.select("Difficulty", "difficulty", ["proxy"], help=hint)
         hint = (

@@ -38,7 +38,7 @@ ON_PAGES = {
     Fix.USE_CPU: "add device=cpu to the address",
     Fix.NAME_FOLD: "choose one fold to score",
     Fix.FIRST_CLASS: "say which under “Classes count from”",
-    Fix.REWEIGHT: "reweight something else, or train plainly",
+    Fix.REWEIGHT: "sample by something else under “More settings”, or choose ordinary training",
     Fix.COPY_IMAGES: "copy the images if the result is to move to another machine",
     Fix.CHECK_FIELD: "give a folder of such images under “How much of the score is illusion?”",
     Fix.OVERWRITE: "choose another folder, or press “Replace”",
