@@ -17,12 +17,12 @@ from sasp_core.fixes import Fix
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows
 from sasp_core.scores.answers import SUFFIXES, read_answers
-from sasp_core.scores.measures.detection import Predictions, judge
+from sasp_core.scores.measures.detection import Predictions, judge, over_folds
 from sasp_core.scores.outcomes import Outcomes
 from sasp_core.scores.scored import Scored
 from sasp_core.splits.existing import Existing
 from sasp_core.splits.leaks import find_leaks
-from sasp_core.splits.model import held_out_folds
+from sasp_core.splits.model import Partition, held_out_folds
 from sasp_core.splits.status import faults
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def score_predictions(
         predictions, notes = predictor(_covered(rows_of_fold, np.arange(len(dataset)), dataset)[0])
         outcomes = Outcomes.of(predictions)
     elif isinstance(source, Path) and source.suffix.lower() not in SUFFIXES:
-        outcomes, notes = _of_detections(source, rows_of_fold, dataset, first_class)
+        outcomes, notes = _of_detections(source, listed, rows_of_fold, dataset, first_class)
     else:
         outcomes, notes = _of_answers(source, rows_of_fold, dataset)
     asked = {"--model": source, "--fold": fold, "--first-class": first_class}
@@ -98,7 +98,7 @@ def _of_answers(source: Source, rows_of_fold: Mapping[str, Rows], dataset: Datas
 
 
 def _of_detections(
-    path: Path, rows_of_fold: Mapping[str, Rows], dataset: Dataset, first_class: int | None
+    path: Path, listed: Partition, rows_of_fold: Mapping[str, Rows], dataset: Dataset, first_class: int | None
 ) -> tuple[Outcomes, list[str]]:
     if dataset.task != "detect":
         raise SaspError(
@@ -106,7 +106,12 @@ def _of_detections(
         )
     table = read_predictions(path, dataset, _covered(rows_of_fold, np.arange(len(dataset)), dataset)[0], first_class)
     rows, notes = _covered(rows_of_fold, table[:, 0].astype(np.intp), dataset)
-    return Outcomes.of(judged(table, rows, dataset)), [*notes, ASSUMED]
+    predictions = judged(table, rows, dataset)
+    of_rounds = [predictions.on(one.val) for one in listed.rounds() if np.isin(one.val, rows).any()]
+    if len(of_rounds) > 1:  # each round has a model of its own, and any test images go as one more
+        others = np.setdiff1d(rows, np.concatenate([one.images for one in of_rounds]))
+        predictions = over_folds(of_rounds + [predictions.on(others)] * bool(len(others)))
+    return Outcomes.of(predictions), [*notes, ASSUMED]
 
 
 def _covered(rows_of_fold: Mapping[str, Rows], answered: Rows, dataset: Dataset) -> tuple[Rows, list[str]]:
