@@ -140,7 +140,14 @@ def quick(root: Path, folder: Path) -> None:
         seconds(lambda arm=arm: sasp_core.train(split, folder / arm, folds=["fold1"], quick=True, **ARMS[arm]))
         for arm in ARMS
     )
-    row("CDRO's wall time", shown(cdro), "ratio ≤ 1.15", cdro <= 1.15 * plain, f"Ordinary training: {shown(plain)}", cdro / plain)
+    row(
+        "CDRO's wall time",
+        shown(cdro),
+        "ratio ≤ 1.15",
+        cdro <= 1.15 * plain,
+        f"Ordinary training: {shown(plain)}",
+        cdro / plain,
+    )
     score = (Run(folder / "cdro").result or {})["val_map50"]
     timed_row("The quick preset on the demo", cdro, 300, more=f", to mAP50 {score:.0%}")
 

@@ -14,6 +14,7 @@ from sasp_core.splits.status import remarks
 with open_page("Export", "How do I take this split with me?") as current:
     exporting.require_fresh(current)
     split = current.split
+    exporting.about_draft(current)
     if not exporting.warn_of_leaks(current):
         show_status(split, current.name)
     ui.stats(exporting.headlines(current))

@@ -6,7 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from sasp_core.dashboard.state import address, jobs
-from sasp_core.dashboard.state.navigation import lead_to
+from sasp_core.dashboard.state.navigation import lead_to, what_next
 from sasp_core.dashboard.views import exporting, run_details, run_list, run_status, run_views
 from sasp_core.dashboard.views.page import open_page
 from sasp_core.dashboard.views.run_form import Forms
@@ -43,11 +43,12 @@ def next_step(stored: Run | Comparison, runs: list[Run]) -> None:
     """`runs` are those that Results is to show."""
     if run_status.state_of(stored) == "done":
         ids = [run_views.id_of(run) for run in runs]
-        lead_to("Results", "Next: what does it know?", run=ids[0], overlay="\n".join(ids))
+        words = "See how sure the model is, and on which images it fails."
+        what_next(words, "Results", "Next: what does it know?", run=ids[0], overlay="\n".join(ids))
     elif run_status.is_active(stored):
-        ui.text("Next: wait for it to finish; you can close this tab. Results will then show where the model fails.")
+        what_next("Wait for it to finish; you can close this tab. Results will then show where the model fails.")
     else:
-        ui.text("Next: carry it on with the buttons at the top, or start another.")
+        what_next("Carry it on with the buttons at the top, or start another.")
 
 
 def find_gpu(progress: Progress) -> bool:
@@ -55,7 +56,7 @@ def find_gpu(progress: Progress) -> bool:
     return devices()[0] != "cpu"
 
 
-with open_page("Train", "What does a model learn on these folds?") as current:
+with open_page("Train", "What does a model learn on this split?") as current:
     workspace = current.workspace
     if reason := why_untrainable(workspace.dataset):
         ui.note(reason)
@@ -64,9 +65,10 @@ with open_page("Train", "What does a model learn on these folds?") as current:
     exporting.require_fresh(current)
     split, root = current.split, workspace.dataset.root
     analysis = workspace.analysis if current.is_tuned else current.made.existing.analysis
+    exporting.about_draft(current)
     leaks = exporting.warn_of_leaks(current)
     has_gpu = jobs.result(jobs.start("gpu", None, find_gpu))
-    forms = Forms(split, current.title, analysis, workspace.settings, has_gpu, leaks)
+    forms = Forms(split, current.title, analysis, current.recipe, has_gpu, leaks)
 
     single, comparing = address.tabs("kind", ["One run", "Compare random, SASP and CDRO"])
     with single if single.open else comparing:

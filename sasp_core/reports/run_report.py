@@ -82,7 +82,7 @@ def report_html(results: Results, scored: Scored, part: str, others: Sequence[Ru
     histories = {fold: history for fold in run.folds if (history := run.history(fold))}
     return render(
         "run.html",
-        title=f"{run.name}, trained on {dataset.root.name}",
+        title=f"{run.title}, trained on {dataset.root.name}",
         part="validation" if part == "val" else part,
         scored=scored,
         sections=[section(dataset, one) for one in scored.slices],

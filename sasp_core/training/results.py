@@ -38,8 +38,8 @@ def predictions_of(run: Run, part: str) -> Predictions | None:
 
 def predictions_by_name(runs: Sequence[Run], part: str) -> dict[str, Predictions]:
     """Runs of one name are told apart by their folders."""
-    is_crowded = len({run.name for run in runs}) < len(runs)
-    found = {f"{run.name} ({run.folder})" if is_crowded else run.name: predictions_of(run, part) for run in runs}
+    is_crowded = len({run.title for run in runs}) < len(runs)
+    found = {f"{run.title} ({run.name})" if is_crowded else run.title: predictions_of(run, part) for run in runs}
     return {name: one for name, one in found.items() if one}
 
 
@@ -52,7 +52,7 @@ def summary_row(run: Run, part: str) -> dict[str, Any]:
     assert predictions and validation
     found, threshold = calibration(predictions), best_threshold(validation)
     return {
-        "Run": run.name,
+        "Run": run.title,
         **run.about,
         score_name(predictions): headline(predictions),
         "Said at 0.7 or more": found.confident_share,

@@ -84,7 +84,7 @@ def test_pages_back_next_and_reload_in_random_order_change_nothing(page, address
     walk("The dataset's own split", [], "1 of 5 held-out images leak")
     visit("Tune")
     page.get_by_role("radio", name="More of the same").click()
-    expect(page.get_by_text("a draft (New to the model: more of the same)")).to_be_visible()
+    expect(page.get_by_text("a draft (Split for more of the same)")).to_be_visible()
     walk("The dataset's own split", [], "1 of 5 held-out images leak")
     visit("Tune")
     page.get_by_role("button", name="Use these folds").click()
@@ -92,8 +92,8 @@ def test_pages_back_next_and_reload_in_random_order_change_nothing(page, address
     page.go_back()
     history.pop()
     arrive(history[-1])
-    walk("SASP's folds", ["New to the model: more of the same"], "None of the 18")
-    page.get_by_role("button", name="more of the same").click()
+    walk("SASP's folds", ["Split for more of the same"], "None of the 18")
+    page.get_by_role("button", name="Split for more").click()
     expect(header(page)).to_have_text(["Current: SASP's folds", *always])
 
 

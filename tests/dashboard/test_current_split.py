@@ -67,7 +67,8 @@ def test_a_repaired_split_is_current_and_audits_clean_after_download(page, addre
     assert folds.items() < sasp_core.read_split(tmp_path / "later").folds.items()
 
     enter(page, "Or save both in a folder", saved)
-    page.get_by_role("button", name="Replace").click()
+    expect(page.get_by_text("saved holds another split")).to_be_visible()
+    page.get_by_role("button", name="Replace").first.click()
     expect(page.get_by_text("saved holds this split")).to_be_visible()
     expect(header(page).first).to_have_text("Current: saved")
     assert sasp_core.read_split(saved).folds == sasp_core.read_split(tmp_path / "later").folds

@@ -5,7 +5,7 @@ import json
 from playwright.sync_api import expect
 
 from tests.browser import url
-from tests.pages import downloaded, enter, go, needs_chromium
+from tests.pages import downloaded, enter, go, needs_chromium, stat
 from tests.splits.test_rules import grow, pin_file
 
 pytestmark = needs_chromium
@@ -25,6 +25,9 @@ def test_rules_chosen_on_tune_reach_the_saved_split(page, address, tmp_path):
     expect(page.get_by_text("Images of the test set are pinned to other folds: ./p004x.png")).to_be_visible()
     pin_file(tmp_path, {"p005x.png": "fold4"})
     go(page, "Export")
+    expect(page.get_by_text("is not in use. This page is about")).to_be_visible()
+    page.get_by_role("button", name="Use the draft").click()
+    expect(stat(page, "Images per fold")).to_contain_text("/ 20")
     saved = json.loads(downloaded(page, "split.json"))
     assert (saved["settings"]["test_where"], saved["settings"]["balance"]) == (["origin=Leeds"], ["origin"])
     assert saved["pins"] == {"./p005x.png": "fold4"} and saved["folds"]["test"] == 20

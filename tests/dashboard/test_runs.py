@@ -33,13 +33,13 @@ def test_a_run_goes_from_a_failed_download_through_a_reload_to_its_charts(offlin
     page.reload()
     expect(page.get_by_text("How hard is each group?")).to_be_visible(timeout=SLOW)
     expect(page.get_by_text(re.compile(r"After epoch \d: "))).to_be_visible()
-    page.get_by_role("link", name="Next: what does it know?").click()
+    page.get_by_role("button", name="Next: what does it know?").click()
     expect(page.locator(".st-key-confidence-0 .scatterlayer .trace")).to_have_count(1)
-    expect(page.get_by_text("No scored image leaks into training")).to_be_visible()
+    expect(page.get_by_text("No scored image has a proven link")).to_be_visible()
     label = next(path for path in sorted(root.rglob("labels/train/*.txt")) if path.read_text().count("\n") > 1)
     label.write_text(label.read_text().partition("\n")[2])
     go(page, "Train")
-    expect(stat(page, "Split")).to_contain_text("Tuned")
+    expect(stat(page, "Split")).to_contain_text("SASP's folds")
     expect(page.locator(".st-key-runs")).to_contain_text(
         re.compile(r"CDRO, yolov8n, fold1\s*Finished.*% mAP50", re.DOTALL)
     )
@@ -109,7 +109,7 @@ def test_a_comparison_without_weights_goes_on_from_scratch(offline, page, addres
         == {comparison.spec.request["options"]["model"]}
         == {"yolov8n.yaml"}
     )
-    expect(page.get_by_role("link", name="Next: what does it know?")).to_be_visible()
+    expect(page.get_by_role("button", name="Next: what does it know?")).to_be_visible()
     press(page, "Delete")
     press(page, "Delete for good")
     expect(page.get_by_text("No comparison yet")).to_be_visible()

@@ -55,6 +55,13 @@ class Current:
         return Workspace(str(self.workspace.path), self.choices.draft)
 
     @property
+    def recipe(self) -> Settings:
+        """For whatever makes folds of its own: the settings in force, with the shape and rules that Tune shows."""
+        drafted = self.draft.settings.as_text()
+        of_tune = {name: drafted[name] for name in OF_TUNE if name in drafted}
+        return Settings.among(_without_tune(self.workspace.settings).as_text() | of_tune)
+
+    @property
     def file(self) -> Path:
         return split_folder(user_path(self.choices.address["split"].strip("\"' ")))
 

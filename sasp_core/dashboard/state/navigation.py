@@ -36,12 +36,14 @@ def lead_to(page: str, label: str) -> None:
         link(page, label)
 
 
-def what_next(words: str, page: str = "", label: str = "") -> None:
-    """The end of a page."""
+def what_next(words: str, page: str = "", label: str = "", **view: str) -> None:
+    """The end of a page. `view` says what the next is to open, such as a run."""
     with st.container(horizontal=True, vertical_alignment="center", border=True, key="what-next"):
         ui.note(words, above="What next?")
-        if page:
+        if page and not view:
             lead_to(page, label)
+        elif page and st.button(label, type="primary", icon=f":material/{PAGES[page][1]}:"):
+            go_to(page, **view)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from typing import Any
 
 import streamlit as st
 
+from sasp_core.dashboard.state import jobs
 from sasp_core.dashboard.state.address import choices, choose, put_in_force, sound_settings
 from sasp_core.dashboard.state.choices import Choices
 from sasp_core.dashboard.state.current import Current
@@ -25,8 +26,8 @@ _LABELS = {
     "pin": "Pins from {}",
     "dedupe": "One of each set of copies",
     "resplit": "Existing test set ignored",
-    "links_only": "New to the model: more of the same",
-    "whole_domains": "New to the model: sites",
+    "links_only": "Split for more of the same",
+    "whole_domains": "Split for new sites",
     "allow_uneven": "Uneven folds accepted",
     "hints": "Names and tags ignored",
     "overlap": "Folds ignore shared pixels",
@@ -103,8 +104,10 @@ def open_current(workspace: Workspace, header: Any, in_force: Any) -> Current:
 def _verdicts(workspace: Workspace) -> None:
     if not (verdicts := read_verdicts(workspace.settings.verdicts)):
         return
-    job = workspace.evidence_job
-    count = 0 if job.is_running or job.error else len(Judged(job.result.features, verdicts).verdicts)
+    if (job := workspace.evidence_job).is_running:
+        jobs.rerun_after(job)
+        return
+    count = 0 if job.error else len(Judged(job.result.features, verdicts).verdicts)
     label, hint = f"Your verdicts on {counted(count, 'pair')}", "In force. Click to see them, or to withdraw one."
     if count and st.button(label, help=hint, icon=":material/edit:", icon_position="right"):
         go_to("Audit", pairs="verdicts")

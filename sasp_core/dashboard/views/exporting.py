@@ -11,8 +11,10 @@ import streamlit as st
 
 from sasp_core.codes import Code, Level
 from sasp_core.dashboard.state import address, jobs, remedies
+from sasp_core.dashboard.state.choices import Choices
 from sasp_core.dashboard.state.current import Current
 from sasp_core.dashboard.state.navigation import errors_shown, lead_to
+from sasp_core.dashboard.views.chooser import described
 from sasp_core.dashboard.views.status import TONES
 from sasp_core.dashboard.widgets import ui
 from sasp_core.dashboard.widgets.markup import Stat
@@ -70,6 +72,14 @@ def warn_of_leaks(current: Current) -> bool:
         if not (current.is_tuned and split.settings.method == "sasp"):
             st.button("Use leak-free folds", on_click=address.choose, args=(lambda now: now.edit(method=None).adopt(),))
     return True
+
+
+def about_draft(current: Current) -> None:
+    """So that nobody leaves with the current split while thinking of their edits."""
+    if edits := "; ".join(label for label, _ in described(current.choices.edits)):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            ui.note(f"Your draft on Tune ({edits}) is not in use. This page is about “{current.name}”.", "warning")
+            st.button("Use the draft", on_click=address.choose, args=(Choices.adopt,))
 
 
 def about_revision(current: Current) -> None:

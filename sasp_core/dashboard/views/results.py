@@ -1,5 +1,7 @@
 """The two halves of the Results page: SASP's own runs, and a user's model."""
 
+from collections import Counter
+
 import numpy as np
 import streamlit as st
 
@@ -37,13 +39,14 @@ def show_runs(current: Current) -> None:
     runs, damaged = _finished_runs(current)
     of_current = [name for name, run in runs.items() if run_views.is_of(run, current.split)]
     with st.container(horizontal=True, vertical_alignment="bottom"):
+        titles = Counter(run.title for run in runs.values())
         first = [name for name in (st.query_params.get("run", ""), *of_current, *runs) if name in runs][:1]
         names = address.several(
             "Runs to compare. The page is about the first.",
             "overlay",
             list(runs),
             first,
-            format_func=lambda name: runs[name].name,
+            format_func=lambda name: runs[name].title + f" ({name})" * (titles[runs[name].title] > 1),
         )
         address.text("Also look for runs in", "runs", placeholder="A run's folder", width=240)
         results = [runs[name].result or {} for name in names]
@@ -55,7 +58,7 @@ def show_runs(current: Current) -> None:
             "Choose a run above." if runs else "No run on this dataset has finished yet.", "Train", "Train a model"
         )
         return
-    if others := [runs[name].name for name in names if name not in of_current]:
+    if others := [runs[name].title for name in names if name not in of_current]:
         ui.notes([], [f"Not trained on the current split: {few(others)}."])
     _examine(current, [runs[name] for name in names], part)
 
@@ -77,7 +80,7 @@ def _examine(current: Current, runs: list[Run], part: str) -> None:
     jobs.result(workspace.evidence_job)
     results = jobs.result(jobs.start("results", key, lambda progress: open_results(run, root, progress)))
     scored = jobs.result(jobs.start("outcomes", (key, part), lambda _: results.scored(part)))
-    failures.show_answer(scored, (key, part), f"{run.name}, on the {_PARTS[part].lower()} of: {run.split_title}")
+    failures.show_answer(scored, (key, part), f"{run.title}, on the {_PARTS[part].lower()} of: {run.split_title}")
     with st.container(horizontal=True):
         ui.download("report.html", "report.html", lambda: run_report.report_html(results, scored, part, runs[1:]))
         ui.download("scores.csv", "scores.csv", lambda: records_as_csv(fold_rows(run)))

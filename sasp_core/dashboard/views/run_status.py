@@ -78,7 +78,7 @@ def _headline(stored: Run | Comparison, root: Path) -> None:
     elif isinstance(stored, Comparison):
         ui.lead(f"“{stored.title}”: {stored.conclusion}")
     else:
-        ui.lead(f"“{stored.title}” scores {score_of(stored)} on images that it did not train on.")
+        ui.lead(f"“{stored.title}” scores {score_of(stored)} on the held-out images of: {stored.split_title}.")
         ui.text(MEANINGS[stored.spec.task], quiet=True)
         if _score(stored)[0] < LEARNT:
             ui.note(
