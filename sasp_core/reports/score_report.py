@@ -22,7 +22,7 @@ _IN_REPORT = 9
 
 def failure(dataset: Dataset, outcomes: Outcomes, row: int, side: int = 420) -> tuple[Image.Image, str]:
     """The image with what the model made of it, and a caption."""
-    names, file = dataset.class_names, dataset.images[row]
+    names, file = dataset.class_names, dataset.images[row].removeprefix("./")
     if outcomes.predictions is None:
         loss = outcomes.error[np.searchsorted(outcomes.rows, row)]
         return pictures.with_labels(dataset, row, side), f"{outcomes.shown(loss)}: {file}"

@@ -1,7 +1,7 @@
 """A model's score with its interval, apart for leaked and clean images, and the slices on which it fails."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -104,7 +104,8 @@ class Scored:
     def opened(self, part: Part, kind: str) -> Slice:
         """With its interval, and what sets it apart."""
         outcomes = self.outcomes if part.class_id is None else self.outcomes.of_class(part.class_id)
-        estimate = outcomes.estimate(part.rows, self._clusters)
+        scored_on = part.rows if part.class_id is None else outcomes.rows  # a weak false alarm anywhere counts in mAP
+        estimate = replace(outcomes.estimate(scored_on, self._clusters), images=len(part.rows))
         traits = self._describer.describe(part.rows, Origin(kind, part.name))[1]
         return Slice(part.name, kind, outcomes.worst_first(part.rows), estimate, traits, outcomes, part.everywhere)
 

@@ -13,7 +13,7 @@ from sasp_core.dataset.structure.columns import GROUP, categories, read_columns
 from sasp_core.dataset.structure.groups import Groups
 from sasp_core.links.analysis import Analysis
 from sasp_core.rows import Rows
-from sasp_core.search.vectors.maps import MAX_POINTS, map_rows
+from sasp_core.search.vectors.maps import MAX_POINTS, in_unit_square, map_rows
 from sasp_core.storage.cache import digest
 
 
@@ -27,7 +27,7 @@ class Atlas:
 
     def only(self, rows: Rows) -> "Atlas":
         kept = np.isin(self.rows, rows)
-        return Atlas(self.dataset, self.rows[kept], self.xy[kept], digest(self.name, rows), self.remark)
+        return Atlas(self.dataset, self.rows[kept], in_unit_square(self.xy[kept]), digest(self.name, rows), self.remark)
 
 
 def atlas_of(workspace: Workspace, analysis: Analysis) -> Atlas:

@@ -28,7 +28,7 @@ _MOST_PARTS, _PICTURED = 500, 8
 def show_answer(scored: Scored, key: Hashable, above: str) -> None:
     lines = jobs.result(jobs.start("scored", key, lambda _: [scored.about_interval, scored.about_leaks, scored.score]))
     ui.note(" ".join(map(str, [*lines[:2], *scored.notes])), headline=scored.headline, above=above)
-    ui.terms(*["mAP50"] * scored.outcomes.has_boxes)
+    ui.terms(*["detect"] * scored.outcomes.has_boxes)
 
 
 def show_slices(workspace: Workspace, scored: Scored, key: Hashable) -> None:
@@ -77,12 +77,14 @@ def show_parts(scored: Scored, key: Hashable) -> None:
     if not (parts := jobs.result(jobs.start("parts", (key, kind), lambda _: scored.parts(kind)))):
         return
     dataset, shown = scored.analysis.dataset, scored.outcomes.shown
-    left, right = st.columns(2)
+    has_a_look = parts[0].class_id is None  # a detector's classes share their images
+    left, right = st.columns(2) if has_a_look else (st.container(), None)
     with left:
         ui.chart(run_report.parts_chart(parts, scored.outcomes), "parts")
-    with right:
+    if right:
         typical = ((one, scored.analysis.typical_of(one.rows)) for one in parts[:_PICTURED])
-        ui.gallery(((pictures.picture(dataset, row), f"{one.name}: {shown(one.score)}") for one, row in typical), 4)
+        with right:
+            ui.gallery(((pictures.picture(dataset, row), f"{one.name}: {shown(one.score)}") for one, row in typical), 4)
     options = {f"{one.name} · {shown(one.score)} on {counted(one.labels, 'label')}": one for one in parts[:_MOST_PARTS]}
     label = f"Open one of the {_MOST_PARTS} worst" if len(parts) > _MOST_PARTS else "Open one"
     part = options[address.select(label, "opened", list(options))]

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from sasp_core.dashboard.state.navigation import errors_shown
-from sasp_core.dashboard.views.run_status import MEANINGS, STATES, is_active, score_of, state_of
+from sasp_core.dashboard.views.run_status import STATES, is_active, score_of, state_of
 from sasp_core.dashboard.views.run_views import is_of
 from sasp_core.dashboard.widgets import ui
 from sasp_core.dashboard.widgets.components import live_chart, load_plotly
@@ -22,9 +22,9 @@ _METHODS = {
 _OF_CURVES = (
     "Loss is the model's error on the training images, and should fall after the first few epochs. The bands are "
     "phases: stretches of training, of which the last lets the model settle. The scores are on images that it does not "
-    "train on, and should rise. "
+    "train on, and should rise."
 )
-_OF_BOXES = " mAP50-95 is a stricter mAP50, which also asks for tight boxes."
+_OF_BOXES = " mAP50 says how well it finds the objects, and mAP50-95 also asks for tight boxes."
 _OF_GROUPS = (
     "Each line is a group: one of the dataset's own, or a domain. After each phase CDRO finds how hard the groups are "
     "for the model, and plans to sample the hard ones more often. The plan stays level while they do not really differ."
@@ -54,7 +54,7 @@ def _curves(run: Run) -> None:
         return
     folds = list(histories)
     history = histories[st.selectbox("Validating on", folds, len(folds) - 1, width=200) if len(folds) > 1 else folds[0]]
-    ui.text(_OF_CURVES + MEANINGS[run.spec.task] + _OF_BOXES * (run.spec.task == "detect"), quiet=True)
+    ui.text(_OF_CURVES + _OF_BOXES * (run.spec.task == "detect"), quiet=True)
     figures = {"Loss": training.loss(history), "Scores on held-out images": training.scores_by_epoch(history)}
     ui.charts(figures, "curves", live_chart)
     if run.options.method == "CDRO":
@@ -86,7 +86,8 @@ def _table(comparison: Comparison) -> None:
         if state_of(comparison) != "done":
             ui.text(f"So far: {comparison.conclusion}")
         ui.table(rows)
-        ui.text(f"{MEANINGS[comparison.runs[0].spec.task]} {comparison.caption}", quiet=True)
+        ui.terms(comparison.runs[0].spec.task)
+        ui.text(comparison.caption, quiet=True)
         with st.container(horizontal=True):
             for name in ("table.csv", "report.html"):
                 file = portable(f"{comparison.title}-{name}")

@@ -31,10 +31,6 @@ _SENTENCES: dict[State, str] = {
     "new": "has not started.",
     "done": "has finished.",
 }
-MEANINGS = {
-    "detect": "mAP50 says how well a model finds the objects: 100% is every object found, and no false detection.",
-    "classify": "Accuracy is the share of images that a model gives the right class.",
-}
 
 
 def state_of(stored: Run | Comparison) -> State:
@@ -79,7 +75,7 @@ def _headline(stored: Run | Comparison, root: Path) -> None:
         ui.lead(f"“{stored.title}”: {stored.conclusion}")
     else:
         ui.lead(f"“{stored.title}” scores {score_of(stored)} on the held-out images of: {stored.split_title}.")
-        ui.text(MEANINGS[stored.spec.task], quiet=True)
+        ui.terms(stored.spec.task, *["CDRO"] * (stored.options.method == "CDRO"))
         if _score(stored)[0] < LEARNT:
             ui.note(
                 "It has learnt next to nothing. Start another run with more epochs, or on larger images.", "warning"

@@ -33,7 +33,8 @@ _MEANINGS = {
     "test model": "The <b>quick test model</b> copies the labels of the most similar training image.",
     "imbalance": "<b>Imbalance</b> is how far folds stray from their fair share of each class.",
     "lookalike": "A <b>lookalike</b> is a held-out image very like one in training, with no proof of a leak.",
-    "mAP50": "<b>mAP50</b> is the usual score of a detector: 100% if it finds every object, with no false alarm.",
+    "detect": "<b>mAP50</b> is the usual score of a detector: 100% if it finds every object, with no false alarm.",
+    "classify": "<b>Accuracy</b> is the share of images that a model gives the right class.",
     "CDRO": "Ordinary training samples every image equally often. <b>CDRO</b> (curriculum distributionally robust "
     "optimisation) samples the groups of images that the model finds hard more often.",
 }

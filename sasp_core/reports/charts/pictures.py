@@ -37,14 +37,14 @@ def picture(dataset: Dataset, row: int, side: int = 320) -> Image.Image:
 def draw_boxes(
     image: Image.Image, xyxy: NDArray[np.float32], colours: list[str], labels: list[str] | None = None
 ) -> Image.Image:
-    draw = ImageDraw.Draw(image)
-    for at, box in enumerate((xyxy * np.tile(image.size, 2)).tolist()):
-        draw.rectangle(
-            [edge + step for edge, step in zip(box, (-1, -1, 1, 1), strict=True)], outline="#1B2733", width=4
-        )
-        draw.rectangle(box, outline=colours[at], width=2)
+    draw, scale = ImageDraw.Draw(image), max(1, round(max(image.size) / 400))
+    for at, box in enumerate((xyxy.clip(0, 1) * np.tile(image.size, 2)).tolist()):
+        around = [edge + step * scale for edge, step in zip(box, (-1, -1, 1, 1), strict=True)]
+        draw.rectangle(around, outline="#1B2733", width=4 * scale)
+        draw.rectangle(box, outline=colours[at], width=2 * scale)
         if labels:
-            draw.text((box[0] + 3, box[1] + 2), labels[at], "white", font_size=11, stroke_width=2, stroke_fill="black")
+            place = (box[0] + 3 * scale, box[1] + 2 * scale)
+            draw.text(place, labels[at], "white", font_size=11 * scale, stroke_width=2, stroke_fill="black")
     return image
 
 

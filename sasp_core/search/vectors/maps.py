@@ -35,12 +35,12 @@ def map_key(points: NDArray[np.float32], projection: Projection) -> str:
 def project(points: NDArray[np.float32], projection: Projection) -> NDArray[np.float32]:
     """Coordinates from 0 to 1. Too few points for neighbourhoods get PCA, whatever is asked."""
     if projection == "PCA" or len(points) <= _NEIGHBOURS + 1:
-        return _in_unit_square(_pca(points, 2))
+        return in_unit_square(_pca(points, 2))
 
     def compute() -> dict[str, NDArray[np.float32]]:
         if len(points) > _LAID_OUT:
-            return {"xy": _in_unit_square(_beside(points, sample := sample_of(points), project(sample, projection)))}
-        return {"xy": _in_unit_square((_umap if projection == "UMAP" else _tsne)(points))}
+            return {"xy": in_unit_square(_beside(points, sample := sample_of(points), project(sample, projection)))}
+        return {"xy": in_unit_square((_umap if projection == "UMAP" else _tsne)(points))}
 
     return cache.remembered("map", map_key(points, projection), compute)["xy"]
 
@@ -62,7 +62,7 @@ def _pca(points: NDArray[np.float32], dimensions: int) -> NDArray[np.float32]:
 
 def _start(points: NDArray[np.float32]) -> NDArray[np.float32]:
     """PCA, so that islands keep their rough places between projections; jittered, so that copies can part."""
-    return (_in_unit_square(_pca(points, 2)) + np.random.default_rng(0).normal(0, 1e-3, (len(points), 2))).astype("f4")
+    return (in_unit_square(_pca(points, 2)) + np.random.default_rng(0).normal(0, 1e-3, (len(points), 2))).astype("f4")
 
 
 def _umap(points: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -93,7 +93,7 @@ def _tsne(points: NDArray[np.float32]) -> NDArray[np.float32]:
     return tsne.fit_transform(_pca(points, 50))
 
 
-def _in_unit_square(xy: NDArray[np.float32]) -> NDArray[np.float32]:
+def in_unit_square(xy: NDArray[np.float32]) -> NDArray[np.float32]:
     span = np.ptp(xy, axis=0)
     return np.where(span > 1e-6, (xy - xy.min(axis=0)) / np.maximum(span, 1e-6), 0.5).astype(np.float32)
 
