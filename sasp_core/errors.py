@@ -49,6 +49,10 @@ class SplitError(SaspError):
     """The folds that were asked for cannot be made."""
 
 
+class FullError(SaspError):
+    """A device has no memory left for the model."""
+
+
 class StoppedError(Exception):
     """The user asked for the work to stop."""
 

@@ -1,20 +1,54 @@
 """DINOv2 on one device. Importing this module loads torch and transformers."""
 
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from transformers import AutoModel
 from transformers.utils import logging
 
-from sasp_core.errors import SaspError
+from sasp_core.errors import FullError, SaspError
 from sasp_core.features.devices import lacks_memory, release
 from sasp_core.features.precision import full_precision
+from sasp_core.features.threads import cores, for_the_process
 from sasp_core.features.traits import DEPTHS, centre_weights
 from sasp_core.features.weights import Weights
 from sasp_core.fixes import Fix
 
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-_CPU_PIXELS = 4 * 224**2  # small batches stay in a CPU's cache
+_CPU_PIXELS = 2 * 224**2  # small batches stay in a core's cache
+
+
+class _OneDnnLinear(torch.nn.Module):
+    """The same layer on oneDNN. Torch's default library runs at under half its speed on AMD's processors."""
+
+    def __init__(self, layer: torch.nn.Linear) -> None:
+        super().__init__()
+        self.parts = [one.detach().to_mkldnn() for one in (layer.weight, layer.bias) if one is not None]
+
+    def forward(self, values: torch.Tensor) -> torch.Tensor:
+        return torch.nn.functional.linear(values.to_mkldnn(), *self.parts).to_dense()
+
+
+def _use_one_dnn(model: torch.nn.Module) -> None:
+    if torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        for name, layer in list(model.named_modules()):
+            if isinstance(layer, torch.nn.Linear):
+                model.set_submodule(name, _OneDnnLinear(layer))
+
+
+@for_the_process
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """A batch to each core is quicker than all cores on one batch, which wait for each other at every step."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 class Encoder:
@@ -28,7 +62,7 @@ class Encoder:
         logging.disable_progress_bar()
         self.side, self.device = weights.side, device
         self.batch_size = max(1, _CPU_PIXELS // self.side**2) if device == "cpu" else 128
-        self.mean, self.std = (255 * torch.tensor(values, device=device).view(1, 3, 1, 1) for values in (_MEAN, _STD))
+        self.lanes = cores(torch.get_num_threads()) if device == "cpu" else 1
         try:
             model = AutoModel.from_pretrained(weights.folder, local_files_only=True, dtype=torch.float32).eval()
         except Exception as error:  # safetensors and transformers each have their own types
@@ -38,11 +72,23 @@ class Encoder:
         grid = self.side // model.config.patch_size
         with torch.no_grad():
             tokens = torch.empty(1, 1 + grid**2, model.config.hidden_size)
-            positions = model.embeddings.interpolate_pos_encoding(tokens, self.side, self.side).to(self.device)
-        model.embeddings.interpolate_pos_encoding = lambda *_: positions
+            self.positions = model.embeddings.interpolate_pos_encoding(tokens, self.side, self.side)
+        model.embeddings.interpolate_pos_encoding = lambda *_: self.positions
         self.layers = [max(1, round(depth * model.config.num_hidden_layers)) for depth in DEPTHS]
-        self.centre = torch.tensor(centre_weights(grid), device=self.device)[None]
-        self.model = model.to(self.device)
+        if device == "cpu":
+            _use_one_dnn(model)
+        try:
+            self.mean, self.std = (255 * torch.tensor(one, device=device).view(1, 3, 1, 1) for one in (_MEAN, _STD))
+            self.centre = torch.tensor(centre_weights(grid), device=device)[None]
+            self.positions, self.model = self.positions.to(device), model.to(device)
+        except RuntimeError as error:
+            if not lacks_memory(error):
+                raise
+            raise FullError(f"{device} has no memory for the model.", Fix.USE_CPU) from error
+
+    def running(self) -> AbstractContextManager[object]:
+        """For as long as its `lanes` threads call it."""
+        return _one_thread() if self.device == "cpu" else nullcontext()
 
     def __call__(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
         """Running out of GPU memory halves the batch, for good."""
@@ -57,12 +103,12 @@ class Encoder:
                 if not lacks_memory(error):
                     raise
                 if self.batch_size == 1:
-                    raise SaspError(f"{self.device} has no memory for even one image.", Fix.USE_CPU) from error
+                    raise FullError(f"{self.device} has no memory for even one image.", Fix.USE_CPU) from error
                 self.batch_size //= 2
         return np.concatenate(parts)
 
     def release(self) -> None:
-        del self.model
+        del self.model, self.positions
         release(self.device)
 
     def _forward(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:

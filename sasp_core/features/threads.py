@@ -40,9 +40,20 @@ def for_the_process(setting: Setting) -> Setting:
 
 
 @for_the_process
-def one_thread_per_product() -> AbstractContextManager[object]:
-    """For work that has threads of its own."""
-    return threadpool_limits(1, "blas")
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """BLAS and OpenCV start no threads, for work that has threads of its own."""
+    import cv2
+
+    # Once glibc has freed a block this large, it keeps smaller ones. Else each image's buffers are faulted in anew.
+    bytes(30 * 2**20)
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        cv2.setNumThreads(before)
 
 
 def ahead(pool: ThreadPoolExecutor, function: Callable[[T], U], items: Iterable[T], depth: int) -> Iterator[U]:

@@ -1,25 +1,33 @@
-"""Features from files on this machine: threads decode ahead while every device embeds."""
+"""Features from files on this machine: threads decode ahead while every GPU, or else every core, embeds."""
 
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from itertools import cycle, islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from sasp_core.errors import check_memory
+from sasp_core.errors import FullError, check_memory
 from sasp_core.features import keypoints, traits
 from sasp_core.features.decode import Levels, decode, measured
-from sasp_core.features.devices import devices
+from sasp_core.features.devices import devices, fall_back
 from sasp_core.features.fingerprints import fingerprint
 from sasp_core.features.hashing import read_unchanged
-from sasp_core.features.threads import ahead, cores
+from sasp_core.features.threads import ahead, cores, single_threaded
 from sasp_core.features.weights import Weights
+
+if TYPE_CHECKING:
+    from sasp_core.features.dinov2 import Encoder
+
+_BATCH, _GPU_BATCH = 32, 128
+_DECODED_AHEAD = 512 * 112**2  # pixels
 
 
 class Task(NamedTuple):
@@ -62,25 +70,68 @@ def in_turns(tasks: Sequence[Task], *, has_gpu: bool) -> tuple[Sequence[Task], S
 class Worker:
     def __init__(self, weights: Weights | None, device: str) -> None:
         """Without weights it only makes sketches, and never loads torch."""
-        self.encoders, self.side = [], weights.side if weights else 1
-        if weights:
-            from sasp_core.features.dinov2 import Encoder
+        self.weights, self.side = weights, weights.side if weights else 1
+        self.devices = devices(device) if weights else []
+        self.encoders: list[Encoder] = []
+        self._idle: SimpleQueue[Encoder | FullError] = SimpleQueue()  # each once for each of its lanes
 
-            self.encoders = [Encoder(weights, name) for name in devices(device)]
+    @property
+    def has_gpu(self) -> bool:
+        return any(name != "cpu" for name in self.devices)
 
     def __call__(self, tasks: Sequence[Task]) -> Batches:
-        """Batches of results, in the order of the tasks."""
-        batch_size = max([32, *(encoder.batch_size for encoder in self.encoders)])
-        lanes = max(1, len(self.encoders))
-        with ThreadPoolExecutor(cores(32)) as decoders, ThreadPoolExecutor(lanes) as embedders:
-            decoded = ahead(decoders, partial(_decode, side=self.side), tasks, batch_size * (lanes + 1))
-            batches = iter(lambda: list(islice(decoded, batch_size)), [])
-            yield from ahead(embedders, self._embed, zip(batches, cycle(range(lanes))), lanes)
+        """Batches of results, in the order of the tasks. The first are decoded while the model loads."""
+        size, decode = _GPU_BATCH if self.has_gpu else _BATCH, partial(_decode, side=self.side)
+        with ExitStack() as stack:
+            stack.enter_context(single_threaded())
+            decoders = ThreadPoolExecutor(cores(32))
+            stack.callback(decoders.shutdown, cancel_futures=True)
+            decoded = ahead(decoders, decode, tasks, _DECODED_AHEAD // self.side**2 if self.weights else size)
+            first = list(islice(decoded, 1))
+            self._load()
+            for encoder in self.encoders:
+                stack.enter_context(encoder.running())
+            lanes, decoded = sum(encoder.lanes for encoder in self.encoders) or 1, chain(first, decoded)
+            batches = iter(lambda: list(islice(decoded, size)), [])
+            yield from ahead(stack.enter_context(ThreadPoolExecutor(lanes)), self._embed, batches, lanes)
 
-    def _embed(self, job: tuple[list[_Decoded], int]) -> list[Result]:
-        batch, lane = job
+    def _load(self) -> None:
+        if self.weights and not self.encoders:
+            from sasp_core.features.dinov2 import Encoder
+
+            for name in self.devices:
+                try:
+                    self.encoders.append(encoder := Encoder(self.weights, name))
+                except FullError as error:
+                    self._leave_out(name, error)
+                else:
+                    for _ in range(encoder.lanes):
+                        self._idle.put(encoder)
+
+    def _leave_out(self, name: str, error: FullError) -> None:
+        """A GPU that somebody else has filled leaves its work to the others."""
+        self.devices = [other for other in self.devices if other != name]
+        if not self.devices:
+            self._idle.put(error)
+            raise error
+        fall_back(f"A GPU is left out, as {error.statement}")
+
+    def _vectors(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+        if isinstance(encoder := self._idle.get(), FullError):
+            self._idle.put(encoder)
+            raise encoder
+        try:
+            return encoder(pixels)
+        except FullError as error:
+            self._leave_out(encoder.device, error)
+        finally:
+            if encoder.device in self.devices:
+                self._idle.put(encoder)
+        return self._vectors(pixels)
+
+    def _embed(self, batch: list[_Decoded]) -> list[Result]:
         if wanted := [(result, pixels) for result, pixels in batch if pixels is not None]:
-            vectors = self.encoders[lane](np.stack([pixels for _, pixels in wanted]))
+            vectors = self._vectors(np.stack([pixels for _, pixels in wanted]))
             for (result, _), vector in zip(wanted, vectors, strict=True):
                 tokens, layers = np.split(vector, [len(vector) // 4])
                 result.vector, result.traits = tokens.tobytes(), traits.packed(layers, result.traits)
@@ -91,7 +142,7 @@ def run_here(tasks: Sequence[Task], weights: Weights | None, device: str) -> Gen
     # A damaged file is tried in every run, and should not load the model each time.
     has_pixels = any(_decode(task._replace(sketch=False), 1)[1] is not None for task in tasks if task.embed)
     worker = Worker(weights if has_pixels else None, device)
-    first, then = in_turns(tasks, has_gpu=any(encoder.device != "cpu" for encoder in worker.encoders))
+    first, then = in_turns(tasks, has_gpu=worker.has_gpu)
     try:
         yield first, worker(first)
     finally:

@@ -1,10 +1,13 @@
 """The GPU paths, with torch on the CPU standing in, and GPUs that are announced but do not work."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import torch
 
 from sasp_core import SaspError, read_dataset
+from sasp_core.errors import FullError
 from sasp_core.features import devices, keypoints
 from sasp_core.features.extract import extract
 from sasp_core.features.precision import full_precision
@@ -98,15 +101,21 @@ def test_an_approximate_search_says_that_it_leaves_the_gpu_idle(monkeypatch, vec
 
 
 @pytest.fixture
-def events(monkeypatch, own_cache):
+def events(monkeypatch, own_cache, request):
     """What a made-up GPU is asked to do, and when keypoints are found."""
-    seen, sketch = [], keypoints.sketch
+    seen, sketch, made_up = [], keypoints.sketch, getattr(request, "param", {})
+    monkeypatch.setattr("sasp_core.features.worker.devices", lambda _: made_up.get("gpus", ["cuda:0"]))
+    monkeypatch.setattr("sasp_core.features.worker._GPU_BATCH", 32)
 
     class Gpu:
         def __init__(self, weights, device):
-            self.device, self.batch_size = "cuda:0", 32
+            if device in made_up.get("full at once", ()):
+                raise FullError(f"{device} has no memory for the model.")
+            self.device, self.lanes, self.running = device, 1, nullcontext
 
         def __call__(self, pixels):
+            if self.device in made_up.get("full later", ()):
+                raise FullError(f"{self.device} has no memory for even one image.")
             seen.append("embed")
             return np.tile(np.float32([1, 0]), (len(pixels), 8))
 
@@ -135,3 +144,19 @@ def test_a_stop_frees_the_gpu_although_its_traceback_is_kept(tmp_path, events):
     with pytest.raises(KeyboardInterrupt) as kept:
         extract(dataset, FeatureOptions(device="cpu"), stop)
     assert kept.tb and events[-1] == "release" and "sketch" not in events
+
+
+GPUS = ["cuda:0", "cuda:1", "cuda:2"]
+
+
+@pytest.mark.parametrize("events", [{"gpus": GPUS, "full at once": GPUS[:1], "full later": GPUS[1:2]}], indirect=True)
+def test_a_full_gpu_leaves_its_work_to_the_others(tmp_path, events, fallbacks):
+    dataset = read_dataset(write(tmp_path, {f"{at}.jpg": at for at in range(70)}))
+    assert extract(dataset, FeatureOptions(overlap=False)).embeddings.any(axis=1).all()
+    assert [one.split()[6] for one in fallbacks] == GPUS[:2] and events.count("embed") == 3
+
+
+@pytest.mark.parametrize("events", [{"gpus": GPUS, "full later": GPUS}], indirect=True)
+def test_embedding_stops_with_the_cause_when_every_gpu_is_full(tmp_path, events):
+    with pytest.raises(SaspError, match="no memory for even one image"):
+        extract(read_dataset(write(tmp_path, {f"{at}.jpg": at for at in range(170)})), FeatureOptions(overlap=False))

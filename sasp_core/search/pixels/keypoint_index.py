@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.features.keypoints import COUNT, Sketch, mirrored
-from sasp_core.features.threads import ahead, cores, one_thread_per_product
+from sasp_core.features.threads import ahead, cores, single_threaded
 from sasp_core.progress import Progress
 from sasp_core.rows import Rows
 from sasp_core.search.pixels.tree import Bytes, Tree
@@ -42,12 +42,12 @@ class KeypointIndex:
             at = slice(filled, filled := filled + len(part[0]))
             vectors[at], self.owner[at], priority[at] = part
         self.owner[-1] = -1
-        with one_thread_per_product():
+        with single_threaded():
             self.tree = Tree(vectors[:filled], priority[:filled])
 
     def _each(self, work: Callable[[Rows], T], rows: Rows, size: int, stage: str) -> Iterator[T]:
         chunks = [rows[start : start + size] for start in range(0, len(rows), size)]
-        with one_thread_per_product(), ThreadPoolExecutor(cores(_THREADS)) as pool:
+        with single_threaded(), ThreadPoolExecutor(cores(_THREADS)) as pool:
             self.progress(stage, 0, len(rows))
             for done, result in enumerate(ahead(pool, work, chunks, cores(_THREADS)), 1):
                 self.progress(stage, min(done * size, len(rows)), len(rows))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.features.spreading import Spread, spreading
-from sasp_core.features.threads import cores, one_thread_per_product
+from sasp_core.features.threads import cores, single_threaded
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows
 from sasp_core.search.columns import Columns
@@ -118,7 +118,7 @@ def find_overlaps(contents: Contents, progress: Progress = silent) -> Overlaps:
             linked[b].add(a)
 
     queries = rows
-    with one_thread_per_product(), spreading(contents.ray, cores(8)) as spread:
+    with single_threaded(), spreading(contents.ray, cores(8)) as spread:
         checker = _Checker(contents, spread, progress)
         while len(queries) and len(rows) > 1:
             checks[queries] = 0
@@ -156,7 +156,7 @@ def overlaps_between(contents: Contents, queries: Rows, targets: Rows, progress:
         candidates = KeypointIndex(contents.sketches, targets, progress).candidates(queries)
     candidates = best_per_image(candidates, _CHECKS_ACROSS)
     rank = np.arange(len(candidates)) - np.searchsorted(candidates[:, 0], candidates[:, 0])
-    with one_thread_per_product(), spreading(contents.ray, cores(8)) as spread:
+    with single_threaded(), spreading(contents.ray, cores(8)) as spread:
         checker = _Checker(contents, spread, progress)
         for turn in range(_CHECKS_ACROSS):
             checker.run(candidates[rank == turn], lambda a, _: a not in linked, on_match)

@@ -11,7 +11,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from sasp_core.features.devices import devices, fall_back
-from sasp_core.features.threads import cores, one_thread_per_product
+from sasp_core.features.threads import cores, single_threaded
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows
 
@@ -189,7 +189,7 @@ def _run(waves: list[list[_Tile]], compare: Callable[[_Tile], None], progress: P
     """Wide waves take a thread for each tile, so that the scans are shared out as well as the products."""
     done, total = 0, sum(map(len, waves))
     is_wide = total >= _WIDE * cores(_MOST_THREADS) * len(waves) > 0
-    with ThreadPoolExecutor(cores(_MOST_THREADS)) as pool, one_thread_per_product() if is_wide else nullcontext():
+    with ThreadPoolExecutor(cores(_MOST_THREADS)) as pool, single_threaded() if is_wide else nullcontext():
         for wave in waves:
             progress("Comparing images", done, total)
             done += len(list((pool.map if is_wide else map)(compare, wave)))
