@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import wraps
 from itertools import product
 from typing import TypeVar
-from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -25,11 +24,12 @@ T = TypeVar("T")
 
 def per_sketch(compute: Callable[["Sketch"], T]) -> Callable[["Sketch"], T]:
     """Keeps a result for as long as its sketch. Python 3.11's `cached_property` would let one thread in at a time."""
-    known: WeakKeyDictionary[Sketch, T] = WeakKeyDictionary()
+    name = f"_{compute.__name__}"
 
     @wraps(compute)
     def kept(sketch: "Sketch") -> T:
-        return known[sketch] if sketch in known else known.setdefault(sketch, compute(sketch))
+        known = vars(sketch)
+        return known[name] if name in known else known.setdefault(name, compute(sketch))
 
     return kept
 
@@ -75,6 +75,10 @@ class Sketch:
         """RootSIFT: unit vectors whose dot product is the Hellinger kernel."""
         sift = self.sift.astype(np.float32)
         return np.sqrt(sift / np.maximum(sift.sum(axis=1, keepdims=True), 1))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Without what was derived from it, which is quicker to derive again than to send."""
+        return Sketch, (self.xy, self.sift, self.jpeg)
 
     def to_bytes(self) -> bytes:
         return struct.pack("<I", len(self.xy)) + self.xy.tobytes() + self.sift.tobytes() + self.jpeg

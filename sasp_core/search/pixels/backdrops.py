@@ -34,7 +34,8 @@ def nature_of(a: Sketch, b: Sketch, found: Match) -> Nature:
     laid = lay_over(a, b, found.transform)
     if found.information < INDIVIDUAL_DETAIL:  # too little detail to tell a thing from another of its design
         return Nature.COPY if _are_equal(*laid) else Nature.BACKDROP
-    area, contrast, typical = _disagreement(*laid)
+    fine = _agreement(*laid[:2], 0.9, 3, 9)
+    area, contrast, typical = _disagreement(*(one[laid[2]] for one in fine))
     # Wind and parallax spread their disagreement thinly. Another subject takes most of the contrast in a small part.
     if area >= _SUBJECT_AREA and contrast >= max(_SUBJECT_CONTRAST, 1.5 * area):
         return Nature.BACKDROP
@@ -43,8 +44,10 @@ def nature_of(a: Sketch, b: Sketch, found: Match) -> Nature:
     if area < _SMALLEST_CHANGE:
         return Nature.COPY
     is_put_back = movement < _PLACED_AGAIN and typical > 0.95  # as a form on a scanner: the rest agrees exactly
-    is_elsewhere = area >= _SURROUND / 4 and _stands_elsewhere(*laid)  # as a sign or a coin on another background
-    return Nature.CHANGED if movement < _STILL or is_put_back or is_elsewhere else Nature.VIEW
+    if movement < _STILL or is_put_back:
+        return Nature.CHANGED
+    is_elsewhere = area >= _SURROUND / 4 and _stands_elsewhere(*laid, *fine)  # as a coin on another background
+    return Nature.CHANGED if is_elsewhere else Nature.VIEW
 
 
 def _are_equal(one: Grey, other: Grey, both: NDArray[np.bool_]) -> bool:
@@ -62,19 +65,16 @@ def _agreement(one: Grey, other: Grey, finest: float, broadest: float, window: i
     return normalised(cross, first, second), np.maximum(first, second)
 
 
-def _stands_elsewhere(one: Grey, other: Grey, both: NDArray[np.bool_]) -> bool:
+def _stands_elsewhere(one: Grey, other: Grey, both: NDArray[np.bool_], fine: Grey, contrast: Grey) -> bool:
     """Does a part agree sharply, while what lies around it differs even in its broad shapes? Parallax leaves those."""
-    (fine, contrast), (broad, broad_contrast) = _agreement(one, other, 0.9, 3, 9), _agreement(one, other, 3, 10, 25)
-    is_other, of_bold = (
-        (np.maximum(fine, broad) < _UNRELATED) & (broad_contrast > _BOLD),
-        fine[both & (contrast > _BOLD)],
-    )
-    return bool(is_other[both].mean() >= _SURROUND and np.percentile(of_bold, 70) > _SHARPLY)
+    if (fine[both] < _UNRELATED).mean() < _SURROUND or np.percentile(fine[both & (contrast > _BOLD)], 70) <= _SHARPLY:
+        return False
+    broad, broad_contrast = _agreement(one, other, 3, 10, 25)
+    return bool(((np.maximum(fine, broad) < _UNRELATED) & (broad_contrast > _BOLD))[both].mean() >= _SURROUND)
 
 
-def _disagreement(one: Grey, other: Grey, both: NDArray[np.bool_]) -> tuple[float, float, float]:
+def _disagreement(correlation: Grey, contrast: Grey) -> tuple[float, float, float]:
     """The shares of the common area and of its contrast that disagree, and the median local correlation."""
-    correlation, contrast = (each[both] for each in _agreement(one, other, 0.9, 3, 9))
     is_bold, disagrees = contrast > _BOLD, correlation < _AGREES
     if not is_bold.any():
         return 0.0, 0.0, 1.0

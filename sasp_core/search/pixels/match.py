@@ -1,7 +1,9 @@
 """Do two images show the same pixels? Align them by their keypoints, then let the pixels agree or not."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeVar
 
 import cv2
@@ -50,9 +52,12 @@ def paired_keypoints(a: Sketch, b: Sketch, mirror: bool) -> NDArray[np.float32]:
         return np.empty((0, 4), np.float32)
     scores = (mirrored(a.descriptors) if mirror else a.descriptors) @ b.descriptors.T
     rows, best = np.arange(len(scores)), scores.argmax(axis=1)
-    first, is_mutual = scores[rows, best], scores.argmax(axis=0)[best] == rows
-    scores[rows, best] = -1
-    good = is_mutual & (1 - first <= 0.8 * (1 - scores.max(axis=1)))  # a squared distance is 2 - 2 × score
+    first = scores[rows, best]
+    good = np.flatnonzero(first == scores.max(axis=0)[best])
+    good = good[np.unique(best[good], return_index=True)[1]]
+    others = scores[good]
+    others[np.arange(len(good)), best[good]] = -1
+    good = good[1 - first[good] <= 0.8 * (1 - others.max(axis=1))]  # a squared distance is 2 - 2 × score
     points = np.hstack([a.xy[good] * (-1 if mirror else 1, 1), b.xy[best[good]]])
     return np.array(sorted(set(map(tuple, points.tolist()))), np.float32).reshape(-1, 4)
 
@@ -84,10 +89,10 @@ def _alignments(a: Sketch, b: Sketch, mirror: bool) -> Iterator[NDArray[np.float
 def _compare(a: Sketch, b: Sketch, transform: NDArray[np.float64]) -> Match | None:
     if not np.isfinite(transform).all():
         return None
-    in_fractions = np.linalg.inv(_to_pixels(b.grey)) @ transform @ _to_pixels(a.grey)
+    in_fractions = _to_fractions(b.grey.shape) @ transform @ _to_pixels(a.grey.shape)
     if not _is_gentle(in_fractions):
         return None
-    most, least = np.linalg.svd(_at_centre(a, transform), compute_uv=False)
+    most, least = _stretches(a, transform)
     if not (least > 1 / _MAX_SCALE and most < _MAX_SCALE and most < _MAX_STRETCH * least):
         return None
     in_fractions /= in_fractions[2, 2]
@@ -133,21 +138,30 @@ def _information(common: NDArray[np.float32], correlation: NDArray[np.float32]) 
 
 def _is_gentle(transform: NDArray[np.float64]) -> bool:
     """Does it keep the corners of both images well in front of the camera?"""
-    if not transform[2, :2].any():
+    if _is_affine(transform):
         return True
     backwards = np.cross(transform[:, 0], transform[:, 1])  # the inverse's last row, up to a factor
     depths = [(z, x + z, y + z, x + y + z) for x, y, z in (transform[2], backwards)]
     return all(min(one) * max(one) > 0 and 1 / _MAX_TILT < max(one) / min(one) < _MAX_TILT for one in depths)
 
 
-def _at_centre(source: Sketch, transform: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The 2×2 transform that it amounts to in the middle of the source."""
-    *place, depth = transform @ (source.grey.shape[1] / 2, source.grey.shape[0] / 2, 1)
-    return (transform[:2, :2] - np.outer(place, transform[2, :2]) / depth) / depth
+def _is_affine(transform: NDArray[np.float64]) -> bool:
+    return not (transform[2, 0] or transform[2, 1])
+
+
+def _stretches(source: Sketch, transform: NDArray[np.float64]) -> tuple[float, float]:
+    """The most and the least by which it scales a length, in the middle of the source."""
+    (a, b, c), (d, e, f), (g, h, i) = transform.tolist()
+    y, x = (side / 2 for side in source.grey.shape)
+    depth = g * x + h * y + i
+    across, down = (a * x + b * y + c) / depth, (d * x + e * y + f) / depth
+    a, b, d, e = a - across * g, b - across * h, d - down * g, e - down * h
+    turning, shearing = math.hypot(a + e, b - d), math.hypot(a - e, b + d)
+    return (turning + shearing) / abs(2 * depth), abs(turning - shearing) / abs(2 * depth)
 
 
 def warp(image: NDArray[T], transform: NDArray[np.float64], size: tuple[int, ...], **options: int) -> NDArray[T]:
-    if transform[2, :2].any():
+    if not _is_affine(transform):
         return cv2.warpPerspective(image, transform, size, **options)
     return cv2.warpAffine(image, transform[:2] / transform[2, 2], size, **options)  # which is twice as fast
 
@@ -171,16 +185,16 @@ def _fine_to_coarse(
 
     Also gives the transform to it, and the factor by which that shrinks an area.
     """
-    growth = abs(np.linalg.det(_at_centre(a, _between(a.grey, b.grey, in_fractions))))
+    growth = math.prod(_stretches(a, _between(a.grey, b.grey, in_fractions)))
     if growth > 1:
-        return b, a, np.linalg.inv(in_fractions).astype(np.float64), 1 / growth
+        return b, a, cv2.invert(in_fractions)[1], 1 / growth
     return a, b, in_fractions, growth
 
 
 def _between(
     source: NDArray[np.generic], target: NDArray[np.generic], in_fractions: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    return _to_pixels(target) @ in_fractions @ np.linalg.inv(_to_pixels(source))
+    return _to_pixels(target.shape) @ in_fractions @ _to_fractions(source.shape)
 
 
 def _warped(
@@ -206,5 +220,11 @@ def detail_of(sketch: Sketch) -> tuple[NDArray[np.float32], NDArray[np.float32]]
     return detail(sketch.small)
 
 
-def _to_pixels(grey: NDArray[np.generic]) -> NDArray[np.float64]:
-    return np.array([[grey.shape[1], 0, -0.5], [0, grey.shape[0], -0.5], [0, 0, 1]])
+@lru_cache(256)
+def _to_pixels(shape: tuple[int, ...]) -> NDArray[np.float64]:
+    return np.array([[shape[1], 0, -0.5], [0, shape[0], -0.5], [0, 0, 1]])
+
+
+@lru_cache(256)
+def _to_fractions(shape: tuple[int, ...]) -> NDArray[np.float64]:
+    return np.linalg.inv(_to_pixels(shape)).astype(np.float64)
