@@ -27,11 +27,12 @@ from sasp_core.training.results import (
 from sasp_core.training.runs import Run
 
 REPORT = ResultKind("report", "slices.csv", "scores.csv", "report.html", signs=("Kind,Name,Labels",))
-_LIKE_WITH_LIKE = "Each is ranked against the mark: the score of all images on the same classes. Gaps may be chance."
+_LIKE_WITH_LIKE = "Its grey line is what all images score on the same classes. Gaps may be chance."
 ABOUT_PARTS = {
-    "class": "The mark is the score of all classes. Gaps may be chance.",
+    "class": "The grey line is the overall score. Gaps may be chance.",
     "domain": f"A domain is a family of images that look alike, such as a site or a season. {_LIKE_WITH_LIKE}",
     "group": _LIKE_WITH_LIKE,
+    "cluster": f"A cluster is images that are linked, or look like one patient or object. {_LIKE_WITH_LIKE}",
 }
 
 

@@ -14,6 +14,7 @@ from sasp_core.scores.measures.detection import missed
 from sasp_core.scores.outcomes import Outcomes
 from sasp_core.scores.scored import Scored
 from sasp_core.scores.slices import Slice
+from sasp_core.storage.tables import as_csv
 
 _RIGHT, _FALSE, _MISSED = "#19C28F", "#FF7A1A", "#FF3DCB"
 LEGEND = "Green: found. Orange: a false alarm. Pink: missed."
@@ -41,6 +42,17 @@ def failure(dataset: Dataset, outcomes: Outcomes, row: int, side: int = 420) -> 
     colours = [_RIGHT if one else _FALSE for one in is_right]
     pictures.draw_boxes(image, own.xyxy[said], colours, labels if len(said) <= 12 else None)
     return image, f"{len(lost)} missed, {np.count_nonzero(~is_right)} false: {file}"
+
+
+def failures_csv(dataset: Dataset, one: Slice) -> str:
+    """A classifier's have the label and the answer too."""
+    rows, outcomes, names = one.failures, one.outcomes, np.array(dataset.class_names)
+    at = np.searchsorted(outcomes.rows, rows)
+    columns = {"image": [dataset.images[row] for row in rows], "error": outcomes.error[at].round(4).tolist()}
+    if (said := outcomes.predictions) and not outcomes.has_boxes:
+        place = np.argsort(said.row)[at]
+        columns |= {"label": names[said.true_class[place]].tolist(), "prediction": names[said.class_id[place]].tolist()}
+    return as_csv(list(columns), zip(*columns.values(), strict=True))
 
 
 def section(dataset: Dataset, one: Slice, count: int = _IN_REPORT) -> tuple[Slice, list[tuple[str, str]]]:

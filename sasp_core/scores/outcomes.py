@@ -52,7 +52,11 @@ class Outcomes:
         return Outcomes.of(self.predictions.on(classes=np.array([class_id])), self.thresholds)
 
     def worst_first(self, rows: Rows) -> Rows:
-        return rows[np.argsort(-self.error[np.searchsorted(self.rows, rows)], kind="stable")]
+        """A classifier's worst mistakes are its surest."""
+        at, sureness = np.searchsorted(self.rows, rows), np.zeros(len(self.rows))
+        if self.predictions and not self.has_boxes:
+            sureness = np.nan_to_num(self.predictions.confidence[np.argsort(self.predictions.row)])
+        return rows[np.lexsort((-sureness[at], -self.error[at]))]
 
     def failures_among(self, rows: Rows) -> Rows:
         """In the same order. With a loss, those above the median of all."""

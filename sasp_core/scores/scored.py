@@ -12,16 +12,16 @@ from sasp_core.dataset.structure.groups import Groups
 from sasp_core.links.analysis import Analysis
 from sasp_core.rows import Rows
 from sasp_core.scores.breakdown import Part, by_class, by_group
-from sasp_core.scores.candidates import Origin, columns_of
+from sasp_core.scores.candidates import FEWEST, Origin, columns_of
 from sasp_core.scores.describing import Describer
 from sasp_core.scores.measures.intervals import MIN_CLUSTERS, LeakEffect, describe_effect, leak_effect
 from sasp_core.scores.outcomes import Estimate, Outcomes
-from sasp_core.scores.slices import MOST_SLICES, Slice, clusters_of, find_slices
+from sasp_core.scores.slices import MOST_SLICES, Slice, clusters_of, find_slices, hard_sets
 from sasp_core.splits.existing import Existing
 from sasp_core.storage.files import FORMAT_VERSION
 from sasp_core.storage.ledger import ResultKind
 from sasp_core.storage.tables import as_csv
-from sasp_core.words import counted
+from sasp_core.words import counted, few
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -88,7 +88,7 @@ class Scored:
     @cached_property
     def groupings(self) -> dict[str, Groups]:
         """What the score can be broken down by, beside the classes."""
-        found = {"domain": self.analysis.domains_as_groups, "group": self.analysis.groups}
+        found = {"domain": self.analysis.domains_as_groups, **self._units}
         return {kind: groups for kind, groups in found.items() if len(groups.names) > 1}
 
     @property
@@ -139,9 +139,36 @@ class Scored:
     @property
     def about_slices(self) -> str:
         if not self.slices:
-            return "No slice is worse than chance would explain. One with few images could still be missed."
+            none = "No slice is worse than chance would explain."
+            return f"{none} {self._about_clumps or 'One with few images could still be missed.'}"
         more = " The search stopped there, so there may be more." * (len(self.slices) >= MOST_SLICES)
-        return f"The model fails beyond chance on {counted(len(self.slices), 'slice')}.{more}"
+        return f"On {counted(len(self.slices), 'slice')} the model does worse than chance would explain.{more}"
+
+    @property
+    def _about_clumps(self) -> str:
+        """A patient or a scene can be hard all by itself, which makes no slice, as chance treats it as one case."""
+        outcomes, (kind, groups) = self.outcomes, next(iter(self._units.items()))
+        hard = hard_sets(outcomes, groups.group_of_image[outcomes.rows], self.analysis.dataset.class_of_image)
+        if not len(hard):
+            return ""
+        is_in = np.isin(groups.group_of_image[outcomes.rows], hard)
+        return (
+            f"But the errors come in clumps: {counted(len(hard), kind)}, with {is_in.mean():.0%} of the images, "
+            f"account for {outcomes.error[is_in].sum() / outcomes.error.sum():.0%} of them: "
+            f"{few(groups.names[at] for at in hard)}."
+        )
+
+    @cached_property
+    def _units(self) -> dict[str, Groups]:
+        """The groups, or else the larger clusters."""
+        if (groups := self.analysis.groups).names:
+            return {"group": groups}
+        clusters, images = self._clusters, self.analysis.dataset.images
+        large = np.flatnonzero(np.bincount(clusters[self.outcomes.rows]) >= FEWEST)
+        names = [f"images like {images[(clusters == one).argmax()].rpartition('/')[2]}" for one in large]
+        return {
+            "cluster": Groups(tuple(names), np.where(np.isin(clusters, large), np.searchsorted(large, clusters), -1))
+        }
 
     def about(self, one: Slice) -> str:
         return f"{self.outcomes.in_words(one.estimate)} on {counted(one.estimate.images, 'image')}"

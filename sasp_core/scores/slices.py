@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from sasp_core.dataset.structure.groups import Groups
 from sasp_core.links.analysis import Analysis
 from sasp_core.rows import Rows, Subset
-from sasp_core.scores.candidates import Candidates, Origin, candidates
+from sasp_core.scores.candidates import FEWEST, Candidates, Origin, candidates
 from sasp_core.scores.chance import excesses
 from sasp_core.scores.describing import Describer
 from sasp_core.scores.outcomes import Estimate, Outcomes
 from sasp_core.search.components import merged
+from sasp_core.splits.demands import one_hot
 
 MOST_SLICES = 10
 _LEVEL, _LEVEL_OF_CLASSES = 0.03, 0.01  # how often errors at random give any slice
@@ -89,6 +91,16 @@ def find_slices(
             name, traits = describer.describe(own, origin)
             slices.append(Slice(name, origin.kind, own, estimate, traits, outcomes, origin.everywhere))
     return _worst_first(slices, -1 if outcomes.is_loss else 1)
+
+
+def hard_sets(outcomes: Outcomes, set_of_scored: NDArray[np.integer], class_of_image: NDArray[np.integer]) -> Rows:
+    """The sets with more errors than their images would have if each failed on its own, the clearest first."""
+    count, error = len(outcomes.rows), _ranks(outcomes.error) if outcomes.is_loss else outcomes.error
+    members = one_hot(Groups(("",) * (set_of_scored.max() + 1), set_of_scored.astype(np.int32))).T.tocsr()
+    large = np.flatnonzero(members.sum(axis=1) >= FEWEST)
+    stratum, everywhere = class_of_image[outcomes.rows] + 1, np.ones(count, bool)
+    excess, bar = excesses(members[large], error, stratum, np.arange(count), everywhere, _LEVEL)
+    return large[np.argsort(-excess)[: np.count_nonzero(excess > bar)]]
 
 
 def _worst_first(slices: list[Slice], sign: int) -> list[Slice]:

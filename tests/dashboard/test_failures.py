@@ -29,4 +29,4 @@ def test_a_slice_opens_all_its_failures(page, address, project, tmp_path):  # no
     page.keyboard.press("Escape")
     page.get_by_role("radio", name="Domain").click()
     expect(page.locator("figcaption").filter(has_text="domain 1: ")).to_be_visible()
-    assert downloaded(page, "This one as a group").count(b"origin = York") == IS_YORK.sum()
+    assert downloaded(page, "Save as a group for training").count(b"origin = York") == IS_YORK.sum()

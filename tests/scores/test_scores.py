@@ -196,3 +196,16 @@ def test_a_saved_slice_is_what_cdro_samples_by(project, tmp_path):
     )
     with pytest.raises(SaspError, match="or the path of a CSV"):
         TrainOptions(reweight="domain")
+
+
+def test_hard_patients_are_no_slice_but_are_named(project, tmp_path):
+    patient = np.random.default_rng(0).permutation(COUNT) // 12
+    pd.DataFrame({"image": NAMES, "group": [f"P{at}" for at in patient]}).to_csv(tmp_path / "ids.csv", index=False)
+    analysis = sasp_core.analyse(project[0], groups=tmp_path / "ids.csv")
+    split = sasp_core.split(analysis)
+    hard, even = (
+        sasp_core.score(analysis, split, model=predicted(chance)[0])
+        for chance in (np.where(patient < 3, 0.9, 0.03), 0.2)
+    )
+    assert "3 groups, with 12% of the images" in hard.about_slices and "clumps" not in even.about_slices
+    assert {one.name for one in hard.parts("group")[:3]} == {"P0", "P1", "P2"}

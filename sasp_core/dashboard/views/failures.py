@@ -13,12 +13,11 @@ from sasp_core.dashboard.widgets import components, ui
 from sasp_core.reports import run_report
 from sasp_core.reports.charts import pictures
 from sasp_core.reports.charts.theme import ALERT
-from sasp_core.reports.score_report import LEGEND, failure
+from sasp_core.reports.score_report import LEGEND, failure, failures_csv
 from sasp_core.rows import Rows
 from sasp_core.scores.outcomes import Outcomes
 from sasp_core.scores.scored import Scored
 from sasp_core.scores.slices import Slice
-from sasp_core.storage.tables import as_csv
 from sasp_core.words import counted
 
 _PER_PAGE, _LARGE = 6, 900
@@ -49,7 +48,7 @@ def _map(scored: Scored, atlas: Atlas) -> None:
     panels = [components.panel("Each scored image", errors, names[:1], [ALERT], names[1])]
     if slices:
         by_slice = components.panel(
-            "Slices", scored.place_of_image[rows], [one.name for one in slices], rest="in no slice"
+            "Slices", scored.place_of_image[rows], [one.name.partition(": ")[0] for one in slices], rest="in no slice"
         )
         panels.insert(0, by_slice)
     with ui.card("map", "", ""):
@@ -94,15 +93,14 @@ def show_parts(scored: Scored, key: Hashable) -> None:
 
 def _show_failures(scored: Scored, opened: Slice, place: str) -> None:
     dataset, outcomes, rows = scored.analysis.dataset, opened.outcomes, opened.failures
-    traits = f" Beside the other images, these are: {', '.join(opened.traits)}." * bool(opened.traits)
+    traits = f" What sets these images apart: {', '.join(opened.traits)}." * bool(opened.traits)
     count = f"Its {counted(len(rows), 'failure')} follow, the worst first." if len(rows) else "It has no failures."
     ui.note(f"{outcomes.metric} is {scored.about(opened)}.{traits} {count}", above=opened.name, is_small=True)
     if len(rows):
         _show_pictures(scored, outcomes, rows, f"{place}-failures-{opened.name}")
     with st.container(horizontal=True, vertical_alignment="center"):
-        listed = [[dataset.images[row]] for row in rows]
-        ui.download("These failures", "failures.csv", lambda: as_csv(["image"], listed), place=place)
-        ui.download("This one as a group", "group.csv", lambda: scored.groups_csv([opened]), place=place)
+        ui.download("These failures", "failures.csv", lambda: failures_csv(dataset, opened), place=place)
+        ui.download("Save as a group for training", "group.csv", lambda: scored.groups_csv([opened]), place=place)
         if place == "slice" and len(scored.slices) > 1:
-            ui.download("All slices as groups", "groups.csv", scored.groups_csv)
-        ui.text("Give such a table to Train, and it samples that group more often if it proves hard.", quiet=True)
+            ui.download("Save all slices as groups", "groups.csv", scored.groups_csv)
+        ui.text("Name that file on Train, under “More settings”, and CDRO can sample the group more often.", quiet=True)
