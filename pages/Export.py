@@ -7,7 +7,6 @@ from sasp_core.dashboard.state import remedies
 from sasp_core.dashboard.state.navigation import saved_split, what_next
 from sasp_core.dashboard.views import exporting
 from sasp_core.dashboard.views.page import open_page
-from sasp_core.dashboard.views.status import show_status
 from sasp_core.dashboard.widgets import ui
 from sasp_core.splits.status import remarks
 
@@ -15,8 +14,7 @@ with open_page("Export", "How do I take this split with me?") as current:
     exporting.require_fresh(current)
     split = current.split
     exporting.about_draft(current)
-    if not exporting.warn_of_leaks(current):
-        show_status(split, current.name)
+    exporting.show_verdict(current)
     ui.stats(exporting.headlines(current))
     ui.terms("split", "τ", "imbalance")
     exporting.about_revision(current)

@@ -44,7 +44,7 @@ def next_step(stored: Run | Comparison, runs: list[Run]) -> None:
     if run_status.state_of(stored) == "done":
         ids = [run_views.id_of(run) for run in runs]
         words = "See how sure the model is, and on which images it fails."
-        what_next(words, "Results", "Next: what does it know?", run=ids[0], overlay="\n".join(ids))
+        what_next(words, "Results", "Next: where does it fail?", run=ids[0], overlay="\n".join(ids))
     elif run_status.is_active(stored):
         what_next("Wait for it to finish; you can close this tab. Results will then show where the model fails.")
     else:
@@ -66,7 +66,7 @@ with open_page("Train", "What does a model learn on this split?") as current:
     split, root = current.split, workspace.dataset.root
     analysis = workspace.analysis if current.is_tuned else current.made.existing.analysis
     exporting.about_draft(current)
-    leaks = exporting.warn_of_leaks(current)
+    leaks = exporting.show_verdict(current)
     has_gpu = jobs.result(jobs.start("gpu", None, find_gpu))
     forms = Forms(split, current.title, analysis, current.recipe, has_gpu, leaks)
 

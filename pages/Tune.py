@@ -20,7 +20,8 @@ from sasp_core.dashboard.widgets.components import load_plotly
 from sasp_core.errors import SplitError
 from sasp_core.splits.status import remarks
 
-with open_page("Tune", "How strict a split?", drafting.adopting) as current:
+banner = drafting.Banner()
+with open_page("Tune", "How strict a split?", banner.show) as current:
     workspace = asked = current.draft
     if asked.is_proof_pending:
         workspace = asked.but(overlap=False)
@@ -54,6 +55,7 @@ with open_page("Tune", "How strict a split?", drafting.adopting) as current:
         jobs.supersede(job := workspace.split_job)
         if jobs.arrived(job, "Checking these folds for leaks…"):
             show_status(verified := workspace.split, "The folds on this page")
+            banner.judge(verified)
             remedies.show(remarks(verified.record.findings), has_buttons=True)
             remedies.offer(verified.record.findings, workspace.settings)
     show_ladder(workspace, workspace.ladder_job, rung_of(workspace.settings))

@@ -108,18 +108,19 @@ class Code(Enum):
         "{images:few5}."
     )
     MANY_LIKELY = "{count:,} of {held_out:,} held-out images probably belong with training images: {kinds:counts}."
-    HINTS_PARTED = "The folds part {count:,} images that probably belong together: {kinds:few5}."
+    HINTS_PARTED = "{count:,} images that probably belong together lie in different folds: {kinds:few5}."
     SEQUENCE_PARTED = (
         "The file names show frames in sequence, and {share:.0%} of the images ({count:,}) have a frame at most {gap} "
         "away in another fold. Pixels cannot prove every such link."
     )
     SCENES_DIVIDED = (
-        "To balance the folds, {count:,} of {scenes:,} broad scenes {count:are} divided, with {images:,} images."
+        "Scenes that look alike form {scenes:,} families. To balance the folds, {count:,} of those {count:are} spread "
+        "over several, with {images:,} images."
     )
     SCENES_TOO_LARGE = (
-        "{count:,} of {scenes:,} broad scenes {count:are} divided, with {images:,} images: the largest has "
-        "{largest:,}, and a fold about {fold:,}. Similar views lie on both sides, so scores may be too high. Fewer "
-        "folds would keep more whole."
+        "Scenes that look alike form {scenes:,} families, and {count:,} of those {count:are} spread over several "
+        "folds, with {images:,} images. The largest has {largest:,}, and a fold about {fold:,}. Similar views lie on "
+        "both sides, so scores may be too high. Fewer folds would keep more whole."
     )
     VIDEOS_CUT = (
         "Whole videos are too few to fill the folds, so {count:,} {count:are} cut in time: {videos:few5}. Scores will "
@@ -132,8 +133,8 @@ class Code(Enum):
 
     # What the verifier could not check
     NO_IDS = (
-        "No patient, site or video ids are known, so it could not be checked whether one lies on both sides. Pixels "
-        "show only some such pairs, and few among X-rays, eyes or cells."
+        "No patient, site or video ids are known, so one may still lie on both sides. From looks alone SASP misses "
+        "some, and most among X-rays, eyes or cells."
     )
     ONLY_FILES = (
         "Nothing says which videos or volumes show one person or site, so it could not be checked whether one lies on "

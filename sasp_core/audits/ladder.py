@@ -142,7 +142,8 @@ class Ladder:
         else:
             finding = ": keeping them whole is no stricter here" if scenes.lies_above(start) else ": about the same"
         if not self.has_illusion and start.name != "random":
-            choice = f"Use {_UNDER[start.name].removeprefix('under ')} if it has no leak, and otherwise the default one"
+            kept = _UNDER[start.name].removeprefix("under ")
+            choice = f"Use {kept} if it has no leak, and otherwise new folds that keep scenes whole"
         if self.has_stricter_domains:
             finding += f"; on whole new domains it is {self.shown(self['domains'])}"
             choice += ". If the model will meet new sites or cameras, use whole domains"

@@ -65,11 +65,11 @@ def _about_leaks(analysis: Analysis, summary: Summary, leaked: Leaks) -> list[st
         target = "train" if "train" in names else "the folds that train for them"
         said = [
             f"{len(leaked):,} of {held_out:,} held-out images leak into training.",
-            f"That is {where}. What links them to {target}: {how}.",
+            f"There are {where}. What links them to {target}: {how}.",
         ]
     if others := summary["leaks"] - len(leaked):
         opening, verb = "Another" if len(leaked) else "But", "is" if others == 1 else "are"
-        said.append(f"{opening} {others:,} {verb} linked only to other held-out images, as val to test.")
+        said.append(f"{opening} {others:,} {verb} linked only to another held-out fold, such as val to test.")
     return said
 
 

@@ -55,7 +55,7 @@ def summary_row(run: Run, part: str) -> dict[str, Any]:
         "Run": run.title,
         **run.about,
         score_name(predictions): headline(predictions),
-        "Said at 0.7 or more": found.confident_share,
+        "Confidence above 0.7": found.confident_share,
         "Calibration error": found.error,
     } | ({} if predictions.is_classifier else {_THRESHOLD: threshold and threshold[0]})
 

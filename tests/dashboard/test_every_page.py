@@ -58,7 +58,7 @@ def test_every_page_is_drawn_to_its_end(request, page, address, name):
     go(page, "Train")
     ends_with(page, "No run yet")
     page.get_by_role("button", name="Start training").click()
-    ends_with(page, "Next: what does it know?")
+    ends_with(page, "Next: where does it fail?")
     ends_with(page, "And how often was it?")
     open_tab(page, "Compare random, SASP and CDRO", "Start the comparison")
 

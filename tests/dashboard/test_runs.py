@@ -25,7 +25,7 @@ def test_a_run_goes_from_a_failed_download_through_a_reload_to_its_charts(offlin
     small = {"quick_model": "yolov8n.pt", "quick_epochs": 5, "quick_imgsz": 96}
     page.goto(url(address, "Train", dataset=root, use="own", preset="Quick", map="PCA", **small))
     expect(page.get_by_role("button", name="Train despite the leaks")).to_be_visible(timeout=SLOW)
-    page.get_by_role("button", name="Use leak-free folds").click()
+    page.get_by_role("button", name="Use SASP's folds").click()
     page.get_by_role("button", name="Start training").click()
     page.get_by_role("button", name="Train from scratch instead").click()
     expect(stat(page, "Model")).to_have_text("yolov8n.yaml")
@@ -33,7 +33,7 @@ def test_a_run_goes_from_a_failed_download_through_a_reload_to_its_charts(offlin
     page.reload()
     expect(page.get_by_text("How hard is each group?")).to_be_visible(timeout=SLOW)
     expect(page.get_by_text(re.compile(r"After epoch \d: "))).to_be_visible()
-    page.get_by_role("button", name="Next: what does it know?").click()
+    page.get_by_role("button", name="Next: where does it fail?").click()
     expect(page.locator(".st-key-confidence-0 .scatterlayer .trace")).to_have_count(1)
     expect(page.get_by_text("No scored image has a proven link")).to_be_visible()
     label = next(path for path in sorted(root.rglob("labels/train/*.txt")) if path.read_text().count("\n") > 1)
@@ -109,7 +109,7 @@ def test_a_comparison_without_weights_goes_on_from_scratch(offline, page, addres
         == {comparison.spec.request["options"]["model"]}
         == {"yolov8n.yaml"}
     )
-    expect(page.get_by_role("button", name="Next: what does it know?")).to_be_visible()
+    expect(page.get_by_role("button", name="Next: where does it fail?")).to_be_visible()
     press(page, "Delete")
     press(page, "Delete for good")
     expect(page.get_by_text("No comparison yet")).to_be_visible()

@@ -1,5 +1,5 @@
 // The map's behaviour. Its panels show the same points in other colours, and share one view.
-const [MOST_ZOOM, REACH, QUIET_MS] = [2000, 14, 50];
+const [REACH, QUIET_MS] = [14, 50];
 
 function isInside(x, y, polygon) {
   let inside = false;
@@ -60,7 +60,7 @@ function showHovered(map) {
 // Zooms about a place, given as shares of the panel, and moves by a share of it.
 function move(map, factor, [across, down] = [0.5, 0.5], [right, lower] = [0, 0]) {
   const { x, y, zoom: before } = map.view;
-  const zoom = Math.max(1, Math.min(MOST_ZOOM, before * factor));
+  const zoom = Math.max(1, Math.min(2 * Math.sqrt(map.xy.length), before * factor));
   const slack = Math.min(0.5, zoom - 1) / zoom;
   const bounded = (start, share, shift) => Math.max(-slack, Math.min(1 - 1 / zoom + slack, start + share / before - (share + shift) / zoom));
   [map.view, map.hovered] = [{ zoom, x: bounded(x, across, right), y: bounded(y, down, lower) }, null];
@@ -78,7 +78,7 @@ function listen(map, panel) {
       if (isScrolling) return;
       event.preventDefault();
       const lines = event.deltaMode || event.ctrlKey ? 8 : 1;
-      move(map, 2 ** ((-event.deltaY * lines) / 240), shares(event.offsetX - MARGIN, event.offsetY - MARGIN));
+      move(map, 2 ** Math.max(-1, Math.min(1, (-event.deltaY * lines) / 240)), shares(event.offsetX - MARGIN, event.offsetY - MARGIN));
     },
     { passive: false },
   );

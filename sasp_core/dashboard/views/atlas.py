@@ -65,7 +65,8 @@ def show_map(
     picked = components.island_map(atlas.xy, panels, height, name=atlas.name, lines=np.searchsorted(atlas.rows, pairs))
     _thumbnails(atlas)
     ui.text(
-        f"Point to see an image, scroll to zoom in on pictures, and click or lasso for more. {atlas.remark}", quiet=True
+        f"Point to see an image, scroll to zoom, and click or Shift-drag round some for more. {atlas.remark}",
+        quiet=True,
     )
     return atlas.rows[picked]
 

@@ -17,7 +17,7 @@ from sasp_core.dashboard.state.current import Current
 from sasp_core.dashboard.state.navigation import what_next
 from sasp_core.dashboard.state.workspace import folder_stamp
 from sasp_core.dashboard.views import atlas as maps
-from sasp_core.dashboard.views.status import TONES
+from sasp_core.dashboard.views.status import tone_of
 from sasp_core.dashboard.widgets import ui
 from sasp_core.dashboard.widgets.fixes import ON_PAGES
 from sasp_core.dashboard.widgets.pairs import step_through
@@ -58,7 +58,7 @@ def against_job(current: Current, typed: str) -> jobs.Job[Audit]:
 
 def verdict(audit: Audit) -> None:
     headline, *details = audit.verdict
-    ui.note(" ".join(details), TONES[audit.status], headline=headline, above=audit.heading)
+    ui.note(" ".join(details), tone_of(audit.findings), headline=headline, above=audit.heading)
 
 
 def not_checked(audit: Audit) -> None:

@@ -54,11 +54,9 @@ def scale_of(tuner: Tuner) -> dict[str, Any]:
         return {"name": name, "remark": remark, "colour": colour, "heights": heights, "ends": ends}
 
     if tuner.stand_in.has_labels:
-        first = strip("Quick test model's score", "lower owes less to memory", tuner.scores)
+        first = strip("Quick test model's score", "lower is more honest", tuner.scores)
     else:
-        first = strip(
-            "Distance to training", "higher owes less to memory", [one and 1 - one for one in tuner.scores], ".2f"
-        )
+        first = strip("Distance to training", "higher is more honest", [one and 1 - one for one in tuner.scores], ".2f")
     strips = [first, strip("Imbalance", "lower is more even", tuner.imbalances)]
     return {"min": min(tuner.taus), "auto": tuner.splitter.choice.tau, "taus": tuner.curve_taus, "strips": strips}
 
@@ -72,20 +70,18 @@ def _axis_start(tuner: Tuner) -> float:
 def _headlines(tuner: Tuner, view: View) -> list[Stat]:
     record, closest, sizes = view.split.record, view.closest, view.plan.loads[:, 0]
     folds = view.split.partition.size_of_fold
-    culprit, dropped = record.imbalance_floor_cluster, sum(record.dropped.values())
+    dropped = sum(record.dropped.values())
     of_images, in_folds, at_best = (
         f"of {sizes.sum():,.0f} images",
         f"in {len(folds)} folds",
-        f"at best {record.imbalance_floor:.1%}",
+        f"the least possible is {record.imbalance_floor:.1%}",
     )
     if record.scenes:
         of_images = f"in {record.scenes:,} {view.split.settings.strictness}"
     if dropped:
-        of_images += f", {dropped:,} images dropped"
+        of_images += f", {dropped:,} dropped"
     if test := folds.pop("test", 0):
         in_folds = f"in {len(folds)} folds, and {test:,} to test"
-    if culprit is not None:
-        at_best += ", for one cluster"
     lookalikes = f"{'' if closest.is_count_exact(tuner.cutoff) else '≤ '}{closest.lookalikes(tuner.cutoff):,}"
     baseline = f"{tuner.baselines['Random'].lookalikes(tuner.cutoff):,} in a random split"
     if tuner.cutoff_says_nothing:
@@ -93,7 +89,7 @@ def _headlines(tuner: Tuner, view: View) -> list[Stat]:
     score = tuner.score(view)
     return [
         ("Clusters", f"{record.clusters:,}", of_images),
-        ("Largest cluster", f"{record.largest_cluster:,}", f"{record.largest_cluster / sizes.sum():.1%} of them"),
+        ("Largest cluster", f"{record.largest_cluster:,}", f"{record.largest_cluster / sizes.sum():.1%} of the images"),
         (
             "Fold sizes",
             " to ".join(f"{size:,}" for size in sorted({min(folds.values()), max(folds.values())})),

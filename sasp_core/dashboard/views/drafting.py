@@ -9,26 +9,40 @@ from sasp_core.dashboard.state.current import Current
 from sasp_core.dashboard.state.navigation import lead_to, what_next
 from sasp_core.dashboard.views.atlas import show_images
 from sasp_core.dashboard.views.chooser import described
-from sasp_core.dashboard.widgets import ui
+from sasp_core.dashboard.views.status import tone_of
+from sasp_core.dashboard.widgets import markup, ui
 from sasp_core.dashboard.widgets.pairs import show_pairs
 from sasp_core.reports.charts import splits
 from sasp_core.splits.balance import purity
-from sasp_core.splits.store.manifest import Draft
+from sasp_core.splits.status import TITLES, Status
+from sasp_core.splits.store.manifest import Draft, Split
 
 
-def adopting(current: Current) -> None:
+class Banner:
     """Whether the folds on this page are the current split, and the one button that makes them so."""
-    with st.container(horizontal=True, vertical_alignment="center", key="adopting"):
-        if current.choices.is_draft_current:
-            ui.note("The folds below are the current split. A change here starts a draft.", "good", is_small=True)
-            lead_to("Export", "Next: export")
-            return
+
+    def show(self, current: Current) -> None:
         edits = "; ".join(label for label, _ in described(current.choices.edits))
-        draft = f"The folds below are a draft ({edits})." if edits else "The folds below are a draft."
-        ui.note(f"{draft} The current split is still “{current.name}”.", is_small=True)
-        if edits:
-            st.button("Undo my changes", on_click=choose, args=(Choices.discard,), type="tertiary")
-        st.button("Use these folds", on_click=choose, args=(Choices.adopt,), type="primary")
+        self._words = (
+            f"The folds below are a draft{f' ({edits})' * bool(edits)}. The current split is still “{current.name}”."
+        )
+        if is_current := current.choices.is_draft_current:
+            self._words = "The folds below are the current split. A change here starts a draft."
+        with st.container(horizontal=True, vertical_alignment="center", key="adopting"):
+            self._place = st.empty()
+            self._place.html(markup.note(self._words, is_small=True))
+            if is_current:
+                lead_to("Export", "Next: export")
+                return
+            if edits:
+                st.button("Undo my changes", on_click=choose, args=(Choices.discard,), type="tertiary")
+            st.button("Use these folds", on_click=choose, args=(Choices.adopt,), type="primary")
+
+    def judge(self, split: Split) -> None:
+        """Once the folds are verified."""
+        if split.status is not Status.NONE_FOUND:
+            words = f"{self._words.partition('. ')[0]}. {TITLES[split.status]}: the cause is under the charts."
+            self._place.html(markup.note(words, tone_of(split.record.findings), is_small=True))
 
 
 def last_words(current: Current) -> None:

@@ -15,7 +15,7 @@ from sasp_core.dashboard.state.choices import Choices
 from sasp_core.dashboard.state.current import Current
 from sasp_core.dashboard.state.navigation import errors_shown, lead_to
 from sasp_core.dashboard.views.chooser import described
-from sasp_core.dashboard.views.status import TONES
+from sasp_core.dashboard.views.status import show_status, tone_of
 from sasp_core.dashboard.widgets import ui
 from sasp_core.dashboard.widgets.markup import Stat
 from sasp_core.errors import SaspError
@@ -59,18 +59,24 @@ def require_fresh(current: Current) -> None:
             st.stop()
 
 
-def warn_of_leaks(current: Current) -> bool:
-    """Returns whether the current split leaks, or is likely to."""
+def show_verdict(current: Current) -> bool:
+    """On the current split. Returns whether it leaks, or is likely to."""
     split = current.split
     if split.status not in (Status.LEAKS, Status.LIKELY):
+        show_status(split, current.name)
         return False
     audit = jobs.result(current.audit_job)
     headline = audit.verdict[0] if len(audit.leaked_rows) else faults(split.record.findings)[0].statement
     with st.container(horizontal=True, vertical_alignment="center"):
-        ui.note(f"{headline} A score on this split may be too high.", TONES[split.status], above=current.name)
-        lead_to("Audit", "See the proof, or repair it")
-        if not (current.is_tuned and split.settings.method == "sasp"):
-            st.button("Use leak-free folds", on_click=address.choose, args=(lambda now: now.edit(method=None).adopt(),))
+        ui.note(
+            f"{headline} A score on this split may be too high.", tone_of(split.record.findings), above=current.name
+        )
+        lead_to("Audit", "See the proof, or repair it" if split.status is Status.LEAKS else "See the pairs")
+        if current.is_tuned and split.settings.method == "sasp":
+            lead_to("Tune", "Change these folds")
+        elif st.button("Use SASP's folds"):
+            address.choose(lambda now: now.edit(method=None).adopt())
+            st.rerun()
     return True
 
 
@@ -97,7 +103,7 @@ def headlines(current: Current) -> list[Stat]:
         if split.tau < 1 or current.is_tuned
         else ("τ", "None", "similarity is not used"),
         ("Images per fold", " / ".join(f"{size:,}" for size in sizes.values()), " / ".join(sizes)),
-        ("Imbalance", f"{split.imbalance:.1%}", f"at best {split.record.imbalance_floor:.1%}"),
+        ("Imbalance", f"{split.imbalance:.1%}", f"the least possible is {split.record.imbalance_floor:.1%}"),
         ("Dropped", f"{sum(dropped.values()):,}", ", ".join(dropped) or "every image has a fold"),
     ]
 
@@ -164,7 +170,7 @@ def datasets(split: Split) -> list[object]:
     with st.container(horizontal=True, vertical_alignment="center"):
         format = address.choice("Format", "export_format", list(formats), format_func=formats.get)
         copy = address.toggle("Copy images, not link them", "copy")
-        one_per_source = address.toggle("Score one copy of each source image", "one_per_source")
+        one_per_source = address.toggle("Validate on one of each set of augmented copies", "one_per_source")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         out = address.text("Folder", "export_out", str(Path.cwd() / f"{split.dataset.root.name}-{format}"))
         found, wanted = _on_disk(out), _OnDisk(format, split.digest, {"copy": copy, "one_per_source": one_per_source})

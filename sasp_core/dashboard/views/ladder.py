@@ -14,7 +14,7 @@ from sasp_core.reports import ladder_chart
 from sasp_core.reports.charts import pictures
 from sasp_core.reports.charts.theme import MUTED, PALETTE
 from sasp_core.search.vectors.maps import map_rows
-from sasp_core.settings import Settings
+from sasp_core.settings import Settings, switches_for
 from sasp_core.words import short_names
 
 _FIELD_POINTS = 10_000
@@ -30,7 +30,7 @@ def rung_of(settings: Settings) -> str:
 def show_ladder(workspace: Workspace, job: jobs.Job[Ladder | str], current: str | None = None) -> None:
     """It never holds up the page, and marks the audited rung unless told another. A click puts a rung on Tune."""
     with ui.card(
-        "ladder", "How much of the score is illusion?", "Each bar is a kind of split. Click one to see it on Tune."
+        "ladder", "How much of the score is illusion?", "Each bar is a kind of split. Click one to try it as a draft."
     ):
         if not jobs.arrived(job, "Scoring a quick test model under each kind of split…"):
             return
@@ -47,7 +47,7 @@ def show_ladder(workspace: Workspace, job: jobs.Job[Ladder | str], current: str 
         _field_check(workspace, job, ladder)
     if clicked is not None:
         rung = ladder.rungs[clicked]
-        address.choose(lambda before: before.edit(**rung.settings or {}, tau=None))
+        address.choose(lambda before: before.edit(**switches_for("scenes") | dict(rung.settings or {}), tau=None))
         go_to("Tune")
 
 

@@ -66,7 +66,11 @@ def overview(workspace: Workspace) -> None:
         if is_ready := jobs.finished(job):  # it may have ended while the page was drawn
             with st.container(horizontal=True, vertical_alignment="center"):
                 count = dataset.is_decodable.sum()
-                state = "They come with a split." if dataset.has_own_split else "They have no split yet."
+                state = (
+                    "They come with a split."
+                    if dataset.has_own_split
+                    else "They come with no split, so SASP makes one."
+                )
                 if dataset.problems:
                     ui.note(f"SASP has compared the {count:,} images that could be read. {state}")
                 else:
@@ -89,7 +93,10 @@ def overview(workspace: Workspace) -> None:
         with copies:
             duplicates(workspace)
 
-    ui.heading("Groups", "Images that a split must keep on one side: of one video, one patient, one plot.")
+    ui.heading(
+        "Groups",
+        "Images that must stay on one side, as of one patient or video. Groups apply at once, to audits and folds.",
+    )
     bound(
         st.toggle,
         "Use what names, columns and EXIF tags show: frames, copies, tiles, individuals, places",
@@ -162,7 +169,7 @@ def _kind(dataset: Dataset) -> str:
     if dataset.task == "segment":
         return "with masks"
     is_several = dataset.task == "classify" and not dataset.has_one_class_each
-    title = "Several classes to an image" if is_several else TITLES[dataset.format]
+    title = "several classes to an image" if is_several else f"read as: {TITLES[dataset.format]}"
     return f"{title}; {len(dataset.masks):,} with masks" if dataset.masks else title
 
 

@@ -16,8 +16,8 @@ from sasp_core.training.runs import Run
 
 _METHODS = {
     "CDRO": "hard groups sampled more often",
-    "ERM": "every image sampled as often",
-    "Equal groups": "every group sampled as often",
+    "ERM": "all images sampled equally",
+    "Equal groups": "all groups sampled equally",
 }
 _OF_CURVES = (
     "Loss is the model's error on the training images, and should fall after the first few epochs. The bands are "

@@ -27,7 +27,7 @@ from sasp_core.training.runs import launch
 
 _MODELS = ["yolov8n.pt", "yolov5xu.pt", "yolov10x.pt", "yolov8n.yaml"]
 _METHODS = {"CDRO": "CDRO", "Plain (ERM)": METHODS["ERM"], "Equal groups": "Equal groups"}  # by their addresses
-_PRESETS = ["Quick", "As in the paper"]
+_PRESETS = {"Quick": "Quick", "As in the paper": "Full length"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +105,17 @@ class Forms:
     def _options(self, *, has_method: bool) -> TrainOptions:
         shown = {"label_visibility": "visible"}
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            is_quick = address.choice("Preset", "preset", _PRESETS, default=_PRESETS[self.has_gpu], **shown) == "Quick"
+            is_quick = (
+                address.choice(
+                    "Preset",
+                    "preset",
+                    list(_PRESETS),
+                    format_func=_PRESETS.get,
+                    default=list(_PRESETS)[self.has_gpu],
+                    **shown,
+                )
+                == "Quick"
+            )
             method = (
                 address.choice("Method", "training", list(_METHODS), format_func=_METHODS.get, **shown)
                 if has_method
@@ -124,7 +134,7 @@ class Forms:
         ui.terms("CDRO")
         ui.text(
             "A group is a set of related images, such as those of one site. "
-            + "“Equal groups” samples every group as often. " * has_method
+            + "“Equal groups” samples all groups equally often. " * has_method
             + "An epoch is one pass over the training images.",
             quiet=True,
         )

@@ -14,6 +14,10 @@ _CUTS = {"frames": "Blocks by frame number", "graph": "Where links are thinnest"
 
 
 def strictness(settings: Settings) -> None:
+    if settings.method != "sasp":
+        ui.text(f"These folds are for comparison, and may leak. Method: {_METHODS[settings.method]}.", width="content")
+        st.button("Make SASP's folds instead", on_click=change, kwargs={"method": None})
+        return
     key = f"strictness-{settings.strictness}"
     ui.text(_QUESTION, width="content")
     st.segmented_control(
@@ -25,7 +29,6 @@ def strictness(settings: Settings) -> None:
         key=key,
         on_change=lambda: change(**switches_for(st.session_state[key])),
         label_visibility="collapsed",
-        disabled=settings.method != "sasp",
     )
 
 

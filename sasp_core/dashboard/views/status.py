@@ -1,13 +1,16 @@
 """The verifier's word on a split, as pages show it."""
 
-from sasp_core.codes import Level
+from collections.abc import Sequence
+
+from sasp_core.codes import Code, Level
 from sasp_core.dashboard.state import remedies
 from sasp_core.dashboard.widgets import ui
 from sasp_core.dashboard.widgets.markup import Tone
-from sasp_core.splits.status import TITLES, Status, at_level, faults
+from sasp_core.notices import Notice
+from sasp_core.splits.status import TITLES, Status, at_level, faults, status_of
 from sasp_core.splits.store.manifest import Split
 
-TONES: dict[Status, Tone] = {
+_TONES: dict[Status, Tone] = {
     Status.LEAKS: "error",
     Status.LIKELY: "warning",
     Status.INCOMPLETE: "warning",
@@ -15,8 +18,16 @@ TONES: dict[Status, Tone] = {
 }
 
 
+def tone_of(findings: Sequence[Notice]) -> Tone:
+    """Green is for a split whose patients or sites could be checked too."""
+    status = status_of(findings)
+    return (
+        "info" if status is Status.NONE_FOUND and any(one.code is Code.NO_IDS for one in findings) else _TONES[status]
+    )
+
+
 def show_status(split: Split, name: str) -> None:
     """With the findings that decide it, and what could not be checked."""
     findings = split.record.findings
     said = map(remedies.worded, [*faults(findings), *at_level(findings, Level.GAP)])
-    ui.note(" ".join(said), TONES[split.status], above=f"{name}: {TITLES[split.status].lower()}.", is_small=True)
+    ui.note(" ".join(said), tone_of(findings), above=f"{name}: {TITLES[split.status].lower()}.", is_small=True)

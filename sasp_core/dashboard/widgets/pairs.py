@@ -10,7 +10,7 @@ from sasp_core.links.edges import Link
 from sasp_core.links.similar import SIMILAR
 from sasp_core.links.sources.overlap import OVERLAP
 from sasp_core.reports.charts import pictures
-from sasp_core.words import short_names
+from sasp_core.words import counted, short_names
 
 _LARGE = 560
 
@@ -40,7 +40,7 @@ def step_through(analysis: Analysis, pairs: Sequence[Link], key: str) -> None:
         st.button("Back", key="pair-back", shortcut="Left", on_click=step, args=(-1,))
         st.button("Next", key="pair-next", shortcut="Right", on_click=step, args=(1,))
         st.number_input("Pair", 1, len(pairs), key=place, width=80, label_visibility="collapsed")
-        ui.text(f"of {len(pairs):,}.  {_title(pair, shown)}")
+        ui.text(f"of {counted(len(pairs), 'pair')}.  {_title(pair, shown)}")
         verdicts.buttons(analysis, pair, "pair", has_keys=True)
     _pictures(analysis, pair, shown, is_large=True)
 
