@@ -1,8 +1,5 @@
 """Scenes: communities of near neighbours, such as the views of one object, place or moment."""
 
-import random
-import threading
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -10,6 +7,7 @@ from scipy import sparse
 from sasp_core.links.graph import LinkGraph
 from sasp_core.rows import Rows, Subset
 from sasp_core.search.components import components, in_order, sizes_of
+from sasp_core.search.graphs import seeded_igraph
 from sasp_core.search.vectors.neighbours import pair_codes, rows_by_label
 from sasp_core.thresholds import OUTLIER_MARGIN
 
@@ -18,7 +16,6 @@ _CORE = 8  # images that links above the floor must join before they take in an 
 _OUTLIER_NEIGHBOURS = 2
 _SOFT_WEIGHT = 0.25
 _COARSE = 0.25  # a resolution
-_lock = threading.Lock()  # igraph has one random generator for the whole process
 
 
 def affinities(
@@ -118,19 +115,14 @@ def _communities(affinity: sparse.csr_array, resolution: float) -> NDArray[np.in
     pairs.eliminate_zeros()
     if not pairs.nnz:
         return np.arange(len(strengths), dtype=np.int32)
-    import igraph
 
-    graph = igraph.Graph(len(strengths), list(zip(pairs.row.tolist(), pairs.col.tolist(), strict=True)))
-    with _lock:
-        igraph.set_random_number_generator(random.Random(0))
-        try:
-            found = graph.community_leiden(
-                "CPM",
-                weights=pairs.data.tolist(),
-                resolution=resolution / strengths.sum(),
-                node_weights=strengths.tolist(),
-                n_iterations=3,
-            )
-        finally:
-            igraph.set_random_number_generator(random)
+    with seeded_igraph() as igraph:
+        graph = igraph.Graph(len(strengths), list(zip(pairs.row.tolist(), pairs.col.tolist(), strict=True)))
+        found = graph.community_leiden(
+            "CPM",
+            weights=pairs.data.tolist(),
+            resolution=resolution / strengths.sum(),
+            node_weights=strengths.tolist(),
+            n_iterations=3,
+        )
     return in_order(np.array(found.membership))

@@ -30,7 +30,7 @@ def test_from_a_first_run_of_the_demo_through_a_drag_to_the_command_lines_manife
     expect(page.get_by_text("points of that are illusion")).to_be_visible()
     page.get_by_role("link", name="Next: make leak-free folds").click()
     expect(
-        page.get_by_text(re.compile(r"round some for more\.( Laid out by t-SNE, while UMAP is computed\.)?\s*$"))
+        page.get_by_text(re.compile(r"round some for more\.( Laid out by PCA, while UMAP is computed\.)?\s*$"))
     ).to_be_visible()
     choose(page, "Layout", "Quick (PCA)")
     expect(page.get_by_text("while UMAP is computed")).to_have_count(0)

@@ -33,7 +33,7 @@ class Atlas:
 def atlas_of(workspace: Workspace, analysis: Analysis) -> Atlas:
     dataset, key = analysis.dataset, workspace.evidence_job.key
     rows = map_rows(dataset.is_decodable)
-    xy, remark = positions(lambda: analysis.features.embeddings[rows], len(rows), key)
+    xy, remark = positions(lambda: analysis.features.embeddings[rows], key)
     sampled = f"A sample of {len(rows):,} of {len(dataset):,} images." * (len(rows) == MAX_POINTS < len(dataset))
     return Atlas(dataset, rows, xy, digest(repr(key)), f"{sampled} {remark}".strip())
 

@@ -75,7 +75,6 @@ def _field_check(workspace: Workspace, job: jobs.Job[Ladder | str], ladder: Ladd
     with right:
         xy, remark = positions(
             lambda: np.vstack([features.embeddings[ours], field.embeddings[theirs]]),
-            len(ours) + len(theirs),
             (workspace.evidence_job.key, *key[1:]),
         )
         sides = np.repeat([0, 1], [len(ours), len(theirs)])

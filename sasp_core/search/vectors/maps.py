@@ -1,13 +1,13 @@
 """Two-dimensional maps of the embeddings."""
 
 import sys
-import warnings
 from typing import Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.rows import Rows, Subset
+from sasp_core.search.graphs import seeded_igraph
 from sasp_core.search.vectors.neighbours import nearest
 from sasp_core.storage import cache
 
@@ -15,7 +15,7 @@ Projection = Literal["UMAP", "t-SNE", "PCA"]
 
 MAX_POINTS = 250_000
 _LAID_OUT = 10_000  # the others go beside the most alike of these
-_NEIGHBOURS = 15
+_NEIGHBOURS, _EPOCHS = 15, 150
 
 
 def map_rows(among: Subset, most: int = MAX_POINTS) -> Rows:
@@ -29,7 +29,7 @@ def sample_of(points: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def map_key(points: NDArray[np.float32], projection: Projection) -> str:
-    return cache.digest("v1", points, projection)
+    return cache.digest("v2", points, projection)
 
 
 def project(points: NDArray[np.float32], projection: Projection) -> NDArray[np.float32]:
@@ -66,24 +66,13 @@ def _start(points: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _umap(points: NDArray[np.float32]) -> NDArray[np.float32]:
+    """igraph's, which needs no compiling."""
     found = nearest(points, _NEIGHBOURS - 1)
-    index = np.column_stack([np.arange(len(points), dtype=np.int32), found.index])
-    distance = np.pad(1 - found.cosine, ((0, 0), (1, 0)))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # that a seed turns threads off, and that `transform` will be unavailable
-        from umap import UMAP
-
-        return UMAP(
-            n_neighbors=_NEIGHBOURS,
-            metric="cosine",
-            min_dist=0.6,
-            init=_start(points),
-            n_epochs=200,
-            precomputed_knn=(index, distance),
-            force_approximation_algorithm=True,
-            compatibility_layout=False,
-            random_state=0,
-        ).fit_transform(points)
+    edges = np.column_stack([np.repeat(np.arange(len(points)), _NEIGHBOURS - 1), found.index.ravel()])
+    distances, start = (1 - found.cosine).clip(0).ravel().tolist(), (10 * _start(points)).tolist()
+    with seeded_igraph() as igraph:
+        graph = igraph.Graph(len(points), edges.tolist(), directed=True)
+        return np.array(graph.layout_umap(dist=distances, seed=start, min_dist=0.8, epochs=_EPOCHS).coords, np.float32)
 
 
 def _tsne(points: NDArray[np.float32]) -> NDArray[np.float32]:
