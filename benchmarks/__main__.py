@@ -28,6 +28,7 @@ NAMES = (
     "million",
     "scaling",
     "index",
+    "cold",
     "growing",
     "whole",
     "embedding",
