@@ -8,6 +8,7 @@ from sasp_core.dashboard.views import auditing, exporting
 from sasp_core.dashboard.views.ladder import show_ladder
 from sasp_core.dashboard.views.page import open_page
 from sasp_core.dashboard.widgets import ui, verdicts
+from sasp_core.dashboard.widgets.pairs import show_first
 from sasp_core.links.sources.overlap import BACKDROP
 from sasp_core.reports import audit_report
 
@@ -21,6 +22,8 @@ with open_page("Audit", "Does this split leak?") as current:
             st.button("Back to the current split", on_click=address.change, kwargs={"against": None})
     if not (workspace.settings.overlap and current.compares_pixels):
         address.bound(st.toggle, "Compare pixels in this audit", "audit_overlap", current.compares_pixels)
+    if current.source == "own" and not against and (job := current.evidence.evidence_job).is_running and job.early:
+        show_first(workspace.dataset, job.early)
     audit = jobs.result(auditing.against_job(current, against) if against else current.audit_job)
     auditing.verdict(audit)
     ui.terms("split", "leak")

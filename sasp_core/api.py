@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sasp_core.audits.findings import Audit
+from sasp_core.audits.first_proof import first_proof
 from sasp_core.audits.inquiry import audit_existing
 from sasp_core.audits.ladder import Ladder, climb_anew, ladder_settings, with_field
 from sasp_core.dataset.model import Dataset
@@ -135,6 +136,7 @@ def audit(
     out: str | Path | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
+    tell: Callable[[str], object] | None = None,
     **options: Unpack[AuditKeywords],
 ) -> Audit:
     """Find the leaks in the dataset's own split, or in `split`.
@@ -151,13 +153,19 @@ def audit(
         found = find_against(source, against, settings, progress)
     else:
         raise SaspError("Give a split, or another dataset to check against, but not both.")
-    if out is None:
+
+    def audited() -> Audit:
+        is_here = found.settings.overlap and not found.settings.ray
+        if tell and is_here and (proof := first_proof(found.dataset, found.given.partition, found.verdicts, progress)):
+            tell(str(proof))
         return audit_existing(found.analysed(progress), checks, progress)
+
+    if out is None:
+        return audited()
     from sasp_core.reports.audit_report import AUDIT, audit_files  # Plotly takes a second to load
 
     with writing(out, AUDIT, dataset=found.dataset.places, overwrite=overwrite) as output:
-        result = audit_existing(found.analysed(progress), checks, progress)
-        output.add(audit_files(result, progress))
+        output.add(audit_files(result := audited(), progress))
     return result
 
 

@@ -35,7 +35,14 @@ def audit(
     """Find and prove a split's leaks. Exits with 1 for proven or likely ones, and with 2 if the check is incomplete."""
     with output.progress_bar() as progress:
         found = sasp_core.audit(
-            dataset, split, against=against, out=out, overwrite=overwrite, progress=progress, **options
+            dataset,
+            split,
+            against=against,
+            out=out,
+            overwrite=overwrite,
+            progress=progress,
+            tell=output.aside,
+            **options,
         )
     if as_json:
         output.as_json(found.document)

@@ -27,6 +27,11 @@ def say(*lines: str) -> None:
         print(printable(line))
 
 
+def aside(line: str) -> None:
+    """While the work goes on."""
+    print(printable(line), file=sys.stderr, flush=True)
+
+
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """A bar with the time left on a terminal; elsewhere, a line now and then."""

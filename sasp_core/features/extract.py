@@ -129,6 +129,14 @@ def extract(dataset: Dataset, options: FeatureOptions, progress: Progress = sile
     return Features(dataset, sha256, *_stack(vectors, digests, dataset.is_decodable), weights.key, options)
 
 
+def sketches_of(paths: Sequence[str], keys: Sequence[str], progress: Progress = silent) -> dict[str, Sketch]:
+    """Of the contents that decode. No model is loaded, and `extract` finds them in the cache."""
+    known = cache.present(keypoints.KIND, list(keys))
+    tasks = [Task(path, key, False, True) for path, key in zip(paths, keys, strict=True) if key not in known]
+    _compute(sorted(tasks, key=lambda task: container_of(task.path)), None, FeatureOptions(), progress)
+    return {key: Sketch.from_bytes(stored) for key, stored in cache.fetch(keypoints.KIND, list(keys))}
+
+
 def _levels(options: FeatureOptions) -> Levels | None:
     return None if isinstance(options.levels, str) else (options.levels[0], options.levels[1])
 

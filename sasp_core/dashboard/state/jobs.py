@@ -36,6 +36,11 @@ def pass_milestone() -> None:
     _own.job.milestone = time.monotonic()
 
 
+def show_early(finding: object) -> None:
+    """Called inside a job: something that is worth seeing long before its result."""
+    _own.job.early = finding
+
+
 class Job(Generic[T]):
     def __init__(self, kind: str, key: Hashable, work: Callable[[Progress], T]) -> None:
         self.kind, self.key = kind, key
@@ -43,6 +48,7 @@ class Job(Generic[T]):
         self.error: Exception | None = None
         self.result: T
         self.milestone: float | None = None  # when it was passed
+        self.early: Any = None
         self._stage_start, self._is_cancelled = (time.monotonic(), 0), False
         self.thread = threading.Thread(target=self._run, args=(work,), daemon=True)
         self.thread.start()
@@ -150,8 +156,8 @@ def result(job: Job[T]) -> T:
 
 @st.fragment(run_every=0.5)
 def _watch(job: Job[Any]) -> None:
-    if job.milestone and st.session_state.get("milestone") != id(job):
-        st.session_state["milestone"] = id(job)
+    if (job.milestone or job.early) and st.session_state.get("milestone") != (seen := (id(job), job.milestone)):
+        st.session_state["milestone"] = seen
         st.rerun()
     if not job.is_running:
         st.rerun()

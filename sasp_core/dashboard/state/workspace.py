@@ -10,6 +10,7 @@ from typing import Any
 
 import streamlit as st
 
+from sasp_core.audits.first_proof import first_proof
 from sasp_core.audits.ladder import Ladder, climb, ladder_settings
 from sasp_core.dashboard.state import jobs
 from sasp_core.dashboard.state.address import choices, put_in_force, sound_settings
@@ -31,6 +32,7 @@ from sasp_core.progress import Progress
 from sasp_core.rows import Subset
 from sasp_core.search.vectors.similarity import LOWEST_TAU
 from sasp_core.settings import GroupSource
+from sasp_core.splits.existing import own_split
 from sasp_core.splits.make.splitter import Splitter
 from sasp_core.splits.store.manifest import Draft, Split
 
@@ -115,6 +117,9 @@ class Workspace:
         key = (self.dataset_job.key, settings.feature_options, settings.search, file_stamp(settings.embeddings))
 
         def gather(progress: Progress) -> Analysis:
+            if settings.overlap and dataset.has_own_split:
+                verdicts = read_verdicts(settings.verdicts)
+                jobs.show_early(first_proof(dataset, own_split(dataset).partition, verdicts, progress))
             if settings.overlap and len(dataset) >= _EMBEDDED_FIRST:
                 extract(dataset, replace(settings.feature_options, overlap=False), progress)
                 jobs.pass_milestone()

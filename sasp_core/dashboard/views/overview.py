@@ -16,6 +16,7 @@ from sasp_core.dashboard.views import opening
 from sasp_core.dashboard.views.duplicates import duplicates
 from sasp_core.dashboard.widgets import ui
 from sasp_core.dashboard.widgets.fixes import ON_PAGES
+from sasp_core.dashboard.widgets.pairs import show_first
 from sasp_core.dataset.files.listing import name_of
 from sasp_core.dataset.formats.registry import TITLES
 from sasp_core.dataset.model import Dataset
@@ -81,6 +82,8 @@ def overview(workspace: Workspace) -> None:
                     lead_to("Tune", "Next: make a split")
         elif job.is_running and job.milestone:
             lead_to("Tune", "Meanwhile: explore a split")
+        if job.is_running and job.early:
+            show_first(dataset, job.early)
     if len(dataset.class_columns) > 1:
         opening.choose_class_column([name for name in dataset.class_columns if name], dataset.class_columns[0])
     if fallbacks:

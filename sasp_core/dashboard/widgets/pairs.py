@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+from sasp_core.audits.first_proof import Proof
 from sasp_core.dashboard.widgets import ui, verdicts
+from sasp_core.dataset.model import Dataset
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Link
 from sasp_core.links.similar import SIMILAR
@@ -43,6 +45,13 @@ def step_through(analysis: Analysis, pairs: Sequence[Link], key: str) -> None:
         ui.text(f"of {counted(len(pairs), 'pair')}.  {_title(pair, shown)}")
         verdicts.buttons(analysis, pair, "pair", has_keys=True)
     _pictures(analysis, pair, shown, is_large=True)
+
+
+def show_first(dataset: Dataset, proof: Proof) -> None:
+    shown = pictures.aligned(dataset, *proof.rows, proof.transform, _LARGE)
+    words = "Yellow outlines what these two images share. SASP is still counting how many more there are."
+    ui.note(words, "error", above=f"{dataset.root.name}, the dataset's own split.", headline="A first proven leak")
+    ui.gallery(zip((shown.first, shown.second), proof.captions, strict=True), 3, is_large=True)
 
 
 def _title(pair: Link, shown: pictures.Pair) -> str:

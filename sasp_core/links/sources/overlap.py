@@ -21,7 +21,7 @@ BACKDROP = Kind("backdrop", "a shared backdrop", "The same backdrop", Strength.S
 
 _SAME_VIEW = 0.95
 _MANY = 4  # images that each differ in a part of one still view
-_ENOUGH_PIXELS = 500  # of the original. Small digits agree by chance.
+ENOUGH_PIXELS = 500  # of the original. Small digits agree by chance.
 
 
 def find(evidence: Evidence) -> list[Pairs]:
@@ -75,4 +75,4 @@ def find(evidence: Evidence) -> list[Pairs]:
 def _has_enough_pixels(found: Overlaps, features: Features, a: Rows, b: Rows) -> NDArray[np.bool_]:
     areas = features.dataset.sizes.astype(float).prod(axis=1)
     pixels = found.textured * np.minimum(found.shared[:, 0] * areas[a], found.shared[:, 1] * areas[b])
-    return pixels >= _ENOUGH_PIXELS
+    return pixels >= ENOUGH_PIXELS

@@ -81,8 +81,11 @@ class Pair:
 
 
 def pair(features: Features, a: int, b: int, side: int = 400) -> Pair:
-    first, second = (picture(features.dataset, row, side) for row in (a, b))
-    transform = _alignment(features, a, b)
+    return aligned(features.dataset, a, b, _alignment(features, a, b), side)
+
+
+def aligned(dataset: Dataset, a: int, b: int, transform: NDArray[np.float64] | None, side: int) -> Pair:
+    first, second = (picture(dataset, row, side) for row in (a, b))
     if transform is None:
         return Pair(first, second, None, None)
     pixels = np.diag([*first.size, 1]) @ np.linalg.inv(transform) @ np.diag([1 / second.width, 1 / second.height, 1])
