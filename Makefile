@@ -19,8 +19,8 @@ bench: .venv/.dev
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.app: pyproject.toml requirements.txt | $(BIN)/python
-	$(BIN)/python -m pip install -e .
+.venv/.app: pyproject.toml requirements.txt requirements-train.txt | $(BIN)/python
+	$(BIN)/python -m pip install -e ".[train]"
 	touch $@
 
 .venv/.dev: pyproject.toml $(wildcard requirements*.txt) | $(BIN)/python

@@ -15,6 +15,7 @@ from sasp_core.dashboard.widgets import ui
 from sasp_core.features.devices import devices
 from sasp_core.progress import Progress
 from sasp_core.training.comparison import Comparison
+from sasp_core.training.installed import why_no_training
 from sasp_core.training.runs import Run
 from sasp_core.training.tasks import why_untrainable
 
@@ -62,6 +63,11 @@ with open_page("Train", "What does a model learn on this split?") as current:
         ui.note(reason)
         lead_to("Export", "Export the folds")
         st.stop()
+    if reason := why_no_training():
+        ui.note(reason, "warning")
+        if not run_views.runs_of(workspace.dataset.root):
+            lead_to("Export", "Export the folds")
+            st.stop()
     exporting.require_fresh(current)
     split, root = current.split, workspace.dataset.root
     analysis = workspace.analysis if current.is_tuned else current.made.existing.analysis

@@ -55,7 +55,7 @@ from sasp_core.training.comparison import Comparison
 from sasp_core.training.ownership import COMPARISON
 from sasp_core.training.planning import create_run
 from sasp_core.training.runs import Run, follow, launch
-from sasp_core.training.scoring import Model, score_model
+from sasp_core.training.scoring import Model, runnable_checkpoint, score_model
 
 
 @with_options
@@ -294,6 +294,7 @@ def score(
     held-out fold that the predictions cover is scored.
     """
     source, settings = prepared(dataset, options)
+    runnable_checkpoint(model)  # so that a lack of Ultralytics shows before the slow work
     found = find_existing(source, split, settings, progress)
     with (
         nullcontext()

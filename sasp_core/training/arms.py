@@ -27,6 +27,7 @@ from sasp_core.storage.files import FORMAT_VERSION, write_json
 from sasp_core.storage.ledger import record_files
 from sasp_core.storage.results import recover, writing
 from sasp_core.training.comparison import MIN_SLICE, Comparison, arms_of
+from sasp_core.training.installed import require_training
 from sasp_core.training.models import model_file, settled
 from sasp_core.training.names import ARMS
 from sasp_core.training.ownership import COMPARISON, RUN
@@ -66,6 +67,7 @@ def create_comparison(
     progress: Progress = silent,
 ) -> Comparison:
     """Write every arm's run. A comparison with the same request that is already there is returned as it is."""
+    require_training()
     if not options.eta or seeds < 1:
         raise SaspError("A comparison needs at least one seed, and an η above 0 for its CDRO arm.")
     dataset = source if isinstance(source, Dataset) else source.dataset

@@ -26,6 +26,7 @@ from sasp_core.storage.ledger import record_files
 from sasp_core.storage.results import recover, writing
 from sasp_core.training.comparison import Comparison
 from sasp_core.training.groups import TrainingGroups, make_groups, one_group
+from sasp_core.training.installed import require_training
 from sasp_core.training.models import settled
 from sasp_core.training.ownership import COMPARISON, RUN, fold_folder
 from sasp_core.training.runs import Run, RunSpec, lacks_weights
@@ -44,6 +45,7 @@ def create_run(
     progress: Progress = silent,
 ) -> Run:
     """Write all that the training process needs. The same run, if it is there unfinished, is returned as it is."""
+    require_training()
     spec = _spec(split, options, folds)
     existing = Run(user_path(out))
     recover(existing.folder, RUN)

@@ -19,6 +19,7 @@ from sasp_core.settings import TrainOptions
 from sasp_core.storage.files import FORMAT_VERSION, read_stored, write_json
 from sasp_core.storage.results import recover
 from sasp_core.training.curriculum import Schedule
+from sasp_core.training.installed import require_training
 from sasp_core.training.names import ARMS, METHODS, given_name, run_name
 from sasp_core.training.ownership import COMPARISON, RUN, fold_folder
 from sasp_core.words import few, without_escapes
@@ -262,6 +263,8 @@ def lacks_weights(runs: Sequence[Run]) -> bool:
 def launch(runs: Sequence[Run]) -> None:
     """Start or resume these runs, in order, in a process that belongs to no terminal, tab or server."""
     runs = [run for run in runs if not (status := run.status).is_active and status.state != "done"]
+    if runs:
+        require_training()
     for run in runs:
         if run.should_stop:
             run.set_state("stopped")  # or else its ended process would pass for a killed one

@@ -25,6 +25,7 @@ from sasp_core.scores.scored import Scored
 from sasp_core.splits.existing import Existing
 from sasp_core.splits.store.opening import open_split
 from sasp_core.storage.files import read_arrays, write_json
+from sasp_core.training.installed import other_version, why_missing
 from sasp_core.training.runs import Run
 from sasp_core.training.tasks import detection_limit, why_untrainable
 from sasp_core.words import few, without_escapes
@@ -42,11 +43,20 @@ def score_model(
 ) -> Scored:
     """`model` is an Ultralytics checkpoint, or any predictions that `score_predictions` reads."""
     source = model if is_frame(model) else user_path(model)
-    is_checkpoint = isinstance(source, Path) and source.suffix == ".pt"
-    predictor = partial(_of_checkpoint, source, existing, progress) if is_checkpoint else None
+    checkpoint = runnable_checkpoint(model)
+    predictor = partial(_of_checkpoint, checkpoint, existing, progress) if checkpoint else None
     return score_predictions(
         existing, source, predictor=predictor, fold=fold, first_class=first_class, progress=progress
     )
+
+
+def runnable_checkpoint(model: Model) -> Path | None:
+    """None for saved predictions. A checkpoint is refused if Ultralytics is not there to run it."""
+    if is_frame(model) or (path := user_path(model)).suffix != ".pt":
+        return None
+    if reason := why_missing("Scoring a checkpoint"):
+        raise SaspError(f"{reason}\nSaved predictions are scored without it.")
+    return path
 
 
 def _of_checkpoint(path: Path, existing: Existing, progress: Progress, rows: Rows) -> tuple[Predictions, list[str]]:
@@ -56,6 +66,8 @@ def _of_checkpoint(path: Path, existing: Existing, progress: Progress, rows: Row
     progress("Predicting", 0, 1)
     table, classes = _predict(path, dataset, rows, existing.analysis.similarity.device)
     notes = _about_limit(table, detection_limit(dataset))
+    if mismatch := other_version():
+        notes.append(f"{mismatch} Its predictions may differ.")
     if unknown := [name for at, name in enumerate(dataset.class_names) if at not in classes]:
         notes.append(f"The model does not know these classes, so they are not scored: {few(unknown)}.")
     return judged(table, rows, dataset).on(classes=classes), [*notes, _about_training(path, dataset, rows)]
@@ -97,6 +109,8 @@ def _predict(checkpoint: Path, dataset: Dataset, rows: Rows, device: str) -> tup
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
         if done.returncode:
             cause = without_escapes(done.stderr.strip() or "it was killed").splitlines()[-1]
+            if mismatch := other_version():
+                cause += f"\n{mismatch} Save the predictions with yours, and score those."
             raise SaspError(f"{checkpoint.name} could not be run: {cause}")
         answer = read_arrays(folder / "answer.npz")
     if len(lost := np.setdiff1d(rows, answer["rows"])):
