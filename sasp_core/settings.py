@@ -112,7 +112,7 @@ _File = Annotated[_Text, AfterValidator(_absolute)]
 _Device = Annotated[
     str,
     Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$"),
-    Option("Machine", "auto, cpu, cuda, cuda:N or mps.", expects="auto, cpu, cuda, cuda:N or mps"),
+    Option("Machine", "Where to compute: auto, cpu, cuda, cuda:N or mps.", expects="auto, cpu, cuda, cuda:N or mps"),
 ]
 
 
@@ -161,9 +161,11 @@ class FeatureOptions:
 class _Switches(Schema):
     """How users spell the strictness."""
 
-    links_only: Annotated[Switch, Option("Clusters", "Assign clusters, and do not gather them into scenes.")] = False
+    links_only: Annotated[
+        Switch, Option("Clusters", "A looser split: keep linked images together, but not whole scenes.")
+    ] = False
     whole_domains: Annotated[
-        Switch, Option("Clusters", "Keep each domain in one fold, to measure the move to new sites.")
+        Switch, Option("Clusters", "A stricter split: keep each domain in one fold, to measure the move to new sites.")
     ] = False
 
     @property
@@ -184,7 +186,11 @@ class Settings(Schema):
     """Everything that decides a split. Each field is the `sasp split` option of the same name, and accepts text."""
 
     format: Annotated[
-        str | None, Option("Reading", "Such as yolo, coco, voc, labelme, folders or unlabelled. Default: recognise it.")
+        str | None,
+        Option(
+            "Reading",
+            "The labels' format, such as yolo, coco, voc, labelme, folders or unlabelled. Default: recognise it.",
+        ),
     ] = None
     images: Annotated[
         _Text | None,
@@ -235,7 +241,7 @@ class Settings(Schema):
         Field(ge=28, le=1036, multiple_of=14),
         Option(
             "Model",
-            "The side, in pixels, at which DINOv2 sees an image.",
+            "The side, in pixels, at which DINOv2 sees an image: a multiple of 14.",
             expects="a multiple of 14 from 28 to 1036, such as 112 or 224",
             title="The image size",
         ),
@@ -263,11 +269,15 @@ class Settings(Schema):
     search: Annotated[
         SearchKind,
         any_case(SearchKind),
-        Option("Evidence", "exact, which auto means too; or approximate, for a million images."),
+        Option(
+            "Evidence", "How to find similar images: exact, which auto means too; or approximate, for a million images."
+        ),
     ] = "auto"
     groups: Annotated[
         _File | None,
-        Option("Evidence", "A CSV of image and group. Only a cut that you ask for divides a group.", python=_PATH),
+        Option(
+            "Evidence", "A CSV of image and group, such as a patient. A group in two folds is a leak.", python=_PATH
+        ),
     ] = None
     group_column: Annotated[
         str | None, Option("Evidence", "The column that holds groups, in that CSV or in the dataset's own labels.")
@@ -337,21 +347,27 @@ class Settings(Schema):
         BeforeValidator(_auto_or_number),
         Option(
             "Clusters",
-            "Link images whose similarity is above this.",
+            "Keep images whose similarity is above this in one fold. 1 makes no use of similarity.",
             expects="'auto' or a number above 0 and at most 1",
             title="τ",
         ),
     ] = "auto"
     strictness: Annotated[Strictness, Option("", "What stays in one fold. Users set it by two switches.")] = "scenes"
-    method: Annotated[Method, any_case(Method), Option("Folds", "sasp, paper (Algorithm 1 as written) or random.")] = (
-        "sasp"
-    )
+    method: Annotated[
+        Method,
+        any_case(Method),
+        Option(
+            "Folds",
+            "sasp; or a baseline that may leak: paper (Algorithm 1 as written), or random, which ignores groups.",
+        ),
+    ] = "sasp"
     cut: Annotated[
         CutKind | None,
         any_case(CutKind),
         Option(
             "Clusters",
-            "How to cut clusters too large for a fold: by 'frames' or along their 'graph'. Default: the cheaper.",
+            "How to cut clusters too large for a fold: by 'frames' or along their 'graph'. "
+            "Giving it lets the cut divide groups. Default: the cheaper, with groups kept whole.",
         ),
     ] = None
     allow_uneven: Annotated[Switch, Option("Clusters", "Keep large clusters whole, and accept uneven folds.")] = False
@@ -420,7 +436,7 @@ class TrainOptions(Schema):
     model: Annotated[
         _Text, Option("Training", "An Ultralytics name, a checkpoint, or NAME.yaml for no pretraining.", python=_PATH)
     ] = "yolov8n.pt"
-    epochs: Annotated[int, Field(ge=1, le=10_000), Option("Training", "At most this many.")] = 200
+    epochs: Annotated[int, Field(ge=1, le=10_000), Option("Training", "Train for at most this many epochs.")] = 200
     patience: Annotated[
         int,
         Field(ge=0, le=10_000),
@@ -429,11 +445,14 @@ class TrainOptions(Schema):
     imgsz: Annotated[
         int | None,
         Field(ge=32, le=4096),
-        Option("Training", "The image size, in pixels. Default: 640 for a detector, 224 for a classifier."),
+        Option(
+            "Training",
+            "The size at which YOLO sees an image, in pixels. Default: 640 for a detector, 224 for a classifier.",
+        ),
     ] = None
     batch: Annotated[int, Field(ge=2, le=4096), Option("Training", "Images in a batch.")] = 16
-    optimizer: Annotated[Optimizer, any_case(Optimizer), Option("Training", "SGD or AdamW.")] = "SGD"
-    mosaic: Annotated[Switch, Option("Training", "Mosaic augmentation.")] = True
+    optimizer: Annotated[Optimizer, any_case(Optimizer), Option("Training", "The optimizer: SGD or AdamW.")] = "SGD"
+    mosaic: Annotated[Switch, Option("Training", "Augment with mosaics of four images.")] = True
     eta: Annotated[
         Annotated[float, Field(ge=0, le=100)] | Literal["auto"],
         BeforeValidator(_auto_or_number),
@@ -471,7 +490,9 @@ class TrainOptions(Schema):
         ),
     ] = "auto"
     difficulty: Annotated[
-        Difficulty, any_case(Difficulty), Option("CDRO", "measured (1 - mAP) or proxy (embedding distance).")
+        Difficulty,
+        any_case(Difficulty),
+        Option("CDRO", "How hard a group is: measured (1 - its score) or proxy (embedding distance)."),
     ] = "measured"
     seed: Annotated[int, Field(ge=0, le=2**31 - 2), Option("Training", "Another seed gives another model.")] = 0
     device: _Device = "auto"

@@ -62,7 +62,7 @@ def ladder(
     as_json: Json = False,
     **options: Any,
 ) -> None:
-    """Show how a stand-in model's score falls as the split gets stricter. Needs no training."""
+    """Show how a quick test model's score falls as the split gets stricter. Needs no training."""
     with output.progress_bar() as progress:
         found = sasp_core.ladder(dataset, field=field, progress=progress, **options)
     if as_json:

@@ -12,9 +12,11 @@ from sasp_core.cli.options import DatasetArgument, Json, Overwrite, with_options
 
 def app(
     dataset: Annotated[
-        Path | None, typer.Argument(metavar="[DATASET]", help="Default: choose one, or the demo.")
+        Path | None, typer.Argument(metavar="[DATASET]", help="The dataset to open. Default: choose one, or the demo.")
     ] = None,
-    port: Annotated[int | None, typer.Option(min=1, max=65535, help="Default: the first free one from 8501.")] = None,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="The port to listen on. Default: the first free one from 8501.")
+    ] = None,
     address: Annotated[
         str, typer.Option(metavar="IP", help="Where to listen. In Docker, 0.0.0.0: every interface.")
     ] = "127.0.0.1",

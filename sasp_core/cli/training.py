@@ -170,7 +170,7 @@ def compare(
     overwrite: Overwrite = False,
     **options: Any,
 ) -> None:
-    """Ordinary training on a random split and on SASP's, and CDRO, on one test set. The same command resumes it."""
+    """Compare ordinary training on a random split, on SASP's, and CDRO, on one test set. Run it again to resume."""
     with output.progress_bar() as progress:
         found = sasp_core.compare(
             dataset,
