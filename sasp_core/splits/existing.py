@@ -142,7 +142,7 @@ def _of_others(split: str | Path | ArrayLike, dataset: Dataset) -> Given:
     listed, notices = dataset.listed, []
     if not isinstance(split, str | Path):
         table = from_column(_as_texts(split, dataset), dataset, title := "the given array")
-    elif listed and split in listed.headers:
+    elif listed and str(split) in listed.headers:
         at, title = listed.headers.index(str(split)), f"the column {split}"
         table = from_column([cells[at] for cells in listed.cells], dataset, title)
     elif (path := user_path(split, follow=False)).exists() or path.suffix:
