@@ -60,7 +60,21 @@ from sasp_core.training.scoring import Model, runnable_checkpoint, score_model
 
 @with_options
 def embed(dataset: Source, *, progress: Progress = silent, **options: Unpack[EmbedKeywords]) -> NDArray[np.float32]:
-    """One unit-length DINOv2 vector for each row of a list, or else each of `dataset.images`; NaN if unreadable."""
+    """Compute a DINOv2 vector of unit length for each image.
+
+    Args:
+        dataset: A path, a DataFrame of paths, a `Dataset` or an `Analysis`.
+        progress: Called with a stage's name, the steps done and the steps in all.
+
+    Returns:
+        A vector for each row of a DataFrame or a list of paths, or else for each of `dataset.images`.
+        It is NaN if the image cannot be read.
+
+    Examples:
+        >>> import sasp_core as sasp
+        >>> sasp.embed("survey").shape
+        (240, 384)
+    """
     source, settings = prepared(dataset, options)
     features = extract(as_dataset(source, settings, progress), settings.but(overlap=False).feature_options, progress)
     rows = features.dataset.row_of_entry
@@ -71,7 +85,21 @@ def embed(dataset: Source, *, progress: Progress = silent, **options: Unpack[Emb
 
 @with_options
 def analyse(dataset: Source, *, progress: Progress = silent, **options: Unpack[AnalyseKeywords]) -> Analysis:
-    """The slow work, done once: vectors, proofs and relatives. Hand it to any function in place of the dataset."""
+    """Do the slow work once: embed the images, and find the links between them.
+
+    Args:
+        dataset: A path, a DataFrame of paths, a `Dataset` or an `Analysis`.
+        progress: Called with a stage's name, the steps done and the steps in all.
+
+    Returns:
+        What to hand to any function in place of the dataset. It brings these options along.
+
+    Examples:
+        >>> import sasp_core as sasp
+        >>> analysis = sasp.analyse("survey", group_column="flight_line")
+        >>> sasp.audit(analysis).passes
+        False
+    """
     return analysis_of(*prepared(dataset, options), progress)
 
 
@@ -84,9 +112,25 @@ def split(
     progress: Progress = silent,
     **options: Unpack[SplitKeywords],
 ) -> Split:
-    """Folds in which no two images of different folds have a proven link, or a cosine above τ.
+    """Make class-balanced folds, so that no proven link and no similarity above τ joins two of them.
 
-    There are five unless `folds` or `ratios` says otherwise. `record.exceptions` lists the exceptions to the promise.
+    There are five unless `folds` or `ratios` says otherwise. The result's `record.exceptions` lists any exceptions to
+    the promise, and its `status` says what the verifier found.
+
+    Args:
+        dataset: A path, a DataFrame of paths, a `Dataset` or an `Analysis`.
+        out: The folder for folds.csv and split.json. Without it, nothing is written.
+        overwrite: Replace an earlier result in `out`.
+        progress: Called with a stage's name, the steps done and the steps in all.
+
+    Returns:
+        The verified split.
+
+    Examples:
+        >>> import sasp_core as sasp
+        >>> split = sasp.split("survey", "split", ratios=(70, 20, 10), group_column="flight_line")
+        >>> print(split.status, sorted(set(split.folds.values())))
+        none_found ['test', 'train', 'val']
     """
     source, settings = prepared(dataset, options)
     read = as_dataset(source, settings, progress)
@@ -114,10 +158,23 @@ def _saving(out: str | Path | None, dataset: Dataset, overwrite: bool) -> Iterat
 def ladder(
     dataset: Source, *, field: str | Path | None = None, progress: Progress = silent, **options: Unpack[LadderKeywords]
 ) -> Ladder:
-    """A stand-in model's score under ever stricter splits. It shows a range, and forecasts no mAP.
+    """Show how a quick test model's score falls as the split gets stricter. It gives a range, and forecasts no mAP.
 
-    The options are those of `split`, but every rung has its own `method` and strictness. With `field`, a folder of
-    images from where the model will run, it also names the rung that fits them.
+    The options are those of `split`, but each split in the ladder has its own `method` and strictness.
+
+    Args:
+        dataset: A path, a DataFrame of paths, a `Dataset` or an `Analysis`.
+        field: A folder of images from where the model will run. The ladder then names the split that fits them.
+        progress: Called with a stage's name, the steps done and the steps in all.
+
+    Returns:
+        The score under each split, and the conclusion.
+
+    Examples:
+        >>> import sasp_core as sasp
+        >>> scores = {one.name: one.score for one in sasp.ladder("survey").rungs}
+        >>> scores["random"] > min(scores.values())
+        True
     """
     source, settings = prepared(dataset, options)
     settings = ladder_settings(settings)
@@ -139,12 +196,29 @@ def audit(
     tell: Callable[[str], object] | None = None,
     **options: Unpack[AuditKeywords],
 ) -> Audit:
-    """Find the leaks in the dataset's own split, or in `split`.
+    """Find the leaks in a split, with the evidence for each.
 
-    That is one of ours, a table of image and fold, the name of a column, or a fold for each row.
-    With `against`, all of the dataset is held out, and that other one is the training data. For an option that is
-    None, a split of ours brings its own. With `out`, the audit's files are written there.
-    With `proven_only`, likely links do not count against `Audit.passes`.
+    A split that SASP made brings its own value for each option that you leave out.
+
+    Args:
+        dataset: A path, a DataFrame of paths, a `Dataset` or an `Analysis`.
+        split: A `Split` or its folder, a CSV of image and fold, the name of a column, or a fold for each row.
+            Default: the dataset's own.
+        against: Another dataset, in place of a split. It is the training data, and all of `dataset` is held out.
+        out: The folder for report.html, audit.json and the tables of leaks. Without it, nothing is written.
+        overwrite: Replace an earlier result in `out`.
+        progress: Called with a stage's name, the steps done and the steps in all.
+
+    Returns:
+        The verdict and its evidence.
+
+    Examples:
+        >>> import sasp_core as sasp
+        >>> audit = sasp.audit("survey", out="audit")
+        >>> print(audit.status, audit.passes)
+        leaks False
+        >>> audit.verdict[0]
+        '49 of 49 held-out images leak into training.'
     """
     (source, settings), checks = prepared(dataset, options), AuditOptions.among(options)
     if against is None:
@@ -178,9 +252,21 @@ def duplicates(
     progress: Progress = silent,
     **options: Unpack[DuplicatesKeywords],
 ) -> Duplicates:
-    """The sets of exact and near-exact copies, which one of each stays, and whether their labels agree.
+    """Find exact and near-exact copies, and say whether their labels agree. It loads no model, and deletes nothing.
 
-    It loads no model, and changes nothing in the dataset. With `out`, duplicates.csv and report.html are written there.
+    Args:
+        dataset: A path, a DataFrame of paths, a `Dataset` or an `Analysis`.
+        out: The folder for duplicates.csv and report.html. Without it, nothing is written.
+        overwrite: Replace an earlier result in `out`.
+        progress: Called with a stage's name, the steps done and the steps in all.
+
+    Returns:
+        The sets of copies, and which image of each to keep.
+
+    Examples:
+        >>> import sasp_core as sasp
+        >>> sasp.duplicates("survey").headline
+        'No copies were found among 240 images.'
     """
     read = as_dataset(*prepared(dataset, options), progress)
     if out is None:
@@ -205,9 +291,28 @@ def repair(
     progress: Progress = silent,
     **options: Unpack[RepairKeywords],
 ) -> Revision:
-    """Remove every proven leak from a split by moving as few images as possible. Only `out` saves the result.
+    """Remove every proven leak from a split by moving as few images as possible.
 
-    For an option that is None, a split of ours brings its own.
+    A split that SASP made brings its own value for each option that you leave out.
+
+    Args:
+        dataset: A path, a DataFrame of paths, a `Dataset` or an `Analysis`.
+        split: A `Split` or its folder, a CSV of image and fold, the name of a column, or a fold for each row.
+            Default: the dataset's own.
+        out: The folder for the repaired split. Without it, nothing is written.
+        overwrite: Replace an earlier result in `out`.
+        move_test: Let images move into and out of the test set. By default those linked to it are dropped.
+        allow_uneven: Accept a fold under half its size.
+        progress: Called with a stage's name, the steps done and the steps in all.
+
+    Returns:
+        The repaired split, and the images that moved.
+
+    Examples:
+        >>> import sasp_core as sasp
+        >>> revision = sasp.repair("survey", allow_uneven=True)
+        >>> sasp.audit("survey", revision.split, proven_only=True).passes
+        True
     """
     source, settings = prepared(dataset, {**options, "allow_uneven": allow_uneven})
     move_test = switch("move_test", move_test)
@@ -233,9 +338,26 @@ def extend(
 
     A new image goes to the fold that it is linked to. One that is linked to two is dropped. The rest go where the
     balance needs them, but never into the test set. Images in the dataset's own test set go there, and what is linked
-    to them is dropped. An image that was renamed or saved again keeps its fold. Only `out` saves the result.
+    to them is dropped. An image that was renamed or saved again keeps its fold.
 
-    A split that was made with an array of `embeddings` needs the grown dataset's.
+    Args:
+        split: A `Split`, or its folder.
+        dataset: The dataset as it is now. Default: where the split says that it is.
+        out: The folder for the extended split. Without it, nothing is written.
+        overwrite: Replace an earlier result in `out`.
+        embeddings: A vector for each row of `dataset`, if the split was made with an array of them.
+        progress: Called with a stage's name, the steps done and the steps in all.
+
+    Returns:
+        The extended split, and where the new images went.
+
+    Examples:
+        >>> import pandas as pd
+        >>> import sasp_core as sasp
+        >>> frame = pd.DataFrame({"image": sasp.read_dataset("survey").paths})
+        >>> split = sasp.split(frame[:230])
+        >>> len(sasp.extend(split, frame).changes)
+        10
     """
     device = Settings.among(options).device
     if embeddings is not None and dataset is None:
@@ -261,9 +383,27 @@ def train(
     progress: Progress = silent,
     **options: Unpack[TrainKeywords],
 ) -> Run:
-    """Train the named folds, or all. Called again, it resumes.
+    """Train YOLO on a split, with CDRO or ordinary training. Called again, it resumes. It needs Ultralytics.
 
-    An option that is None has its default, or with `quick` that preset's value.
+    With `quick`, the options that you leave out come from that preset.
+
+    Args:
+        split: A `Split`, or its folder.
+        out: The run's folder. It gets result.json, and a folder with weights.pt for each fold.
+        folds: The folds to validate on, with one model for each. Default: all in turn.
+        dataset: Where the dataset is now, if it has moved since the split was saved.
+        overwrite: Replace an earlier result in `out`.
+        wait: Return when training ends. With False, return at once and leave it training in the background.
+        progress: Called with a stage's name, the steps done and the steps in all.
+
+    Returns:
+        The run, which reads its state from `out`.
+
+    Examples:
+        >>> import sasp_core as sasp
+        >>> run = sasp.train(sasp.split("survey"), "run", folds=["fold1"], quick=True, epochs=1, imgsz=32)
+        >>> run.status.state, (run.fold_folder("fold1") / "weights.pt").exists()
+        ('done', True)
     """
     recipe, wait = TrainOptions.among(options), switch("wait", wait)
     split = split if isinstance(split, Split) else unchanged_split(split, dataset)
@@ -289,9 +429,28 @@ def score(
 ) -> Scored:
     """Score a model on held-out images, apart for leaked and clean ones, and find the slices on which it fails.
 
-    `model` is a CSV or a DataFrame with `image`, and with `prediction`, a column for each class, or `loss`. For boxes
-    it is a checkpoint, a COCO results file or a folder of YOLO text. `split` is as in `audit`. Without `fold`, every
-    held-out fold that the predictions cover is scored.
+    Args:
+        dataset: A path, a DataFrame of paths, a `Dataset` or an `Analysis`.
+        split: A `Split` or its folder, a CSV of image and fold, the name of a column, or a fold for each row.
+            Default: the dataset's own.
+        model: A CSV or a DataFrame with `image`, and with `prediction`, a column for each class, or `loss`; a COCO
+            results file; a folder of YOLO text; or a .pt checkpoint, which alone needs Ultralytics.
+        fold: The fold to score. Default: every held-out fold that the predictions cover.
+        first_class: The first class's number in a COCO results file.
+        out: The folder for report.html, score.json and slices.csv. Without it, nothing is written.
+        overwrite: Replace an earlier result in `out`.
+        progress: Called with a stage's name, the steps done and the steps in all.
+
+    Returns:
+        The score with its interval, and the slices.
+
+    Examples:
+        >>> import pandas as pd
+        >>> import sasp_core as sasp
+        >>> losses = pd.DataFrame({"image": sasp.read_dataset("survey").images, "loss": 0.25})
+        >>> scored = sasp.score("survey", model=losses)
+        >>> scored.score, scored.leaked.images
+        (0.25, 49)
     """
     source, settings = prepared(dataset, options)
     runnable_checkpoint(model)  # so that a lack of Ultralytics shows before the slow work
@@ -322,9 +481,28 @@ def compare(
     tell: Callable[[str], object] = str,
     **options: Unpack[CompareKeywords],
 ) -> Comparison:
-    """Train three arms a seed, or four with `equal`, and write table.csv and report.html. Called again, it resumes.
+    """Compare ordinary training on a random split, on SASP's split, and CDRO, all on one test set.
 
-    The options are those of `split` and of `train`. `tell` gets the runs' warnings, and whether the groups differ.
+    Each of these arms is trained once for each seed, and `equal` adds a fourth. Called again, it resumes. The options
+    are those of `split` and of `train`. It needs Ultralytics.
+
+    Args:
+        dataset: A path, a DataFrame of paths, a `Dataset` or an `Analysis`.
+        out: The folder for the runs, table.csv and report.html.
+        seeds: How many seeds. Each varies both the split and the training.
+        test_groups: Groups to hold out as the test set.
+        overwrite: Replace an earlier result in `out`.
+        progress: Called with a stage's name, the steps done and the steps in all.
+        tell: Called with each of the runs' warnings, and with whether the groups differ.
+
+    Returns:
+        The finished comparison.
+
+    Examples:
+        >>> import sasp_core as sasp
+        >>> comparison = sasp.compare("survey", "comparison", seeds=1, quick=True, epochs=1, imgsz=32)
+        >>> [run.status.state for run in comparison.runs]
+        ['done', 'done', 'done']
     """
     (source, settings), recipe = prepared(dataset, options), TrainOptions.among(options)
     from sasp_core.reports.comparison_report import comparison_files

@@ -19,7 +19,18 @@ _NEXT_STEPS = {
 
 
 class SaspError(ValueError):
-    """Bad input or an impossible request. The message says where and what; it or the fixes say what to do next."""
+    """Bad input or an impossible request. The message says where and what, and what to do next.
+
+    It is a `ValueError`.
+
+    Examples:
+        >>> import sasp_core as sasp
+        >>> try:
+        ...     sasp.split("survey", folds=1)
+        ... except sasp.SaspError as error:
+        ...     print(error)
+        folds must be a whole number from 2 to 100, not 1.
+    """
 
     def __init__(self, statement: str, *fixes: Fix) -> None:
         super().__init__(statement, *fixes)

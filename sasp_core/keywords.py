@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, ParamSpec, TypedDict, TypeVar, Union
 from numpy.typing import ArrayLike
 from pydantic.fields import FieldInfo
 
-from sasp_core.schema import option_of
+from sasp_core.schema import help_of, option_of
 from sasp_core.settings import PANELS, SCHEMAS, options_of
 
 P = ParamSpec("P")
@@ -23,7 +23,9 @@ _UNSET: dict[str, tuple[str, ...]] = dict.fromkeys(("audit", "repair", "score"),
 _UNSET |= dict.fromkeys(("train", "compare"), ("Training", "CDRO"))
 
 
-def _type(field: FieldInfo) -> str:
+def type_of(field: FieldInfo) -> str:
+    """The types that a function takes for an option, as source code."""
+
     def spelt(kind: Any) -> list[str]:
         if get_origin(kind) is Annotated:
             return spelt(get_args(kind)[0])
@@ -35,7 +37,19 @@ def _type(field: FieldInfo) -> str:
 
 
 def _evaluated(field: FieldInfo) -> Any:
-    return eval(_type(field), dict(_NAMES))
+    return eval(type_of(field), dict(_NAMES))
+
+
+def with_help_of(command: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
+    """Put the help of a command's options into a function's docstring, after its own arguments."""
+    lines = "".join(f"\n    {keyword}: {help_of(field)}" for keyword, field in options_of(command).items())
+
+    def explained(function: Callable[P, T]) -> Callable[P, T]:
+        before, heading, after = (inspect.getdoc(function) or "").partition("\n\nReturns:")
+        function.__doc__ = f"{before}\n\nKeyword Args:{lines}{heading}{after}"
+        return function
+
+    return explained
 
 
 def with_options(function: Callable[P, T]) -> Callable[P, T]:
@@ -60,12 +74,10 @@ def with_options(function: Callable[P, T]) -> Callable[P, T]:
             raise TypeError(f"{name}() got an unexpected keyword argument {min(unknown)!r}")
         return function(*arguments, **keywords)
 
-    lines = "".join(f"\n    {keyword}: {option_of(field).help}" for keyword, field in options.items())
-    checked.__doc__ = f"{inspect.getdoc(function)}\n\nKeyword Args:{lines}\n"
     checked.__signature__ = signature  # type: ignore[attr-defined]
     checked.__annotations__ = {one.name: one.annotation for one in signature.parameters.values()}
     checked.__annotations__["return"] = signature.return_annotation
-    return checked
+    return with_help_of(name)(checked)
 
 
 def __getattr__(name: str) -> Any:
@@ -85,8 +97,12 @@ def stub() -> str:
         "from pathlib import Path",
         "from typing import Literal, ParamSpec, TypedDict, TypeVar",
         "\nfrom numpy.typing import ArrayLike",
+        "from pydantic.fields import FieldInfo",
         '\n_P = ParamSpec("_P")\n_T = TypeVar("_T")',
-        "\ndef with_options(function: Callable[_P, _T]) -> Callable[_P, _T]: ...\ndef stub() -> str: ...",
+        "\ndef type_of(field: FieldInfo) -> str: ...",
+        "def with_help_of(command: str) -> Callable[[Callable[_P, _T]], Callable[_P, _T]]: ...",
+        "def with_options(function: Callable[_P, _T]) -> Callable[_P, _T]: ...",
+        "def stub() -> str: ...",
     ]
     for panel in panels:
         own = {
@@ -97,7 +113,7 @@ def stub() -> str:
         }
         lines += [
             f"\nclass _{panel}(TypedDict, total=False):",
-            *(f"    {name}: {_type(one)}" for name, one in own.items()),
+            *(f"    {name}: {type_of(one)}" for name, one in own.items()),
         ]
     lines.append("")
     lines += [

@@ -4,10 +4,13 @@ from pathlib import Path
 from typing import Literal, ParamSpec, TypedDict, TypeVar
 
 from numpy.typing import ArrayLike
+from pydantic.fields import FieldInfo
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
+def type_of(field: FieldInfo) -> str: ...
+def with_help_of(command: str) -> Callable[[Callable[_P, _T]], Callable[_P, _T]]: ...
 def with_options(function: Callable[_P, _T]) -> Callable[_P, _T]: ...
 def stub() -> str: ...
 

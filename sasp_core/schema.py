@@ -25,6 +25,14 @@ def option_of(field: FieldInfo) -> Option:
     return next(one for one in field.metadata if isinstance(one, Option))
 
 
+def help_of(field: FieldInfo) -> str:
+    """An option's help with its default, for the command and the function alike."""
+    text = option_of(field).help
+    if field.annotation is bool:
+        return f"{text} Default: on." if field.default else text
+    return text if field.default in (None, ()) else f"{text} Default: {field.default}."
+
+
 def _as_switch(value: object) -> object:
     """Only the spellings that an address holds. "yes" is an error, so that "no" can never pass for true."""
     return {"true": True, "1": True, "false": False, "0": False}.get(str(value).lower(), value)

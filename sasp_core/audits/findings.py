@@ -41,7 +41,16 @@ class Missing:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit:
-    """An image that two held-out folds list is counted in each."""
+    """What `audit` found. An image that two held-out folds list is counted in each.
+
+    Attributes:
+        status: "leaks", "likely", "incomplete" or "none_found".
+        passes: Whether `sasp audit` would exit with 0.
+        verdict: The findings in plain sentences, the headline first.
+        not_checked: What this audit could not rule out.
+        notes: Remarks beside those.
+        document: The content of audit.json.
+    """
 
     existing: Existing
     found: Verification

@@ -50,6 +50,17 @@ class Rung:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ladder:
+    """A quick test model's score under ever stricter splits, from `ladder`.
+
+    Attributes:
+        rungs: One for each split, with its `name`, `title`, `score` and `spread`.
+        metric: What the scores measure.
+        chance: The same for a random split with the labels shuffled. None without labels.
+        beats_chance: Whether the random split's score is clearly above that. None without labels.
+        conclusion: What the scores show, in plain words, and which split to use if they can tell.
+        notes: Remarks beside the conclusion.
+    """
+
     analysis: Analysis
     metric: str
     rungs: list[Rung]

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from pydantic.fields import FieldInfo
 
-from sasp_core.schema import is_repeatable, option_of
+from sasp_core.schema import help_of, is_repeatable, option_of
 from sasp_core.settings import options_of
 
 DatasetArgument = Annotated[
@@ -55,12 +55,10 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
     option, flag, is_switch = option_of(field), name.replace("_", "-"), field.annotation is bool
-    spelling, text = f"--{flag}", option.help
-    if field.default is True:
-        spelling, text = f"--{flag}/--no-{flag}", f"{text} Default: on."
-    elif field.default not in (None, ()) and not is_switch:
-        text = f"{text} Default: {field.default}."
+    spelling = f"--{flag}/--no-{flag}" if field.default is True else f"--{flag}"
     metavar = None if is_switch else _METAVARS.get(field.annotation, "TEXT")
-    default = typer.Option(None, spelling, help=text, metavar=metavar, rich_help_panel=option.panel, show_default=False)
+    default = typer.Option(
+        None, spelling, help=help_of(field), metavar=metavar, rich_help_panel=option.panel, show_default=False
+    )
     annotation = bool | None if is_switch else list[str] | None if is_repeatable(field) else str | None
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

@@ -93,7 +93,21 @@ class Vectors(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """What was read from a folder. An image's row is its place in `images`."""
+    """What `read_dataset` read. An image's row is its place in `images`, and `len` counts the images.
+
+    Attributes:
+        root: The folder, or the one file that holds the images.
+        format: The labels' format, as named or recognised.
+        images: The images' sorted names, such as "./train/a.jpg".
+        paths: Each image's whole path.
+        class_names: The classes, in the order of their numbers.
+        class_of_image: Each image's class; -1 if it has none, or several.
+        counts: A sparse matrix of labels per image and class.
+        splits: The dataset's own split: the rows of each part.
+        metadata: For each column, a value per image, or "".
+        problems: The files and labels that could not be used, and why.
+        row_of_entry: The image of each row of a DataFrame or a list of paths; -1 if it cannot be read.
+    """
 
     root: Path  # a folder, or the one file that holds the images
     format: str

@@ -30,6 +30,7 @@ from sasp_core.dataset.tables.path_lists import LIST_SUFFIXES, folder_labelled_b
 from sasp_core.dataset.tables.table import key
 from sasp_core.errors import DatasetError
 from sasp_core.fixes import Fix
+from sasp_core.keywords import with_help_of
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress, silent
 from sasp_core.settings import FRAME_RATE, Containers, ReadOptions, Settings
@@ -43,6 +44,7 @@ _LABEL_FILES = (".yaml", ".yml", ".json", ".jsonl", ".csv", ".xml")
 _YOUNG_OBJECTS = 100_000
 
 
+@with_help_of("inspect")
 def read_dataset(
     path: "str | Path | pd.DataFrame",
     *,
@@ -57,10 +59,23 @@ def read_dataset(
     frame_rate: float = FRAME_RATE,
     progress: Progress = silent,
 ) -> Dataset:
-    """Read the dataset in a folder or a container such as a zip file, or the one that a data.yaml belongs to.
+    """Read a dataset's images, labels and own split. It loads no model, and writes nothing in the dataset.
 
-    A DataFrame or a CSV of paths is a dataset too. Nothing is written there. A bad file becomes one of the dataset's
-    `problems`; `DatasetError` is raised only if there is nothing to go on with, or the layout is ambiguous.
+    A bad file becomes one of the dataset's `problems`. `SaspError` is raised only if there is nothing to go on with,
+    or the layout is ambiguous.
+
+    Args:
+        path: A folder, a container such as a zip file, a data.yaml, a CSV of paths, or a DataFrame of them.
+        progress: Called with a stage's name, the steps done and the steps in all.
+
+    Returns:
+        What was read.
+
+    Examples:
+        >>> import sasp_core as sasp
+        >>> dataset = sasp.read_dataset("survey")
+        >>> len(dataset), dataset.class_names
+        (240, ('building', 'vehicle', 'helipad'))
     """
     if format is not None and (format := key(format)) not in TITLES:
         raise DatasetError(f"Unknown format {format!r}. Choose from: {', '.join(TITLES)}.")

@@ -33,6 +33,13 @@ _TAKEN = ("path", "names", "nc", "download", "channels", "minival", "validation"
 
 @dataclass(frozen=True, repr=False)
 class Export:
+    """What `export_split` wrote.
+
+    Attributes:
+        folders: One dataset for each round of the split.
+        notes: What the format could not hold, or what was changed to fit it.
+    """
+
     folders: list[Path]
     notices: list[Notice]
 
@@ -54,10 +61,26 @@ def export_split(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Export:
-    """K folds give `out/fold1` and so on, each validating on its own fold; a ratio split gives `out` itself.
+    """Write a split as datasets that are ready to train on. The export appears whole or not at all.
 
-    Images are linked unless `copy` is set. With `one_per_source`, val and test keep one of an image's copies, so that
-    it counts once in a score. The export appears whole or not at all.
+    Args:
+        split: The split, from `split` or `read_split`.
+        format: yolo, coco, voc, folders, or originals: whole videos and scans.
+        out: The folder to write. K folds give `out/fold1` and so on, each validating on its own fold. A split by
+            ratios gives `out` itself.
+        copy: Copy the images instead of linking to them.
+        one_per_source: Keep one of an image's copies in val and test, so that it counts once in a score.
+        overwrite: Replace an earlier result in `out`.
+        progress: Called with a stage's name, the steps done and the steps in all.
+
+    Returns:
+        The folders that were written.
+
+    Examples:
+        >>> import sasp_core as sasp
+        >>> export = sasp.export_split(sasp.split("survey"), "yolo", "folds")
+        >>> [folder.name for folder in export.folders]
+        ['fold1', 'fold2', 'fold3', 'fold4', 'fold5']
     """
     dataset, format = split.dataset, format.lower()
     write = writer_for(dataset, format)

@@ -37,6 +37,13 @@ _ROW_OF_TILES = 8
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
+    """The embeddings and links that `analyse` found. Any function takes it in place of a dataset.
+
+    Attributes:
+        dataset: What was read.
+        domain_of_image: The number of each image's domain: a broad family of images that look alike.
+    """
+
     features: Features
     similarity: Similarity
     groups: Groups  # those given, or else those of a column that names individuals, or else videos and volumes

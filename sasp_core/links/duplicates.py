@@ -25,6 +25,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Duplicates:
+    """The copies that `duplicates` found.
+
+    Attributes:
+        headline: The finding, in a sentence.
+        details: More sentences about it.
+        sets: For each set of copies, its rows in `dataset.images`.
+        conflicts: The sets whose labels disagree.
+        dataset: What was read.
+    """
+
     dataset: Dataset
     set_of_image: NDArray[np.int32]  # -1 if the image has no copy
     content: NDArray[np.intp]  # one number for equal bytes; lowest for the least compressed, then by digest

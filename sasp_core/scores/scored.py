@@ -31,6 +31,18 @@ SCORE = ResultKind("score", "score.json", "slices.csv", "report.html", signs=("f
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scored:
+    """A model's score on held-out images, from `score`.
+
+    Attributes:
+        score: The accuracy, mAP50, mean absolute error or mean loss.
+        interval: Its low and high end. None with too few clusters to tell.
+        leaked: The `score`, `interval` and number of `images` for those with a proven link to the training data.
+        clean: The same for the other images.
+        slices: Where the model does worse than chance explains, worst first, each with `name`, `rows` and `traits`.
+        lines: All of this in plain sentences.
+        summary: The content of score.json.
+    """
+
     outcomes: Outcomes
     existing: Existing
     leaked_rows: Rows  # the images with a proven link to their training data

@@ -25,15 +25,24 @@ from sasp_core.words import few
 
 
 class SaspKFold(BaseCrossValidator):
-    """Class-balanced folds that never part a group, nor two rows with a cosine above τ.
+    """A scikit-learn splitter whose class-balanced folds part no group, nor two rows with a similarity above τ.
 
-    `split(X, y, groups)` takes embeddings; labels, a matrix of counts per class, or None; and
-    optional groups. `tau="auto"` chooses τ as `sasp split` does, and `tau=1` links no rows by
-    similarity. Scenes of near neighbours stay together too, unless `links_only` is set. Once split, `tau_` is the
-    τ used, and `clusters_` and `scenes_` give each row's.
+    `split(X, y, groups)` takes embeddings; labels, a matrix of counts per class, or None; and optional groups. It
+    raises `SaspError` when there are fewer clusters than folds. It warns, with numbers, when a fold is under half its
+    size or cannot score some class. Afterwards `tau_` is the τ used, and `clusters_` and `scenes_` give each row's.
 
-    Raises `SplitError`, a `ValueError`, when there are fewer clusters than folds. Warns, with
-    numbers, when a fold is under half its size or cannot score some class.
+    Args:
+        n_splits: The number of folds.
+        tau: The similarity above which rows stay together. "auto" chooses it as `sasp split` does, and 1 makes no use
+            of similarity.
+        random_state: A seed, or a NumPy `RandomState`. Another gives other folds.
+        links_only: A looser split: do not keep scenes of near neighbours together.
+
+    Examples:
+        >>> import sasp_core as sasp
+        >>> folds = sasp.SaspKFold(n_splits=3).split(sasp.embed("survey"))
+        >>> [len(train) + len(val) for train, val in folds]
+        [240, 240, 240]
     """
 
     __metadata_request__split = {"groups": True}  # noqa: RUF012  (scikit-learn's own convention)

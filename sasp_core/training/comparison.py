@@ -44,6 +44,14 @@ class ComparisonSpec:
 
 @dataclass(frozen=True)
 class Comparison:
+    """The runs of `compare`, and their scores.
+
+    Attributes:
+        folder: Where it is stored.
+        runs: A run for each arm and seed.
+        conclusion: What the scores show, in plain words.
+    """
+
     folder: Path
 
     @cached_property

@@ -112,6 +112,16 @@ class _Result(BaseModel, extra="allow"):
 
 @dataclass(frozen=True)
 class Run:
+    """A training run, from `train`.
+
+    Attributes:
+        folder: Where it is stored.
+        folds: The folds that it validates on.
+        status: Its `state`, such as "running", "stopped", "failed" or "done", and a failure's `cause`.
+        result: The content of result.json. None until every fold is finished.
+        remarks: What the folds have found so far, such as whether CDRO can help.
+    """
+
     folder: Path
 
     @cached_property
@@ -182,6 +192,11 @@ class Run:
         return read_stored(path, _Result, newest=FORMAT_VERSION).model_dump()
 
     def fold_folder(self, fold: str) -> Path:
+        """The folder with a fold's weights.pt.
+
+        Args:
+            fold: One of `folds`.
+        """
         return fold_folder(self.folder, fold)
 
     def history(self, fold: str) -> History | None:

@@ -31,10 +31,34 @@ def _mean(rows: Any) -> list[Any]:
 
 
 class CdroSampler(torch.utils.data.Sampler[int]):
-    """Draws the groups that the model finds hard more often, and every item once in the last epochs.
+    """A PyTorch sampler that samples the groups that the model finds hard more often.
 
-    `groups` has a label for each item. Call `set_epoch` before each epoch, from 0, and `update` after it.
-    `eta=0` is plain training, and a number above 0 is the paper's update. The ranks default to the process group's.
+    In the last epochs it gives every item once. Call `set_epoch` before each epoch, and `update` after it.
+
+    Args:
+        groups: A label, such as a name or a number, for each item.
+        epochs: How many epochs the training has.
+        seed: Another seed gives another order.
+        eta: "auto" scales each step to the groups' spread and noise. A number is the paper's η, and 0 is ordinary
+            training.
+        phases: As in `train`: the curriculum's phases before the stabilisation phase.
+        floor: As in `train`: no group falls below this multiple of its natural share.
+        cap: As in `train`: no group rises above this multiple of its natural share.
+        num_replicas: How many processes share the items. Default: the process group's, or 1.
+        rank: This process's place among them. Default: the process group's, or 0.
+
+    Attributes:
+        probabilities: Each group's share of this epoch's samples.
+        verdict: How far the groups differed when the last phase ended, in a sentence.
+
+    Examples:
+        >>> import sasp_core as sasp
+        >>> sampler = sasp.CdroSampler(["day"] * 900 + ["night"] * 100, epochs=30)
+        >>> for epoch in range(10):
+        ...     sampler.set_epoch(epoch)
+        ...     sampler.update({"day": 0.1, "night": 0.6})
+        >>> sampler.probabilities["night"] > 0.1
+        True
     """
 
     def __init__(
@@ -84,7 +108,11 @@ class CdroSampler(torch.utils.data.Sampler[int]):
         """How far the groups differed when the last phase ended, in a sentence."""
 
     def update(self, difficulty: Mapping[Any, Any]) -> None:
-        """Report difficulties from 0 to 1, such as error rates. They take effect when the next phase begins."""
+        """Report how hard the groups are. It takes effect when the next phase begins.
+
+        Args:
+            difficulty: For each group a number from 0 to 1, such as its error rate on training images.
+        """
         if not hasattr(difficulty, "items"):
             raise SaspError("update takes a mapping from each group to its difficulty.")
         report = [np.nan] * len(self._number)
@@ -102,6 +130,11 @@ class CdroSampler(torch.utils.data.Sampler[int]):
             self._calls.append(report)
 
     def set_epoch(self, epoch: int) -> None:
+        """Begin an epoch. Every process must call it.
+
+        Args:
+            epoch: Its number, from 0.
+        """
         if epoch < 0:
             raise SaspError(f"Epochs count from 0, so there is no epoch {epoch}.")
         if epoch == 0 < self.epoch:  # a new run
@@ -159,6 +192,11 @@ class CdroSampler(torch.utils.data.Sampler[int]):
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Resume, between epochs.
+
+        Args:
+            state: The `state_dict()` of a sampler with the same groups, and its items in the same order.
+        """
         if state.get("groups") != self._fingerprint():
             raise SaspError(
                 "That state was saved from a sampler with other groups, or with its items in another order."

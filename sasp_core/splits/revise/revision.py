@@ -9,6 +9,14 @@ from sasp_core.splits.store.manifest import Split
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Revision:
+    """A split after `repair` or `extend`, and what changed.
+
+    Attributes:
+        split: The new split.
+        changes: For each image that was moved or added: its name, where it was, and its new fold.
+        cost: The same in sum: from, to, and how many images.
+    """
+
     split: Split
     changes: list[tuple[str, str, str]]  # image, from, to
 

@@ -88,6 +88,18 @@ class Draft:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Split(Draft):
+    """Folds that have been verified, from `split`, `read_split`, `repair` or `extend`.
+
+    Attributes:
+        folds: Each image's fold, by the image's name. An image that was left out has the fold "dropped".
+        status: What the verifier found: "leaks", "likely", "incomplete" or "none_found".
+        warnings: What to know before using these folds, in sentences.
+        tau: The similarity above which images were kept in one fold.
+        imbalance: How far the folds' sizes and classes are from their targets. 0 is even.
+        dataset: The dataset that was split.
+        record: The fields of split.json.
+    """
+
     record: SplitRecord
     sha256: NDArray[np.bytes_]
     fingerprints: NDArray[np.uint64]
@@ -159,9 +171,22 @@ class Split(Draft):
         transform: Callable[[Any], Any] | None = None,
         transforms: Callable[[Any, Any], tuple[Any, Any]] | None = None,
     ) -> "TorchDataset":
-        """The (image, target) pairs of a fold; or of "train" or "val" in a `round`, such as "fold1" or 0.
+        """Load a fold, or one side of a round, as a PyTorch dataset.
 
-        As in torchvision, `transform` takes the picture, and `transforms` takes it with its boxes or its mask.
+        Args:
+            part: A fold's name; or "train" or "val", with a `round`.
+            round: The fold that the round validates on, such as "fold1", or its place in `indices()`.
+            transform: As in torchvision, a function of the picture.
+            transforms: A function of the picture together with its boxes or its mask.
+
+        Returns:
+            The (image, target) pairs.
+
+        Examples:
+            >>> import sasp_core as sasp
+            >>> image, target = sasp.split("survey").torch_dataset("train", round="fold1")[0]
+            >>> image.mode, sorted(target)
+            ('RGB', ['boxes', 'labels'])
         """
         from sasp_core.features.torch_dataset import TorchDataset
 
@@ -232,6 +257,15 @@ class Split(Draft):
         }
 
     def write(self, out: str | Path, *, overwrite: bool = False) -> Path:
+        """Save the split as folds.csv and split.json.
+
+        Args:
+            out: The folder to write.
+            overwrite: Replace an earlier result in `out`.
+
+        Returns:
+            That folder.
+        """
         with writing(out, SPLIT, dataset=self.dataset.places, overwrite=overwrite) as output:
             output.add(self.files(output.folder))
         return output.folder

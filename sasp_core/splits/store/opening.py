@@ -70,9 +70,21 @@ def is_ours(path: str | Path) -> bool:
 
 
 def read_split(path: str | Path, dataset: Source | None = None, *, progress: Progress = silent) -> Split:
-    """A stored split, verified. It is refused if it was edited, or if its dataset has changed since.
+    """Open a saved split. It is refused if it was edited, or if its dataset has changed since.
 
-    `dataset` says where a moved one is now.
+    Args:
+        path: The split's folder.
+        dataset: Where the dataset is now, if it has moved.
+        progress: Called with a stage's name, the steps done and the steps in all.
+
+    Returns:
+        The verified split.
+
+    Examples:
+        >>> import sasp_core as sasp
+        >>> made = sasp.split("survey", "split")
+        >>> sasp.read_split("split").folds == made.folds
+        True
     """
     return checked(unchanged_split(path, dataset), progress)
 
