@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test bench
+.PHONY: run test docs bench
 
 run: .venv/.app
 	$(BIN)/sasp app $(DATASET)
@@ -12,6 +12,9 @@ test: .venv/.dev
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder --durations 15
+
+docs: .venv/.dev
+	$(BIN)/python -m docs.reference.build
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks
