@@ -9,6 +9,7 @@ import pytest
 import sasp_core
 from sasp_core import SaspError
 from tests.builders import ROOT, own_vectors, photo, sasp, write
+from tests.manual import python_of
 
 
 def pets(root, numbers, folder=""):
@@ -83,8 +84,7 @@ def test_the_recipes_give_the_splits_own_folds(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     root = pets(tmp_path / "set", range(20))
     folds = sasp_core.split(root, "split", folds=2, test=0.2, overlap=False, **own_vectors(root)).folds
-    text, made = (ROOT / "docs/recipes.md").read_text("utf-8"), {}
-    exec("".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), made)
+    exec(python_of(ROOT / "docs/recipes.md"), made := {})
     wanted = sorted(str(root / image) for image, fold in folds.items() if fold == "fold1")
     assert made["val_set"].paths == wanted and made["images"].shape == (8, 3, 224, 224)
     assert [row["image"].filename for row in made["parts"]["validation"]] == wanted and len(made["train_set"]) == 8
