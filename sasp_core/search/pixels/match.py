@@ -20,6 +20,7 @@ MIN_CORRELATION_MOVED = 0.5
 
 MIN_SHARED = 0.15
 _STILL = 0.05
+_HOPELESS, _ALIKE_IN_SCALE = 0.3, 0.5  # a rough correlation, and the ratio of areas above which it can be trusted
 _MIN_AGREEING = (0.8, 0.47)  # of the textured area: where nearly all is plain, and where none is
 _MIN_PIXELS = 1000  # fewer can agree by chance
 _MIN_INLIERS = 4
@@ -103,8 +104,12 @@ def _compare(a: Sketch, b: Sketch, transform: NDArray[np.float64]) -> Match | No
     enough = max(_MIN_PIXELS, MIN_SHARED * min(coarse.content.sum(), fine.content.sum() * shrink))
     if np.count_nonzero(both) < enough:
         return None
-    one, one_rms = detail(_warped(fine.small, onto, size, shrink))
     other, other_rms = detail_of(coarse)
+    if shrink > _ALIKE_IN_SCALE:  # then its own detail, laid over the other's, soon shows a wrong alignment
+        rough, inner = warp(detail_of(fine)[0], onto, size)[both], other[both]
+        if normalised(rough @ inner, rough @ rough, inner @ inner) < _HOPELESS:
+            return None
+    one, one_rms = detail(_warped(fine.small, onto, size, shrink))
     textured = both & (one_rms > _MIN_TEXTURE) & (other_rms > _MIN_TEXTURE)
     if np.count_nonzero(textured) < enough:
         return None
