@@ -94,8 +94,8 @@ def _is_a_pattern(sketch: Sketch, correlation: float, has_moved: bool) -> bool:
 
 @per_sketch
 def _self_fit(sketch: Sketch) -> float:
-    levelled, rms = detail_of(sketch)
-    is_textured = ((sketch.content > 0) & (rms > 0.5)).astype(np.float32)
+    levelled, has_detail = detail_of(sketch)
+    is_textured = ((sketch.content > 0) & has_detail).astype(np.float32)
     levelled = levelled * is_textured
     shape = tuple(cv2.getOptimalDFTSize(side * 3 // 2) for side in levelled.shape)
     values, squares, ones = (rfft2(one, shape) for one in (levelled, levelled**2, is_textured))

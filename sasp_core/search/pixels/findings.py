@@ -1,36 +1,47 @@
 """What matching finds in a pair. It is kept by the two contents, so no subset, rename or other dataset repeats it."""
 
 import struct
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+import psutil
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from sasp_core.features import keypoints
+from sasp_core.features.helpers import Helpers
 from sasp_core.features.keypoints import Sketch
-from sasp_core.features.spreading import Spread
+from sasp_core.features.spreading import Spread, spreading
+from sasp_core.features.threads import cores, single_threaded
 from sasp_core.rows import Rows
 from sasp_core.search.pixels.backdrops import Nature, nature_of
-from sasp_core.search.pixels.keypoint_index import Sketches
 from sasp_core.search.pixels.match import match
 from sasp_core.storage import cache
 
 KIND = f"pair-v4-{keypoints.KIND}"
 """The cache key: it changes whenever a pair's finding would."""
 
+Sketches = Callable[[Rows], list[Sketch]]
 Candidate = tuple[int, int, int]
 """Two rows, the lower first, and whether one is mirrored."""
 
 _STORED = struct.Struct("<fffB")
-_KEPT = 1000  # sketches, of up to 0.6 MB each
+_KEPT, _BYTES = 1000, 500_000  # sketches, and what each takes with all that is derived from it
 
 
 class Finding(NamedTuple):
     shared: tuple[float, float]  # the common area, as a fraction of each image
     textured: float  # as a fraction of the common area
     nature: Nature
+
+
+Examine = Callable[[Sequence[Candidate]], list[Finding | None]]
+_Named = tuple[str, str, int]  # a candidate by its two digests
+K = TypeVar("K")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,31 +52,69 @@ class Contents:
     sketches: Sketches
     ray: str | None = None
 
-    def examine(self, candidates: Sequence[Candidate], spread: Spread) -> list[Finding | None]:
-        keys = [f"{self.sha256[a][:32].decode()}{self.sha256[b][:32].decode()}{mirror}" for a, b, mirror in candidates]
+    @contextmanager
+    def examining(self) -> Iterator[Examine]:
+        """For one search, during which a sketch that was used lately keeps what matching derived from it."""
+        with (
+            single_threaded(),
+            spreading(self.ray, cores(8)) as spread,
+            Helpers(_examine_cached, are_allowed=not self.ray) as helpers,
+        ):
+            yield partial(self._examined, spread, helpers, LRUCache(_KEPT))
+
+    def _examined(
+        self,
+        spread: Spread,
+        helpers: Helpers[_Named, dict[str, bytes]],
+        recent: LRUCache[int, Sketch],
+        candidates: Sequence[Candidate],
+    ) -> list[Finding | None]:
+        named = [(self.sha256[a].decode(), self.sha256[b].decode(), mirror) for a, b, mirror in candidates]
+        keys = list(map(_key, named))
         known = dict(cache.fetch(KIND, keys))
-        if new := {key: one for key, one in zip(keys, candidates, strict=True) if key not in known}:
-            rows = np.unique([one[:2] for one in new.values()])
-            sketch = dict(zip(rows.tolist(), self.sketches(rows), strict=True))
-            jobs = [(sketch[a], sketch[b], bool(mirror)) for a, b, mirror in new.values()]
-            known |= zip(new, spread(_examine, jobs), strict=True)
-            cache.store((KIND, key, known[key]) for key in new)
+        if new := [at for at, key in enumerate(keys) if key not in known]:
+            for answers in helpers.share([named[at] for at in new]):
+                known |= answers
+                recent.clear()
+            left = {keys[at]: candidates[at] for at in new if keys[at] not in known}
+            sketch = _kept(recent, {row for one in left.values() for row in one[:2]}, self._by_row)
+            jobs = [(sketch[a], sketch[b], bool(mirror)) for a, b, mirror in left.values()]
+            known |= zip(left, spread(_examine, jobs), strict=True)
+            cache.store((KIND, keys[at], known[keys[at]]) for at in new)
         return [_read(known[key]) for key in keys]
 
-    def keeping_recent(self) -> "Contents":
-        """For one search: a sketch that was used lately still has what matching derived from it."""
-        recent: dict[int, Sketch] = {}
+    def _by_row(self, rows: list[int]) -> Iterable[tuple[int, Sketch]]:
+        return zip(rows, self.sketches(np.array(rows, np.intp)), strict=True)
 
-        def sketches(rows: Rows) -> list[Sketch]:
-            found = {row: recent.pop(row) for row in rows.tolist() if row in recent}
-            others = np.setdiff1d(rows, list(found))
-            found |= zip(others.tolist(), self.sketches(others), strict=True)
-            recent.update(found)
-            for row in list(recent)[:-_KEPT]:
-                del recent[row]
-            return [found[row] for row in rows.tolist()]
 
-        return replace(self, sketches=sketches)
+def _key(pair: _Named) -> str:
+    return f"{pair[0][:32]}{pair[1][:32]}{pair[2]}"
+
+
+def _kept(
+    recent: LRUCache[K, Sketch], keys: set[K], read: Callable[[list[K]], Iterable[tuple[K, Sketch]]]
+) -> dict[K, Sketch]:
+    found = {key: recent[key] for key in keys if key in recent}
+    found |= read(others) if (others := list(keys - found.keys())) else ()
+    recent.update(found)
+    return found
+
+
+@cached({})
+def _recent_here() -> LRUCache[str, Sketch]:
+    """A helper's own. Together they take a fifth of the free memory at most."""
+    return LRUCache(min(2 * _KEPT, psutil.virtual_memory().available // 5 // cores(32) // _BYTES + 1))
+
+
+def _examine_cached(pairs: Sequence[_Named]) -> dict[str, bytes]:
+    """In a helper, which reads the sketches sooner than it could be sent them. It leaves out those that are lost."""
+
+    def read(keys: list[str]) -> Iterable[tuple[str, Sketch]]:
+        return ((key, Sketch.from_bytes(one)) for key, one in cache.fetch(keypoints.KIND, keys))
+
+    sketch = _kept(_recent_here(), {key for pair in pairs for key in pair[:2]}, read)
+    found = (pair for pair in pairs if pair[0] in sketch and pair[1] in sketch)
+    return {_key((a, b, mirror)): _examine(sketch[a], sketch[b], bool(mirror)) for a, b, mirror in found}
 
 
 def _examine(a: Sketch, b: Sketch, mirror: bool) -> bytes:

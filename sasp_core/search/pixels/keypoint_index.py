@@ -7,14 +7,14 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.features.keypoints import COUNT, Sketch, mirrored
+from sasp_core.features.keypoints import COUNT, mirrored
 from sasp_core.features.threads import ahead, cores, single_threaded
 from sasp_core.progress import Progress
 from sasp_core.rows import Rows
+from sasp_core.search.pixels.findings import Sketches
 from sasp_core.search.pixels.tree import Bytes, Tree
 from sasp_core.search.vectors.neighbours import pair_rows
 
-Sketches = Callable[[Rows], list[Sketch]]
 T = TypeVar("T")
 
 _WIDTH = 48

@@ -104,13 +104,13 @@ def _compare(a: Sketch, b: Sketch, transform: NDArray[np.float64]) -> Match | No
     enough = max(_MIN_PIXELS, MIN_SHARED * min(coarse.content.sum(), fine.content.sum() * shrink))
     if np.count_nonzero(both) < enough:
         return None
-    other, other_rms = detail_of(coarse)
+    other, other_has = detail_of(coarse)
     if shrink > _ALIKE_IN_SCALE:  # then its own detail, laid over the other's, soon shows a wrong alignment
         rough, inner = warp(detail_of(fine)[0], onto, size)[both], other[both]
         if normalised(rough @ inner, rough @ rough, inner @ inner) < _HOPELESS:
             return None
-    one, one_rms = detail(_warped(fine.small, onto, size, shrink))
-    textured = both & (one_rms > _MIN_TEXTURE) & (other_rms > _MIN_TEXTURE)
+    one, one_has = detail(_warped(fine.small, onto, size, shrink))
+    textured = both & one_has & other_has
     if np.count_nonzero(textured) < enough:
         return None
     products = (one * other, one * one, other * other)
@@ -213,15 +213,15 @@ def normalised(cross: NDArray[np.float32], one: NDArray[np.float32], other: NDAr
     return cross / np.sqrt(np.maximum(one * other, 1e-9))
 
 
-def detail(grey: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Band-passed and levelled, so that a bright logo counts for no more than the same area of grass."""
+def detail(grey: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    """Band-passed and levelled, so that a bright logo counts for no more than grass; and where there is any."""
     band = cv2.GaussianBlur(grey, (3, 3), 0.6) - cv2.GaussianBlur(grey, (11, 11), 2.5)
     rms = np.sqrt(np.maximum(cv2.blur(band * band, (9, 9)), 0))
-    return band / (rms + 1), rms
+    return band / (rms + 1), rms > _MIN_TEXTURE
 
 
 @per_sketch
-def detail_of(sketch: Sketch) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+def detail_of(sketch: Sketch) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
     return detail(sketch.small)
 
 

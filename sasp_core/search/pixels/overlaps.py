@@ -8,13 +8,11 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.features.spreading import Spread, spreading
-from sasp_core.features.threads import cores, single_threaded
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows
 from sasp_core.search.columns import Columns
 from sasp_core.search.pixels.backdrops import Nature
-from sasp_core.search.pixels.findings import Candidate, Contents, Finding
+from sasp_core.search.pixels.findings import Candidate, Contents, Examine, Finding
 from sasp_core.search.pixels.keypoint_index import KeypointIndex, best_per_image
 from sasp_core.search.vectors.neighbours import pair_codes
 
@@ -63,8 +61,8 @@ def _as_overlaps(found: dict[tuple[int, int], Finding]) -> Overlaps:
 class _Checker:
     """Checks pairs in parallel waves. A wave's size is fixed, so the result does not depend on the cores."""
 
-    def __init__(self, contents: Contents, spread: Spread, progress: Progress) -> None:
-        self.contents, self.spread, self.progress = contents.keeping_recent(), spread, progress
+    def __init__(self, examine: Examine, progress: Progress) -> None:
+        self.examine, self.progress = examine, progress
         self.found: dict[tuple[int, int], Finding] = {}
         self.tried: set[tuple[int, int, int]] = set()
 
@@ -85,7 +83,7 @@ class _Checker:
 
         queue = iter(fresh())
         while wave := list(islice(queue, _WAVE)):
-            for (a, b, _), found in zip(wave, self.contents.examine(wave, self.spread), strict=True):
+            for (a, b, _), found in zip(wave, self.examine(wave), strict=True):
                 if found and self.found.setdefault((a, b), found) is found:
                     on_match(a, b, found.nature)
 
@@ -118,8 +116,8 @@ def find_overlaps(contents: Contents, progress: Progress = silent) -> Overlaps:
             linked[b].add(a)
 
     queries = rows
-    with single_threaded(), spreading(contents.ray, cores(8)) as spread:
-        checker = _Checker(contents, spread, progress)
+    with contents.examining() as examine:
+        checker = _Checker(examine, progress)
         while len(queries) and len(rows) > 1:
             checks[queries] = 0
             checker.run(KeypointIndex(contents.sketches, rows, progress).candidates(queries), wanted, on_match)
@@ -156,8 +154,8 @@ def overlaps_between(contents: Contents, queries: Rows, targets: Rows, progress:
         candidates = KeypointIndex(contents.sketches, targets, progress).candidates(queries)
     candidates = best_per_image(candidates, _CHECKS_ACROSS)
     rank = np.arange(len(candidates)) - np.searchsorted(candidates[:, 0], candidates[:, 0])
-    with single_threaded(), spreading(contents.ray, cores(8)) as spread:
-        checker = _Checker(contents, spread, progress)
+    with contents.examining() as examine:
+        checker = _Checker(examine, progress)
         for turn in range(_CHECKS_ACROSS):
             checker.run(candidates[rank == turn], lambda a, _: a not in linked, on_match)
     return _as_overlaps(checker.found)
