@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import cached_property, lru_cache
@@ -39,15 +40,39 @@ class ImageIndex:
             self._row_of_path.setdefault(self.images[row], row)
 
     @cached_property
+    def _folded(self) -> list[str]:
+        return list(map(folded, self.images))
+
+    @cached_property
     def _rows_of_tail(self) -> dict[str, list[int]]:
-        """Keyed by the stem, and by the stem with the folder above it."""
-        rows = defaultdict(list)
-        for path, row in self._row_of_path.items():
-            folder, _, name = folded(path).rpartition("/")
-            rows[stem := without_suffix(name)].append(row)
-            if folder:
-                rows[f"{name_of(folder)}/{stem}"].append(row)
-        return dict(rows)
+        """Keyed by the stem with no folder, with one, and with more while it is shared. In the order of `_folded`."""
+        rows: dict[str, list[int]] = {}
+        pending, depth = sorted(self._row_of_path.values(), key=self._folded.__getitem__), 0
+        while pending:
+            level = defaultdict(list)
+            for row in pending:
+                *folders, name = self._folded[row].split("/")
+                if len(folders) >= depth:
+                    level["/".join([*folders[len(folders) - depth :], without_suffix(name)])].append(row)
+            rows |= level
+            pending = [row for some in level.values() if len(some) > 1 or not depth for row in some]
+            depth += 1
+        return rows
+
+    def _sharing(self, folders: Sequence[str], stem: str) -> list[list[int]]:
+        """The rows that share ever more of a name's last folders; or, if none shares one, its stem."""
+        tail, found = stem, []
+        for folder in reversed(folders):
+            if (tail := f"{folder}/{tail}") not in self._rows_of_tail:
+                break
+            found.append(self._rows_of_tail[tail])
+        return found or [self._rows_of_tail.get(stem, [])]
+
+    def _below(self, folder: str, rows: list[int]) -> list[int]:
+        start, end = (
+            bisect_left(rows, folder + mark, key=self._folded.__getitem__) for mark in "/0"
+        )  # "0" follows "/"
+        return rows[start:end]
 
     @cached_property
     def _rows_of_id(self) -> dict[str, list[int]]:
@@ -113,25 +138,33 @@ class ImageIndex:
         stem, _, suffix = parts[-1].rpartition(".")
         if suffix not in IMAGE_SUFFIXES:
             stem = without_suffix(parts[-1]) if self._has_containers else parts[-1]
-        rows = self._rows_of_tail.get("/".join([*parts[-2:-1], stem])) or self._rows_of_tail.get(stem, [])
-        if not rows and unquote(name) != name:
+        sharing = self._sharing(parts[:-1], stem)
+        if not sharing[0] and unquote(name) != name:
             return self._files(unquote(name), source)
-        if own := split_in_path(near):  # a label kept under one split never means another split's image
-            rows = [row for row in rows if split_in_path(folder_of(self.images[row])) in (own, None)]
-        rows = [row for row in rows if row not in self.previews] or rows
+        own = split_in_path(near)
+
+        def is_in_split(row: int) -> bool:
+            """A label kept under one split never means another split's image."""
+            return not own or split_in_path(folder_of(self.images[row])) in (own, None)
+
+        def is_meant(row: int) -> bool:
+            rivals = (other for other in sharing[0] if other not in self.previews and is_in_split(other))
+            return is_in_split(row) and (row not in self.previews or next(rivals, None) is None)
+
         # A name that points into a folder of images means nothing in any other folder.
         beside = re.sub(r"(^|/)(labels|annotations)(/|$)(?!.*labels)", r"\1images\3", folded(near))
         meant = [posixpath.normpath(f"{folded(near)}/{folded(path)}/..").lstrip("/"), folder_of(folded(path))]
         meant = meant if "/" in path else [beside] * (beside != folded(near))
-        if folder := next((one for one in meant if one in self._folders), None):
-            rows = [row for row in rows if folded(self.images[row]).startswith(f"{folder}/")]
+        folder = next((one for one in meant if one in self._folders), None)
+        for some in reversed(sharing):  # the longest tail wins, so its namesakes in other folders are never looked at
+            if rows := sorted(filter(is_meant, self._below(folder, some) if folder else some)):
+                break
         if len(rows) < 2:
             return rows
 
         def nearness(row: int) -> tuple[int, ...]:
-            image = folded(self.images[row]).split("/")
+            image = self._folded[row].split("/")
             return (
-                len(posixpath.commonprefix([image[-2::-1], parts[-2::-1]])),
                 bool(source) and split_in_path(folder_of(self.images[row])) == split_in_path(source),
                 len(set(image[:-1]) & set(folded(near).split("/"))),
                 image[-1] == parts[-1],
