@@ -13,6 +13,7 @@ from sasp_core.storage import cache
 from sasp_core.thresholds import IMAGE_SIZE
 
 _FILES = ("config.json", "model.safetensors")
+_REVISIONS = {DEFAULT_EMBEDDER: "ed25f3a31f01632728cabb09d1542f84ab7b0056"}  # so that folds cannot change with the hub
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,11 @@ def locate(embedder: str = DEFAULT_EMBEDDER, side: int = IMAGE_SIZE) -> Weights:
 def _from_hub(name: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    revision = _REVISIONS.get(name)
     try:
-        paths = [try_to_load_from_cache(name, file) for file in _FILES]
+        paths = [try_to_load_from_cache(name, file, revision=revision) for file in _FILES]
         if not all(isinstance(path, str) for path in paths):
-            paths = [hf_hub_download(name, file) for file in _FILES]
+            paths = [hf_hub_download(name, file, revision=revision) for file in _FILES]
     except Exception as error:  # the hub client raises its own, its HTTP library's and the system's errors
         raise SaspError(
             f"The model {name} is not a folder and could not be downloaded ({str(error).splitlines()[0]}). "
