@@ -43,14 +43,57 @@ def test_a_gpu_that_torch_cannot_use_is_passed_over_with_its_reason(monkeypatch,
     assert "cannot compute on cuda:0" in fallbacks[0] and "crashed" not in fallbacks[0]
     with pytest.raises(SaspError, match=r"cannot compute on cuda:0.*--device cpu"):
         devices.devices("cuda")
-    assert devices._faults(("cpu",)) == {"cpu": ""}
+    assert not devices._trials(("cpu",))["cpu"].fault
 
 
-def test_one_bad_gpu_leaves_the_others_in_use(monkeypatch, fallbacks):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
-    monkeypatch.setattr(devices, "_faults", lambda names: {"cuda:0": "no kernel image", "cuda:1": ""})
-    assert devices.devices() == ["cuda:1"] and "no kernel image" in fallbacks[0]
+FAKE_TORCH = """
+from unittest.mock import MagicMock
+gpus, nn, cuda = {gpus}, MagicMock(), MagicMock()
+cuda.get_device_capability = lambda name: gpus[name][0]
+cuda.mem_get_info = lambda name: (gpus[name][1], 80)
+def ones(*shape, device):
+    if gpus[device][2:]:
+        raise RuntimeError(gpus[device][2])
+    return MagicMock()
+"""
+
+
+@pytest.fixture
+def install(monkeypatch, tmp_path):
+    """GPUs for the trial to find: each has a capability, free memory, and perhaps a fault."""
+
+    def install(*gpus, cuda="13.0"):
+        write(tmp_path, {"torch.py": FAKE_TORCH.format(gpus={f"cuda:{at}": gpu for at, gpu in enumerate(gpus)})})
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: len(gpus))
+        monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+        monkeypatch.setattr(torch.version, "cuda", cuda)
+        devices._trials.cache_clear()
+
+    yield install
+    devices._trials.cache_clear()
+
+
+def test_one_bad_gpu_leaves_the_others_in_use_with_the_freest_first(install, fallbacks):
+    install(((9, 0), 80, "no kernel image"), ((9, 0), 1), ((9, 0), 70), ((9, 0), 30))
+    assert devices.devices() == ["cuda:2", "cuda:3", "cuda:1"] and "no kernel image" in fallbacks[0]
+    assert devices.devices("cuda:1") == ["cuda:1"]
+
+
+@pytest.mark.parametrize(
+    ("capability", "fault", "cuda", "helps"),
+    [
+        ((7, 0), "no kernel image", "13.0", True),
+        ((8, 0), "The NVIDIA driver on your system is too old", "13.0", True),
+        ((7, 0), "out of memory", "12.6", False),
+        ((3, 7), "no kernel image", "13.0", False),
+        ((12, 0), "no kernel image", "13.0", False),
+    ],
+)
+def test_the_cu126_build_is_named_where_it_would_help(install, fallbacks, capability, fault, cuda, helps):
+    install((capability, 16, fault), cuda=cuda)
+    assert devices.devices() == ["cpu"] and fault in fallbacks[0]
+    assert ("--index-url https://download.pytorch.org/whl/cu126" in fallbacks[0]) == helps
 
 
 def test_tf32_is_off_until_the_last_thread_is_done_and_then_as_it_was():
