@@ -9,8 +9,8 @@ import trustme
 
 
 @contextlib.contextmanager
-def serving(content, folder, monkeypatch):
-    """Yields the paths that were asked for."""
+def serving(content, folder, monkeypatch, failures=()):
+    """Yields the paths that were asked for. The first requests get the statuses in `failures`."""
     authority, context, asked = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), []
     authority.issue_cert("github.com").configure_cert(context)
     authority.cert_pem.write_to_path(folder / "authority.pem")
@@ -24,6 +24,8 @@ def serving(content, folder, monkeypatch):
 
         def do_GET(self):
             asked.append(self.path)
+            if len(asked) <= len(failures):
+                return self.send_error(failures[len(asked) - 1])
             self.send_response(200)
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()

@@ -9,6 +9,7 @@ import pytest
 
 from sasp_core import audit, split, train
 from sasp_core.settings import TrainOptions
+from sasp_core.storage.folders import home_folder
 from sasp_core.training.models import model_file, settled
 from sasp_core.training.planning import create_run
 from sasp_core.training.scoring import score_model
@@ -61,6 +62,28 @@ def test_weights_are_downloaded_and_dense_scenes_keep_their_detections(strained,
         np.bincount(scored.outcomes.predictions.row).max() == 3 * len(crowd)
         and "limit of 1,083 detections" in scored.notes[0]
     )
+
+
+FETCH = """
+import time
+from sasp_core.training.backends.ultralytics.isolation import isolate
+isolate()
+from sasp_core.training.backends.ultralytics import corrections, fold
+time.sleep = lambda seconds: None
+try:
+    fold._fetched("yolov8s.pt")
+except fold.SaspError as error:
+    print(error)
+print(fold._fetched("yolov8n.pt"), corrections.warnings)
+"""
+
+
+def test_a_download_is_repeated_after_a_503_and_not_after_a_404(tmp_path, monkeypatch):
+    with serving(content := b"weights" * 20_000, tmp_path, monkeypatch, failures=(404, 503)) as asked:
+        said = subprocess.run([sys.executable, "-c", FETCH], capture_output=True, encoding="utf-8", check=True).stdout
+    assert [path.rpartition("/")[2] for path in asked] == ["yolov8s.pt", "yolov8n.pt", "yolov8n.pt"]
+    assert "404" in said and said.endswith("yolov8n.pt []\n")
+    assert (home_folder() / "ultralytics" / "yolov8n.pt").read_bytes() == content
 
 
 def test_names_and_sizes_are_settled_for_the_task():
