@@ -2,6 +2,7 @@
 
 import functools
 import os
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -16,19 +17,44 @@ _MAX_HOPS = 40
 def check_apart(out: Path, dataset: Places, inputs: Iterable[Path] = ()) -> None:
     """Refuse an `out` where writing could change the dataset or another input, directly or through links."""
     for path in inputs:
-        if path.is_relative_to(out):
+        if _is_within(path, out):
             raise SaspError(f"{out} holds {path}, which this command reads. Choose another folder.")
     for place in [dataset] if isinstance(dataset, Path) else dataset or ():
         _check_outside(out, place)
 
 
+def _is_within(path: Path, folder: Path) -> bool:
+    """By identity too, as a file system may ignore case and the form of accents, or be mounted twice."""
+    if path.is_relative_to(folder):
+        return True
+    identity = _identity(folder)
+    return identity is not None and path.is_absolute() and identity in map(_identity, (path, *path.parents))
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        stat = path.stat()
+    except OSError:
+        return None
+    return (stat.st_dev, stat.st_ino) if stat.st_ino else None  # some network drives number no file
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return _is_within(one, other) or _is_within(other, one)
+
+
+def _loosely(place: str) -> str:
+    """The same for every spelling that a file system may take for this one."""
+    return unicodedata.normalize("NFD", place).casefold().rstrip(os.sep) + os.sep
+
+
 def _check_outside(out: Path, dataset: Path) -> None:
-    if out.is_relative_to(dataset) or dataset.is_relative_to(out):
+    if _overlap(out, dataset):
         raise SaspError(f"{out} overlaps the dataset {dataset}, which SASP never writes to. Choose another folder.")
-    folder = os.path.join(os.path.normcase(out), "")  # noqa: PTH118  (a dataset may be a million links)
+    folder = _loosely(str(out))
     for link, place in _places_linked(dataset):
-        other = os.path.join(os.path.normcase(place), "")  # noqa: PTH118
-        if other.startswith(folder) or folder.startswith(other):
+        other = _loosely(place)  # a dataset may be a million links, so only those with a like name are looked up
+        if (other.startswith(folder) or folder.startswith(other)) and _overlap(out, Path(place)):
             raise SaspError(
                 f"{out} overlaps the dataset, which SASP never writes to: {link} is a link to {place}. "
                 "Choose another folder."
