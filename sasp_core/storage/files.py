@@ -2,6 +2,7 @@
 
 import functools
 import json
+import sys
 import time
 import uuid
 import zipfile
@@ -23,6 +24,7 @@ SPLIT_VERSION = 3
 """That of split.json. Every other file has the first."""
 
 _MAX_BYTES = 1024**3
+_PAUSES = (0.05, 0.2, 1, 2, 4, 8) if sys.platform == "win32" else (0.05, 0.2, 1)  # seconds
 _adapter: Any = functools.cache(TypeAdapter)
 
 
@@ -33,14 +35,14 @@ class DamagedError(SaspError):
         super().__init__(f"{path} is damaged: {cause}. Restore it from a backup, or make it again.")
 
 
-def _patiently(step: Callable[[], T]) -> T:
-    """Windows refuses to replace a file that is being read, and to read one that is being replaced."""
-    for pause in (0.05, 0.2, 1):
+def patiently(step: Callable[..., T], *arguments: object) -> T:
+    """Windows refuses to move or delete what is open elsewhere, as in a virus scanner, and to read what is moving."""
+    for pause in _PAUSES:
         try:
-            return step()
+            return step(*arguments)
         except PermissionError:
             time.sleep(pause)
-    return step()
+    return step(*arguments)
 
 
 @contextmanager
@@ -50,7 +52,7 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         yield partial
-        _patiently(lambda: partial.replace(path))
+        patiently(partial.replace, path)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -69,7 +71,7 @@ def read_stored(path: Path, shape: type[T], *, newest: int | None = None) -> T:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise ValueError("it is larger than 1 GB")
-        document = json.loads(_patiently(path.read_bytes))
+        document = json.loads(patiently(path.read_bytes))
     except OSError as error:
         raise SaspError(f"{path} cannot be read: {error.strerror}. Check the path and its permissions.") from error
     except (ValueError, RecursionError) as error:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sasp_core.errors import SaspError
-from sasp_core.storage.files import read_stored, write_json
+from sasp_core.storage.files import patiently, read_stored, write_json
 
 FOLDER = "folder"
 
@@ -57,7 +57,7 @@ class Fingerprints:
         stat = os.stat(path)  # noqa: PTH116  (on Windows, a DirEntry's own has no inode)
         key = (stat.st_dev, stat.st_ino or os.fspath(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
         if key not in self._known:
-            with open(path, "rb") as file:  # noqa: PTH123
+            with patiently(lambda: Path(path).open("rb")) as file:
                 self._known[key] = hashlib.file_digest(file, "sha256").hexdigest()
         return self._known[key]
 

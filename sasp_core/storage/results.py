@@ -17,7 +17,7 @@ from sasp_core.fixes import Fix
 from sasp_core.paths import user_path
 from sasp_core.schema import switch
 from sasp_core.storage import swap
-from sasp_core.storage.files import write_whole
+from sasp_core.storage.files import patiently, write_whole
 from sasp_core.storage.folders import portable
 from sasp_core.storage.guard import Places, check_apart
 from sasp_core.storage.ledger import FOLDER, Fingerprints, Record, ResultKind, read_record, record_files, take_stock
@@ -69,7 +69,7 @@ def writing(
             if work.parent == out:
                 output.kept = _replace(out, work, kind, record, new, prints)
             else:
-                output.draft.rename(out)
+                patiently(output.draft.rename, out)
         except OSError as error:
             raise SaspError(f"{out} is left as it was. {explain(error)}") from error
 

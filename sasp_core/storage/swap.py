@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sasp_core.errors import SaspError
-from sasp_core.storage.files import read_stored, write_json
+from sasp_core.storage.files import patiently, read_stored, write_json
 from sasp_core.storage.ledger import FOLDER, Fingerprints, Record, ResultKind, Stock, walk
 
 NEW, _OLD, _ARRIVING, _REPLACED = "new", "old", "arriving", "replaced"
@@ -23,15 +23,15 @@ def exchange(out: Path, work: Path, kind: ResultKind, stock: Stock, new: Record)
     for name in stock.folders:
         (work / _OLD / name).mkdir()
     for name in reversed(_marker_last(stock.files, kind)):
-        (out / name).rename(work / _OLD / name)
+        patiently((out / name).rename, work / _OLD / name)
     _remove_empty(out, [name for name in stock.folders if new.get(name) != FOLDER])
     write_json(work / _ARRIVING, new)
     for name in _marker_last(new, kind):
         if new[name] == FOLDER:
             (out / name).mkdir(exist_ok=True)
         else:
-            (work / NEW / name).rename(out / name)
-    (work / _OLD).rename(work / _REPLACED)
+            patiently((work / NEW / name).rename, out / name)
+    patiently((work / _OLD).rename, work / _REPLACED)
 
 
 def is_unfinished(work: Path) -> bool:
@@ -45,9 +45,9 @@ def settle(out: Path, work: Path, kind: ResultKind, spare: str) -> None:
         _bring_back_old(out, work, kind)
     for path in work.iterdir():
         if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
+            patiently(shutil.rmtree, path)
         elif path.name != spare:
-            path.unlink()
+            patiently(path.unlink)
 
 
 def _send_back_new(out: Path, work: Path, kind: ResultKind) -> None:
@@ -58,10 +58,10 @@ def _send_back_new(out: Path, work: Path, kind: ResultKind) -> None:
     for name in reversed(_marker_last(present, kind)):
         has_arrived = new[name] != FOLDER and not os.path.lexists(work / NEW / name)
         if has_arrived and prints.of(present[name]) == new[name]:
-            (out / name).unlink()
+            patiently((out / name).unlink)
     with suppress(OSError):  # an empty folder must not keep the old result from coming back
         _remove_empty(out, [name for name in present if new[name] == FOLDER])
-    (work / _ARRIVING).unlink()
+    patiently((work / _ARRIVING).unlink)
 
 
 def _bring_back_old(out: Path, work: Path, kind: ResultKind) -> None:
@@ -72,7 +72,7 @@ def _bring_back_old(out: Path, work: Path, kind: ResultKind) -> None:
         elif os.path.lexists(out / name):
             raise SaspError(f"An interrupted write cannot be undone: {out / name} has changed since. Move it away.")
         else:
-            (work / _OLD / name).rename(out / name)
+            patiently((work / _OLD / name).rename, out / name)
 
 
 def _marker_last(names: Iterable[str], kind: ResultKind) -> list[str]:
@@ -83,4 +83,4 @@ def _marker_last(names: Iterable[str], kind: ResultKind) -> list[str]:
 def _remove_empty(out: Path, folders: Iterable[str]) -> None:
     for name in sorted(folders, reverse=True):
         if not any((out / name).iterdir()):  # or else it holds somebody else's files
-            (out / name).rmdir()
+            patiently((out / name).rmdir)
