@@ -41,7 +41,7 @@ def main(folder):
     }
     run, split = Run(folder), read_split(folder / "split")
     job = fold.prepare(run, split, "val")
-    with mock.patch.object(fold.psutil, "virtual_memory", return_value=SimpleNamespace(available=0)):
+    with mock.patch.object(fold, "free_memory", return_value=0):
         trainer = fold.make_trainer(job)
     preprocess = trainer.preprocess_batch
 

@@ -1,6 +1,5 @@
 """Work spread over this machine's cores."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -11,13 +10,15 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from sasp_core.machine import usable_cores
+
 T = TypeVar("T")
 U = TypeVar("U")
 Setting = Callable[[], AbstractContextManager[object]]
 
 
 def cores(most: int) -> int:
-    return min(most, os.cpu_count() or 1)
+    return min(most, usable_cores())
 
 
 def for_the_process(setting: Setting) -> Setting:

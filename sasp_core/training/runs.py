@@ -53,7 +53,7 @@ class History:
     stopped_at: int | None = None
     delivered: int | None = None  # the epoch, from 1, whose checkpoint is the result
     warnings: list[str] = field(default_factory=list)  # Ultralytics' own
-    fallbacks: list[str] = field(default_factory=list)  # why a GPU was passed over
+    fallbacks: list[str] = field(default_factory=list)  # why a GPU was passed over, or fewer workers load images
     verdict: str = ""  # whether the groups differ, in words
     differ_from: int | None = None  # the epoch after which they first did
     rounded_after: int | None = None  # the epoch after which it resumed from half-precision weights alone

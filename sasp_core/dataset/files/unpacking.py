@@ -1,6 +1,5 @@
 """Listing what the containers in a dataset hold, in their place. Nothing is unpacked beside them."""
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,6 +12,7 @@ from sasp_core.dataset.files.wanted import ARCHIVES, MEDIA, TIERS, files_of, lea
 from sasp_core.dataset.kinds import IMAGE_SUFFIXES, LIKE_FOLDERS, holder_of, kind_of, suffix_of
 from sasp_core.dataset.model import Problem
 from sasp_core.errors import DatasetError
+from sasp_core.machine import usable_cores
 from sasp_core.progress import Progress
 from sasp_core.settings import ReadOptions
 
@@ -58,7 +58,7 @@ def _is_media(listing: Listing, file: str) -> bool:
 
 
 def _all_contents(listing: Listing, files: list[str], options: ReadOptions, progress: Progress) -> Iterator[Contents]:
-    pool = ThreadPoolExecutor(min(_AT_ONCE, os.cpu_count() or 1))
+    pool = ThreadPoolExecutor(min(_AT_ONCE, usable_cores()))
     try:
         found = pool.map(lambda file: _contents(listing, file, options), files)
         for done in range(len(files)):

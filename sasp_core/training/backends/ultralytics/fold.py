@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 from ultralytics.utils.downloads import attempt_download_asset
 from ultralytics.utils.torch_utils import strip_optimizer
 
@@ -15,12 +14,14 @@ from sasp_core.export.folders import write_folders
 from sasp_core.export.images import ImagePlacer
 from sasp_core.export.yolo import write_yolo
 from sasp_core.features.devices import devices, fallbacks
+from sasp_core.machine import free_memory
 from sasp_core.splits.store.manifest import Split
 from sasp_core.storage.files import read_stored
 from sasp_core.storage.ledger import record_files
 from sasp_core.training.backends.ultralytics.isolation import private_folder
 from sasp_core.training.backends.ultralytics.trainer import Classifier, Detector, Job
 from sasp_core.training.groups import TrainingGroups
+from sasp_core.training.loaders import WORKERS
 from sasp_core.training.ownership import DELIVERED, RUN, SCRATCH
 from sasp_core.training.reweighting import first_probability
 from sasp_core.training.runs import History, Run
@@ -76,7 +77,7 @@ def make_trainer(job: Job) -> Detector | Classifier:
     task = job.dataset.task
     options, folder, count = job.run.options, job.run.fold_folder(job.fold), len(job.groups.rows)
     is_sgd, done = options.optimizer == "SGD", len(job.history.epochs)
-    fits_in_memory = 2 * count * 3 * options.side**2 < psutil.virtual_memory().available / 4
+    fits_in_memory = 2 * count * 3 * options.side**2 < free_memory() / 4
     overrides = {
         "data": str(folder / "data" / ("" if task == "classify" else "data.yaml")),
         "save_dir": str(folder / "work"),
@@ -86,6 +87,7 @@ def make_trainer(job: Job) -> Detector | Classifier:
         if done
         else options.batch,  # it may have been halved
         "imgsz": options.side,
+        "workers": WORKERS,  # not the checkpoint's, which may come from a CPU
         "lr0": 0.01 if is_sgd else 0.002,
         "momentum": 0.937,
         "weight_decay": 5e-4,

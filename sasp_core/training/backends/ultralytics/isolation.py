@@ -4,6 +4,7 @@ import importlib.util
 import os
 from pathlib import Path
 
+from sasp_core.machine import usable_cores
 from sasp_core.storage.files import write_whole
 from sasp_core.storage.folders import home_folder
 
@@ -23,7 +24,7 @@ def isolate() -> None:
     os.environ.pop("ULTRALYTICS_API_KEY", None)
     os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false", NO_ALBUMENTATIONS_UPDATE="1")
     os.environ["YOLO_CONFIG_DIR"] = str(private_folder())
-    os.environ.setdefault("OMP_NUM_THREADS", str(min(8, os.cpu_count() or 1)))  # Ultralytics would set 1
+    os.environ.setdefault("OMP_NUM_THREADS", str(min(8, usable_cores())))  # Ultralytics would set 1
 
     import ultralytics.utils.torch_utils as torch_utils
     from ultralytics.utils import callbacks

@@ -13,7 +13,9 @@ import yaml
 
 from sasp_core.dataset.files.text import read_json
 from sasp_core.features.devices import devices
+from sasp_core.machine import free_shared_memory
 from sasp_core.training.backends.ultralytics.isolation import isolate
+from sasp_core.training.loaders import WORKERS, workers_that_fit
 
 _TASKS = ("classify", "detect", "segment", "pose", "obb")
 _MOST_AT_ONCE = 16
@@ -58,11 +60,14 @@ def main(folder: Path) -> None:
     data = {"train": "train/images", "val": "train/images", "names": dict(model.names), **layout}
     (folder / "data.yaml").write_text(yaml.safe_dump(data), encoding="utf-8")
     trained_batch = model.ckpt.get("train_args", {}).get("batch")
+    batch = 2 * trained_batch if isinstance(trained_batch, int) and trained_batch > 0 else 16  # as it was validated
+    side = int(np.max(model.overrides.get("imgsz") or 640))
     model.val(
         Validator,
         data=str(folder if model.task == "classify" else folder / "data.yaml"),
         split="train",
-        batch=2 * trained_batch if isinstance(trained_batch, int) and trained_batch > 0 else 16,  # as it was validated
+        batch=batch,
+        workers=workers_that_fit(WORKERS, free_shared_memory(), batch, side, model.task),
         conf=0.001,
         max_det=job["limit"],
         device=devices(job["device"])[0].removeprefix("cuda:"),

@@ -1,6 +1,5 @@
 """Ultralytics' trainers under the CDRO curriculum. The hooks are private, hence the narrow version range."""
 
-import os
 import time
 from collections.abc import Mapping
 from copy import copy
@@ -19,6 +18,7 @@ from sasp_core.codes import Code
 from sasp_core.dataset.model import Dataset
 from sasp_core.errors import SaspError
 from sasp_core.export.folders import folder_names
+from sasp_core.machine import free_shared_memory, usable_cores
 from sasp_core.scores.measures.detection import Predictions, scores
 from sasp_core.scores.measures.intervals import standard_error
 from sasp_core.scores.predicted import judged
@@ -27,6 +27,7 @@ from sasp_core.training.backends.ultralytics.sampling import Sampler, Tracked, r
 from sasp_core.training.backends.ultralytics.validators import keeping
 from sasp_core.training.curriculum import Schedule
 from sasp_core.training.groups import TrainingGroups
+from sasp_core.training.loaders import SHORTAGE, workers_that_fit
 from sasp_core.training.reweighting import Difficulties, reweighted
 from sasp_core.training.runs import History, Run
 
@@ -68,7 +69,7 @@ class _Curriculum:
 
     def __init__(self: Any, job: Job, overrides: dict[str, Any]) -> None:
         self.job, self.options = job, job.run.options
-        self.loader_state = None
+        self.loader_state, self.shared_memory = None, free_shared_memory()
         super().__init__(overrides=overrides)  # type: ignore[call-arg]
         if self.options.workers is not None:  # Ultralytics forces 0 on a CPU
             self.args.workers = self.options.workers
@@ -79,7 +80,8 @@ class _Curriculum:
     def get_dataloader(self: Any, dataset_path: str, batch_size: int = 16, rank: int = 0, mode: str = "train") -> Any:
         dataset = self.build_dataset(dataset_path, mode, batch_size)
         if mode != "train":
-            return build_dataloader(dataset, batch_size, min(self.args.workers, 4), shuffle=False, device=self.device)
+            workers = self._workers(min(self.args.workers, 4), batch_size, 0.5 / (len(self.job.parts) - 1))
+            return build_dataloader(dataset, batch_size, workers, shuffle=False, device=self.device)
         group_of_row = dict(zip(self.job.groups.rows, self.job.groups.group, strict=True))
         rows = [self.job.row_of_stem[Path(file).stem] for file in self._files(dataset)]
         if len(rows) != len(group_of_row):
@@ -89,15 +91,23 @@ class _Curriculum:
         batch_size = min(batch_size, len(rows))
         while len(rows) % batch_size == 1 and batch_size < len(rows):  # batch normalisation fails on a batch of one
             batch_size += 1
+        wanted = min(self.args.workers, usable_cores())
+        if (workers := self._workers(wanted, batch_size, 0.5)) < wanted:
+            shortage = SHORTAGE.format(workers=workers, wanted=wanted, megabytes=self.shared_memory / 2**20)
+            self.job.history.fallbacks.append(shortage)
         return InfiniteDataLoader(
             dataset=Tracked(dataset),
             batch_size=batch_size,
             sampler=self.sampler,
-            num_workers=min(self.args.workers, os.cpu_count() or 1),
+            num_workers=workers,
             pin_memory=self.device.type == "cuda",
             collate_fn=getattr(dataset, "collate_fn", None),
             generator=torch.Generator(),
         )
+
+    def _workers(self: Any, wanted: int, batch: int, share: float) -> int:
+        """Every loader keeps its batches ready at once, so each has a share of the shared memory."""
+        return workers_that_fit(wanted, share * self.shared_memory, batch, self.options.side, self.job.dataset.task)
 
     def _validator(self: Any, loader: Any) -> Any:
         validator = self.validator_class(loader, save_dir=self.save_dir, args=copy(self.args))
