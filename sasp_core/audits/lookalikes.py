@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from sasp_core.links.analysis import Analysis
@@ -12,6 +11,7 @@ from sasp_core.rows import Rows
 from sasp_core.search.vectors.neighbours import nearest
 from sasp_core.search.vectors.similarity import Similarity
 from sasp_core.splits.model import Partition, held_out_folds, training_folds
+from sasp_core.storage.compiled import njit
 
 
 @dataclass(frozen=True, eq=False)

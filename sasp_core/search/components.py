@@ -1,9 +1,10 @@
 """Connected components, compiled: they are recomputed at every step of the slider."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
+
+from sasp_core.storage.compiled import njit
 
 
 @njit(cache=True, nogil=True)

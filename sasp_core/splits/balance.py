@@ -1,11 +1,11 @@
 """How evenly folds share the images and each class."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
 from sasp_core.rows import Subset
+from sasp_core.storage.compiled import njit
 
 Floats = NDArray[np.float64]
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (Numba's products run on its BLAS, whose threads can be limited only once it is loaded)
-from numba import njit
 from numpy.typing import NDArray
 
 from sasp_core.features.threads import cores
+from sasp_core.storage.compiled import njit
 
 Bytes = NDArray[np.int8]
 Places = NDArray[np.int32]

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows
 from sasp_core.search.components import components, root_of
 from sasp_core.search.vectors.neighbours import ABSENT, Exempt, Neighbours, is_exempt, nearest, no_exemptions
+from sasp_core.storage.compiled import njit
 
 NEIGHBOURS = 32
 _LATER_NEIGHBOURS = 16

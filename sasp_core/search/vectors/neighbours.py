@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from sasp_core.features.devices import devices, fall_back
 from sasp_core.features.threads import cores, single_threaded
 from sasp_core.progress import Progress, silent
 from sasp_core.rows import Rows
+from sasp_core.storage.compiled import njit
 
 _Tile = tuple[Rows, Rows, bool]  # rows, columns, and whether the columns' lists are filled too
 

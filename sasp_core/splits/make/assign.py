@@ -5,11 +5,11 @@ Columns are scaled to sum to 1. The cost is Σ weight[fold] × ‖load[fold] −
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
 from sasp_core.splits.balance import totals_by
+from sasp_core.storage.compiled import njit
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
