@@ -4,29 +4,27 @@ import atexit
 import shutil
 import tempfile
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 
 from sasp_core.storage.folders import cache_folder
 
-T = TypeVar("T")
-
 
 def njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Numba's own decorator, which with `cache=True` would raise at import for want of a folder."""
-    return lambda function: with_cache(lambda: numba.njit(**options)(function))  # noqa: TID251
 
+    def compiled(function: Callable[..., Any]) -> Any:
+        define = numba.njit(**options)  # noqa: TID251
+        try:
+            return define(function)
+        except RuntimeError as error:
+            if "no locator available" not in str(error):
+                raise
+        numba.config.CACHE_DIR = _spare_folder()
+        return define(function)
 
-def with_cache(define: Callable[[], T]) -> T:
-    """Run what defines cached functions, such as the import of a library."""
-    try:
-        return define()
-    except RuntimeError as error:
-        if "no locator available" not in str(error):
-            raise
-    numba.config.CACHE_DIR = _spare_folder()
-    return define()
+    return compiled
 
 
 def _spare_folder() -> str:

@@ -17,27 +17,39 @@ from sasp_core.dataset.files.text import read_json
 from sasp_core.errors import SaspError, explain
 from sasp_core.storage.files import FORMAT_VERSION, write_json
 from sasp_core.storage.folders import home_folder
-from sasp_core.training.runs import Run, Status, identity, is_alive, spawn
+from sasp_core.training.liveness import BEAT_SECONDS, identity, is_alive, is_here, this_machine
+from sasp_core.training.runs import Run, Status, spawn
 from sasp_core.words import without_escapes
 
 _changing = threading.Lock()  # the runs' states, and the list of those that are pending
+_tickets: list[Path] = []  # this process holds one at most
 
 
 @contextmanager
 def _turn() -> Iterator[None]:
-    """First come, first served: each process leaves a ticket, and waits for the living holders of older ones."""
+    """First come, first served: each process leaves a ticket, and waits for older ones' holders on its machine."""
     ticket = home_folder() / "queue" / f"{time.time_ns():020d}-{os.getpid()}.json"
-    write_json(ticket, identity(os.getpid()))
+    write_json(ticket, [*identity(os.getpid()), this_machine()])
+    _tickets.append(ticket)
     try:
-        for older in sorted(ticket.parent.glob("*.json")):
+        for older in sorted(one for one in ticket.parent.glob("*.json") if one < ticket):
             with suppress(SaspError):  # the ticket has gone
-                while older < ticket and is_alive(read_json(older)):
+                while _holds_up(older):
                     time.sleep(0.5)
-            if older < ticket:
-                older.unlink(missing_ok=True)
         yield
     finally:
+        _tickets.remove(ticket)
         ticket.unlink(missing_ok=True)
+
+
+def _holds_up(ticket: Path) -> bool:
+    """A dead holder's ticket is removed."""
+    holder = read_json(ticket)
+    machine = holder[2] if holder[2:] else ""
+    if is_alive(holder[:2], machine, ticket):
+        return is_here(machine)
+    ticket.unlink(missing_ok=True)
+    return False
 
 
 def execute(run: Run) -> None:
@@ -71,17 +83,34 @@ def _heed_stops(pending: list[Run]) -> None:
                 pending.remove(run)
                 run.set_state("stopped")
             if pending and pending[0].should_stop:
-                _leave(pending[1:])
+                _leave(pending[1:], stopped=pending[0])
         time.sleep(0.1)
 
 
-def _leave(others: list[Run]) -> NoReturn:
+def _beat(pending: list[Run]) -> None:
+    while True:
+        with _changing:
+            lost = []
+            for run in pending:
+                with suppress(OSError, SaspError):  # a file server may be away for a moment
+                    lost += [] if run.beat() else [run]
+            if lost:
+                _leave([run for run in pending if run not in lost])
+        for ticket in list(_tickets):
+            with suppress(OSError):
+                os.utime(ticket)
+        time.sleep(BEAT_SECONDS)
+
+
+def _leave(others: list[Run], stopped: Run | None = None) -> NoReturn:
     """A run survives a kill at any point, so a stop ends this process at once. The other runs get a new one."""
     try:
         for child in psutil.Process().children(recursive=True):
             with suppress(psutil.Error):
                 child.kill()
         spawn(others)
+        if stopped:  # another machine cannot see this process end
+            stopped.set_state("stopped")
     finally:
         os._exit(0)
 
@@ -105,7 +134,8 @@ def _train(run: Run) -> Status:
 def main(folders: list[str]) -> None:
     sys.stdin.read()
     pending = [Run(Path(folder)) for folder in folders]
-    threading.Thread(target=_heed_stops, args=(pending,), daemon=True).start()
+    for duty in (_heed_stops, _beat):
+        threading.Thread(target=duty, args=(pending,), daemon=True).start()
     while pending:
         status = _train(pending[0])
         with _changing:

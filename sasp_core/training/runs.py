@@ -1,5 +1,6 @@
 """Runs on disk. All that is known about a run is in its folder, so it outlasts whatever launched it."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -10,7 +11,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-import psutil
 from pydantic import BaseModel
 
 from sasp_core.errors import SaspError
@@ -20,27 +20,22 @@ from sasp_core.storage.files import FORMAT_VERSION, read_stored, write_json
 from sasp_core.storage.results import recover
 from sasp_core.training.curriculum import Schedule
 from sasp_core.training.installed import require_training
+from sasp_core.training.liveness import (
+    BEAT_SECONDS,
+    SILENCE_SECONDS,
+    identity,
+    is_alive,
+    is_here,
+    last_beat,
+    this_machine,
+)
 from sasp_core.training.names import ARMS, METHODS, given_name, run_name
 from sasp_core.training.ownership import COMPARISON, RUN, fold_folder
 from sasp_core.words import few, without_escapes
 
 State = Literal["new", "queued", "running", "stopping", "stopped", "failed", "done"]
 
-
-def identity(pid: int) -> list[float]:
-    """Process numbers are reused, so one is known by its start time too.
-
-    Linux counts that from the boot, whose date moves with the clock. Elsewhere it is fixed, and the boot's drifts.
-    """
-    return [pid, psutil.Process(pid).create_time() - (psutil.boot_time() if psutil.LINUX else 0)]
-
-
-def is_alive(process: Sequence[float]) -> bool:
-    try:
-        pid = int(process[0])
-        return abs(identity(pid)[1] - process[1]) < 2 and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
+_SILENT = "%s was training on another machine, or before a restart. It counts as dead after %d s of silence."
 
 
 @dataclass
@@ -77,6 +72,7 @@ class _StoredStatus:
     state: State
     cause: str
     process: tuple[float, float]
+    machine: str = ""
 
 
 @dataclass(frozen=True)
@@ -220,20 +216,43 @@ class Run:
     def save_history(self, fold: str, history: History) -> None:
         write_json(self.fold_folder(fold) / "history.json", asdict(history))
 
+    @property
+    def _status_file(self) -> Path:
+        return self.folder / "status.json"
+
+    def _stored_status(self) -> _StoredStatus:
+        path = self._status_file
+        return read_stored(path, _StoredStatus) if path.exists() else _StoredStatus("new", "", (0, 0))
+
     def set_state(self, state: State, cause: str = "", pid: int | None = None) -> None:
-        write_json(
-            self.folder / "status.json", {"state": state, "cause": cause, "process": identity(pid or os.getpid())}
-        )
+        write_json(self._status_file, asdict(_StoredStatus(state, cause, identity(pid or os.getpid()), this_machine())))
+
+    def beat(self) -> bool:
+        """Show other machines that this process lives. False if one took it for dead, and has taken the run over."""
+        if is_ours := is_here(self._stored_status().machine):
+            os.utime(self._status_file)
+        return is_ours
+
+    def confirmed_status(self) -> Status:
+        """Of a run on another machine, this waits for its next sign of life, or until it counts as dead."""
+        began, beat = time.monotonic(), last_beat(self._status_file)
+        has_told = False
+        while (status := self.status).is_active and not is_here(self._stored_status().machine):
+            if last_beat(self._status_file) != beat:
+                break
+            if not has_told and (has_told := time.monotonic() - began > 2 * BEAT_SECONDS):
+                logging.getLogger("sasp").warning(_SILENT, self.folder, SILENCE_SECONDS)
+            time.sleep(0.2)
+        return status
 
     @property
     def status(self) -> Status:
-        path = self.folder / "status.json"
-        saved = read_stored(path, _StoredStatus) if path.exists() else _StoredStatus("new", "", (0, 0))
+        saved = self._stored_status()
         status = Status(saved.state, without_escapes(saved.cause))
-        has_died = status.is_active and not is_alive(saved.process)
+        has_died = status.is_active and not is_alive(saved.process, saved.machine, self._status_file)
         if (self.folder / "result.json").exists():
             return Status("done")
-        if has_died and read_stored(path, _StoredStatus) != saved:  # it wrote its last word as we looked
+        if has_died and self._stored_status() != saved:  # it wrote its last word as we looked
             return self.status
         if status.is_active and self.should_stop:
             return Status("stopped" if has_died else "stopping")
@@ -277,7 +296,9 @@ def lacks_weights(runs: Sequence[Run]) -> bool:
 
 def launch(runs: Sequence[Run]) -> None:
     """Start or resume these runs, in order, in a process that belongs to no terminal, tab or server."""
-    runs = [run for run in runs if not (status := run.status).is_active and status.state != "done"]
+    if any(run.confirmed_status().is_active for run in runs):  # one process beats for them all, so one wait will do
+        runs = [run for run in runs if not run.status.is_active]
+    runs = [run for run in runs if run.status.state != "done"]
     if runs:
         require_training()
     for run in runs:

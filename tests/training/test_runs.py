@@ -14,9 +14,10 @@ from sasp_core.storage.files import write_json
 from sasp_core.storage.folders import home_folder
 from sasp_core.training.arms import create_comparison
 from sasp_core.training.deleting import delete
+from sasp_core.training.liveness import identity
 from sasp_core.training.names import rename, runs_folder
 from sasp_core.training.planning import create_run
-from sasp_core.training.runs import Run, identity, launch
+from sasp_core.training.runs import Run, launch
 from tests.builders import FIXTURES, shapes, snapshot, tree, write
 
 TINY = TrainOptions(model="yolov8n.yaml", imgsz=64, batch=8, epochs=2)

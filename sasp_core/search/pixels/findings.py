@@ -8,7 +8,6 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-import psutil
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
@@ -17,6 +16,7 @@ from sasp_core.features.helpers import Helpers
 from sasp_core.features.keypoints import Sketch
 from sasp_core.features.spreading import Spread, spreading
 from sasp_core.features.threads import cores, single_threaded
+from sasp_core.machine import free_memory
 from sasp_core.rows import Rows
 from sasp_core.search.pixels.backdrops import Nature, nature_of
 from sasp_core.search.pixels.match import match
@@ -103,7 +103,7 @@ def _kept(
 @cached({})
 def _recent_here() -> LRUCache[str, Sketch]:
     """A helper's own. Together they take a fifth of the free memory at most."""
-    return LRUCache(min(2 * _KEPT, psutil.virtual_memory().available // 5 // cores(32) // _BYTES + 1))
+    return LRUCache(min(2 * _KEPT, free_memory() // 5 // cores(32) // _BYTES + 1))
 
 
 def _examine_cached(pairs: Sequence[_Named]) -> dict[str, bytes]:
