@@ -57,12 +57,19 @@ def train(
     _watch(run, detach)
 
 
-def resume(run: RunArgument, detach: Detach = False, dataset: Moved = None) -> None:
+def resume(
+    run: RunArgument,
+    detach: Detach = False,
+    dataset: Moved = None,
+    device: Annotated[str | None, typer.Option(help="auto, cpu, cuda, cuda:N or mps. Default: the run's own.")] = None,
+    workers: Annotated[int | None, typer.Option(help="Loader processes. Default: the run's own.")] = None,
+) -> None:
     """Carry on a run that was stopped or killed, from its last whole epoch."""
-    from sasp_core.training.planning import relocated
+    from sasp_core.training.planning import moved, relocated
     from sasp_core.training.runs import Run, launch
 
-    found = relocated(Run(user_path(run)), dataset)
+    machine = {name: value for name, value in (("device", device), ("workers", workers)) if value is not None}
+    found = moved(relocated(Run(user_path(run)), dataset), **machine)
     launch([found])
     _watch(found, detach)
 

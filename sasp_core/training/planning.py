@@ -51,7 +51,7 @@ def create_run(
     recover(existing.folder, RUN)
     if (existing.folder / RUN.marker).exists():
         if not overwrite and not existing.result and _is_same_run(existing, spec, split):
-            return relocated(existing, split.dataset.root)
+            return relocated(moved(existing, device=options.device, workers=options.workers), split.dataset.root)
         if existing.status.is_active:
             raise SaspError(f"{existing.folder} is still training. Stop it first, or choose another folder.")
     checkpoint = Path(spec.options.model)
@@ -111,7 +111,18 @@ def from_scratch(stored: Run | Comparison) -> None:
 
 def _is_same_run(run: Run, spec: RunSpec, split: Split) -> bool:
     same_split = (run.folder / "split" / "folds.csv").read_bytes() == split.files()["folds.csv"]
-    return same_split and (run.folds, settled(run.options, spec.task)) == (spec.folds, spec.options)
+    options = settled(run.options, spec.task).but(device=spec.options.device, workers=spec.options.workers)
+    return same_split and (run.folds, options) == (spec.folds, spec.options)
+
+
+def moved(run: Run, **machine: object) -> Run:
+    """The run, with another `device` or other `workers` for the epochs that are left."""
+    options = run.options.but(**machine)
+    if options != run.options and not run.result:
+        if run.confirmed_status().is_active:
+            raise SaspError(f"{run.folder} is still training. Stop it first, to change its device or its workers.")
+        replace(run.spec, options=options).write(run.folder)
+    return Run(run.folder)
 
 
 def relocated(run: Run, dataset: str | Path | None) -> Run:

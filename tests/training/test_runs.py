@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from sasp_core import SaspError, read_dataset, split
+from sasp_core.cli import training as commands
 from sasp_core.settings import Settings, TrainOptions
 from sasp_core.storage.files import write_json
 from sasp_core.storage.folders import home_folder
@@ -64,6 +65,22 @@ def test_a_stop_shows_at_once_needs_no_batch_and_leaves_the_other_arms_going(com
         run.stop()
     wait_for(lambda: not any(run.status.is_active for run in comparison.runs))
     assert {run.status.state for run in comparison.runs} == {"stopped"} and not first.history("val")
+
+
+def test_a_run_resumes_with_another_device_and_other_workers(source, tmp_path, monkeypatch):
+    made, spawned = split(source[0], folds=2, **source[1]), []
+    run = create_run(made, tmp_path / "run", TINY.but(eta=0, device="cuda:3"))
+    monkeypatch.setattr("sasp_core.training.runs.spawn", spawned.extend)
+    monkeypatch.setattr(commands, "_watch", lambda run, detach: None)
+    commands.resume(run.folder, device="cpu", workers=0)
+    commands.resume(run.folder)
+    assert [(one.options.device, one.options.workers) for one in spawned] == [("cpu", 0)] * 2
+    assert create_run(made, run.folder, TINY.but(eta=0, workers=3)).options == run.options.but(device="auto", workers=3)
+    with pytest.raises(SaspError, match="from 0 to 128"):
+        commands.resume(run.folder, workers=-1)
+    run.set_state("running")
+    with pytest.raises(SaspError, match="Stop it first"):
+        commands.resume(run.folder, workers=1)
 
 
 def test_a_run_has_a_readable_name_that_can_change(source, tmp_path):
