@@ -23,7 +23,7 @@ from sasp_core.storage.folders import cache_folder
 T = TypeVar("T")
 U = TypeVar("U")
 
-_MOST = 32
+_FEWEST, _MOST = 4, 32  # cores; on fewer, threads are as quick
 _WORTH_STARTING = 1000  # items of a few milliseconds each
 _JOBS_EACH = 4  # so that the helpers end together
 _SAFE_PATH = "PYTHONSAFEPATH"  # the working folder may be a stranger's dataset, so nothing is imported from it
@@ -55,7 +55,7 @@ class Helpers(Generic[T, U]):
         """The answers for parts of the items: for all, for some, or for none."""
         self._offered += len(items)
         with suppress(OSError, RuntimeError):  # the system refuses processes or semaphores, or has killed a helper
-            if not self._pool and self._count > 1 and self._offered >= _WORTH_STARTING:
+            if not self._pool and self._count >= _FEWEST and self._offered >= _WORTH_STARTING:
                 self._pool = _pool(self._count)
                 self._started = [self._pool.submit(self._function, []) for _ in range(self._count)]
             if any(one.done() for one in self._started):

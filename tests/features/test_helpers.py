@@ -36,6 +36,7 @@ def use_helpers(monkeypatch):
 
     monkeypatch.setattr(helpers, "_WORTH_STARTING", 1)
     monkeypatch.setattr(helpers, "cores", lambda most: 2)
+    monkeypatch.setattr(helpers, "_FEWEST", 2)
     monkeypatch.setattr(helpers.Helpers, "share", once_started)
 
 
@@ -93,7 +94,7 @@ def test_helpers_run_no_script_again_import_nothing_from_the_working_folder_and_
 import os
 import time
 from sasp_core.features import helpers
-helpers.cores = lambda most: 2
+helpers.cores, helpers._FEWEST = lambda most: 2, 2
 with helpers.Helpers(lambda _: os.getpid()) as some:
     while not (answers := some.share(range(1000))):
         time.sleep(0.1)

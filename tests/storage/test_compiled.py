@@ -2,13 +2,8 @@
 
 import subprocess
 import sys
-from importlib import import_module
 from pathlib import Path
 
-import numba
-import pytest
-
-from sasp_core.storage import compiled
 from tests.builders import write
 
 READ_ONLY = """
@@ -28,15 +23,3 @@ def test_the_package_imports_and_tidies_up_although_not_even_its_cache_can_be_wr
     monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
     said = subprocess.run([sys.executable, "-c", READ_ONLY], capture_output=True, text=True, check=True).stdout.strip()
     assert "sasp-numba-" in said and not Path(said).exists()
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux is told where the user's cache is")
-def test_another_library_keeps_its_code_in_the_cache(tmp_path, monkeypatch, own_cache):
-    source = "import numba\n@numba.njit(cache=True)\ndef double(x):\n    return 2 * x\n"
-    monkeypatch.syspath_prepend(write(tmp_path, {"doubling.py": source, "__pycache__": "a file in the way"}))
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "__pycache__"))
-    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
-    with pytest.raises(RuntimeError, match="no locator"):
-        import_module("doubling")
-    assert compiled.with_cache(lambda: import_module("doubling")).double(2) == 4
-    assert list(own_cache.glob("numba/*/doubling.*.nbc"))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -22,7 +22,7 @@ from sasp_core.search.pixels.backdrops import Nature, nature_of
 from sasp_core.search.pixels.match import match
 from sasp_core.storage import cache
 
-KIND = f"pair-v4-{keypoints.KIND}"
+KIND = f"pair-v5-{keypoints.KIND}"
 """The cache key: it changes whenever a pair's finding would."""
 
 Sketches = Callable[[Rows], list[Sketch]]
@@ -30,7 +30,7 @@ Candidate = tuple[int, int, int]
 """Two rows, the lower first, and whether one is mirrored."""
 
 _STORED = struct.Struct("<fffB")
-_KEPT, _BYTES = 1000, 500_000  # sketches, and what each takes with all that is derived from it
+_KEPT, _BYTES = 2000, 500_000  # sketches, and what each takes with all that is derived from it
 
 
 class Finding(NamedTuple):
@@ -60,7 +60,7 @@ class Contents:
             spreading(self.ray, cores(8)) as spread,
             Helpers(_examine_cached, are_allowed=not self.ray) as helpers,
         ):
-            yield partial(self._examined, spread, helpers, LRUCache(_KEPT))
+            yield partial(self._examined, spread, helpers, _recent(1))
 
     def _examined(
         self,
@@ -100,10 +100,14 @@ def _kept(
     return found
 
 
+def _recent(processes: int) -> LRUCache[Any, Sketch]:
+    """So many of these take a fifth of the free memory at most."""
+    return LRUCache(min(_KEPT, free_memory() // 5 // processes // _BYTES + 1))
+
+
 @cached({})
 def _recent_here() -> LRUCache[str, Sketch]:
-    """A helper's own. Together they take a fifth of the free memory at most."""
-    return LRUCache(min(2 * _KEPT, free_memory() // 5 // cores(32) // _BYTES + 1))
+    return _recent(cores(32))
 
 
 def _examine_cached(pairs: Sequence[_Named]) -> dict[str, bytes]:
