@@ -208,6 +208,7 @@ def audit(
         out: The folder for report.html, audit.json and the tables of leaks. Without it, nothing is written.
         overwrite: Replace an earlier result in `out`.
         progress: Called with a stage's name, the steps done and the steps in all.
+        tell: Called with a sentence about a first proven leak, long before the audit of many new images ends.
 
     Returns:
         The verdict and its evidence.

@@ -138,6 +138,7 @@ def test_a_verdict_that_a_saved_split_carries_can_be_withdrawn(page, address, le
 # A server that takes any dataset for a large one, and matches no pixels until the file "go" exists.
 HELD_BACK = """
 import pathlib, time
+from sasp_core.audits import first_proof
 from sasp_core.dashboard.state import workspace
 from sasp_core.links.sources import overlap
 from streamlit.web import cli
@@ -147,7 +148,7 @@ def held_back(*arguments, find=overlap.find_overlaps):
         time.sleep(0.1)
     return find(*arguments)
 
-workspace._EMBEDDED_FIRST, overlap.find_overlaps = 1, held_back
+workspace._EMBEDDED_FIRST, first_proof.FEWEST_NEW, overlap.find_overlaps = 1, 1, held_back
 cli.main()
 """
 
@@ -163,6 +164,9 @@ def test_tune_opens_while_the_proof_is_pending_and_export_waits(page, leaky, own
         go(page, "Export")
         expect(page.locator(".st-key-stop-evidence")).to_have_count(1)
         expect(page.get_by_test_id("stDownloadButton")).to_have_count(0)
+        go(page, "Dataset")
+        expect(page.get_by_text("A first proven leak")).to_be_visible()
+        expect(page.locator("figcaption").first).to_have_text("./val/right.jpg in val")
         go(page, "Tune")
         expect(stat(page, "Clusters")).to_have_text(["18"])
         (tmp_path / "go").touch()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from sasp_core import SaspError, read_dataset
+from sasp_core import SaspError, SaspKFold, read_dataset
 from sasp_core.errors import FullError
 from sasp_core.features import devices, keypoints
 from sasp_core.features.extract import extract
@@ -203,3 +203,14 @@ def test_a_full_gpu_leaves_its_work_to_the_others(tmp_path, events, fallbacks):
 def test_embedding_stops_with_the_cause_when_every_gpu_is_full(tmp_path, events):
     with pytest.raises(SaspError, match="no memory for even one image"):
         extract(read_dataset(write(tmp_path, {f"{at}.jpg": at for at in range(170)})), FeatureOptions(overlap=False))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_of_full_precisions_size_moves_no_image_of_a_continuous_field(seed):
+    """A GPU's vectors differ from a CPU's by up to 2e-6 in length."""
+    random = np.random.default_rng(seed)
+    field = np.sin(random.random((2000, 2)) @ random.normal(0, 6, (2, 384)) + random.random(384) * 7)
+    field /= np.linalg.norm(field, axis=1, keepdims=True)
+    noisy = field + random.normal(0, 2e-6 / 384**0.5, field.shape)
+    folds = [[test.tolist() for _, test in SaspKFold().split(one.astype(np.float32))] for one in (field, noisy)]
+    assert folds[0] == folds[1]
