@@ -1,7 +1,6 @@
-"""What users would write themselves. `python -m benchmarks.plain MODEL FOLDER DEVICE` prints the loop's seconds."""
+"""What users would write themselves. `python -m benchmarks.plain MODEL FOLDER DEVICE` runs the loop."""
 
 import sys
-import time
 from pathlib import Path
 
 import torch
@@ -23,6 +22,4 @@ def plain_loop(model_folder: str, paths: list[Path], device: str) -> None:
 
 
 if __name__ == "__main__":
-    began = time.perf_counter()
     plain_loop(sys.argv[1], sorted(Path(sys.argv[2]).rglob("*.jpg")), sys.argv[3])
-    print(time.perf_counter() - began)

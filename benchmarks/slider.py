@@ -11,10 +11,10 @@ from benchmarks.measure import row, shown, timed_row
 from benchmarks.synthetic import clustered_vectors, labelled, write_images, write_yolo_labels
 from tests.browser import chromium, dashboard, url
 
-# The milliseconds from the last input until a frame after both lines show that τ. Each moves once its chart is drawn.
+# The milliseconds from the last input until a frame after the histogram's line shows that τ. It moves once the chart is drawn.
 _DRAG = """async (input, taus) => {
   const frame = () => new Promise(requestAnimationFrame);
-  const lines = document.querySelectorAll(":is(.st-key-curve, .st-key-leakage) .sasp-marker");
+  const lines = document.querySelectorAll(".st-key-leakage .sasp-marker");
   let start;
   for (const tau of taus) {
     start = performance.now();
@@ -29,13 +29,26 @@ _DRAG = """async (input, taus) => {
 }"""
 
 
+# The milliseconds between frames, while the wheel turns in and out again.
+_ZOOM = """async (canvas) => {
+  const times = [];
+  for (let step = 0; step < 80; step++) {
+    const start = performance.now();
+    canvas.dispatchEvent(new WheelEvent("wheel", { deltaY: step < 40 ? -15 : 15, clientX: 700, clientY: 450 }));
+    await new Promise(requestAnimationFrame);
+    times.push(performance.now() - start);
+  }
+  return times;
+}"""
+
+
 def _drag(page: Page, address: str, folder: Path, count: int, limit: float) -> None:
     dataset = labelled(count, 10, folder / str(count))
     write_images(dataset)
     write_yolo_labels(dataset)
     np.savez(vectors := folder / f"{count}.npz", np.array(dataset.images), clustered_vectors(count))
     page.goto(url(address, "Tune", dataset=dataset.root, embeddings=vectors, overlap=False, map="PCA"))
-    page.locator(".st-key-curve .sasp-marker").wait_for(timeout=900_000)
+    page.locator(".st-key-leakage .sasp-marker").wait_for(timeout=900_000)
     page.get_by_text("Just above τ").wait_for()
     slider, times = page.get_by_role("slider"), []
     for tau in np.arange(0.99, 0.868, -0.006).round(3).tolist():
@@ -57,6 +70,17 @@ def _drag(page: Page, address: str, folder: Path, count: int, limit: float) -> N
         "one step",
         steps,
     )
+    _zoom(page, count)
+
+
+def _zoom(page: Page, count: int) -> None:
+    page.get_by_role("button", name="Enlarge").click()
+    start = time.perf_counter()
+    page.locator(".map:not([data-pictures='0'])").wait_for()
+    timed_row(f"From Enlarge to the map's first pictures, {count:,} images", time.perf_counter() - start, 1)
+    frames = page.locator(".map canvas").first.evaluate(_ZOOM)
+    worst = f", at worst {max(frames):.0f} ms"
+    timed_row(f"A frame of zooming the map, {count:,} images", statistics.median(frames) / 1000, 0.034, more=worst)
 
 
 def run(folder: Path) -> None:
@@ -66,5 +90,5 @@ def run(folder: Path) -> None:
         page.goto(url(address))
         page.get_by_role("button", name="Try the demo").wait_for()
         timed_row("First paint, on a fresh server", time.perf_counter() - start, 3)
-        _drag(page, address, folder, 10_000, 0.12)
+        _drag(page, address, folder, 10_000, 0.1)
         _drag(page, address, folder, 100_000, 0.6)
