@@ -114,8 +114,8 @@ def read_dataset(
 
 
 def is_frame(source: object) -> "TypeGuard[pd.DataFrame]":
-    """Without loading pandas, which whoever has a DataFrame has done."""
-    return "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame)
+    """Without loading pandas, which whoever has a DataFrame has done. Another thread may be half through loading it."""
+    return isinstance(source, getattr(sys.modules.get("pandas"), "DataFrame", ()))
 
 
 def is_label_file(path: Path) -> bool:
