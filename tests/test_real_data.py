@@ -165,7 +165,7 @@ def test_four_objects_that_each_overfill_a_fold_are_not_divided_in_silence(data,
     truth = pd.read_csv(data / "objects-truth.csv")
     images = truth.image[truth.object.isin(["cow1", "cow2", "dog1", "dog2"])]
     root = write(tmp_path / "set", {image: (data / "objects" / image).read_bytes() for image in images})
-    assert "scenes are divided" in split(root, overlap=False).warnings[0]
+    assert "spread over several folds" in split(root, overlap=False).warnings[0]
 
 
 def test_one_cloth_behind_different_objects_is_a_backdrop(data, tmp_path):

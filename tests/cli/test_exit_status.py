@@ -46,7 +46,9 @@ def test_only_a_leak_exits_with_1(here):
     assert sasp(*AUDIT.split(), "--overwrite").returncode == 1
 
 
-@pytest.mark.parametrize(("path", "advice"), [("loop", "Mend the link"), ("~nobody-such/x", "Write the path in full")])
+@pytest.mark.parametrize(
+    ("path", "advice"), [("loop", "Correct the link"), ("~nobody-such/x", "Write the path in full")]
+)
 @pytest.mark.parametrize(
     "arguments",
     [

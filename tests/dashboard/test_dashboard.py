@@ -126,7 +126,7 @@ def test_dead_ends_say_what_to_do(page, address, tmp_path):
     page.goto(url(address, "Tune", dataset=root, group_pattern="(clip)", map="PCA", **own_vectors(root)))
     page.get_by_role("button", name="Cut into blocks by frame number").click()
     expect(page.get_by_text("8 images at the seams are dropped")).to_be_visible()
-    expect(page.get_by_role("alert")).to_contain_text("leaks.The folds divide 1 group")
+    expect(page.get_by_role("alert").last).to_contain_text("leaks.The folds divide 1 group")
     page.get_by_role("button", name="folds: change").click()
     page.get_by_role("radio", name="Train, val, test").click()
     enter(page, "Ratios", "70,2o")

@@ -105,7 +105,7 @@ def test_scenes_that_fit_no_fold_are_not_divided_in_silence(tmp_path):
         [f"p{at:03d}x" for at in range(160)],
         np.pad(vectors.reshape(160, 12), ((0, 0), (0, 52))) + noise,
     )
-    assert "scenes are divided" in " ".join(split(tmp_path / "set", **options).warnings)
+    assert "spread over several folds" in " ".join(split(tmp_path / "set", **options).warnings)
 
 
 def test_a_new_image_like_a_drawn_test_image_is_not_trained_on(tmp_path):
