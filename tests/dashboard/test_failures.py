@@ -11,7 +11,7 @@ pytestmark = needs_chromium
 
 def test_a_slice_opens_all_its_failures(page, address, project, tmp_path):  # noqa: F811
     table, is_wrong = predicted(0.1 + 0.5 * IS_YORK)
-    table.to_csv(tmp_path / "said.csv", index=False)
+    table.assign(confidence=0.9 - 0.3 * is_wrong).to_csv(tmp_path / "said.csv", index=False)
     asked = {"whose": "Your own model", "scored_fold": "All held out", "map": "PCA", **project[2]}
     page.goto(url(address, "Results", dataset=project[0].dataset.root, **asked))
     enter(page, "Checkpoint or saved predictions", tmp_path / "said.csv")
@@ -19,6 +19,7 @@ def test_a_slice_opens_all_its_failures(page, address, project, tmp_path):  # no
     expect(page.get_by_text(f"Its {is_wrong[IS_YORK].sum()} failures").first).to_be_visible()
     expect(page.locator(".sasp-gallery figcaption").first).to_contain_text(", called ")
     assert downloaded(page, "These failures").count(b".png") == is_wrong[IS_YORK].sum()
+    expect(page.locator(".st-key-own-0 .scatterlayer .trace")).to_have_count(1)
     expect(page.get_by_text("etection")).to_have_count(0)
     page.mouse.click(*point_on_map(page, int(IS_YORK.argmax())))
     expect(dialog := page.get_by_role("dialog")).to_contain_text(

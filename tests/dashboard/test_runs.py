@@ -20,7 +20,7 @@ def press(page, name):
     page.get_by_role("button", name=re.compile(rf"\b{name}( expand_\w+)?$")).first.click()
 
 
-def test_a_run_goes_from_a_failed_download_through_a_reload_to_its_charts(offline, page, address, demo, tmp_path):
+def test_a_run_goes_from_a_failed_download_through_a_reload_to_its_results(offline, page, address, demo, tmp_path):
     root = shutil.copytree(demo, tmp_path / "survey")
     small = {"quick_model": "yolov8n.pt", "quick_epochs": 5, "quick_imgsz": 96}
     page.goto(url(address, "Train", dataset=root, use="own", preset="Quick", map="PCA", **small))
@@ -34,7 +34,7 @@ def test_a_run_goes_from_a_failed_download_through_a_reload_to_its_charts(offlin
     expect(page.get_by_text("How hard is each group?")).to_be_visible(timeout=SLOW)
     expect(page.get_by_text(re.compile(r"After epoch \d: "))).to_be_visible()
     page.get_by_role("button", name="Next: where does it fail?").click()
-    expect(page.locator(".st-key-confidence-0 .scatterlayer .trace")).to_have_count(1)
+    expect(page.get_by_text("No detection is confident enough to chart")).to_be_visible()
     expect(page.get_by_text("No scored image has a proven link")).to_be_visible()
     label = next(path for path in sorted(root.rglob("labels/train/*.txt")) if path.read_text().count("\n") > 1)
     label.write_text(label.read_text().partition("\n")[2])
