@@ -5,8 +5,9 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
-from sasp_core import SaspError, SaspKFold, read_dataset
+from sasp_core import SaspError, read_dataset, split
 from sasp_core.errors import FullError
 from sasp_core.features import devices, keypoints
 from sasp_core.features.extract import extract
@@ -206,11 +207,13 @@ def test_embedding_stops_with_the_cause_when_every_gpu_is_full(tmp_path, events)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_noise_of_full_precisions_size_moves_no_image_of_a_continuous_field(seed):
+def test_noise_of_full_precisions_size_moves_no_image_of_a_continuous_field(seed, tmp_path):
     """A GPU's vectors differ from a CPU's by up to 2e-6 in length."""
     random = np.random.default_rng(seed)
     field = np.sin(random.random((2000, 2)) @ random.normal(0, 6, (2, 384)) + random.random(384) * 7)
     field /= np.linalg.norm(field, axis=1, keepdims=True)
     noisy = field + random.normal(0, 2e-6 / 384**0.5, field.shape)
-    folds = [[test.tolist() for _, test in SaspKFold().split(one.astype(np.float32))] for one in (field, noisy)]
-    assert folds[0] == folds[1]
+    dots = random.integers(0, 255, (2000, 4, 4, 3), np.uint8)
+    root = write(tmp_path, {f"p{at:04}x.png": Image.fromarray(dot) for at, dot in enumerate(dots)})
+    exact, moved = (split(root, embeddings=one.astype(np.float32), overlap=False) for one in (field, noisy))
+    assert np.array_equal(exact.partition.fold_of_image, moved.partition.fold_of_image)
