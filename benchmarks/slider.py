@@ -11,7 +11,7 @@ from benchmarks.measure import row, shown, timed_row
 from benchmarks.synthetic import clustered_vectors, labelled, write_images, write_yolo_labels
 from tests.browser import chromium, dashboard, url
 
-# The milliseconds from the last input until a frame after the histogram's line shows that τ. It moves once the chart is drawn.
+# The milliseconds from the last input until a frame after the drawn histogram shows that τ.
 _DRAG = """async (input, taus) => {
   const frame = () => new Promise(requestAnimationFrame);
   const lines = document.querySelectorAll(".st-key-leakage .sasp-marker");
