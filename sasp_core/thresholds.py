@@ -1,4 +1,4 @@
-"""What counts as alike. docs/method.md says how each was chosen."""
+"""What counts as alike. The table of constants in docs/method.md says how each was chosen."""
 
 IMAGE_SIZE = 112
 """The side at which DINOv2 sees an image. The cosines below are for it, and serve up to 224."""
