@@ -1,5 +1,7 @@
 """The manual's examples run: today's, and those of every release's commands.md."""
 
+import re
+import shutil
 import subprocess
 import sys
 
@@ -12,10 +14,11 @@ import sasp_core
 from sasp_core.cli import LeaksFound
 from sasp_core.cli.app import app
 from tests.builders import ROOT, sasp
-from tests.manual import commands_of, python_of
+from tests.manual import blocks_of, commands_in, commands_of, python_of
 
 MANUALS = [ROOT / "docs/commands.md", *sorted(ROOT.glob("tests/fixtures/*/commands.md"))]
-OTHERS = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if page not in MANUALS]
+GUIDES = [ROOT / name for name in ("README.md", "docs/check.md", "docs/folds.md", "docs/failures.md")]
+OTHERS = [page for page in sorted(ROOT.glob("docs/*.md")) if page not in MANUALS + GUIDES]
 
 
 @pytest.mark.parametrize(
@@ -52,6 +55,28 @@ def test_the_other_pages_commands_run(page, survey, demo, demo_split):
         done = CliRunner().invoke(app, [*(meant.get(word, word) for word in words), *shorter])
         has_found_leaks = words[0] == "audit" and isinstance(done.exception, LeaksFound)
         assert done.exit_code == 0 or has_found_leaks, f"{line}\n{done.output}{done.exception!r}"
+
+
+@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.name)
+def test_a_guide_can_be_followed_from_an_empty_folder(page, demo, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(demo, "survey")  # what `sasp demo` writes
+    for language, code in blocks_of(page):
+        if language == "python":
+            exec(code, {})
+        for line, words in commands_in(code):
+            done = words[0] != "demo" and CliRunner().invoke(app, words)
+            expected = LeaksFound if "exits with 1" in line else type(None)
+            assert not done or isinstance(done.exception, expected), f"{line}\n{done.output}{done.exception!r}"
+
+
+@pytest.mark.parametrize("page", [*GUIDES, *OTHERS, MANUALS[0], ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings], (file, anchor)
 
 
 def test_the_dataframe_examples_run(survey):
