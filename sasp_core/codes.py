@@ -114,8 +114,8 @@ class Code(Enum):
         "away in another fold. Pixels cannot prove every such link."
     )
     SCENES_DIVIDED = (
-        "Scenes that look alike form {scenes:,} families. To balance the folds, {count:,} of those {count:are} spread "
-        "over several, with {images:,} images."
+        "Scenes that look alike form families. To fill the folds, {count:,} of the {scenes:,} {count:are} spread "
+        "over several, with {images:,} images. So the folds say little about images with a new look."
     )
     SCENES_TOO_LARGE = (
         "Scenes that look alike form {scenes:,} families, and {count:,} of those {count:are} spread over several "
