@@ -41,7 +41,7 @@ class Analysis:
 
     Attributes:
         dataset: What was read.
-        domain_of_image: The number of each image's domain: a broad family of images that look alike.
+        domain_of_image: The number of each image's domain: a large set of images that look alike.
     """
 
     features: Features

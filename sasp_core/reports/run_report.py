@@ -30,7 +30,7 @@ REPORT = ResultKind("report", "slices.csv", "scores.csv", "report.html", signs=(
 _LIKE_WITH_LIKE = "Its grey line is what all images score on the same classes. Gaps may be chance."
 ABOUT_PARTS = {
     "class": "The grey line is the overall score. Gaps may be chance.",
-    "domain": f"A domain is a family of images that look alike, such as a site or a season. {_LIKE_WITH_LIKE}",
+    "domain": f"A domain is a large set of images that look alike, such as a site or a season. {_LIKE_WITH_LIKE}",
     "group": _LIKE_WITH_LIKE,
     "cluster": f"A cluster is images that are linked, or look like one patient or object. {_LIKE_WITH_LIKE}",
 }

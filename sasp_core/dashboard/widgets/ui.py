@@ -29,7 +29,7 @@ _MEANINGS = {
     "a fold.",
     "cluster": "A <b>cluster</b> is the images that a chain of links joins.",
     "scene": "A <b>scene</b> is the views of one object, place or moment.",
-    "domain": "A <b>domain</b> is a family of images that look alike, such as a site or a season.",
+    "domain": "A <b>domain</b> is a large set of images that look alike, such as a site or a season.",
     "test model": "The <b>quick test model</b> copies the labels of the most similar training image.",
     "imbalance": "<b>Imbalance</b> is how far folds stray from their fair share of each class.",
     "lookalike": "A <b>lookalike</b> is a held-out image very like one in training, with no proof of a leak.",
