@@ -39,7 +39,8 @@ def page(browser):
 
 
 def stat(page, label):
-    return page.locator(".sasp-stats div").filter(has=page.get_by_text(label, exact=True)).locator("b")
+    """While a page is redrawn, the stale one can stand below it."""
+    return page.locator(".sasp-stats div").filter(has=page.get_by_text(label, exact=True)).locator("b").first
 
 
 def downloaded(page, name):
