@@ -73,7 +73,7 @@ class Current:
     def name(self) -> str:
         if self.source == "tuned":
             tau = self.workspace.tau
-            name = _MAKERS[self.workspace.settings.method] + ("" if tau is None else f" at τ {tau:.3f}")
+            name = _folds_name(self.workspace.settings, tau)
         else:
             name = "The dataset's own split" if self.source == "own" else self.file.name
         return name + ", extended" * self.is_extended + ", repaired" * bool(self.repair)
@@ -81,7 +81,7 @@ class Current:
     @property
     def title(self) -> str:
         """Its name for keeping, when the recommended τ may be another."""
-        return f"{_MAKERS[self.split.settings.method]} at τ {self.split.tau:.3f}" if self.is_tuned else self.name
+        return _folds_name(self.split.settings, self.split.tau) if self.is_tuned else self.name
 
     @property
     def compares_pixels(self) -> bool:
@@ -107,7 +107,7 @@ class Current:
         key, analysis, settings = self._key, self.evidence.analysis, self.evidence.settings
         if self.source == "tuned":
             split = self.workspace.split
-            return Made(Existing.of(analysis, split, f"{_MAKERS[split.settings.method]} at τ {split.tau:.3f}"))
+            return Made(Existing.of(analysis, split, _folds_name(split.settings, split.tau)))
         if self.source == "own":
             own = Existing(analysis, own_split(analysis.dataset), settings)
             return jobs.result(jobs.start("opening", key, lambda _: Made(own)))
@@ -174,6 +174,10 @@ class Current:
             return ["sasp", "split", split.dataset.root, "--out", out, *settings.flags()]
         flags = _without_tune(settings).but(allow_uneven="uneven" in self.repair).flags()
         return ["sasp", "repair", split.dataset.root, "--out", out, *flags, *["--move-test"] * ("test" in self.repair)]
+
+
+def _folds_name(settings: Settings, tau: float | None) -> str:
+    return _MAKERS[settings.method] + ("" if tau is None else f" at τ {tau:.3f}")
 
 
 def _without_tune(settings: Settings) -> Settings:
