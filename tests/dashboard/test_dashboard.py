@@ -130,7 +130,7 @@ def test_dead_ends_say_what_to_do(page, address, tmp_path):
     page.get_by_role("button", name="folds: change").click()
     page.get_by_role("radio", name="Train, val, test").click()
     enter(page, "Ratios", "70,2o")
-    expect(page.get_by_role("alert").filter(has_text="ratios")).to_contain_text("such as 70,20,10")
+    expect(page.get_by_role("alert").filter(has_text="ratios must be")).to_contain_text("such as 70,20,10")
     expect(page.get_by_role("slider")).to_be_visible()
     assert "cut=frames" in page.url and "2o" not in page.url
     write(root, {"broken.jpg": b"junk"})
