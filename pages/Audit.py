@@ -37,7 +37,7 @@ with open_page("Audit", "Does this split leak?") as current:
     auditing.proofs(audit)
     with st.container(horizontal=True, vertical_alignment="center"):
         if audit.fails and not against:
-            lead_to("Tune", "Next: change these folds" if current.is_tuned else "Next: make leak-free folds")
+            lead_to("Tune", "Next: change these folds" if current.is_tuned else "Next: make new folds")
         elif not against:
             lead_to("Export", "Next: export this split")
         if not against:

@@ -1,4 +1,4 @@
-"""Leak-free folds for image datasets. Importing this package loads neither torch nor Streamlit."""
+"""Find the leaks in a split of images, and make better folds. Importing this loads neither torch nor Streamlit."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

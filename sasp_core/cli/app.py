@@ -7,7 +7,7 @@ import typer
 from sasp_core.cli import auditing, datasets, splitting, training
 
 app = typer.Typer(
-    help="Find the leaks in an image dataset's split, make leak-free folds, and train on them.",
+    help="Find the leaks in an image dataset's split, make folds that avoid them, and train a model.",
     epilog="Exit status: 0 fine, 1 leaks found, 2 bad input, an impossible request or any other failure.",
     add_completion=False,
     no_args_is_help=True,

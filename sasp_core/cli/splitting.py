@@ -14,7 +14,7 @@ from sasp_core.cli.options import DatasetArgument, Json, Moved, Out, Overwrite, 
 def split(
     dataset: DatasetArgument, out: Out, as_json: Json = False, overwrite: Overwrite = False, **options: Any
 ) -> None:
-    """Make leak-free, class-balanced folds: folds.csv and split.json."""
+    """Make class-balanced folds that keep linked images together: folds.csv and split.json."""
     from sasp_core.dataset.structure.proposals import propose_groups
 
     with output.progress_bar() as progress:

@@ -7,7 +7,7 @@ from sasp_core.splits.store.opening import open_split
 from sasp_core.storage.tables import records_as_csv
 from sasp_core.training.comparison import Comparison
 
-_TITLE = "Does a leak-free split, or CDRO, change the result?"
+_TITLE = "Does SASP's split, or CDRO, change the result?"
 
 
 def comparison_files(comparison: Comparison) -> dict[str, str]:

@@ -28,7 +28,7 @@ def test_from_a_first_run_of_the_demo_through_a_drag_to_the_command_lines_manife
     expect(proof := page.locator(".sasp-gallery.large img").first).to_be_in_viewport(ratio=1)
     assert proof.bounding_box()["height"] >= 280
     expect(page.get_by_text("points of that are illusion")).to_be_visible()
-    page.get_by_role("link", name="Next: make leak-free folds").click()
+    page.get_by_role("link", name="Next: make new folds").click()
     expect(
         page.get_by_text(re.compile(r"round some for more\.( Laid out by PCA, while UMAP is computed\.)?\s*$"))
     ).to_be_visible()

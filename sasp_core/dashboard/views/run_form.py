@@ -67,7 +67,7 @@ class Forms:
         options = self._options(has_method=False)
         with st.container(horizontal=True, vertical_alignment="bottom"):
             seeds = address.number("Seeds", "seeds", 3, 1, 20, width=130)
-            placeholder = "The dataset's own if it is sound, or else a leak-free share"
+            placeholder = "The dataset's own if it is sound, or else a share that SASP picks"
             groups = address.several("Test set", "test_groups", self.analysis.groups.names, placeholder=placeholder)
             options = options.but(equal=address.toggle("Add an arm that samples every group equally", "equal"))
         with st.container(horizontal=True, vertical_alignment="bottom"):
