@@ -188,7 +188,7 @@ class Code(Enum):
     BRIDGES_DROPPED = "{images:count} new images are dropped, as they link two folds or the test set: {images:few20}."
 
     # What did not match
-    STRAY_ROWS = "{count:,} rows of {table} match no image: {rows:few3}."
+    STRAY_ROWS = "{count:,} row{count:s} of {table} {count:match} no image: {rows:few3}."
     NO_GROUP = "{images:count} of {total:,} images are in no group: {images:few5}."
     NO_FOLD = "{images:count} images are in no fold of {table}: {images:few5}."
     DATASET_CHANGED = "The dataset has changed since the split. Images: {changes}."

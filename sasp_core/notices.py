@@ -10,7 +10,7 @@ from sasp_core.errors import SplitError
 from sasp_core.fixes import IN_TERMINAL, Fix, advice
 from sasp_core.words import few
 
-_ONE_AND_MANY = {"s": ("", "s"), "are": ("is", "are"), "have": ("has", "have")}
+_ONE_AND_MANY = {"s": ("", "s"), "are": ("is", "are"), "have": ("has", "have"), "match": ("matches", "match")}
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def texts(notices: Iterable[Notice]) -> list[str]:
 
 
 class _Formatter(Formatter):
-    """Adds `count` and `fewN` for lists, `s`, `are` and `have` for numbers, and `counts` and `gaps` for mappings."""
+    """Adds `count` and `fewN` for lists, `s` and some verbs for numbers, and `counts` and `gaps` for mappings."""
 
     def format_field(self, value: Any, spec: str) -> str:
         if spec == "count":

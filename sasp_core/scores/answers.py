@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from sasp_core.codes import Code
 from sasp_core.dataset.files.text import folded, number
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.groups import is_blank
@@ -17,6 +18,7 @@ from sasp_core.dataset.tables.names import ImageIndex
 from sasp_core.dataset.tables.path_lists import as_texts
 from sasp_core.dataset.tables.table import IMAGE_COLUMNS, Table, key, read_table
 from sasp_core.errors import DatasetError
+from sasp_core.notices import Notice
 from sasp_core.rows import Rows
 from sasp_core.scores.measures.detection import Predictions
 from sasp_core.scores.outcomes import Outcomes
@@ -124,8 +126,8 @@ def read_answers(source: "Path | pd.DataFrame", dataset: Dataset) -> Answers:
         )
     if (entry_of_image < 0).all():
         raise DatasetError(f"No row of {table.name} names an image of the dataset: {few(strays, 3) or 'it has none'}.")
-    notes = [f"{counted(len(strays), 'row')} of {table.name} match no image: {few(strays, 3)}."] if strays else []
-    return Answers(table, entry_of_image, notes)
+    unmatched = Notice(Code.STRAY_ROWS, {"count": len(strays), "table": table.name, "rows": strays})
+    return Answers(table, entry_of_image, [unmatched.statement] if strays else [])
 
 
 def _of_frame(frame: "pd.DataFrame") -> Table:

@@ -209,3 +209,10 @@ def test_hard_patients_are_no_slice_but_are_named(project, tmp_path):
     )
     assert "3 groups, with 12% of the images" in hard.about_slices and "clumps" not in even.about_slices
     assert {one.name for one in hard.parts("group")[:3]} == {"P0", "P1", "P2"}
+
+
+def test_a_row_that_names_no_image_is_named(project):
+    table = pd.concat([predicted(0)[0], pd.DataFrame({"image": ["nobody.png"], "prediction": ["cat"]})])
+    assert (
+        score(project, table).notes[0].startswith("1 row of The DataFrame matches no image: no image is called 'nobody")
+    )
