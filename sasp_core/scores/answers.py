@@ -15,7 +15,7 @@ from sasp_core.dataset.files.text import folded, number
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.groups import is_blank
 from sasp_core.dataset.tables.names import ImageIndex
-from sasp_core.dataset.tables.path_lists import as_texts
+from sasp_core.dataset.tables.path_lists import as_cells
 from sasp_core.dataset.tables.table import IMAGE_COLUMNS, Table, key, read_table
 from sasp_core.errors import DatasetError
 from sasp_core.notices import Notice
@@ -131,8 +131,7 @@ def read_answers(source: "Path | pd.DataFrame", dataset: Dataset) -> Answers:
 
 
 def _of_frame(frame: "pd.DataFrame") -> Table:
-    headers = list(map(str, frame.columns))
-    rows = list(map(list, zip(*(as_texts(frame.iloc[:, at]) for at in range(len(headers))), strict=True)))
+    headers, rows = as_cells(frame)
     keys = list(map(key, headers))
     if (column := next((keys.index(name) for name in IMAGE_COLUMNS if name in keys), None)) is None:
         raise DatasetError(f"The predictions have the columns {few(headers, 12)}. They need a column 'image'.")

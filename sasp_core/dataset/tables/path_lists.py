@@ -61,10 +61,9 @@ class _Paths(ImageIndex):
 
 def from_frame(frame: "pd.DataFrame", options: ReadOptions) -> PathList:
     """Relative paths start in the working folder."""
-    headers = [str(name) for name in frame.columns]
     if frame.empty:
         raise DatasetError("The DataFrame is empty. It needs a column of images' paths, and a row for each.")
-    cells = list(map(list, zip(*(as_texts(frame.iloc[:, at]) for at in range(len(headers))), strict=True)))
+    headers, cells = as_cells(frame)
     column = _image_column("The DataFrame", headers, cells, options.image_column)
     return replace(_resolved(headers, cells, column, [Path.cwd()], options), index=frame.index)
 
@@ -114,6 +113,12 @@ def folder_labelled_by(file: Path) -> Path:
 
 def _best_start(cells: Sequence[str], starts: Sequence[Path]) -> Path:
     return max(starts, key=lambda start: sum(bool(members.stamp(_absolute(cell, start))) for cell in cells))
+
+
+def as_cells(frame: "pd.DataFrame") -> tuple[list[str], list[list[str]]]:
+    """The headers and the rows, as a CSV would hold them."""
+    columns = (as_texts(column) for _, column in frame.items())
+    return list(map(str, frame.columns)), list(map(list, zip(*columns, strict=True)))
 
 
 def as_texts(column: "pd.Series[Any]") -> list[str]:
