@@ -137,6 +137,21 @@ class Scored:
         return f"No interval is given: it needs {MIN_CLUSTERS} clusters of images that are not linked to each other."
 
     @property
+    def about_guessing(self) -> str:
+        """Where one class is common, a high accuracy may show no skill. Empty if the model clearly beats a guess."""
+        outcomes, dataset = self.outcomes, self.analysis.dataset
+        if outcomes.is_loss or outcomes.has_boxes or self.score is None:
+            return ""
+        weights = outcomes.values(outcomes.rows)[1]
+        shares = np.bincount(dataset.class_of_image[outcomes.rows], weights) / weights.sum()
+        if shares.max() < (self.interval or [self.score])[0] - 1e-9:
+            return ""
+        return (
+            f"Always answering “{dataset.class_names[shares.argmax()]}” would score {shares.max():.1%}, "
+            "so this accuracy does not show that the model has learnt anything."
+        )
+
+    @property
     def about_leaks(self) -> str:
         outcomes, leaked, clean = self.outcomes, self.leaked, self.clean
         if not leaked.images:
@@ -188,7 +203,8 @@ class Scored:
     @property
     def lines(self) -> list[str]:
         slices = [f"  {one.name}: {self.about(one)}" for one in self.slices]
-        return [f"{self.headline} {self.about_interval}", self.about_leaks, self.about_slices, *slices, *self.notes]
+        about_score = filter(None, [f"{self.headline} {self.about_interval}", self.about_guessing, self.about_leaks])
+        return [*about_score, self.about_slices, *slices, *self.notes]
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -203,7 +219,7 @@ class Scored:
                 {"name": one.name, "kind": one.kind, **asdict(one.estimate), "traits": one.traits}
                 for one in self.slices
             ],
-            "notes": list(self.notes),
+            "notes": list(filter(None, [self.about_guessing, *self.notes])),
         }
 
     @property

@@ -216,3 +216,15 @@ def test_a_row_that_names_no_image_is_named(project):
     assert (
         score(project, table).notes[0].startswith("1 row of The DataFrame matches no image: no image is called 'nobody")
     )
+
+
+def test_an_accuracy_that_the_commonest_class_would_reach_is_called_so(project, tmp_path):
+    frame = pd.DataFrame({"image": project[0].dataset.paths, "label": np.where(ROWS % 10, "well", "ill")})
+    frame["fold"], vectors = ROWS // 10 % 3, project[0].features.embeddings
+    lazy, skilled = (
+        sasp_core.score(frame, "fold", model=frame.assign(prediction=said), out=out, embeddings=vectors, overlap=False)
+        for said, out in (("well", tmp_path / "out"), (frame["label"], None))
+    )
+    warning = "Always answering “well” would score 90.0%"
+    assert warning in lazy.lines[1] and not any("Always" in line for line in skilled.lines)
+    assert all(warning in (tmp_path / "out" / name).read_text() for name in ("report.html", "score.json"))

@@ -10,6 +10,7 @@ from sasp_core.dashboard.state.atlas import Atlas, atlas_of
 from sasp_core.dashboard.state.workspace import Workspace
 from sasp_core.dashboard.views import atlas as maps
 from sasp_core.dashboard.widgets import components, ui
+from sasp_core.progress import Progress
 from sasp_core.reports import run_report
 from sasp_core.reports.charts import pictures
 from sasp_core.reports.charts.theme import ALERT
@@ -25,8 +26,11 @@ _MOST_PARTS, _PICTURED = 500, 8
 
 
 def show_answer(scored: Scored, key: Hashable, above: str) -> None:
-    lines = jobs.result(jobs.start("scored", key, lambda _: [scored.about_interval, scored.about_leaks, scored.score]))
-    ui.note(" ".join(map(str, [*lines[:2], *scored.notes])), headline=scored.headline, above=above)
+    def sentences(_: Progress) -> list[str]:
+        return [scored.about_guessing, scored.about_interval, scored.about_leaks, *scored.notes]
+
+    words = " ".join(filter(None, jobs.result(jobs.start("scored", key, sentences))))
+    ui.note(words, "warning" if scored.about_guessing else "info", headline=scored.headline, above=above)
     ui.terms(*["detect"] * scored.outcomes.has_boxes)
 
 
