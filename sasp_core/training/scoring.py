@@ -52,11 +52,15 @@ def score_model(
 
 def runnable_checkpoint(model: Model) -> Path | None:
     """None for saved predictions. A checkpoint is refused if Ultralytics is not there to run it."""
-    if is_frame(model) or (path := user_path(model)).suffix != ".pt":
+    if is_frame(model) or not is_checkpoint(model):
         return None
     if reason := why_missing("Scoring a checkpoint"):
         raise SaspError(f"{reason}\nSaved predictions are scored without it.")
-    return path
+    return user_path(model)
+
+
+def is_checkpoint(path: str | Path) -> bool:
+    return user_path(path).suffix == ".pt"
 
 
 def _of_checkpoint(path: Path, existing: Existing, progress: Progress, rows: Rows) -> tuple[Predictions, list[str]]:

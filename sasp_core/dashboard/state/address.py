@@ -145,8 +145,16 @@ def several(label: str, name: str, options: Sequence[str], default: Sequence[str
     )
 
 
-def private_text(label: str, name: str, **style: Any) -> str:
-    """Kept for this tab, and not in the address: a link must not be able to load a checkpoint, which runs code."""
-    kept = st.session_state.setdefault("kept", {})
-    kept[name] = st.text_input(label, kept.get(name, ""), key=f"private-{name}", **style)
-    return str(kept[name]).strip("\"' ")
+def guarded_text(label: str, name: str, may_be_linked: Callable[[str], bool], **style: Any) -> str:
+    """A path that only this tab keeps, unless a link may hold it."""
+    kept, linked = st.session_state.setdefault("kept", {}), typed_path(name)
+    value = linked if linked and may_be_linked(linked) else kept.get(name, "")
+    key = f"guarded-{name}={value}"
+
+    def write() -> None:
+        typed = st.session_state[key].strip("\"' ")
+        kept[name] = "" if may_be_linked(typed) else typed
+        change(**{name: None if kept[name] else typed})
+
+    st.text_input(label, value, key=key, on_change=write, **style)
+    return str(value)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import streamlit as st
 from PIL import Image
 
-from sasp_core.dashboard.state import uploads
 from sasp_core.dashboard.state.address import bound, change, dataset_path
 from sasp_core.dashboard.widgets import ui
+from sasp_core.dashboard.widgets.uploads import upload_button
 from sasp_core.dataset.kinds import LIKE_FOLDERS, kind_of
 from sasp_core.errors import SaspError
 from sasp_core.paths import user_path
@@ -33,11 +33,6 @@ def _open_demo() -> None:
     from sasp_core.demo.survey import demo_folder
 
     _open(demo_folder())
-
-
-def _open_upload(key: str) -> None:
-    if file := st.session_state[key]:
-        _open(uploads.kept(file.name, file.getbuffer()))
 
 
 def demo_frames() -> list[tuple[Image.Image, str]]:
@@ -63,14 +58,7 @@ def choose_dataset() -> None:
         if (browser := st.popover("Browse", icon=":material/folder:", key=f"browse-{key}", on_change="rerun")).open:
             with browser:
                 _browse(typed)
-        with (
-            st.popover("Upload", icon=":material/upload:", key=f"upload-{key}", on_change="rerun"),
-            st.container(width=420),
-        ):
-            st.file_uploader(
-                "A zip file of the dataset", "zip", key=f"zip-{key}", on_change=_open_upload, args=(f"zip-{key}",)
-            )
-            ui.text("It is kept in SASP's data folder. For a file on this machine, its path is quicker.", quiet=True)
+        upload_button("A zip file of the dataset", [".zip"], key, _open)
         st.button(
             "Try the demo",
             on_click=_open_demo,

@@ -1,6 +1,7 @@
 """The two halves of the Results page: SASP's own runs, and a user's model."""
 
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 import streamlit as st
@@ -11,11 +12,13 @@ from sasp_core.dashboard.state.navigation import what_next
 from sasp_core.dashboard.state.workspace import file_stamp
 from sasp_core.dashboard.views import failures, run_views
 from sasp_core.dashboard.widgets import ui
+from sasp_core.dashboard.widgets.uploads import upload_button
 from sasp_core.errors import SaspError, explain
 from sasp_core.progress import Progress
 from sasp_core.reports import run_report
 from sasp_core.reports.charts import training
 from sasp_core.reports.score_report import score_files
+from sasp_core.scores.answers import SUFFIXES
 from sasp_core.scores.scored import Scored
 from sasp_core.storage.tables import records_as_csv
 from sasp_core.training.results import (
@@ -27,7 +30,7 @@ from sasp_core.training.results import (
     summary_row,
 )
 from sasp_core.training.runs import Run
-from sasp_core.training.scoring import score_model
+from sasp_core.training.scoring import is_checkpoint, score_model
 from sasp_core.words import few
 
 _EVERY_FOLD = "All held out"
@@ -125,12 +128,22 @@ def _folds(run: Run) -> None:
             ui.chart(training.scores_by_epoch(history), "epochs")
 
 
+def _runs_no_code(model: str) -> bool:
+    """A link must not be able to load a checkpoint."""
+    with suppress(SaspError):
+        return not is_checkpoint(model)
+    return False
+
+
 def show_own_model(current: Current) -> None:
     job = current.audit_job
     audit = jobs.result(job)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         hint = "predictions.csv, best.pt, COCO results, or a folder of YOLO text"
-        model = address.private_text("Checkpoint or saved predictions", "model", placeholder=hint)
+        model = address.guarded_text("Checkpoint or saved predictions", "predictions", _runs_no_code, placeholder=hint)
+        upload_button(
+            "A table, or COCO results", [*SUFFIXES, ".json"], model, lambda path: address.change(predictions=path)
+        )
         held_out = [name for name in audit.partition.fold_names if name != "train"]
         fold = address.select("Fold to score", "scored_fold", [_EVERY_FOLD, *held_out], width=160)
         first = "As the file shows"
@@ -138,7 +151,7 @@ def show_own_model(current: Current) -> None:
             first = address.select("Classes count from", "first_class", [first, "0", "1"], width=180)
     if not model:
         ui.note(
-            "Type the path of your model's predictions, and press Enter. A CSV needs the columns image and prediction, "
+            "Type the path of your model's predictions, or upload them. A CSV needs the columns image and prediction, "
             f"or image and loss. They are scored on the current split, “{current.name}”. If your model trained on "
             "another, choose that one in the header."
         )
