@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from sasp_core.dataset.structure.columns import MOST_VALUES, categories, read_columns
+from sasp_core.dataset.structure.columns import MOST_VALUES, as_numbers, categories, read_columns
 from sasp_core.dataset.structure.groups import Groups
 from sasp_core.links.analysis import Analysis
 from sasp_core.rows import Rows
 from sasp_core.scores.answers import is_an_answer
+from sasp_core.scores.quantities import Quantities, quantities_of, tails
 from sasp_core.splits.demands import one_hot
 
 FEWEST = 10
@@ -23,7 +24,7 @@ _LARGEST_NAMED = 0.95
 
 
 class Origin(NamedTuple):
-    kind: str  # column, class, scene, domain or neighbourhood
+    kind: str  # column, range, class, scene, domain or neighbourhood
     name: str = ""  # where the set has one
     everywhere: Rows | None = None  # of a set with a name: its images, scored or not
 
@@ -34,21 +35,33 @@ class Candidates:
     members: sparse.csr_array  # a row for each, a column for each scored image
 
 
-def columns_of(analysis: Analysis) -> dict[str, Groups]:
-    """Those with few values, and numbers by their quantiles."""
-    read = read_columns(analysis.dataset, analysis.groups, analysis.settings.group_source)
-    columns = {name: categories(one) for name, one in read.items() if not is_an_answer(name, analysis.dataset)}
-    classes = analysis.dataset.class_columns[:1]
-    return {name: one for name, one in columns.items() if len(one.names) <= MOST_VALUES and name not in classes}
+@dataclass(frozen=True, eq=False)
+class Facts:
+    """What is known of each image, besides its class and its look."""
+
+    columns: Mapping[str, Groups]  # those with few values, and numbers by their quantiles
+    quantities: Quantities  # columns of numbers among them
 
 
-def candidates(
-    analysis: Analysis, rows: Rows, columns: Mapping[str, Groups], scene_of_image: NDArray[np.int32] | None
-) -> Candidates:
+def facts_of(analysis: Analysis) -> Facts:
+    dataset = analysis.dataset
+    read = read_columns(dataset, analysis.groups, analysis.settings.group_source)
+    columns, quantities = {}, dict(quantities_of(dataset))
+    for name, column in read.items():
+        if is_an_answer(name, dataset) or name in dataset.class_columns[:1]:
+            continue
+        if len((coarse := categories(column)).names) <= MOST_VALUES:
+            columns[name] = coarse
+        if (values := as_numbers(column)) is not None:
+            quantities[name] = values
+    return Facts(columns, quantities)
+
+
+def candidates(analysis: Analysis, rows: Rows, facts: Facts, scene_of_image: NDArray[np.int32] | None) -> Candidates:
     origins, parts = [], []
-    for kind, names, members in _families(analysis, rows, columns, scene_of_image):
+    for kind, names, members in _families(analysis, rows, facts, scene_of_image):
         members, whole = (members[:, rows], members) if names else (members, None)
-        sizes, most = members.sum(axis=1), _LARGEST_SHARE if kind == "neighbourhood" else _LARGEST_NAMED
+        sizes, most = members.sum(axis=1), _LARGEST_SHARE if kind in ("neighbourhood", "range") else _LARGEST_NAMED
         kept = np.flatnonzero((sizes >= FEWEST) & (sizes <= most * len(rows)))
         origins += [Origin(kind) if whole is None else Origin(kind, names[at], whole[[at]].indices) for at in kept]
         parts.append(members[kept])
@@ -56,7 +69,7 @@ def candidates(
 
 
 def _families(
-    analysis: Analysis, rows: Rows, columns: Mapping[str, Groups], scene_of_image: NDArray[np.int32] | None
+    analysis: Analysis, rows: Rows, facts: Facts, scene_of_image: NDArray[np.int32] | None
 ) -> Iterator[tuple[str, list[str], sparse.csr_array]]:
     """Sets with names have a column for each image of the dataset, and others for each of `rows`."""
 
@@ -66,8 +79,11 @@ def _families(
     dataset, spectrum = analysis.dataset, analysis.spectrum()
     if dataset.class_names:
         yield "class", [f"class {name}" for name in dataset.class_names], (dataset.counts > 0).T.tocsr()
-    for name, column in columns.items():
+    for name, column in facts.columns.items():
         yield "column", [f"{name} = {value}" for value in column.names], one_hot(column).T.tocsr()
+    for name, values in facts.quantities.items():
+        if np.isfinite(values[rows]).any():
+            yield "range", *tails(name, values, rows)
     yield "domain", [], by(analysis.domain_of_image)
     if scene_of_image is not None:
         yield "scene", [], by(scene_of_image)

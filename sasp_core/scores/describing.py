@@ -1,6 +1,5 @@
 """What sets a slice apart from the other images: a column's value, brightness, blur, colour, or its objects."""
 
-from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
@@ -13,7 +12,8 @@ from sasp_core.errors import check_memory
 from sasp_core.features.decode import thumbnail
 from sasp_core.features.threads import cores
 from sasp_core.rows import Rows
-from sasp_core.scores.candidates import Origin
+from sasp_core.scores.candidates import Facts, Origin
+from sasp_core.scores.quantities import OBJECT_SIZE, OBJECTS
 
 _SAMPLE, _SIDE = 100, 256
 _CLEAR = 0.75  # the chance that an image of the slice exceeds another
@@ -29,9 +29,9 @@ _WORDS = (
 
 
 class Describer:
-    def __init__(self, dataset: Dataset, rows: Rows, columns: Mapping[str, Groups]) -> None:
+    def __init__(self, dataset: Dataset, rows: Rows, facts: Facts) -> None:
         self._dataset, self._rows = dataset, np.random.default_rng(0).permutation(rows)
-        self.columns = columns
+        self.facts = facts
         self._measures: dict[int, list[float]] = {}
 
     def describe(self, own: Rows, origin: Origin) -> tuple[str, list[str]]:
@@ -45,7 +45,7 @@ class Describer:
 
     def _values(self, inside: Rows, outside: Rows) -> list[str]:
         found, classes = [], Groups(self._dataset.class_names, self._dataset.class_of_image)
-        for name, column in {"class": classes, **self.columns}.items():
+        for name, column in {"class": classes, **self.facts.columns}.items():
             here, there = (
                 np.bincount(column.group_of_image[rows] + 1, minlength=len(column.names) + 2)[1:] / max(len(rows), 1)
                 for rows in (inside, outside)
@@ -69,8 +69,8 @@ class Describer:
 
     def _measured(self, row: int) -> list[float]:
         """In the order of `_WORDS`; NaN for what cannot be measured."""
-        corners = self._dataset.boxes.of_image(row).xyxy
-        size = float(np.median((corners[:, 2:] - corners[:, :2]).prod(axis=1))) if len(corners) else np.nan
+        known = self.facts.quantities
+        objects = [known[name][row] if name in known else np.nan for name in (OBJECT_SIZE, OBJECTS)]
         try:
             pixels: NDArray[np.uint8] = np.asarray(thumbnail(self._dataset.path(row), _SIDE))
         except Exception as error:  # Pillow's plugins raise many types on damaged files
@@ -79,4 +79,4 @@ class Describer:
         grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
         sharpness = cv2.Laplacian(grey, -1).std() / (grey.std() + 1)
         colour = np.ptp(pixels, axis=2).mean() / (grey.mean() + 1)
-        return [grey.mean(), sharpness, grey.std() / (grey.mean() + 1), colour, size, len(corners)]
+        return [grey.mean(), sharpness, grey.std() / (grey.mean() + 1), colour, *objects]

@@ -12,7 +12,7 @@ from sasp_core.dataset.structure.groups import Groups
 from sasp_core.links.analysis import Analysis
 from sasp_core.rows import Rows
 from sasp_core.scores.breakdown import Part, by_class, by_group
-from sasp_core.scores.candidates import FEWEST, Origin, columns_of
+from sasp_core.scores.candidates import FEWEST, Origin, facts_of
 from sasp_core.scores.describing import Describer
 from sasp_core.scores.measures.intervals import MIN_CLUSTERS, LeakEffect, describe_effect, leak_effect
 from sasp_core.scores.outcomes import Estimate, Outcomes
@@ -95,7 +95,7 @@ class Scored:
 
     @cached_property
     def _describer(self) -> Describer:
-        return Describer(self.analysis.dataset, self.outcomes.rows, columns_of(self.analysis))
+        return Describer(self.analysis.dataset, self.outcomes.rows, facts_of(self.analysis))
 
     @cached_property
     def groupings(self) -> dict[str, Groups]:

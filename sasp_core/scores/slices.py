@@ -75,7 +75,7 @@ def find_slices(
 ) -> list[Slice]:
     """The worst first. Each is found among the images that clearer ones leave, so none repeats another."""
     rows = outcomes.rows
-    tried = candidates(analysis, rows, describer.columns, scene_of_image)
+    tried = candidates(analysis, rows, describer.facts, scene_of_image)
     # A loss counts by its rank, so that one huge value makes no slice.
     error = _ranks(outcomes.error) if outcomes.is_loss else outcomes.error
     is_class = np.array([one.kind == "class" for one in tried.origins], bool)

@@ -67,14 +67,19 @@ def with_value(column: Groups, value: str) -> Subset:
 
 def categories(column: Groups) -> Groups:
     """Numbers go by their quantiles."""
+    if (values := as_numbers(column)) is None:
+        return column
+    is_number, range_of_image = np.isfinite(values), np.full(len(values), -1, np.int32)
+    range_of_image[is_number], names = ranges_of(values[is_number])
+    return Groups(tuple(names), range_of_image)
+
+
+def as_numbers(column: Groups) -> NDArray[np.float64] | None:
+    """Each image's value or NaN, if the column holds many numbers and little else."""
     numbers = _numbers(column.names)
-    is_number = np.append(np.isfinite(numbers), False)[column.group_of_image]
-    if np.isfinite(numbers).sum() > max(_FEW_NUMBERS, 0.8 * len(numbers)):
-        ranges, names = ranges_of(numbers[column.group_of_image[is_number]])
-        range_of_image = np.full(len(is_number), -1, np.int32)
-        range_of_image[is_number] = ranges
-        return Groups(tuple(names), range_of_image)
-    return column
+    if np.isfinite(numbers).sum() <= max(_FEW_NUMBERS, 0.8 * len(numbers)):
+        return None
+    return np.append(numbers, np.nan)[column.group_of_image]
 
 
 def _numbers(texts: Sequence[str]) -> NDArray[np.float64]:

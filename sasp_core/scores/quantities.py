@@ -1,0 +1,38 @@
+"""Numbers that every image has, whatever the columns, and the images at either end of one."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage, sparse
+
+from sasp_core.dataset.model import Dataset
+from sasp_core.rows import Rows
+
+Quantities = Mapping[str, NDArray[np.float64]]
+"""By name, a value for each image, or NaN."""
+
+OBJECTS, OBJECT_SIZE = "number of objects", "object size in % of the image"
+_CUTS = np.array([0.02, 0.05, *np.arange(1, 10) / 10, 0.95, 0.98])  # quantiles
+
+
+def quantities_of(dataset: Dataset) -> Quantities:
+    """Those that need no look at the pixels. An image's object size is the area of its median box."""
+    boxes, rows = dataset.boxes, np.arange(len(dataset))
+    found = {"megapixels": dataset.sizes.astype(float).prod(axis=1) / 1e6}
+    if len(boxes.image_row):
+        counts = np.bincount(boxes.image_row, minlength=len(rows)).astype(float)
+        areas = 100 * (boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]).astype(float).prod(axis=1)
+        sizes = np.where(counts > 0, ndimage.median(areas, boxes.image_row, rows), np.nan)
+        found |= {OBJECTS: counts, OBJECT_SIZE: sizes}
+    return found
+
+
+def tails(name: str, values: NDArray[np.float64], rows: Rows) -> tuple[list[str], sparse.csr_array]:
+    """The images up to, and from, each of some values that `rows` have: the sets' names, and a row for each set."""
+    cuts = np.unique(np.nanquantile(values[rows], _CUTS, method="nearest"))
+    digits = next((at for at in range(3, 17) if len({f"{cut:.{at}g}" for cut in cuts}) == len(cuts)), 17)
+    shown = [np.format_float_positional(cut, digits, fractional=False, trim="-") for cut in cuts]
+    ends = np.array(shown, float)[:, None]  # as rounded, so that a name says exactly which images it means
+    names = [f"{name} {sign} {cut}" for sign in "≤≥" for cut in shown]
+    return names, sparse.csr_array(np.vstack([values <= ends, values >= ends]))
