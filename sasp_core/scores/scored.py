@@ -175,7 +175,7 @@ class Scored:
     def _about_clumps(self) -> str:
         """A patient or a scene can be hard all by itself, which makes no slice, as chance treats it as one case."""
         outcomes, (kind, groups) = self.outcomes, next(iter(self._units.items()))
-        hard = hard_sets(outcomes, groups.group_of_image[outcomes.rows], self.analysis.dataset.class_of_image)
+        hard = hard_sets(outcomes, groups.group_of_image[outcomes.rows], self.analysis.dataset)
         if not len(hard):
             return ""
         is_in = np.isin(groups.group_of_image[outcomes.rows], hard)

@@ -1,15 +1,16 @@
 """The slices on which a model fails beyond chance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.groups import Groups
 from sasp_core.links.analysis import Analysis
 from sasp_core.rows import Rows, Subset
 from sasp_core.scores.candidates import FEWEST, Candidates, Origin, candidates
-from sasp_core.scores.chance import excesses
+from sasp_core.scores.chance import Errors, excesses
 from sasp_core.scores.describing import Describer
 from sasp_core.scores.outcomes import Estimate, Outcomes
 from sasp_core.search.components import merged
@@ -76,14 +77,12 @@ def find_slices(
     """The worst first. Each is found among the images that clearer ones leave, so none repeats another."""
     rows = outcomes.rows
     tried = candidates(analysis, rows, describer.facts, scene_of_image)
-    # A loss counts by its rank, so that one huge value makes no slice.
-    error = _ranks(outcomes.error) if outcomes.is_loss else outcomes.error
+    errors = _errors(outcomes, analysis.dataset, clusters[rows])
     is_class = np.array([one.kind == "class" for one in tried.origins], bool)
-    classes = analysis.dataset.class_of_image[rows] + 1
-    found = _clearest(tried, ~is_class, error, classes, clusters[rows], _LEVEL)
+    found = _clearest(tried, ~is_class, errors, _LEVEL)
     found = _joined(found, analysis, rows)
     is_left = ~np.any([np.zeros(len(rows), bool), *(members for _, members in found)], axis=0)
-    found += _clearest(tried, is_class, error, np.zeros_like(classes), clusters[rows], _LEVEL_OF_CLASSES, is_left)
+    found += _clearest(tried, is_class, replace(errors, stratum=np.zeros(len(rows), int)), _LEVEL_OF_CLASSES, is_left)
     slices = []
     for origin, members in found:
         own = outcomes.worst_first(rows[members])
@@ -93,13 +92,12 @@ def find_slices(
     return _worst_first(slices, -1 if outcomes.is_loss else 1)
 
 
-def hard_sets(outcomes: Outcomes, set_of_scored: NDArray[np.integer], class_of_image: NDArray[np.integer]) -> Rows:
+def hard_sets(outcomes: Outcomes, set_of_scored: NDArray[np.integer], dataset: Dataset) -> Rows:
     """The sets with more errors than their images would have if each failed on its own, the clearest first."""
-    count, error = len(outcomes.rows), _ranks(outcomes.error) if outcomes.is_loss else outcomes.error
+    count = len(outcomes.rows)
     members = one_hot(Groups(("",) * (set_of_scored.max() + 1), set_of_scored.astype(np.int32))).T.tocsr()
     large = np.flatnonzero(members.sum(axis=1) >= FEWEST)
-    stratum, everywhere = class_of_image[outcomes.rows] + 1, np.ones(count, bool)
-    excess, bar = excesses(members[large], error, stratum, np.arange(count), everywhere, _LEVEL)
+    excess, bar = excesses(members[large], _errors(outcomes, dataset, np.arange(count)), np.ones(count, bool), _LEVEL)
     return large[np.argsort(-excess)[: np.count_nonzero(excess > bar)]]
 
 
@@ -116,26 +114,24 @@ def _worst_first(slices: list[Slice], sign: int) -> list[Slice]:
     return ordered
 
 
-def _ranks(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    from scipy.stats import rankdata
+def _errors(outcomes: Outcomes, dataset: Dataset, cluster_of_scored: NDArray[np.integer]) -> Errors:
+    """A loss counts by its rank, so that one huge value makes no slice."""
+    rows, error = outcomes.rows, outcomes.error
+    if outcomes.is_loss:
+        from scipy.stats import rankdata
 
-    return rankdata(values) / len(values)
+        error = rankdata(error) / len(error)
+    return Errors(error, dataset.class_of_image[rows] + 1, cluster_of_scored, dataset.counts.sum(axis=1)[rows])
 
 
 def _clearest(
-    tried: Candidates,
-    which: Subset,
-    error: NDArray[np.float64],
-    stratum: NDArray[np.integer],
-    cluster: NDArray[np.integer],
-    level: float,
-    among: Subset | None = None,
+    tried: Candidates, which: Subset, errors: Errors, level: float, among: Subset | None = None
 ) -> list[tuple[Origin, Subset]]:
     origins, members = [tried.origins[at] for at in np.flatnonzero(which)], tried.members[np.flatnonzero(which)]
     has_name, found = np.array([bool(one.name) for one in origins], bool), list[tuple[Origin, Subset]]()
-    is_left = np.ones(len(error), bool) if among is None else among.copy()
+    is_left = np.ones(members.shape[1], bool) if among is None else among.copy()
     while len(found) < MOST_SLICES and is_left.any():
-        excess, bar = excesses(members, error, stratum, cluster, is_left, level)
+        excess, bar = excesses(members, errors, is_left, level)
         if not (excess > bar).any():
             break
         is_good = has_name & (excess > max(bar, _NEARLY_AS_CLEAR * excess.max()))

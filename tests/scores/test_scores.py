@@ -16,7 +16,7 @@ import sasp_core
 from sasp_core import SaspError
 from sasp_core.dataset.structure.groups import Groups
 from sasp_core.scores.breakdown import by_group
-from sasp_core.scores.chance import excesses
+from sasp_core.scores.chance import Errors, excesses
 from sasp_core.scores.measures.detection import Predictions, headline, over_folds, pooled
 from sasp_core.scores.outcomes import Outcomes
 from sasp_core.settings import TrainOptions
@@ -115,7 +115,19 @@ def test_errors_that_go_together_in_clusters_give_no_slice_by_chance():
         error = (rng.random(80) < np.where(stratum, 0.5, 0.05))[cluster] * 1.0
         sets = rng.random((100, 80)) < rng.random((100, 1)) * np.where(stratum, 0.6, 0.1)
         members, among = sparse.csr_array(sets[:, cluster] * 1.0), np.ones(len(cluster), bool)
-        excess, bar = excesses(members, error, stratum[cluster], cluster, among, 0.03)
+        excess, bar = excesses(members, Errors(error, stratum[cluster], cluster, among * 1), among, 0.03)
+        alarms += (excess > bar).any()
+    assert alarms <= 6
+
+
+def test_images_with_few_boxes_give_no_slice_by_chance():
+    """Every box is missed alike, but the share that is missed swings widely where there are few."""
+    rng, alarms, rows = np.random.default_rng(0), 0, np.arange(600)
+    boxes = np.where(rows < 120, rng.integers(1, 5, 600), 50)
+    members = sparse.csr_array(1.0 * (rows // 20 == np.arange(30)[:, None]))
+    for _ in range(60):
+        errors = Errors(rng.binomial(boxes, 0.2) / boxes, 0 * rows, rows, boxes)
+        excess, bar = excesses(members, errors, rows >= 0, 0.03)
         alarms += (excess > bar).any()
     assert alarms <= 6
 
