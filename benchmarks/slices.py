@@ -10,6 +10,9 @@ from numpy.typing import ArrayLike
 import sasp_core
 from benchmarks.measure import real_data, row, seconds, shown
 from benchmarks.synthetic import clustered_vectors, labelled, write_images
+from sasp_core.scores.outcomes import Outcomes
+from sasp_core.scores.predicted import judged
+from sasp_core.scores.scored import Scored
 from sasp_core.scores.slices import Slice
 from sasp_core.training.scoring import score_model
 
@@ -18,6 +21,8 @@ SEEDS, AT_RANDOM = 5, 50
 
 def run(folder: Path) -> None:
     _planted()
+    for name in ("wheat", "bccd"):
+        _detector(name)
     _timed(folder)
 
 
@@ -57,3 +62,26 @@ def _planted() -> None:
     row(
         "Runs that list a slice, with errors at random", f"{alarms} of {AT_RANDOM}", "a tenth", 10 * alarms <= AT_RANDOM
     )
+
+
+def _detector(name: str) -> None:
+    """One that misses boxes: at random, or more of them in the fifth of the images that have the most."""
+    if not (root := real_data(name)):
+        return
+    analysis = sasp_core.analyse(replace(sasp_core.read_dataset(root), metadata={}))
+    existing = sasp_core.audit(analysis, sasp_core.split(analysis, resplit=True)).existing
+    dataset, boxes = analysis.dataset, analysis.dataset.boxes
+    rows, counts = np.flatnonzero(dataset.usable), dataset.counts.sum(axis=1)
+
+    def slices(chance: ArrayLike, seed: int) -> list[Slice]:
+        miss, confidence = np.random.default_rng(seed).random((2, len(boxes.xyxy)))
+        table = np.column_stack([boxes.image_row, boxes.class_id, 0.5 + confidence / 2, boxes.xyxy])[miss > chance]
+        return Scored(Outcomes.of(judged(table, rows, dataset)), existing, rows[:0]).slices
+
+    alarms = sum(bool(slices(0.2, seed)) for seed in range(AT_RANDOM))
+    work = f"Runs that list a slice, with boxes of {name} missed at random"
+    row(work, f"{alarms} of {AT_RANDOM}", "a tenth", 10 * alarms <= AT_RANDOM)
+    is_crowded = counts >= np.quantile(counts, 0.8)
+    runs = (slices(np.where(is_crowded[boxes.image_row], 0.4, 0.1), seed) for seed in range(SEEDS))
+    named = sum(bool(found) and found[0].name.startswith("number of objects ≥") for found in runs)
+    row(f"Runs that name the crowded images of {name} first", f"{named} of {SEEDS}", "all", named == SEEDS)

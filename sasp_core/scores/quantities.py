@@ -12,12 +12,12 @@ from sasp_core.rows import Rows
 Quantities = Mapping[str, NDArray[np.float64]]
 """By name, a value for each image, or NaN."""
 
-OBJECTS, OBJECT_SIZE = "number of objects", "object size in % of the image"
+OBJECTS, OBJECT_SIZE = "number of objects", "object area (% of image)"
 _CUTS = np.array([0.02, 0.05, *np.arange(1, 10) / 10, 0.95, 0.98])  # quantiles
 
 
 def quantities_of(dataset: Dataset) -> Quantities:
-    """Those that need no look at the pixels. An image's object size is the area of its median box."""
+    """Those that need no look at the pixels. An image's object area is that of its median box."""
     boxes, rows = dataset.boxes, np.arange(len(dataset))
     found = {"megapixels": dataset.sizes.astype(float).prod(axis=1) / 1e6}
     if len(boxes.image_row):

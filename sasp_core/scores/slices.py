@@ -137,6 +137,8 @@ def _clearest(
         is_good = has_name & (excess > max(bar, _NEARLY_AS_CLEAR * excess.max()))
         best = int(np.where(is_good, excess, -np.inf).argmax() if is_good.any() else excess.argmax())
         own = members[[best]].toarray()[0] > 0
+        if origins[best].kind == "range":  # a wider range takes the place of those within it
+            found = [(origin, theirs) for origin, theirs in found if origin.kind != "range" or (theirs > own).any()]
         found.append((origins[best], own if has_name[best] else own & is_left))
         is_left &= ~own
     return found

@@ -240,3 +240,26 @@ def test_an_accuracy_that_the_commonest_class_would_reach_is_called_so(project, 
     warning = "Always answering “well” would score 90.0%"
     assert warning in lazy.lines[1] and not any("Always" in line for line in skilled.lines)
     assert all(warning in (tmp_path / "out" / name).read_text() for name in ("report.html", "score.json"))
+
+
+def test_one_end_of_a_column_of_numbers_is_one_slice_whose_name_says_which_images(project):
+    age, vectors = np.random.default_rng(1).uniform(20, 90, COUNT), project[0].features.embeddings
+    table, _ = predicted(np.select([age > 80, age > 62], [1, 0.6], 0.03))
+    frame = table.assign(image=project[0].dataset.paths, label=CLASSES[TRUTH], fold=ROWS % 4, age=age)
+    scored = sasp_core.score(frame, "fold", model=frame, class_column="label", embeddings=vectors, overlap=False)
+    (found,) = scored.slices
+    bound = float(found.name.removeprefix("age ≥ "))
+    assert 55 < bound < 70 and sorted(found.rows) == ROWS[age >= bound].tolist()
+
+
+def test_crowded_images_are_named_although_they_look_like_the_rest(tmp_path):
+    rng, files, counts = np.random.default_rng(0), {}, 1 + ROWS[:120] % 10
+    for at, count in enumerate(counts):
+        boxes = [f"0 {0.05 + one / 10} 0.5 0.08 0.2" for one in range(count)]
+        files |= {f"set/{'val' if at < 100 else 'train'}/p{at:03d}x.png": photo(at, (32, 32))}
+        files |= {f"set/{'val' if at < 100 else 'train'}/p{at:03d}x.txt": "\n".join(boxes)}
+        found = [f"{box} 0.9" for box in boxes if rng.random() > (0.6 if count >= 8 else 0.05)]
+        files |= {f"said/p{at:03d}x.txt": "\n".join(found)} if at < 100 else {}
+    root = write(tmp_path, files) / "set"
+    scored = sasp_core.score(root, model=tmp_path / "said", overlap=False, **own_vectors(root))
+    assert [(one.name, len(one.rows)) for one in scored.slices] == [("number of objects ≥ 8", 30)]
