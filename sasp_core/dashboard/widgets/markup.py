@@ -16,8 +16,13 @@ def note(words: str, kind: Tone = "info", *, above: str = "", headline: str = ""
 
 
 def notes(warnings: Sequence[str], remarks: Sequence[str] = ()) -> str:
-    items = [note(words, "warning", is_small=True) for words in warnings]
-    return f"<div>{''.join(items + [note(words, is_small=True) for words in remarks])}</div>"
+    """A box for the warnings and one for the remarks, each with a line for each."""
+    boxes = (
+        f'<div class="sasp-note {kind} small" role="note">{"".join(f"<p>{escape(one)}</p>" for one in lines)}</div>'
+        for kind, lines in (("warning", warnings), ("info", remarks))
+        if lines
+    )
+    return f"<div>{''.join(boxes)}</div>"
 
 
 def stats(items: Iterable[Stat]) -> str:
