@@ -22,6 +22,7 @@ from sasp_core.notices import Notice
 from sasp_core.rows import Rows
 from sasp_core.scores.measures.detection import Predictions
 from sasp_core.scores.outcomes import Outcomes
+from sasp_core.scores.quantities import targets_of
 from sasp_core.storage.tables import unescaped
 from sasp_core.words import counted, few
 
@@ -66,9 +67,8 @@ class Answers:
         if loss is not None:
             return Outcomes(rows, self._numbers(loss, rows), "Mean loss"), []
         if dataset.task == "regress" and said is not None:
-            truth = np.full(len(dataset), np.nan)
-            truth[dataset.labels.image_row] = list(map(number, dataset.labels.texts(())))
-            return Outcomes(rows, np.abs(self._numbers(said, rows) - truth[rows]), "Mean absolute error"), []
+            gaps = self._numbers(said, rows) - targets_of(dataset)[rows]
+            return Outcomes(rows, np.abs(gaps), "Mean absolute error"), []
         others = "'prediction', one for each class, or " * (dataset.task == "classify" and dataset.has_one_class_each)
         raise DatasetError(f"{table.name} has the columns {few(table.headers, 12)}. It needs a column {others}'loss'.")
 

@@ -12,6 +12,7 @@ from sasp_core.dataset.structure.groups import Groups
 from sasp_core.rows import Rows
 from sasp_core.scores.measures.detection import Predictions, headline
 from sasp_core.scores.outcomes import Outcomes
+from sasp_core.scores.quantities import class_titles
 from sasp_core.search.vectors.neighbours import rows_by_label
 
 
@@ -29,16 +30,16 @@ class Part:
 def by_class(outcomes: Outcomes, dataset: Dataset, overall: float) -> list[Part]:
     """The worst first. A detector's class also has the images on which it is falsely found."""
     parts, predictions, holders = [], outcomes.predictions, dataset.counts.T.tocsr()
-    for at, name in enumerate(dataset.class_names):
+    for at, name in enumerate(class_titles(dataset)):
         everywhere = holders[[at]].nonzero()[1]
         rows = np.intersect1d(outcomes.rows, everywhere)
         if predictions is not None and outcomes.has_boxes:
             own = predictions.on(classes=np.array([at]))
             if (score := headline(own)) is not None:
                 rows = np.union1d(own.true_row, own.row[outcomes.is_shown(own)])
-                parts.append(Part(f"class {name}", rows, everywhere, len(own.true_row), score, overall, at))
+                parts.append(Part(name, rows, everywhere, len(own.true_row), score, overall, at))
         elif len(rows):
-            parts.append(Part(f"class {name}", rows, everywhere, len(rows), _mean(outcomes, rows), overall))
+            parts.append(Part(name, rows, everywhere, len(rows), _mean(outcomes, rows), overall))
     return _worst_first(parts, outcomes)
 
 

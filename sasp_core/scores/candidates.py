@@ -1,6 +1,6 @@
 """The sets of images on which a model might fail. They are chosen without a look at its errors."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.columns import MOST_VALUES, as_numbers, categories, read_columns
 from sasp_core.dataset.structure.groups import Groups
 from sasp_core.links.analysis import Analysis
 from sasp_core.rows import Rows
 from sasp_core.scores.answers import is_an_answer
-from sasp_core.scores.quantities import Quantities, quantities_of, tails
+from sasp_core.scores.quantities import Quantities, class_titles, quantities_of, tails, targets_of
 from sasp_core.splits.demands import one_hot
 
 FEWEST = 10
@@ -22,11 +23,15 @@ FEWEST = 10
 _SMALLEST_SHARE, _LARGEST_SHARE = 0.002, 0.7
 _LARGEST_NAMED = 0.95
 
+_Family = tuple[str, list[str], sparse.csr_array]
+"""A kind, names and members. Sets with names have a column for each image of the dataset, others for each scored."""
+
 
 class Origin(NamedTuple):
     kind: str  # column, range, class, scene, domain or neighbourhood
     name: str = ""  # where the set has one
     everywhere: Rows | None = None  # of a set with a name: its images, scored or not
+    class_id: int | None = None  # where only the boxes of one class count
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +63,28 @@ def facts_of(analysis: Analysis) -> Facts:
 
 
 def candidates(analysis: Analysis, rows: Rows, facts: Facts, scene_of_image: NDArray[np.int32] | None) -> Candidates:
-    origins, parts = [], []
-    for kind, names, members in _families(analysis, rows, facts, scene_of_image):
+    """All but the classes."""
+    return _large_enough(_families(analysis, rows, facts, scene_of_image), rows)
+
+
+def classes_of_images(dataset: Dataset, rows: Rows) -> Candidates:
+    families = [("class", class_titles(dataset), (dataset.counts > 0).T.tocsr())] if dataset.class_names else []
+    if dataset.task == "regress":
+        families.append(("range", *tails("target", targets_of(dataset), rows)))
+    return _large_enough(families, rows)
+
+
+def classes_of_boxes(dataset: Dataset, class_of_entry: NDArray[np.integer]) -> Candidates:
+    """Their columns are not images, but the entries: a class in an image."""
+    titles, holders = class_titles(dataset), dataset.counts.T.tocsr()
+    members = one_hot(Groups(tuple(titles), class_of_entry.astype(np.int32))).T.tocsr()
+    kept = np.flatnonzero(members.sum(axis=1) >= FEWEST).tolist()
+    return Candidates([Origin("class", titles[at], holders[[at]].nonzero()[1], at) for at in kept], members[kept])
+
+
+def _large_enough(families: Iterable[_Family], rows: Rows) -> Candidates:
+    origins, parts = [], [sparse.csr_array((0, len(rows)))]
+    for kind, names, members in families:
         members, whole = (members[:, rows], members) if names else (members, None)
         sizes, most = members.sum(axis=1), _LARGEST_SHARE if kind in ("neighbourhood", "range") else _LARGEST_NAMED
         kept = np.flatnonzero((sizes >= FEWEST) & (sizes <= most * len(rows)))
@@ -70,15 +95,11 @@ def candidates(analysis: Analysis, rows: Rows, facts: Facts, scene_of_image: NDA
 
 def _families(
     analysis: Analysis, rows: Rows, facts: Facts, scene_of_image: NDArray[np.int32] | None
-) -> Iterator[tuple[str, list[str], sparse.csr_array]]:
-    """Sets with names have a column for each image of the dataset, and others for each of `rows`."""
-
+) -> Iterator[_Family]:
     def by(labels: NDArray[np.int32]) -> sparse.csr_array:
         return one_hot(Groups(("",) * (int(labels.max()) + 1), labels[rows])).T.tocsr()
 
-    dataset, spectrum = analysis.dataset, analysis.spectrum()
-    if dataset.class_names:
-        yield "class", [f"class {name}" for name in dataset.class_names], (dataset.counts > 0).T.tocsr()
+    spectrum = analysis.spectrum()
     for name, column in facts.columns.items():
         yield "column", [f"{name} = {value}" for value in column.names], one_hot(column).T.tocsr()
     for name, values in facts.quantities.items():

@@ -13,7 +13,7 @@ from sasp_core.features.decode import thumbnail
 from sasp_core.features.threads import cores
 from sasp_core.rows import Rows
 from sasp_core.scores.candidates import Facts, Origin
-from sasp_core.scores.quantities import OBJECT_SIZE, OBJECTS
+from sasp_core.scores.quantities import OBJECT_SIZE, OBJECTS, class_titles
 
 _SAMPLE, _SIDE = 100, 256
 _CLEAR = 0.75  # the chance that an image of the slice exceeds another
@@ -44,14 +44,14 @@ class Describer:
         return origin.name or (f"{like}: {', '.join(traits[:2])}" if traits else like), traits
 
     def _values(self, inside: Rows, outside: Rows) -> list[str]:
-        found, classes = [], Groups(self._dataset.class_names, self._dataset.class_of_image)
-        for name, column in {"class": classes, **self.facts.columns}.items():
+        found, classes = [], Groups(tuple(class_titles(self._dataset)), self._dataset.class_of_image)
+        for name, column in {"": classes, **self.facts.columns}.items():
             here, there = (
                 np.bincount(column.group_of_image[rows] + 1, minlength=len(column.names) + 2)[1:] / max(len(rows), 1)
                 for rows in (inside, outside)
             )
             if here[at := here.argmax()] >= max(_MOSTLY, 1.5 * there[at]):
-                value = f"class {column.names[at]}" if name == "class" else f"{name} = {column.names[at]}"
+                value = f"{name} = {column.names[at]}" if name else column.names[at]
                 found.append((there[at] - here[at], f"{here[at]:.0%} {value}"))
         return [text for _, text in sorted(found)]
 

@@ -7,18 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.rows import Rows
+from sasp_core.scores.measures import resampling
 from sasp_core.scores.measures.calibration import FLOOR, best_threshold
-from sasp_core.scores.measures.detection import Predictions, Ranking, headline, mistakes
-from sasp_core.scores.measures.intervals import MIN_CLUSTERS
+from sasp_core.scores.measures.detection import Predictions, headline, mistakes
+from sasp_core.scores.measures.intervals import effective_count, interval_of_mean, interval_of_share
 
-_RESAMPLES, _RESAMPLES_OF_BOXES = 500, 200
+FEWEST_CLUSTERS = 3
 
 
 @dataclass(frozen=True)
 class Estimate:
     images: int
     score: float | None
-    interval: tuple[float, float] | None  # 95%; withheld under `MIN_CLUSTERS`
+    interval: tuple[float, float] | None  # 95%; withheld under `FEWEST_CLUSTERS`
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,31 +85,23 @@ class Outcomes:
 
     def estimate(self, rows: Rows, cluster_of_image: NDArray[np.int32]) -> Estimate:
         """Images of one cluster are not independent, so the interval resamples whole clusters."""
-        rows, random = np.intersect1d(self.rows, rows), np.random.default_rng(0)
-        cluster = np.unique(cluster_of_image[rows], return_inverse=True)[1]
-        if not len(rows):
-            return Estimate(0, None, None)
-        count = int(cluster.max()) + 1
-        if self.predictions is None or self.predictions.is_classifier:
-            values, weights = self.values(rows)
-            sums, sizes = np.bincount(cluster, values * weights), np.bincount(cluster, weights)
-            score = float(sums.sum() / sizes.sum())
-            # Clusters with one size and one sum are drawn together, which makes a large classifier's interval quick.
-            (sums, sizes), repeats = np.unique([sums, sizes], axis=1, return_counts=True)
-            draws = (random.multinomial(count, repeats / count) for _ in range(_RESAMPLES))
-            found = [drawn @ sums / (drawn @ sizes) for drawn in draws]
+        rows = np.intersect1d(self.rows, rows)
+        if self.predictions and self.has_boxes:
+            score = headline(self.predictions.on(rows))
         else:
-            part, weight, found = self.predictions.on(rows), np.zeros(len(cluster_of_image)), []
-            if (mean := headline(part)) is None:
-                return Estimate(len(rows), None, None)
-            score, ranking = mean, Ranking(part, ious=1)
-            for _ in range(_RESAMPLES_OF_BOXES * (count >= MIN_CLUSTERS)):
-                weight[rows] = np.bincount(random.integers(count, size=count), minlength=count)[cluster]
-                found += [table.mean()] if (table := ranking.mean_precision(weight)).size else []
-        if count < MIN_CLUSTERS:
+            values, weights = self.values(rows)
+            score = float(np.average(values, weights=weights)) if len(rows) else None
+        cluster = np.unique(cluster_of_image[rows], return_inverse=True)[1]
+        if score is None or cluster.max() + 1 < FEWEST_CLUSTERS:
             return Estimate(len(rows), score, None)
-        low, high = np.percentile(found, [2.5, 97.5]).tolist()
-        return Estimate(len(rows), score, (low, high))
+        if self.predictions and self.has_boxes:
+            resampled = resampling.of_boxes(self.predictions, rows, cluster)
+        else:
+            resampled, errors, own_error = resampling.of_means(values, weights, cluster)
+            if self.error.min() < 0 or self.error.max() > 1:
+                low, high = interval_of_mean(score, own_error, resampled, errors)
+                return Estimate(len(rows), score, (max(low, float(self.error.min())), high))
+        return Estimate(len(rows), score, interval_of_share(score, resampled, effective_count(cluster)))
 
 
 def best_thresholds(predictions: Predictions) -> list[float]:

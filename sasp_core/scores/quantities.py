@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, sparse
 
+from sasp_core.dataset.files.text import number
 from sasp_core.dataset.model import Dataset
 from sasp_core.rows import Rows
 
@@ -36,3 +37,15 @@ def tails(name: str, values: NDArray[np.float64], rows: Rows) -> tuple[list[str]
     ends = np.array(shown, float)[:, None]  # as rounded, so that a name says exactly which images it means
     names = [f"{name} {sign} {cut}" for sign in "≤≥" for cut in shown]
     return names, sparse.csr_array(np.vstack([values <= ends, values >= ends]))
+
+
+def targets_of(dataset: Dataset) -> NDArray[np.float64]:
+    """Where the labels are continuous."""
+    targets = np.full(len(dataset), np.nan)
+    targets[dataset.labels.image_row] = list(map(number, dataset.labels.texts(())))
+    return targets
+
+
+def class_titles(dataset: Dataset) -> list[str]:
+    """The classes of a continuous target are its ranges."""
+    return [f"{'target' if dataset.task == 'regress' else 'class'} {name}" for name in dataset.class_names]

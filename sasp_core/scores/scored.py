@@ -1,7 +1,7 @@
 """A model's score with its interval, apart for leaked and clean images, and the slices on which it fails."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,10 +13,11 @@ from sasp_core.links.analysis import Analysis
 from sasp_core.rows import Rows
 from sasp_core.scores.breakdown import Part, by_class, by_group
 from sasp_core.scores.candidates import FEWEST, Origin, facts_of
+from sasp_core.scores.clusters import Clusters, clusters_of
 from sasp_core.scores.describing import Describer
-from sasp_core.scores.measures.intervals import MIN_CLUSTERS, LeakEffect, describe_effect, leak_effect
-from sasp_core.scores.outcomes import Estimate, Outcomes
-from sasp_core.scores.slices import MOST_SLICES, Slice, clusters_of, find_slices, hard_sets
+from sasp_core.scores.measures.intervals import LeakEffect, describe_effect, leak_effect
+from sasp_core.scores.outcomes import FEWEST_CLUSTERS, Estimate, Outcomes
+from sasp_core.scores.slices import MOST_SLICES, Slice, find_slices, hard_sets, slice_of
 from sasp_core.splits.existing import Existing
 from sasp_core.storage.files import FORMAT_VERSION
 from sasp_core.storage.ledger import ResultKind
@@ -27,6 +28,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SCORE = ResultKind("score", "score.json", "slices.csv", "report.html", signs=("format_version", "slices"))
+_FEW_GROUPS = (
+    " These images are of only a few groups or scenes, so a slice may be one hard patient or site, and its interval "
+    "says nothing about others."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,12 +62,12 @@ class Scored:
         return self.existing.analysis
 
     @cached_property
-    def _clusters(self) -> NDArray[np.int32]:
+    def _clusters(self) -> Clusters:
         return clusters_of(self.analysis, self.outcomes.rows)
 
     @cached_property
     def overall(self) -> Estimate:
-        return self.outcomes.estimate(self.outcomes.rows, self._clusters)
+        return self.outcomes.estimate(self.outcomes.rows, self._clusters.of_score)
 
     @property
     def score(self) -> float | None:
@@ -74,24 +79,24 @@ class Scored:
 
     @cached_property
     def leaked(self) -> Estimate:
-        return self.outcomes.estimate(self.leaked_rows, self._clusters)
+        return self.outcomes.estimate(self.leaked_rows, self._clusters.of_score)
 
     @cached_property
     def clean(self) -> Estimate:
         rows = np.setdiff1d(self.outcomes.rows, self.leaked_rows)
-        return self.outcomes.estimate(rows, self._clusters) if self.leaked.images else self.overall
+        return self.outcomes.estimate(rows, self._clusters.of_score) if self.leaked.images else self.overall
 
     @cached_property
     def effect(self) -> LeakEffect | None:
         """Of leaks, over the classes that leaked and clean images share. A loss has no classes."""
         if (predictions := self.outcomes.predictions) is None:
             return None
-        return leak_effect(predictions, self.leaked_rows, self.analysis.graph.cluster_of_image)
+        return leak_effect(predictions, self.leaked_rows, self._clusters.of_score)
 
     @cached_property
     def slices(self) -> list[Slice]:
         scenes = ours.unit_of_image if (ours := self.existing.given.ours) else None
-        return find_slices(self.outcomes, self.analysis, self._describer, self._clusters, scenes)
+        return find_slices(self.outcomes, self.analysis, self._describer, self._clusters.of_slices, scenes)
 
     @cached_property
     def _describer(self) -> Describer:
@@ -114,12 +119,8 @@ class Scored:
         return by_group(self.outcomes, self.analysis.dataset, self.groupings[kind])
 
     def opened(self, part: Part, kind: str) -> Slice:
-        """With its interval, and what sets it apart."""
-        outcomes = self.outcomes if part.class_id is None else self.outcomes.of_class(part.class_id)
-        scored_on = part.rows if part.class_id is None else outcomes.rows  # a weak false alarm anywhere counts in mAP
-        estimate = replace(outcomes.estimate(scored_on, self._clusters), images=len(part.rows))
-        traits = self._describer.describe(part.rows, Origin(kind, part.name))[1]
-        return Slice(part.name, kind, outcomes.worst_first(part.rows), estimate, traits, outcomes, part.everywhere)
+        origin = Origin(kind, part.name, part.everywhere, part.class_id)
+        return slice_of(part.rows, origin, self.outcomes, self._describer, self._clusters.of_slices)
 
     @property
     def headline(self) -> str:
@@ -134,7 +135,7 @@ class Scored:
     def about_interval(self) -> str:
         if self.interval:
             return "Brackets hold 95% intervals, from resampling whole clusters of linked images."
-        return f"No interval is given: it needs {MIN_CLUSTERS} clusters of images that are not linked to each other."
+        return f"No interval is given: it needs {FEWEST_CLUSTERS} clusters of images that are not linked to each other."
 
     @property
     def about_guessing(self) -> str:
@@ -169,7 +170,9 @@ class Scored:
             none = "No slice is worse than chance would explain."
             return f"{none} {self._about_clumps or 'One with few images could still be missed.'}"
         more = " The search stopped there, so there may be more." * (len(self.slices) >= MOST_SLICES)
-        return f"On {counted(len(self.slices), 'slice')} the model does worse than chance would explain.{more}"
+        found = f"On {counted(len(self.slices), 'slice')} the model does worse than chance would explain.{more}"
+        whole, parts = (len(np.unique(one[self.outcomes.rows])) for one in self._clusters)
+        return found + _FEW_GROUPS * (parts > 2 * whole)
 
     @property
     def _about_clumps(self) -> str:
@@ -190,7 +193,7 @@ class Scored:
         """The groups, or else the larger clusters."""
         if (groups := self.analysis.groups).names:
             return {"group": groups}
-        clusters, images = self._clusters, self.analysis.dataset.images
+        clusters, images = self._clusters.of_score, self.analysis.dataset.images
         large = np.flatnonzero(np.bincount(clusters[self.outcomes.rows]) >= FEWEST)
         names = [f"images like {images[(clusters == one).argmax()].rpartition('/')[2]}" for one in large]
         return {

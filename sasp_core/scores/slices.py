@@ -9,16 +9,15 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.groups import Groups
 from sasp_core.links.analysis import Analysis
 from sasp_core.rows import Rows, Subset
-from sasp_core.scores.candidates import FEWEST, Candidates, Origin, candidates
+from sasp_core.scores import excess
+from sasp_core.scores.candidates import FEWEST, Candidates, Origin, candidates, classes_of_boxes, classes_of_images
 from sasp_core.scores.chance import Errors, excesses
 from sasp_core.scores.describing import Describer
 from sasp_core.scores.outcomes import Estimate, Outcomes
-from sasp_core.search.components import merged
 from sasp_core.splits.demands import one_hot
 
 MOST_SLICES = 10
 _LEVEL, _LEVEL_OF_CLASSES = 0.03, 0.01  # how often errors at random give any slice
-_FEWEST_CLUSTERS = 20
 _VOTERS = 5
 _NEARLY_AS_CLEAR = 0.9  # then a slice with a name goes before one without
 _ALIKE = 0.3  # the correlation between two slices' mean looks, above which they are one
@@ -52,21 +51,6 @@ class Slice:
         return is_inside
 
 
-def clusters_of(analysis: Analysis, rows: Rows) -> NDArray[np.int32]:
-    """The images whose errors may go together: those with a proven link, and relatives.
-
-    A few large groups, such as sites, are what slices should find, so then only pixels count.
-    """
-    is_scored = np.isin(np.arange(len(analysis.dataset)), rows)
-    related = analysis.graph.relatives.edges(is_scored)
-    with_relatives = merged(analysis.graph.cluster_of_image, related.a, related.b)
-    for clusters in (with_relatives, analysis.graph.cluster_of_image):
-        sizes = np.unique(clusters[rows], return_counts=True)[1]
-        if len(rows) ** 2 / (sizes @ sizes) >= min(_FEWEST_CLUSTERS, len(rows)):
-            return clusters
-    return analysis.graph.of_content.cluster_of_image
-
-
 def find_slices(
     outcomes: Outcomes,
     analysis: Analysis,
@@ -75,21 +59,33 @@ def find_slices(
     scene_of_image: NDArray[np.int32] | None = None,
 ) -> list[Slice]:
     """The worst first. Each is found among the images that clearer ones leave, so none repeats another."""
-    rows = outcomes.rows
-    tried = candidates(analysis, rows, describer.facts, scene_of_image)
-    errors = _errors(outcomes, analysis.dataset, clusters[rows])
-    is_class = np.array([one.kind == "class" for one in tried.origins], bool)
-    found = _clearest(tried, ~is_class, errors, _LEVEL)
+    rows, dataset = outcomes.rows, analysis.dataset
+    errors = excess.of_images(outcomes, dataset, clusters[rows])
+    found = _clearest(candidates(analysis, rows, describer.facts, scene_of_image), errors, _LEVEL)
     found = _joined(found, analysis, rows)
     is_left = ~np.any([np.zeros(len(rows), bool), *(members for _, members in found)], axis=0)
-    found += _clearest(tried, is_class, replace(errors, stratum=np.zeros(len(rows), int)), _LEVEL_OF_CLASSES, is_left)
-    slices = []
-    for origin, members in found:
-        own = outcomes.worst_first(rows[members])
-        if (estimate := outcomes.estimate(own, clusters)).score is not None:
-            name, traits = describer.describe(own, origin)
-            slices.append(Slice(name, origin.kind, own, estimate, traits, outcomes, origin.everywhere))
-    return _worst_first(slices, -1 if outcomes.is_loss else 1)
+    if outcomes.has_boxes:
+        errors, place, class_id = excess.of_classes(outcomes, dataset, clusters[rows])
+        tried = classes_of_boxes(dataset, class_id)
+    else:
+        errors, place = replace(errors, stratum=np.zeros(len(rows), int)), np.arange(len(rows))
+        tried = classes_of_images(dataset, rows)
+    sets = [(origin, rows[members]) for origin, members in found]
+    sets += [(origin, rows[place[own]]) for origin, own in _clearest(tried, errors, _LEVEL_OF_CLASSES, is_left[place])]
+    slices = [slice_of(own, origin, outcomes, describer, clusters) for origin, own in sets]
+    return _worst_first([one for one in slices if one.estimate.score is not None], -1 if outcomes.is_loss else 1)
+
+
+def slice_of(
+    rows: Rows, origin: Origin, outcomes: Outcomes, describer: Describer, clusters: NDArray[np.int32]
+) -> Slice:
+    """With its interval, and what sets it apart."""
+    scored_on = rows
+    if origin.class_id is not None:  # a weak false alarm anywhere counts in its mAP
+        outcomes, scored_on = outcomes.of_class(origin.class_id), outcomes.rows
+    rows, estimate = outcomes.worst_first(rows), replace(outcomes.estimate(scored_on, clusters), images=len(rows))
+    name, traits = describer.describe(rows, origin)
+    return Slice(name, origin.kind, rows, estimate, traits, outcomes, origin.everywhere)
 
 
 def hard_sets(outcomes: Outcomes, set_of_scored: NDArray[np.integer], dataset: Dataset) -> Rows:
@@ -97,8 +93,10 @@ def hard_sets(outcomes: Outcomes, set_of_scored: NDArray[np.integer], dataset: D
     count = len(outcomes.rows)
     members = one_hot(Groups(("",) * (set_of_scored.max() + 1), set_of_scored.astype(np.int32))).T.tocsr()
     large = np.flatnonzero(members.sum(axis=1) >= FEWEST)
-    excess, bar = excesses(members[large], _errors(outcomes, dataset, np.arange(count)), np.ones(count, bool), _LEVEL)
-    return large[np.argsort(-excess)[: np.count_nonzero(excess > bar)]]
+    found = excesses(
+        members[large], excess.of_images(outcomes, dataset, np.arange(count)), np.ones(count, bool), _LEVEL
+    )
+    return large[np.argsort(-found)[: np.count_nonzero(found > 1)]]
 
 
 def _worst_first(slices: list[Slice], sign: int) -> list[Slice]:
@@ -114,31 +112,22 @@ def _worst_first(slices: list[Slice], sign: int) -> list[Slice]:
     return ordered
 
 
-def _errors(outcomes: Outcomes, dataset: Dataset, cluster_of_scored: NDArray[np.integer]) -> Errors:
-    """A loss counts by its rank, so that one huge value makes no slice."""
-    rows, error = outcomes.rows, outcomes.error
-    if outcomes.is_loss:
-        from scipy.stats import rankdata
-
-        error = rankdata(error) / len(error)
-    return Errors(error, dataset.class_of_image[rows] + 1, cluster_of_scored, dataset.counts.sum(axis=1)[rows])
-
-
 def _clearest(
-    tried: Candidates, which: Subset, errors: Errors, level: float, among: Subset | None = None
+    tried: Candidates, errors: Errors, level: float, among: Subset | None = None
 ) -> list[tuple[Origin, Subset]]:
-    origins, members = [tried.origins[at] for at in np.flatnonzero(which)], tried.members[np.flatnonzero(which)]
+    origins, members, residual = tried.origins, tried.members, errors.residuals()
     has_name, found = np.array([bool(one.name) for one in origins], bool), list[tuple[Origin, Subset]]()
     is_left = np.ones(members.shape[1], bool) if among is None else among.copy()
     while len(found) < MOST_SLICES and is_left.any():
-        excess, bar = excesses(members, errors, is_left, level)
-        if not (excess > bar).any():
+        # What is left may be the easy part, and the worst of that is no failure unless it is worse than the whole.
+        clearness = excesses(members, errors, is_left, level, has_name) * (members @ (residual * is_left) > 0)
+        if not (clearness > 1).any():
             break
-        is_good = has_name & (excess > max(bar, _NEARLY_AS_CLEAR * excess.max()))
-        best = int(np.where(is_good, excess, -np.inf).argmax() if is_good.any() else excess.argmax())
+        is_good = has_name & (clearness > max(1, _NEARLY_AS_CLEAR * clearness.max()))
+        best = int((clearness * is_good if is_good.any() else clearness).argmax())
         own = members[[best]].toarray()[0] > 0
         if origins[best].kind == "range":  # a wider range takes the place of those within it
-            found = [(origin, theirs) for origin, theirs in found if origin.kind != "range" or (theirs > own).any()]
+            found = [one for one in found if one[0].kind not in ("range", "class") or (one[1] > own).any()]
         found.append((origins[best], own if has_name[best] else own & is_left))
         is_left &= ~own
     return found

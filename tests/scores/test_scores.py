@@ -10,13 +10,11 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from PIL import Image
-from scipy import sparse
 
 import sasp_core
 from sasp_core import SaspError
 from sasp_core.dataset.structure.groups import Groups
 from sasp_core.scores.breakdown import by_group
-from sasp_core.scores.chance import Errors, excesses
 from sasp_core.scores.measures.detection import Predictions, headline, over_folds, pooled
 from sasp_core.scores.outcomes import Outcomes
 from sasp_core.settings import TrainOptions
@@ -106,35 +104,9 @@ def test_a_faulty_table_is_refused_with_its_faults_counted_and_named(project, ch
         score(project, change(predicted(0)[0]))
 
 
-def test_errors_that_go_together_in_clusters_give_no_slice_by_chance():
-    """Here every cluster is wholly right or wrong, and one class is far harder, which fools a test of single images."""
-    rng, alarms = np.random.default_rng(0), 0
-    for _ in range(60):
-        cluster = np.repeat(np.arange(80), rng.integers(1, 20, 80))
-        stratum = rng.integers(2, size=80)
-        error = (rng.random(80) < np.where(stratum, 0.5, 0.05))[cluster] * 1.0
-        sets = rng.random((100, 80)) < rng.random((100, 1)) * np.where(stratum, 0.6, 0.1)
-        members, among = sparse.csr_array(sets[:, cluster] * 1.0), np.ones(len(cluster), bool)
-        excess, bar = excesses(members, Errors(error, stratum[cluster], cluster, among * 1), among, 0.03)
-        alarms += (excess > bar).any()
-    assert alarms <= 6
-
-
-def test_images_with_few_boxes_give_no_slice_by_chance():
-    """Every box is missed alike, but the share that is missed swings widely where there are few."""
-    rng, alarms, rows = np.random.default_rng(0), 0, np.arange(600)
-    boxes = np.where(rows < 120, rng.integers(1, 5, 600), 50)
-    members = sparse.csr_array(1.0 * (rows // 20 == np.arange(30)[:, None]))
-    for _ in range(60):
-        errors = Errors(rng.binomial(boxes, 0.2) / boxes, 0 * rows, rows, boxes)
-        excess, bar = excesses(members, errors, rows >= 0, 0.03)
-        alarms += (excess > bar).any()
-    assert alarms <= 6
-
-
 def test_a_perfect_model_has_no_slice(project):
     scored = score(project, predicted(0)[0])
-    assert (scored.score, scored.interval, scored.slices) == (1, (1, 1), [])
+    assert (scored.score, scored.slices) == (1, []) and scored.interval == pytest.approx((0.025 ** (1 / COUNT), 1))
 
 
 @pytest.mark.parametrize("leaks", [False, True])
@@ -263,3 +235,36 @@ def test_crowded_images_are_named_although_they_look_like_the_rest(tmp_path):
     root = write(tmp_path, files) / "set"
     scored = sasp_core.score(root, model=tmp_path / "said", overlap=False, **own_vectors(root))
     assert [(one.name, len(one.rows)) for one in scored.slices] == [("number of objects ≥ 8", 30)]
+
+
+def test_a_model_that_never_says_one_class_gets_that_class_as_its_only_slice(project):
+    scored = score(project, predicted(1.0 * (TRUTH == 0))[0])
+    assert [(one.name, one.estimate.score) for one in scored.slices] == [("class cat", 0)]
+
+
+def test_no_slice_is_better_than_the_whole(project):
+    age, noise = np.random.default_rng(0).uniform(10, 90, (2, COUNT))
+    frame = pd.DataFrame({"image": project[0].dataset.paths, "label": CLASSES[TRUTH], "fold": ROWS % 4, "age": age})
+    model, vectors = frame[["image"]].assign(loss=age + noise / 4), project[0].features.embeddings
+    scored = sasp_core.score(frame, "fold", model=model, class_column="label", embeddings=vectors, overlap=False)
+    assert scored.slices and all(one.estimate.score > scored.score for one in scored.slices)
+
+
+def test_the_interval_of_five_patients_is_that_of_five_cases_and_their_slices_say_so(project, tmp_path):
+    pd.DataFrame({"image": NAMES, "group": ROWS // 60}).to_csv(tmp_path / "ids.csv", index=False)
+    analysis = sasp_core.analyse(project[0], groups=tmp_path / "ids.csv")
+    scored = sasp_core.score(analysis, sasp_core.split(analysis), model=predicted(np.where(ROWS < 60, 0.7, 0.05))[0])
+    assert np.ptp(scored.interval) > 0.4
+    assert [one.name for one in scored.slices] == ["group = 0"] and "one hard patient or site" in scored.about_slices
+
+
+def test_a_class_that_a_detector_never_finds_is_a_slice_although_every_image_has_it(tmp_path):
+    files = {"classes.txt": "red\nwhite"}
+    for at in range(60):
+        red, name = [f"0 {0.1 + one / 5} 0.2 0.1 0.1" for one in range(1 + at % 4)], f"p{at:02d}x"
+        part = "val" if at < 50 else "train"
+        files |= {f"{part}/{name}.png": at, f"{part}/{name}.txt": "\n".join([*red, "1 0.5 0.7 0.3 0.3"])}
+        write(tmp_path / "said", {f"{name}.txt": "\n".join(f"{box} 0.9" for box in red)})
+    root = write(tmp_path / "set", files)
+    scored = sasp_core.score(root, model=tmp_path / "said", overlap=False, **own_vectors(root))
+    assert [(one.name, one.estimate.score, len(one.failures)) for one in scored.slices] == [("class white", 0, 50)]

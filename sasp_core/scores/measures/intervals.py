@@ -1,4 +1,4 @@
-"""Differences with their uncertainty: between leaked and clean images, and between arms over seeds."""
+"""Intervals: of a score, of the gap between leaked and clean images, and of that between arms over seeds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from sasp_core.scores.measures.detection import Predictions, Ranking, headline
 MIN_CLUSTERS = 10
 _RESAMPLES = 500
 _QUICK_RESAMPLES = 30
+_SMALLEST_ERROR = 10  # a draw's standard error is at least the sample's, divided by this
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,39 @@ def paired_difference(a: Sequence[float], b: Sequence[float]) -> Difference:
     return Difference(float(gaps.mean()), (float(gaps.mean() - half), float(gaps.mean() + half)))
 
 
+def effective_count(cluster: NDArray[np.integer]) -> float:
+    """So many clusters of one size would tell as much as these do."""
+    sizes = np.unique(cluster, return_counts=True)[1]
+    return float(len(cluster) ** 2 / (sizes @ sizes))
+
+
+def interval_of_share(share: float, resampled: NDArray[np.float64], clusters: float) -> tuple[float, float]:
+    """Korn and Graubard's: Clopper and Pearson's, for as many independent cases as would vary as the resamples do.
+
+    It is wider where the clusters are few. Where nothing varies, as for a perfect score, each is one case.
+    """
+    from scipy.special import betaincinv, ndtri, stdtrit
+
+    freedom = max(clusters - 1, 1)
+    variance = np.var(resampled) * (freedom + 1) / freedom * (stdtrit(freedom, 0.975) / ndtri(0.975)) ** 2
+    cases = share * (1 - share) / variance if variance > (1e-6 * share) ** 2 else clusters
+    right, wrong = share * cases, (1 - share) * cases
+    low = betaincinv(right, wrong + 1, 0.025) if right > 0 else 0
+    high = betaincinv(right + 1, wrong, 0.975) if wrong > 0 else 1
+    return float(low), float(high)
+
+
+def interval_of_mean(
+    mean: float, error: float, resampled: NDArray[np.float64], errors: NDArray[np.float64]
+) -> tuple[float, float]:
+    """The studentised bootstrap's, which reaches further to the side on which a loss has its long tail."""
+    if not error:
+        return mean, mean
+    least = error / _SMALLEST_ERROR  # a draw of one cluster alone has no error
+    high, low = mean - error * np.percentile((resampled - mean) / np.maximum(errors, least), [2.5, 97.5])
+    return float(low), float(high)
+
+
 @dataclass(frozen=True)
 class Side:
     images: int
@@ -62,6 +96,7 @@ def leak_effect(predictions: Predictions, leaked: NDArray[np.intp], cluster_of_i
     halves = [predictions.on(leaked), predictions.on(np.setdiff1d(predictions.images, leaked))]
     shared = np.intersect1d(halves[0].true_class, halves[1].true_class)
     halves = [half.on(classes=shared) for half in halves]
+    halves = [half.on(half.row) if half.is_classifier else half for half in halves]
     one, other = (
         Side(len(half.images), len(np.unique(cluster_of_image[half.images])), headline(half)) for half in halves
     )
