@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,7 +33,9 @@ SUFFIXES = (".csv", ".tsv")
 
 _PREDICTION = ("prediction", "predicted", "pred", "ypred", "predictedlabel", "predictedclass")
 _CONFIDENCE = ("confidence", "conf", "probability", "prob", "score")
+_LOSS = "A loss is lower where the model is better, so give 1 minus a score such as Dice."
 _PREFIX = re.compile(r"^(p|prob|proba|probability|score|logit|pred)[ _.:-]+", re.IGNORECASE)
+_OUTCOME = re.compile(r"(is|abs|absolute|squared|max|top)?(loss|err(or)?|(in)?correct|wrong|residual|proba?|conf)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +72,8 @@ class Answers:
             gaps = self._numbers(said, rows) - targets_of(dataset)[rows]
             return Outcomes(rows, np.abs(gaps), "Mean absolute error"), []
         others = "'prediction', one for each class, or " * (dataset.task == "classify" and dataset.has_one_class_each)
-        raise DatasetError(f"{table.name} has the columns {few(table.headers, 12)}. It needs a column {others}'loss'.")
+        headers = few(table.headers, 12)
+        raise DatasetError(f"{table.name} has the columns {headers}. It needs a column {others}'loss'. {_LOSS}")
 
     def _cells(self, column: int, rows: Rows) -> list[str]:
         return [self.table.rows[entry][column] for entry in self.entry_of_image[rows].tolist()]
@@ -88,8 +91,8 @@ class Answers:
 
     def _classes(self, column: int, rows: Rows, dataset: Dataset) -> tuple[NDArray[np.intp], list[str]]:
         names, cells, notes = dataset.class_names, self._cells(column, rows), []
-        known = _by_spelling(names)
-        found = {cell: known.get(_spelling(unescaped(cell))) for cell in set(cells)}
+        class_called = _finder(names)
+        found = {cell: class_called(unescaped(cell)) for cell in set(cells)}
         if all(at is None and number(cell) in range(len(names)) for cell, at in found.items()):
             found = {cell: int(number(cell)) for cell in found}
             notes = [f"The predictions are numbers, and were read from 0 as {few(names)}."]
@@ -104,13 +107,13 @@ class Answers:
 
 def is_an_answer(header: str, dataset: Dataset) -> bool:
     """Is this column of the dataset a model's output? Slicing by one would only find the errors again."""
-    is_class = _spelling(_PREFIX.sub("", header)) in _by_spelling(dataset.class_names)
-    return is_class or key(header) in (*_PREDICTION, *_CONFIDENCE, "loss", "error", "correct", "iscorrect")
+    is_class = _finder(dataset.class_names)(_PREFIX.sub("", header)) is not None
+    return is_class or key(header) in (*_PREDICTION, *_CONFIDENCE) or bool(_OUTCOME.fullmatch(key(header)))
 
 
 def read_answers(source: "Path | pd.DataFrame", dataset: Dataset) -> Answers:
     index = ImageIndex(dataset.images)
-    table = read_table(source, index) if isinstance(source, Path) else _of_frame(source)
+    table = read_table(source, index, "image,prediction") if isinstance(source, Path) else _of_frame(source)
     exact = dataset.row_of_image | dict(zip(dataset.paths, range(len(dataset)), strict=True))
     entry_of_image, strays, twice = np.full(len(dataset), -1, np.intp), table.lost_rows, []
     for entry, (_, name, _) in enumerate(table.pairs(table.image_column)):
@@ -142,15 +145,25 @@ def _spelling(name: str) -> str | float:
     return value if np.isfinite(value := number(name)) else folded(name)
 
 
-def _by_spelling(names: Sequence[str]) -> dict[str | float, int]:
-    return {_spelling(name): at for at, name in enumerate(names)}
+def _finder(names: Sequence[str]) -> Callable[[str], int | None]:
+    """The class that a text means: the one of that very name, or else the only one that is spelt like it."""
+    exact, uses = {name: at for at, name in enumerate(names)}, Counter(map(_spelling, names))
+    alike = {_spelling(name): at for name, at in exact.items() if uses[_spelling(name)] == 1}
+    return lambda text: exact.get(text, alike.get(_spelling(text)))
 
 
 def _class_columns(table: Table, dataset: Dataset) -> dict[int, int]:
-    """Class → column, whose header is the class's name, perhaps after a word such as `prob_`."""
-    known = _by_spelling(dataset.class_names)
-    classes = (known.get(_spelling(one), known.get(_spelling(_PREFIX.sub("", one)))) for one in table.headers)
-    return {one: at for at, one in enumerate(classes) if one is not None and at != table.image_column}
+    """Class → column, whose header is the class's name, perhaps after a word such as `prob_`.
+
+    Beside columns with such a word, those without are taken for the truth.
+    """
+    class_called, plain, prefixed = _finder(dataset.class_names), dict[int, int](), dict[int, int]()
+    for at, header in enumerate(table.headers):
+        if (one := class_called(header)) is not None and at != table.image_column:
+            plain[one] = at
+        elif (one := class_called(_PREFIX.sub("", header))) is not None and at != table.image_column:
+            prefixed.setdefault(one, at)
+    return prefixed or plain
 
 
 def _classified(

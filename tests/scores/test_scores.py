@@ -268,3 +268,27 @@ def test_a_class_that_a_detector_never_finds_is_a_slice_although_every_image_has
     root = write(tmp_path / "set", files)
     scored = sasp_core.score(root, model=tmp_path / "said", overlap=False, **own_vectors(root))
     assert [(one.name, one.estimate.score, len(one.failures)) for one in scored.slices] == [("class white", 0, 50)]
+
+
+def in_frame(project, columns, model):
+    frame = pd.DataFrame({"image": project[0].dataset.paths, "fold": ROWS % 4, **columns})
+    options = {"class_column": "label", "embeddings": project[0].features.embeddings, "overlap": False}
+    return sasp_core.score(frame, "fold", model=frame[["image"]].assign(**model), **options)
+
+
+@pytest.mark.parametrize("names", [["1.1", "1.10", "2"], ["01", "1", "2"]])
+def test_classes_that_are_one_number_in_two_spellings_stay_apart(project, names):
+    labels = np.array(names)[TRUTH]
+    assert in_frame(project, {"label": labels}, {"prediction": labels}).score == 1
+
+
+def test_one_hot_truth_beside_the_probabilities_is_not_scored(project):
+    said = {f"prob_{name}": 1.0 * (at == 0) for at, name in enumerate(CLASSES)}
+    truth = {name: 1 * (at == TRUTH) for at, name in enumerate(CLASSES)}
+    assert in_frame(project, {"label": CLASSES[TRUTH]}, said | truth).score == pytest.approx(1 / 3)
+
+
+def test_columns_that_restate_the_errors_are_no_slice(project):
+    table, is_wrong = predicted(0.2)
+    columns = {"label": CLASSES[TRUTH], "is_wrong": is_wrong, "abs_error": is_wrong + ROWS / 1000}
+    assert not in_frame(project, columns, {"prediction": table["prediction"]}).slices

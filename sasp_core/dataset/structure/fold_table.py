@@ -30,7 +30,7 @@ class FoldTable:
 
 def read_fold_table(path: Path, dataset: Dataset) -> FoldTable:
     index = ImageIndex(dataset.images)
-    table = read_table(path, index)
+    table = read_table(path, index, "image,fold")
     rows: dict[str, set[int]] = {}
     strays = table.lost_rows
     for line, name, value in table.pairs(table.value_column("fold", SPLIT_COLUMNS)):

@@ -26,7 +26,7 @@ def read_pins(pin: str | None, dataset: Dataset) -> tuple[Pins, list[Notice]]:
     if pin.startswith("{"):
         title, rows = "the pins", list(json.loads(pin).items())
     else:
-        table = read_table(path := user_path(pin, follow=False), index)
+        table = read_table(path := user_path(pin, follow=False), index, "image,fold")
         pairs = table.pairs(table.value_column("fold", SPLIT_COLUMNS))
         title, rows, strays = path.name, [(name, fold) for _, name, fold in pairs], table.lost_rows
     for name, fold in ((name, fold_name(unescaped(fold))) for name, fold in rows if name and not is_blank(fold)):

@@ -92,7 +92,7 @@ TOO_WIDE = "the row has more cells than the header; put quotes around values tha
 UNCLOSED = "a quote is not closed"
 
 
-def read_table(path: Path, index: ImageIndex) -> Table:
+def read_table(path: Path, index: ImageIndex, example: str = "image,group") -> Table:
     """Finds the separator and the header row. Titles, empty rows and repeated headers are passed over."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise DatasetError(f"{path.name} is a spreadsheet workbook. Save the sheet as CSV.")
@@ -102,7 +102,7 @@ def read_table(path: Path, index: ImageIndex) -> Table:
         if not layouts:
             raise DatasetError(
                 f"{path.name} has no column of image names beside another column. It needs a header such as "
-                "'image,group', with commas, semicolons or tabs between the cells."
+                f"'{example}', with commas, semicolons or tabs between the cells."
             )
         _, separator, header_line, headers, image_column = max(layouts, key=lambda layout: layout[0])
         table, has_quotes = Table(path.name, headers, image_column, [], [], []), '"' in text
