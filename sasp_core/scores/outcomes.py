@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.rows import Rows
+from sasp_core.rows import Rows, Subset
 from sasp_core.scores.measures import resampling
 from sasp_core.scores.measures.calibration import FLOOR, best_threshold
 from sasp_core.scores.measures.detection import Predictions, headline, mistakes
@@ -60,8 +61,16 @@ class Outcomes:
         return rows[np.lexsort((-sureness[at], -self.error[at]))]
 
     def failures_among(self, rows: Rows) -> Rows:
-        """In the same order. With a loss, those above the median of all."""
-        return rows[self.error[np.searchsorted(self.rows, rows)] > np.median(self.error) * self.is_loss]
+        """In the same order."""
+        return rows[self.is_failure[np.searchsorted(self.rows, rows)]]
+
+    @cached_property
+    def is_failure(self) -> Subset:
+        """With a loss: above the median, or at it if that is the highest loss and some are lower."""
+        if not self.is_loss:
+            return self.error > 0
+        is_above = self.error > np.median(self.error)
+        return is_above if is_above.any() else (self.error == self.error.max()) & (np.ptp(self.error) > 0)
 
     @property
     def has_boxes(self) -> bool:
@@ -77,7 +86,12 @@ class Outcomes:
         return self.predictions is None
 
     def shown(self, value: float) -> str:
-        return f"{value:.3g}" if self.is_loss else f"{value:.1%}"
+        """A loss has the decimals that tell the scored images apart."""
+        return f"{value:,.{self._decimals}f}" if self.is_loss else f"{value:.1%}"
+
+    @cached_property
+    def _decimals(self) -> int:
+        return int(np.clip(2 - np.floor(np.log10(self.error.std() or 1)), 0, 12))
 
     def in_words(self, estimate: Estimate) -> str:
         span = f" ({' to '.join(map(self.shown, estimate.interval))})" if estimate.interval else ""

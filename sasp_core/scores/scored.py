@@ -182,9 +182,10 @@ class Scored:
         if not len(hard):
             return ""
         is_in = np.isin(groups.group_of_image[outcomes.rows], hard)
+        errors = outcomes.is_failure if outcomes.is_loss else outcomes.error  # a loss may be negative
         return (
             f"But the errors come in clumps: {counted(len(hard), kind)}, with {is_in.mean():.0%} of the images, "
-            f"account for {outcomes.error[is_in].sum() / outcomes.error.sum():.0%} of them: "
+            f"account for {errors[is_in].sum() / errors.sum():.0%} of them: "
             f"{few(groups.names[at] for at in hard)}."
         )
 
@@ -201,7 +202,13 @@ class Scored:
         }
 
     def about(self, one: Slice) -> str:
-        return f"{self.outcomes.in_words(one.estimate)} on {counted(one.estimate.images, 'image')}"
+        """A loss is tested by its ranks, so a few huge ones elsewhere can make a bad slice's mean look good."""
+        outcomes, words = self.outcomes, self.outcomes.in_words(one.estimate)
+        words += f" on {counted(one.estimate.images, 'image')}"
+        own, usual = np.median(outcomes.error[np.searchsorted(outcomes.rows, one.rows)]), np.median(outcomes.error)
+        if outcomes.is_loss and own > usual and (one.estimate.score or 0) <= (self.score or 0):
+            words += f", with a median of {outcomes.shown(own)} against {outcomes.shown(usual)} for all"
+        return words
 
     @property
     def lines(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shlex
 from dataclasses import replace
 
@@ -193,6 +194,8 @@ def test_hard_patients_are_no_slice_but_are_named(project, tmp_path):
     )
     assert "3 groups, with 12% of the images" in hard.about_slices and "clumps" not in even.about_slices
     assert {one.name for one in hard.parts("group")[:3]} == {"P0", "P1", "P2"}
+    negative = pd.DataFrame({"image": NAMES, "loss": np.where(patient < 3, -0.2, -0.9)})
+    assert "account for 100% of them" in sasp_core.score(analysis, split, model=negative).about_slices
 
 
 def test_a_row_that_names_no_image_is_named(project):
@@ -292,3 +295,16 @@ def test_columns_that_restate_the_errors_are_no_slice(project):
     table, is_wrong = predicted(0.2)
     columns = {"label": CLASSES[TRUTH], "is_wrong": is_wrong, "abs_error": is_wrong + ROWS / 1000}
     assert not in_frame(project, columns, {"prediction": table["prediction"]}).slices
+
+
+def test_losses_with_ties_outliers_and_large_values_read_true(project):
+    def scored(loss):
+        return score(project, pd.DataFrame({"image": NAMES, "loss": loss}))
+
+    chance = np.random.default_rng(0).random(COUNT)
+    (mostly_wrong,) = scored(1.0 * (IS_YORK | (chance < 0.45))).slices
+    assert len(mostly_wrong.failures) == IS_YORK.sum()
+    outliers = scored(np.where(IS_YORK, 0.3, np.where(chance < 0.1, 8, 0.05)))
+    assert outliers.about(outliers.slices[0]).endswith("with a median of 0.30 against 0.05 for all")
+    assert re.match(r"Mean loss is 1,50\d.\d \(1,50\d.\d to 1,50\d.\d\)", scored(1480 + 50 * chance).headline)
+    assert scored(0 * chance).about_slices.endswith("could still be missed.")
