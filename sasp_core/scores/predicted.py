@@ -24,6 +24,7 @@ from sasp_core.splits.existing import Existing
 from sasp_core.splits.leaks import find_leaks
 from sasp_core.splits.model import Partition, held_out_folds
 from sasp_core.splits.status import faults
+from sasp_core.words import counted, few
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,6 +35,8 @@ Table: TypeAlias = NDArray[np.float64]
 Predictor: TypeAlias = Callable[[Rows], tuple[Predictions, list[str]]]
 """Runs a model on some images. The last of its notes says whether it trained on them."""
 
+_POOLED = "The test images are scored together with the other held-out ones. Name a fold to score it alone."
+_MISNAMED = 0.05  # of the scored images
 ASSUMED = "SASP assumes that the model did not train on these images."
 
 
@@ -104,14 +107,28 @@ def _of_detections(
         raise SaspError(
             "Saved detections need a dataset with boxes. A CSV of image and loss can be scored for any task."
         )
-    table = read_predictions(path, dataset, _covered(rows_of_fold, np.arange(len(dataset)), dataset)[0], first_class)
+    held_out = _covered(rows_of_fold, np.arange(len(dataset)), dataset)[0]
+    table, strays = read_predictions(path, dataset, held_out, first_class)
     rows, notes = _covered(rows_of_fold, table[:, 0].astype(np.intp), dataset)
+    notes += _about_gaps(path.name, strays, np.setdiff1d(rows, table[:, 0].astype(np.intp)), len(rows), dataset)
     predictions = judged(table, rows, dataset)
     of_rounds = [predictions.on(one.val) for one in listed.rounds() if np.isin(one.val, rows).any()]
     if len(of_rounds) > 1:  # each round has a model of its own, and any test images go as one more
         others = np.setdiff1d(rows, np.concatenate([one.images for one in of_rounds]))
         predictions = over_folds(of_rounds + [predictions.on(others)] * bool(len(others)))
     return Outcomes.of(predictions), [*notes, ASSUMED]
+
+
+def _about_gaps(file: str, strays: list[str], silent: Rows, scored: int, dataset: Dataset) -> list[str]:
+    """Names that match no image, and images without detections. Many of both are the same images, misnamed."""
+    of_strays = f"{file} has detections for {counted(len(strays), 'image')} that the dataset lacks: {few(strays, 3)}."
+    of_silent = (
+        f"{len(silent):,} of the {scored:,} scored images have no detection, so their objects count as missed: "
+        f"{few((dataset.images[row] for row in silent), 3)}."
+    )
+    if min(len(strays), len(silent)) >= _MISNAMED * scored:
+        raise SaspError(f"{of_strays} {of_silent} Correct the names, or remove those detections.")
+    return [of_strays] * bool(strays) + [of_silent] * bool(len(silent))
 
 
 def _covered(rows_of_fold: Mapping[str, Rows], answered: Rows, dataset: Dataset) -> tuple[Rows, list[str]]:
@@ -122,4 +139,5 @@ def _covered(rows_of_fold: Mapping[str, Rows], answered: Rows, dataset: Dataset)
     if not len(rows := rows[dataset.usable[rows]]):
         raise SaspError(f"No image of {' or '.join(scored)} has labels to score against.")
     left = [name for name in unanswered if name not in scored]
-    return rows, [f"There are no predictions for {', '.join(left)}, which is not scored."] * bool(left)
+    notes = [f"There are no predictions for {', '.join(left)}, which is not scored."] * bool(left)
+    return rows, notes + [_POOLED] * (len(scored) > 1 and "test" in scored)

@@ -126,7 +126,7 @@ class Scored:
     def headline(self) -> str:
         outcomes = self.outcomes
         models = len(outcomes.predictions.by_model()) if outcomes.predictions else 1
-        mean = f", as the mean of {models} folds" * (models > 1)
+        mean = f", as the mean of {models} parts" * (models > 1)
         return (
             f"{outcomes.metric} is {outcomes.in_words(self.overall)} on {counted(len(outcomes.rows), 'image')}{mean}."
         )

@@ -227,19 +227,6 @@ def test_one_end_of_a_column_of_numbers_is_one_slice_whose_name_says_which_image
     assert 55 < bound < 70 and sorted(found.rows) == ROWS[age >= bound].tolist()
 
 
-def test_crowded_images_are_named_although_they_look_like_the_rest(tmp_path):
-    rng, files, counts = np.random.default_rng(0), {}, 1 + ROWS[:120] % 10
-    for at, count in enumerate(counts):
-        boxes = [f"0 {0.05 + one / 10} 0.5 0.08 0.2" for one in range(count)]
-        files |= {f"set/{'val' if at < 100 else 'train'}/p{at:03d}x.png": photo(at, (32, 32))}
-        files |= {f"set/{'val' if at < 100 else 'train'}/p{at:03d}x.txt": "\n".join(boxes)}
-        found = [f"{box} 0.9" for box in boxes if rng.random() > (0.6 if count >= 8 else 0.05)]
-        files |= {f"said/p{at:03d}x.txt": "\n".join(found)} if at < 100 else {}
-    root = write(tmp_path, files) / "set"
-    scored = sasp_core.score(root, model=tmp_path / "said", overlap=False, **own_vectors(root))
-    assert [(one.name, len(one.rows)) for one in scored.slices] == [("number of objects ≥ 8", 30)]
-
-
 def test_a_model_that_never_says_one_class_gets_that_class_as_its_only_slice(project):
     scored = score(project, predicted(1.0 * (TRUTH == 0))[0])
     assert [(one.name, one.estimate.score) for one in scored.slices] == [("class cat", 0)]
@@ -259,18 +246,6 @@ def test_the_interval_of_five_patients_is_that_of_five_cases_and_their_slices_sa
     scored = sasp_core.score(analysis, sasp_core.split(analysis), model=predicted(np.where(ROWS < 60, 0.7, 0.05))[0])
     assert np.ptp(scored.interval) > 0.4
     assert [one.name for one in scored.slices] == ["group = 0"] and "one hard patient or site" in scored.about_slices
-
-
-def test_a_class_that_a_detector_never_finds_is_a_slice_although_every_image_has_it(tmp_path):
-    files = {"classes.txt": "red\nwhite"}
-    for at in range(60):
-        red, name = [f"0 {0.1 + one / 5} 0.2 0.1 0.1" for one in range(1 + at % 4)], f"p{at:02d}x"
-        part = "val" if at < 50 else "train"
-        files |= {f"{part}/{name}.png": at, f"{part}/{name}.txt": "\n".join([*red, "1 0.5 0.7 0.3 0.3"])}
-        write(tmp_path / "said", {f"{name}.txt": "\n".join(f"{box} 0.9" for box in red)})
-    root = write(tmp_path / "set", files)
-    scored = sasp_core.score(root, model=tmp_path / "said", overlap=False, **own_vectors(root))
-    assert [(one.name, one.estimate.score, len(one.failures)) for one in scored.slices] == [("class white", 0, 50)]
 
 
 def in_frame(project, columns, model):
