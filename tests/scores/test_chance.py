@@ -76,7 +76,7 @@ def test_a_column_that_varies_within_each_patient_is_found_if_it_is_hard(inside,
 )
 def test_an_interval_covers_the_truth_nine_times_in_ten_at_least(size, count, truth, draw):
     rng, rows, covered = np.random.default_rng(0), np.arange(size * count), []
-    for _ in range(300):
+    for _ in range(600):
         low, high = Outcomes(rows, 1.0 * draw(rng, rows // size), "Mean loss").estimate(rows, rows // size).interval
         covered.append(low <= truth <= high)
     assert np.mean(covered) >= 0.9

@@ -11,6 +11,7 @@ from sasp_core.scores.measures.detection import Predictions, Ranking, headline
 MIN_CLUSTERS = 10
 _RESAMPLES = 500
 _QUICK_RESAMPLES = 30
+_USUAL = 1.96  # standard errors on each side of a 95% interval
 _SMALLEST_ERROR = 10  # a draw's standard error is at least the sample's, divided by this
 
 
@@ -50,10 +51,10 @@ def interval_of_share(share: float, resampled: NDArray[np.float64], clusters: fl
 
     It is wider where the clusters are few. Where nothing varies, as for a perfect score, each is one case.
     """
-    from scipy.special import betaincinv, ndtri, stdtrit
+    from scipy.special import betaincinv, stdtrit
 
     freedom = max(clusters - 1, 1)
-    variance = np.var(resampled) * (freedom + 1) / freedom * (stdtrit(freedom, 0.975) / ndtri(0.975)) ** 2
+    variance = np.var(resampled) * (freedom + 1) / freedom * (stdtrit(freedom, 0.975) / _USUAL) ** 2
     cases = share * (1 - share) / variance if variance > (1e-6 * share) ** 2 else clusters
     right, wrong = share * cases, (1 - share) * cases
     low = betaincinv(right, wrong + 1, 0.025) if right > 0 else 0
@@ -64,12 +65,12 @@ def interval_of_share(share: float, resampled: NDArray[np.float64], clusters: fl
 def interval_of_mean(
     mean: float, error: float, resampled: NDArray[np.float64], errors: NDArray[np.float64]
 ) -> tuple[float, float]:
-    """The studentised bootstrap's, which reaches further to the side on which a loss has its long tail."""
+    """The studentised bootstrap's, which reaches further where a loss has a long tail, but never less far."""
     if not error:
         return mean, mean
     least = error / _SMALLEST_ERROR  # a draw of one cluster alone has no error
-    high, low = mean - error * np.percentile((resampled - mean) / np.maximum(errors, least), [2.5, 97.5])
-    return float(low), float(high)
+    above, below = np.percentile((resampled - mean) / np.maximum(errors, least), [2.5, 97.5]).tolist()
+    return mean - error * max(below, _USUAL), mean + error * max(-above, _USUAL)
 
 
 @dataclass(frozen=True)
