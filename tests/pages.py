@@ -1,16 +1,42 @@
 """What the tests of the dashboard share."""
 
+import inspect
+import time
+from functools import wraps
 from pathlib import Path
 from urllib.parse import urlparse
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, Locator, LocatorAssertions, expect
 
 from tests.browser import CHROMIUM, chromium, dashboard
 
 needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH, and SASP_CHROMIUM does not name it")
 SLOW = 240_000  # for whatever embeds or trains
 expect.set_options(timeout=60_000)
+
+
+def _outlasting_a_redraw(method):
+    """While Streamlit redraws, an element stands beside its stale twin. Playwright would fail at once on the two."""
+
+    @wraps(method)
+    def patient(*arguments, **options):
+        for _ in range(50):
+            try:
+                return method(*arguments, **options)
+            except (AssertionError, Error) as error:
+                if "strict mode violation" not in str(error):
+                    raise
+            time.sleep(0.1)
+        return method(*arguments, **options)
+
+    return patient
+
+
+for _owner in (Locator, LocatorAssertions):
+    for _name, _method in inspect.getmembers(_owner, inspect.isfunction):
+        if not _name.startswith("_"):
+            setattr(_owner, _name, _outlasting_a_redraw(_method))
 
 
 @pytest.fixture(scope="module")
