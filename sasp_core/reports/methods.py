@@ -1,8 +1,11 @@
 """A paragraph about an audit, to paste into a paper. It says no more than the findings do."""
 
+import re
+
 from sasp_core.audits.findings import Audit
 from sasp_core.codes import Code, Level
 from sasp_core.links.edges import Strength
+from sasp_core.notices import Notice
 from sasp_core.reports.provenance import model_of, release
 from sasp_core.splits.status import Status, at_level
 from sasp_core.words import few
@@ -29,7 +32,7 @@ def methods(audit: Audit) -> str:
     folds = few((f"{name}: {size:,}" for name, size in summary["folds"].items()), 12)
     hinted = (count for kind, count in audit.suspicions.items() if kind.strength is Strength.HINT)
     proven, held_out, likely = summary["leaks_into_training"], summary["held_out"], sum(hinted)
-    grave = [one for one in at_level(audit.findings, Level.LEAK, Level.INCOMPLETE) if one.code is not Code.LINKS_CROSS]
+    limits = at_level(audit.findings, Level.LEAK, Level.INCOMPLETE, Level.GAP)
 
     def share(count: int) -> str:
         return f"{count:,} ({count / held_out:.1%})" if count else "none"
@@ -41,8 +44,12 @@ def methods(audit: Audit) -> str:
         "had only a likely one.",
         *[f"{summary['leaks'] - proven:,} had a proven link only to another held-out fold."]
         * (summary["leaks"] > proven),
-        *(one.statement for one in grave),
-        *["No patient, site or video identifiers were available."] * (Code.NO_IDS in codes),
+        *(_gist(one) for one in limits if one.code is not Code.LINKS_CROSS),
         _CONCLUSIONS[audit.status],
     ]
     return " ".join(said)
+
+
+def _gist(notice: Notice) -> str:
+    """Without the advice, or the names of images and patients, which do not belong in a paper."""
+    return re.split(r"[:.](?: |$)", notice.statement)[0] + "."

@@ -15,6 +15,7 @@ from PIL import Image
 import sasp_core
 from sasp_core import SaspError
 from sasp_core.dataset.structure.groups import Groups
+from sasp_core.reports.methods import methods
 from sasp_core.scores.breakdown import by_group
 from sasp_core.scores.measures.detection import Predictions, headline, over_folds, pooled
 from sasp_core.scores.outcomes import Outcomes
@@ -121,6 +122,15 @@ def test_a_report_says_how_to_make_it_again_and_what_a_paper_may_claim(tmp_path,
     paragraph = page.find_all("p")[-1].text
     assert f"Of 4 held-out images, {'2 (50.0%)' if leaks else 'none'} had a proven link" in paragraph
     assert ("therefore leaks" in paragraph) == leaks != ("cannot rule out" in paragraph)
+    assert "No patient, site or video ids are known" in paragraph
+
+
+def test_the_methods_paragraph_counts_what_was_not_checked_and_names_nobody(tmp_path):
+    root = write(tmp_path / "set", {f"{'val' if at < 4 else 'train'}/p{at}x.png": photo(at) for at in range(12)})
+    table = write(tmp_path, {"groups.csv": "image,group\nval/p0x.png,Ada\ntrain/p5x.png,Ada\nval/p1x.png,Bo\n"})
+    paragraph = methods(sasp_core.audit(root, groups=table / "groups.csv", overlap=False, **own_vectors(root)))
+    assert "9 of 12 images are in no group." in paragraph and "Pixel overlap is switched off" in paragraph
+    assert "The folds divide 1 group" in paragraph and "Ada" not in paragraph and ".png" not in paragraph
 
 
 def test_one_frame_may_hold_the_images_the_folds_and_the_answers(project):
