@@ -18,7 +18,7 @@ with open_page("Export", "How do I take this split with me?") as current:
     ui.stats(exporting.headlines(current))
     ui.terms("split", "τ", "imbalance")
     exporting.about_revision(current)
-    notices = (*remarks(split.record.findings), *split.record.notices)
+    notices = (*remarks(current.findings), *split.record.notices)
     remedies.show([notice for notice in notices if notice.code is not Code.MENDED])
     left, right = st.columns(2, border=True)
     with left:

@@ -53,11 +53,12 @@ with open_page("Tune", "How strict a split?", banner.show) as current:
         st.stop()
     with st.container():
         jobs.supersede(job := workspace.split_job)
-        if jobs.arrived(job, "Checking these folds for leaks…"):
-            show_status(verified := workspace.split, "The folds on this page")
-            banner.judge(verified)
-            remedies.show(remarks(verified.record.findings), has_buttons=True)
-            remedies.offer(verified.record.findings, workspace.settings)
+        findings = workspace.split.record.findings if jobs.arrived(job, "Checking these folds for leaks…") else None
+        if findings is not None:
+            show_status(findings, "The folds on this page")
+            banner.judge(findings)
+            remedies.show(remarks(findings), has_buttons=True)
+            remedies.offer(findings, workspace.settings)
     show_ladder(workspace, workspace.ladder_job, rung_of(workspace.settings))
     drafting.evidence(tuner, split)
-    drafting.last_words(current)
+    drafting.last_words(current, findings or ())

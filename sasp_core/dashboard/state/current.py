@@ -1,6 +1,6 @@
 """The current split. The choices hold its recipe: where it starts from, and whether it is extended and repaired."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -20,7 +20,7 @@ from sasp_core.dashboard.state.workspace import Workspace, file_stamp
 from sasp_core.dashboard.widgets import ui
 from sasp_core.links.inputs import Source
 from sasp_core.links.verdicts import snapshot
-from sasp_core.notices import RefusedError
+from sasp_core.notices import Notice, RefusedError
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress
 from sasp_core.settings import ReadOptions, Settings
@@ -149,6 +149,13 @@ class Current:
             return self.workspace.split
         existing = self.made.existing
         return jobs.result(jobs.start("adopting", self.key, lambda progress: adopted(existing, progress)))
+
+    @cached_property
+    def findings(self) -> Sequence[Notice]:
+        """What a saved split found when it was made is not enough: groups or verdicts may be known now."""
+        if self.is_tuned or self.repair or not self.made.existing.given.ours:
+            return self.split.record.findings
+        return jobs.result(jobs.start("verifying", self.key, self.made.existing.verified)).findings
 
     @cached_property
     def audit_job(self) -> jobs.Job[Audit]:

@@ -26,7 +26,7 @@ def link(page: str, label: str | None = None) -> None:
     st.page_link(file, label=label or page, icon=f":material/{icon}:", query_params=dict(choices().address))
 
 
-def go_to(page: str, **view: str) -> None:
+def go_to(page: str, **view: str | None) -> None:
     change(**view)
     st.switch_page(PAGES[page][0], query_params=dict(choices().address))
 

@@ -1,5 +1,7 @@
 """The parts of the Tune page that do not follow the slider: adopting the draft, and the evidence behind it."""
 
+from collections.abc import Sequence
+
 import streamlit as st
 
 from sasp_core.audits.tuning import Tuner
@@ -12,10 +14,11 @@ from sasp_core.dashboard.views.chooser import described
 from sasp_core.dashboard.views.status import tone_of
 from sasp_core.dashboard.widgets import markup, ui
 from sasp_core.dashboard.widgets.pairs import show_pairs
+from sasp_core.notices import Notice
 from sasp_core.reports.charts import splits
 from sasp_core.splits.balance import purity
-from sasp_core.splits.status import TITLES, Status
-from sasp_core.splits.store.manifest import Draft, Split
+from sasp_core.splits.status import TITLES, Status, status_of
+from sasp_core.splits.store.manifest import Draft
 
 
 class Banner:
@@ -23,14 +26,14 @@ class Banner:
 
     def show(self, current: Current) -> None:
         edits = "; ".join(label for label, _ in described(current.choices.edits))
-        self._words = (
-            f"The folds below are a draft{f' ({edits})' * bool(edits)}. The current split is still “{current.name}”."
-        )
+        self._what = f"The folds below are a draft{f' ({edits})' * bool(edits)}."
+        self._meanwhile = f" The current split is still “{current.name}”."
         if is_current := current.choices.is_draft_current:
-            self._words = "The folds below are the current split. A change here starts a draft."
+            self._what, self._meanwhile = "The folds below are the current split.", ""
+        words = self._what + (self._meanwhile or " A change here starts a draft.")
         with st.container(horizontal=True, vertical_alignment="center", key="adopting"):
             self._place = st.empty()
-            self._place.html(markup.note(self._words, is_small=True))
+            self._place.html(markup.note(words, is_small=True))
             if is_current:
                 lead_to("Export", "Next: export")
                 return
@@ -38,15 +41,17 @@ class Banner:
                 st.button("Undo my changes", on_click=choose, args=(Choices.discard,), type="tertiary")
             st.button("Use these folds", on_click=choose, args=(Choices.adopt,), type="primary")
 
-    def judge(self, split: Split) -> None:
+    def judge(self, findings: Sequence[Notice]) -> None:
         """Once the folds are verified."""
-        if split.status is not Status.NONE_FOUND:
-            words = f"{self._words.partition('. ')[0]}. {TITLES[split.status]}: the cause is under the charts."
-            self._place.html(markup.note(words, tone_of(split.record.findings), is_small=True))
+        if (status := status_of(findings)) is not Status.NONE_FOUND:
+            words = f"{self._what} {TITLES[status]}: the cause is under the charts.{self._meanwhile}"
+            self._place.html(markup.note(words, tone_of(findings), is_small=True))
 
 
-def last_words(current: Current) -> None:
-    if current.choices.is_draft_current:
+def last_words(current: Current, findings: Sequence[Notice]) -> None:
+    if status_of(findings) in (Status.LEAKS, Status.LIKELY):
+        what_next("A score on these folds may be too high. Try what the note under the charts offers, or a lower τ.")
+    elif current.choices.is_draft_current:
         what_next("Take these folds to your own training code, or train on them here.", "Export", "Export them")
     else:
         what_next(f"Press “Use these folds” at the top. Until then, the other pages are about “{current.name}”.")

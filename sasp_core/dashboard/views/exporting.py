@@ -13,9 +13,9 @@ from sasp_core.codes import Code, Level
 from sasp_core.dashboard.state import address, jobs, remedies
 from sasp_core.dashboard.state.choices import Choices
 from sasp_core.dashboard.state.current import Current
-from sasp_core.dashboard.state.navigation import errors_shown, lead_to
+from sasp_core.dashboard.state.navigation import errors_shown, go_to, lead_to
 from sasp_core.dashboard.views.chooser import described
-from sasp_core.dashboard.views.status import show_status, tone_of
+from sasp_core.dashboard.views.status import is_blind, show_status, tone_of
 from sasp_core.dashboard.widgets import ui
 from sasp_core.dashboard.widgets.markup import Stat
 from sasp_core.errors import SaspError
@@ -24,7 +24,7 @@ from sasp_core.export.ownership import EXPORT
 from sasp_core.export.writer import export_split
 from sasp_core.notices import Notice
 from sasp_core.paths import user_path
-from sasp_core.splits.status import Status, at_level, faults
+from sasp_core.splits.status import Status, at_level, faults, status_of
 from sasp_core.splits.store.manifest import Split
 from sasp_core.storage.files import read_stored
 from sasp_core.storage.ledger import read_record
@@ -61,23 +61,31 @@ def require_fresh(current: Current) -> None:
 
 def show_verdict(current: Current) -> bool:
     """On the current split. Returns whether it leaks, or is likely to."""
-    split = current.split
-    if split.status not in (Status.LEAKS, Status.LIKELY):
-        show_status(split, current.name)
+    findings = current.findings
+    if (status := status_of(findings)) not in (Status.LEAKS, Status.LIKELY):
+        show_status(findings, current.name)
+        if is_blind(findings):
+            _lead_to_audit("Compare them in an audit", audit_overlap=None)
         return False
     audit = jobs.result(current.audit_job)
-    headline = audit.verdict[0] if len(audit.leaked_rows) else faults(split.record.findings)[0].statement
+    headline = audit.verdict[0] if len(audit.leaked_rows) else faults(findings)[0].statement
     with st.container(horizontal=True, vertical_alignment="center"):
-        ui.note(
-            f"{headline} A score on this split may be too high.", tone_of(split.record.findings), above=current.name
-        )
-        lead_to("Audit", "See the proof, or repair it" if split.status is Status.LEAKS else "See the pairs")
-        if current.is_tuned and split.settings.method == "sasp":
+        ui.note(f"{headline} A score on this split may be too high.", tone_of(findings), above=current.name)
+        _lead_to_audit("See the proof, or repair it" if status is Status.LEAKS else "See the pairs")
+        if current.is_tuned and current.split.settings.method == "sasp":
             lead_to("Tune", "Change these folds")
         elif st.button("Use SASP's folds"):
             address.choose(lambda now: now.edit(method=None).adopt())
             st.rerun()
     return True
+
+
+def _lead_to_audit(label: str, **view: None) -> None:
+    """Of the current split, and not against another dataset."""
+    if not address.choices().address.keys() & {"against", *view}:
+        lead_to("Audit", label)
+    elif st.button(label, type="primary", icon=":material/search:"):
+        go_to("Audit", against=None, **view)
 
 
 def about_draft(current: Current) -> None:
@@ -100,7 +108,7 @@ def headlines(current: Current) -> list[Stat]:
     tau = "as recommended" if split.settings.tau == "auto" else "set on Tune"
     return [
         ("τ", f"{split.tau:.3f}", tau)
-        if split.tau < 1 or current.is_tuned
+        if split.tau < 1 or (current.is_tuned and split.settings.method != "random")
         else ("τ", "None", "similarity is not used"),
         ("Images per fold", " / ".join(f"{size:,}" for size in sizes.values()), " / ".join(sizes)),
         ("Imbalance", f"{split.imbalance:.1%}", f"the least possible is {split.record.imbalance_floor:.1%}"),

@@ -8,7 +8,6 @@ from sasp_core.dashboard.widgets import ui
 from sasp_core.dashboard.widgets.markup import Tone
 from sasp_core.notices import Notice
 from sasp_core.splits.status import TITLES, Status, at_level, faults, status_of
-from sasp_core.splits.store.manifest import Split
 
 _TONES: dict[Status, Tone] = {
     Status.LEAKS: "error",
@@ -19,15 +18,22 @@ _TONES: dict[Status, Tone] = {
 
 
 def tone_of(findings: Sequence[Notice]) -> Tone:
-    """Green is for a split whose patients or sites could be checked too."""
+    """Green is for a split whose shared pixels, and whose patients or sites, could be checked too."""
+    if is_blind(findings):
+        return "warning"
     status = status_of(findings)
     return (
         "info" if status is Status.NONE_FOUND and any(one.code is Code.NO_IDS for one in findings) else _TONES[status]
     )
 
 
-def show_status(split: Split, name: str) -> None:
+def is_blind(findings: Sequence[Notice]) -> bool:
+    """Whether no leak was found by a search that left out the commonest kind."""
+    return status_of(findings) is Status.NONE_FOUND and any(one.code is Code.OVERLAP_OFF for one in findings)
+
+
+def show_status(findings: Sequence[Notice], name: str) -> None:
     """With the findings that decide it, and what could not be checked."""
-    findings = split.record.findings
+    title = TITLES[status_of(findings)].lower() + ", but shared pixels were not compared" * is_blind(findings)
     said = map(remedies.worded, [*faults(findings), *at_level(findings, Level.GAP)])
-    ui.note(" ".join(said), tone_of(findings), above=f"{name}: {TITLES[split.status].lower()}.", is_small=True)
+    ui.note(" ".join(said), tone_of(findings), above=f"{name}: {title}.", is_small=True)
