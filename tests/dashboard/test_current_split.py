@@ -3,11 +3,13 @@
 import shlex
 import shutil
 import sys
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 
 import sasp_core
+from sasp_core.dashboard.state.workspace import file_stamp
 from sasp_core.links.verdicts import set_verdict
 from tests.browser import dashboard, url
 from tests.builders import ROOT, own_vectors, photo, sasp, write
@@ -133,6 +135,34 @@ def test_a_verdict_that_a_saved_split_carries_can_be_withdrawn(page, address, le
     page.get_by_role("button", name="The dataset's own split").click()
     expect(page.get_by_text("set, the dataset's own split.")).to_be_visible()
     expect(against).to_have_count(0)
+
+
+def test_export_judges_a_saved_split_by_all_that_is_known_now(page, address, leaky, tmp_path):
+    root = leaky["dataset"]
+    made = sasp_core.split(root, tmp_path / "saved", folds=2, resplit=True, embeddings=leaky["embeddings"])
+    assert made.status == "none_found"
+    parted = [made.dataset.images[made.partition.rows(fold)[0]] for fold in ("fold1", "fold2")]
+    write(tmp_path, {"patients.csv": "image,group\n" + "".join(f"{image},Ada\n" for image in parted)})
+    page.goto(url(address, "Export", split=tmp_path / "saved", against=root / "train", **leaky))
+    expect(page.get_by_text("saved: no leak found.")).to_be_visible()
+    page.goto(f"{page.url}&{urlencode({'groups': tmp_path / 'patients.csv'})}")
+    expect(page.get_by_text("A score on this split may be too high")).to_be_visible()
+    expect(page.get_by_text("no leak found")).to_have_count(0)
+    page.get_by_role("button", name="See the proof").click()
+    expect(page.get_by_text("Leaks: set, the split in saved.")).to_be_visible()
+
+    page.goto(url(address, "Export", use="tuned", folds=2, resplit=True, overlap=False, **leaky))
+    expect(page.get_by_text("no leak found, but shared pixels were not compared.")).to_be_visible()
+    expect(page.get_by_role("link", name="Compare them in an audit")).to_be_visible()
+
+
+def test_a_file_in_the_home_folder_is_read_again_when_it_changes(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    write(tmp_path, {"groups.csv": "one"})
+    before = file_stamp("~/groups.csv")
+    write(tmp_path, {"groups.csv": "another"})
+    assert before and before != file_stamp("~/groups.csv")
 
 
 # A server that takes any dataset for a large one, and matches no pixels until the file "go" exists.

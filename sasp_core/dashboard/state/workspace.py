@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +24,7 @@ from sasp_core.dataset.reader import is_label_file
 from sasp_core.dataset.structure.groups import Groups, read_groups
 from sasp_core.dataset.structure.holders import Holders, read_holders
 from sasp_core.demo.survey import demo_folder, write_demo
+from sasp_core.errors import SaspError
 from sasp_core.features.extract import extract
 from sasp_core.links.analysis import Analysis
 from sasp_core.links.inputs import analyse, as_dataset
@@ -62,7 +64,9 @@ def folder_stamp(root: Path) -> str:
 
 def file_stamp(path: str | Path | None) -> tuple[Any, ...]:
     """Changes with the file, or with the files directly in the folder."""
-    files = [Path(path), *sorted(Path(path).glob("*"))] if path else []
+    files = []
+    with suppress(SaspError):  # whatever reads the path reports it
+        files = [place := user_path(path), *sorted(place.glob("*"))] if path else []
     return tuple((str(file), file.stat().st_mtime_ns, file.stat().st_size) for file in files if file.exists())
 
 
