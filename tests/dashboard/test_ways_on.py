@@ -43,3 +43,16 @@ def test_a_mistyped_earlier_split_and_a_damaged_checkpoint(page, address, leaky,
     expect(page.get_by_role("alert")).to_contain_text("best.pt")
     expect(page.get_by_label("Checkpoint or saved predictions")).to_be_editable()
     expect(page.get_by_text("Change the dataset")).to_have_count(0)
+
+
+def test_a_mistyped_split_does_not_cost_the_current_one(page, address, leaky, tmp_path):  # noqa: F811
+    page.goto(url(address, "Export", use="tuned", folds=3, resplit=True, **leaky))
+    expect(page.get_by_text("The split, as a list")).to_be_visible()
+    before = header(page).all_inner_texts()
+    page.get_by_text("Or add this dataset's new images").click()
+    enter(page, "The earlier split's folder", tmp_path / "nowhere")
+    enter(page, "Correct the saved split's path", tmp_path / "elsewhere")
+    expect(page.get_by_role("alert").filter(has_text="elsewhere")).to_be_visible()
+    page.get_by_role("button", name="Forget that split").click()
+    assert before[0] == "Current: SASP's folds" and "3 folds" in before
+    expect(header(page)).to_have_text(before)

@@ -76,6 +76,12 @@ class Choices:
     def use_file(self, path: str, *, is_extended: bool = False) -> "Choices":
         return self.set(**_OF_ONE_SPLIT).set(use="file", split=path, extend=is_extended or None)._tidied()
 
+    def use_split_of(self, earlier: "Choices") -> "Choices":
+        """The split that was current then, with the settings that made it."""
+        names = ("use", *_OF_ONE_SPLIT, *OF_TUNE)
+        edits = {name: value for name, value in earlier.edits.items() if name in OF_TUNE}
+        return self.set(**{name: earlier.address.get(name) for name in names}).edit(**edits)
+
     def settled(self, has_own_split: bool) -> "Choices":
         """With a current split that exists: the first of a saved one, the dataset's own, and SASP's folds."""
         possible = ["file"] * bool(self.address.get("split")) + ["own"] * has_own_split + ["tuned"]

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import streamlit as st
 
-from sasp_core.dashboard.state.address import change, choices, choose, seen
+from sasp_core.dashboard.state.address import change, choices, choose, dataset_path, seen
 from sasp_core.dashboard.state.choices import RULES
 from sasp_core.dashboard.widgets import ui
 from sasp_core.errors import SaspError
@@ -59,11 +59,19 @@ def ways_back() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         if choices().source == "file" and st.session_state["page"] != "Dataset":
             saved_split("Correct the saved split's path", "fault", is_extended=choices().is_extended)
-            st.button("Forget that split", on_click=change, kwargs={"split": None, "extend": None, "mend": None})
+            st.button("Forget that split", on_click=_forget_split)
         elif st.session_state["page"] != "Dataset":
             link("Dataset", "Change the dataset, or how it is read")
         if seen().keys() & set(RULES):
             st.button("Forget the rules", on_click=change, kwargs=dict.fromkeys(RULES))
+
+
+def _forget_split() -> None:
+    """So that a mistyped path does not cost the split that was current before it."""
+    if earlier := st.session_state.pop(f"before-saved-{dataset_path()}", None):
+        choose(lambda now: now.use_split_of(earlier))
+    else:
+        change(split=None, extend=None, mend=None)
 
 
 def saved_split(label: str, place: str, *, is_extended: bool) -> None:
@@ -74,6 +82,8 @@ def saved_split(label: str, place: str, *, is_extended: bool) -> None:
 
     def use() -> None:
         if path := st.session_state[key].strip("\"' "):
+            if place != "fault":
+                st.session_state[f"before-saved-{dataset_path()}"] = choices()
             choose(lambda before: before.use_file(path, is_extended=is_extended))
 
     hint = "A split's folder" if is_extended else "A split's folder, or a CSV of image and fold"
