@@ -1,6 +1,8 @@
 """An image among those that it is linked to, as a small graph of thumbnails."""
 
 import networkx as nx
+import numpy as np
+from numpy.typing import NDArray
 
 from sasp_core.audits.reasons import ONE_SCENE, UNLINKED, Reasons, Story
 from sasp_core.links.edges import Link, Strength
@@ -10,6 +12,7 @@ from sasp_core.reports.charts.theme import fold_colours
 from sasp_core.reports.html import render
 
 _REACH = (42, 36)  # of the ring, in percent of the width and the height
+_CLEAR = 0.6  # of the ring's radius: between the picture in the centre and those around it
 
 
 def story_html(reasons: Reasons, story: Story) -> str:
@@ -17,7 +20,7 @@ def story_html(reasons: Reasons, story: Story) -> str:
     folds = [*reasons.partition.fold_names, "dropped"]
     colours, ring = fold_colours(folds), nx.shell_layout(story.rows, [story.rows[:1], story.rows[1:]], rotate=0)
     widest = max(1e-9, *(abs(xy).max() for xy in ring.values()))
-    place = {row: (50 + xy / widest * _REACH).round(1).tolist() for row, xy in ring.items()}
+    ring = {row: xy / widest for row, xy in ring.items()}
 
     def look(link: Link) -> tuple[str, str]:
         if link.kind in (UNLINKED, ONE_SCENE):
@@ -30,7 +33,7 @@ def story_html(reasons: Reasons, story: Story) -> str:
 
     nodes = [
         {
-            "place": place[row],
+            "place": _percent(ring[row]),
             "url": data_url(pictures.picture(dataset, row, 240)),
             "name": dataset.images[row],
             "fold": folds[fold_of_image[row]],
@@ -40,11 +43,23 @@ def story_html(reasons: Reasons, story: Story) -> str:
     ]
     lines = [
         {
-            "start": place[link.a],
-            "end": place[link.b],
+            "path": _path(ring[link.a], ring[link.b]),
             "style": look(link)[0],
             "title": f"{link.kind.title}, similarity {link.cosine:.3f}",
         }
         for link in story.links
     ]
     return render("story.html", nodes=nodes, lines=lines, legend=dict.fromkeys(map(look, story.links)))
+
+
+def _percent(xy: NDArray[np.float64]) -> list[float]:
+    return list((50 + xy * _REACH).round(1).tolist())
+
+
+def _path(start: NDArray[np.float64], end: NDArray[np.float64]) -> str:
+    """A link across the ring bows around the centre, so that it does not seem to end there."""
+    bend = middle = (start + end) / 2
+    if start.any() and end.any() and np.hypot(*middle) < _CLEAR:
+        across = (end - start)[::-1] * (1, -1)
+        bend = 2 * np.copysign(_CLEAR, across @ middle) * across / np.hypot(*across) - middle
+    return "M {} {} Q {} {} {} {}".format(*_percent(start), *_percent(bend), *_percent(end))

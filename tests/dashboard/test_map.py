@@ -71,7 +71,8 @@ def test_the_map_shows_pictures_leaks_columns_and_reasons(page, address, project
 
     page.mouse.click(*point_on_map(page, left))
     expect(page.get_by_role("dialog")).to_contain_text("It has a proven link to 1 image in test: a leak.")
-    expect(page.locator(".sasp-story line.leak")).to_have_count(1)
+    expect(page.locator(".sasp-story path.leak")).to_have_count(1)
+    page.keyboard.press("d")  # which must not judge the pair behind the dialog
     page.keyboard.press("Escape")
     choose(page, "Colour by", "Column: site")
     expect(page.locator(".map .legend span")).to_have_text(["<i>Leeds", "York"])
