@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 import sasp_core
 from sasp_core.audits.reasons import UNLINKED, Reasons
+from sasp_core.links.verdicts import read_verdicts
 from sasp_core.search.vectors import maps
 from tests.browser import url
 from tests.builders import own_vectors, photo, write
@@ -76,6 +77,7 @@ def test_the_map_shows_pictures_leaks_columns_and_reasons(page, address, project
     page.keyboard.press("Escape")
     choose(page, "Colour by", "Column: site")
     expect(page.locator(".map .legend span")).to_have_text(["<i>Leeds", "York"])
+    assert not read_verdicts(None)
 
     go(page, "Tune")
     expect(page.get_by_text("Just below τ")).to_be_visible()

@@ -26,7 +26,8 @@ def frame(name: str) -> Iterator[tuple[Any, Any]]:
     require_owner()
     st.session_state.update({"page": name, "has-dialog": False})
     choose()
-    st.container(key="script").html(f"<script>{ui.asset('history.js')}</script>", unsafe_allow_javascript=True)
+    script = ui.asset("history.js") + ui.asset("keys.js")
+    st.container(key="script").html(f"<script>{script}</script>", unsafe_allow_javascript=True)
     with st.container(horizontal=True, vertical_alignment="center", key="steps"):
         st.html('<span class="sasp-brand">SASP</span>', width="content")
         for page in PAGES:
