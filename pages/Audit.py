@@ -3,7 +3,7 @@
 import streamlit as st
 
 from sasp_core.dashboard.state import address, jobs, remedies
-from sasp_core.dashboard.state.navigation import lead_to, what_next
+from sasp_core.dashboard.state.navigation import lead_to
 from sasp_core.dashboard.views import auditing, exporting
 from sasp_core.dashboard.views.ladder import show_ladder
 from sasp_core.dashboard.views.page import open_page
@@ -49,7 +49,7 @@ with open_page("Audit", "Does this split leak?") as current:
         auditing.leak_map(current, audit)
         show_ladder(workspace, current.ladder_job)
     remedies.show(audit.notices)
-    auditing.not_checked(audit)
+    auditing.not_checked(audit, has_ladder=not against)
     ui.charts(audit_report.charts(audit), "audit")
 
     missing, labels, other = address.tabs(
@@ -65,6 +65,6 @@ with open_page("Audit", "Does this split leak?") as current:
         with other:
             address.text("Is this dataset in that training set?", "against", placeholder=OTHER)
     if against:
-        what_next("Remove the images that leak from one of the two datasets: leaks.csv lists them.")
+        auditing.last_words_against(audit)
     else:
         auditing.last_words(audit)

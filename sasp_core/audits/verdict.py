@@ -12,6 +12,7 @@ from sasp_core.links.analysis import Analysis
 from sasp_core.links.edges import Strength
 from sasp_core.notices import Notice
 from sasp_core.splits.existing import Existing
+from sasp_core.splits.gaps import MANY
 from sasp_core.splits.leaks import Leaks
 from sasp_core.splits.status import TITLES, Status, at_level, status_of
 from sasp_core.words import few
@@ -40,7 +41,7 @@ def lines(existing: Existing, findings: Sequence[Notice], summary: Summary, leak
     said += [one.statement for one in at_level(findings, Level.INCOMPLETE)]
     about_leaks = _about_leaks(analysis, summary, leaked)
     said = about_leaks + said if len(leaked) else said + about_leaks
-    said += [*_about_suspicions(analysis, summary, with_hints=not likely), _about_lookalikes(summary)]
+    said += [*_about_suspicions(analysis, summary, status, with_hints=not likely), _about_lookalikes(summary)]
     return said + _about_search(analysis, findings) if status is Status.NONE_FOUND else said
 
 
@@ -73,14 +74,18 @@ def _about_leaks(analysis: Analysis, summary: Summary, leaked: Leaks) -> list[st
     return said
 
 
-def _about_suspicions(analysis: Analysis, summary: Summary, *, with_hints: bool) -> list[str]:
+def _about_suspicions(analysis: Analysis, summary: Summary, status: Status, *, with_hints: bool) -> list[str]:
     found = {kind: count for kind in analysis.graph.kinds if (count := summary["likely"].get(kind.name))}
     hints = {kind: count for kind, count in found.items() if kind.strength is Strength.HINT}
     said = []
     if hints and with_hints:
         how = ", ".join(f"{kind.phrase} ({count:,})" for kind, count in hints.items())
-        more = " more" * bool(summary["leaks_into_training"])
-        said.append(f"{sum(hints.values()):,}{more} probably leak, although no pixels prove it: {how}.")
+        count, more = sum(hints.values()), " more" * bool(summary["leaks_into_training"])
+        said.append(
+            f"{count:,} may leak: {how}. Such links can be wrong, and under {MANY:.0%} of the images have one."
+            if status is Status.NONE_FOUND
+            else f"{count:,}{more} probably leak, although no pixels prove it: {how}."
+        )
     if backdrops := sum(found.values()) - sum(hints.values()):
         said.append(f"{backdrops:,} share only a backdrop with training, which is no leak.")
     return said
@@ -88,7 +93,7 @@ def _about_suspicions(analysis: Analysis, summary: Summary, *, with_hints: bool)
 
 def _about_lookalikes(summary: Summary) -> str:
     cutoff = summary["cutoff"]
-    if summary["cutoff_says_nothing"]:
+    if summary["cutoff_says_nothing"] and summary["above_cutoff"]:
         return (
             f"Similarity alone says nothing about this dataset, where nearly all images look alike: "
             f"{summary['above_cutoff']:,} held-out ones are above {cutoff:g} to training, which no split could avoid."

@@ -21,6 +21,7 @@ from sasp_core.dashboard.views.status import tone_of
 from sasp_core.dashboard.widgets import ui
 from sasp_core.dashboard.widgets.fixes import ON_PAGES
 from sasp_core.dashboard.widgets.pairs import step_through
+from sasp_core.fixes import Fix
 from sasp_core.paths import user_path
 from sasp_core.progress import Progress
 from sasp_core.reports import audit_report
@@ -61,9 +62,10 @@ def verdict(audit: Audit) -> None:
     ui.note(" ".join(details), tone_of(audit.findings), headline=headline, above=audit.heading)
 
 
-def not_checked(audit: Audit) -> None:
+def not_checked(audit: Audit, *, has_ladder: bool) -> None:
+    on_page = ON_PAGES if has_ladder else ON_PAGES | {Fix.CHECK_FIELD: "compare with such images on Tune"}
     with ui.card("gaps", "What was not checked", ""):
-        ui.bullets(words.not_checked(audit.findings, audit.analysis.dataset, ON_PAGES))
+        ui.bullets(words.not_checked(audit.findings, audit.analysis.dataset, on_page))
 
 
 def proofs(audit: Audit) -> None:
@@ -153,6 +155,15 @@ def last_words(audit: Audit) -> None:
         what_next("This audit is incomplete. Deal with the cause that is named at the top, and it runs again.")
     else:
         what_next("If nothing under “What was not checked” worries you, use this split.", "Export", "Export it")
+
+
+def last_words_against(audit: Audit) -> None:
+    if audit.status is Status.LEAKS:
+        what_next("Remove the images that leak from one of the two datasets: leaks.csv lists them.")
+    elif audit.fails:
+        what_next("Look through the likely pairs above. Remove those that show one thing twice from one dataset.")
+    else:
+        what_next("Read “What was not checked” before you use one dataset to test a model that the other trained.")
 
 
 def missing(audit: Audit) -> None:
