@@ -132,7 +132,7 @@ function fill(panel, content) {
   Object.assign(panel, { text, colours: bytes(colours), palette, legend });
   panel.section.querySelector("h4").textContent = title;
   panel.canvas.setAttribute("aria-label", `Map of the images: ${title}`);
-  const items = legend.map(([name, colour]) => Object.assign(document.createElement("span"), { textContent: name, style: `--colour:${colour}` }));
+  const items = legend.map(([name, colour]) => Object.assign(document.createElement("span"), { textContent: name, title: name, style: `--colour:${colour}` }));
   panel.section.querySelector(".legend").replaceChildren(...items);
   return true;
 }

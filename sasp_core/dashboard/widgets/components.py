@@ -104,9 +104,7 @@ def panel(
     title: str, labels: NDArray[np.integer], names: Sequence[str], colours: Sequence[str] = PALETTE, rest: str = "none"
 ) -> dict[str, Any]:
     """Labels take the colours in turn, and negative ones are grey."""
-    shown = (
-        [[name[:32], colours[at % len(colours)]] for at, name in enumerate(names)] if len(names) <= _MAX_LEGEND else []
-    )
+    shown = [[name, colours[at % len(colours)]] for at, name in enumerate(names)] if len(names) <= _MAX_LEGEND else []
     return {
         "title": title + (f" ({len(names):,}, so colours repeat)" if len(names) > _MAX_LEGEND else ""),
         "colours": _encoded(np.where(labels < 0, len(colours), labels % len(colours)).astype(np.uint8)),
