@@ -123,7 +123,7 @@ class Tuner:
         gap = round(100 * self.random_score) - round(100 * score)
         scores = f"the quick test model scores {score:.0%}, and {self.random_score:.0%} in a random split"
         truer = ". The lower score is the truer one: it owes less to remembering near-copies."
-        alike = ", so this model gains little here by remembering near-copies."
+        alike = ". It gains little from a random split here, although a larger model may."
         return f"{said} At {choice.tau:.3f} {scores}{truer if gap >= _CLEAR_GAP else alike}"
 
     @cached_property

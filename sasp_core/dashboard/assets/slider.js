@@ -37,7 +37,7 @@ export default function ({ parentElement: root, data, setStateValue }) {
     span.style.left = placeOf(tau);
     return Object.assign(span, { textContent: text });
   };
-  mark(root.querySelector(".auto"), data.auto, `recommended ${data.auto.toFixed(3)}`);
+  mark(root.querySelector(".auto"), data.auto, `${data.name} ${data.auto.toFixed(3)}`);
   root.querySelector(".auto").style.transform = `translateX(-${data.auto > 0.99 ? 90 : 50}%)`;
   root.querySelector(".best").style.left = placeOf(data.auto);
   drawStrips(root, data);

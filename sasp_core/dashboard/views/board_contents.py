@@ -58,7 +58,14 @@ def scale_of(tuner: Tuner) -> dict[str, Any]:
     else:
         first = strip("Distance to training", "higher is more honest", [one and 1 - one for one in tuner.scores], ".2f")
     strips = [first, strip("Imbalance", "lower is more even", tuner.imbalances)]
-    return {"min": min(tuner.taus), "auto": tuner.splitter.choice.tau, "taus": tuner.curve_taus, "strips": strips}
+    name = "random folds" if tuner.splitter.settings.method == "random" else "recommended"
+    return {
+        "min": min(tuner.taus),
+        "auto": tuner.splitter.choice.tau,
+        "name": name,
+        "taus": tuner.curve_taus,
+        "strips": strips,
+    }
 
 
 @lru_cache(1)

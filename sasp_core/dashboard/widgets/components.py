@@ -90,7 +90,7 @@ def _last_move_id() -> int:
 def tau_slider(tau: float, contents: Mapping[str, Any], scale: Mapping[str, Any]) -> None:
     """`contents` go to the parts with those keys. Its arrival also tells the browser that it may send again.
 
-    `scale` has the lowest τ as `min`, the recommended one as `auto`, and the `strips` that follow `taus`.
+    `scale` has the lowest τ as `min`, the default as `auto` with its `name`, and the `strips` that follow `taus`.
     """
     data = {"tau": tau, "answered": _last_move_id(), "contents": contents, **scale}
     _component("slider")(key="tau-slider", data=data, on_move_change=lambda: None)
