@@ -18,13 +18,11 @@ _TONES: dict[Status, Tone] = {
 
 
 def tone_of(findings: Sequence[Notice]) -> Tone:
-    """Green is for a split whose shared pixels, and whose patients or sites, could be checked too."""
+    """Green is for a split of which everything could be checked."""
     if is_blind(findings):
         return "warning"
     status = status_of(findings)
-    return (
-        "info" if status is Status.NONE_FOUND and any(one.code is Code.NO_IDS for one in findings) else _TONES[status]
-    )
+    return "info" if status is Status.NONE_FOUND and at_level(findings, Level.GAP) else _TONES[status]
 
 
 def is_blind(findings: Sequence[Notice]) -> bool:
