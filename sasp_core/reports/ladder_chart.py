@@ -4,6 +4,7 @@ import numpy as np
 from markupsafe import Markup
 
 from sasp_core.audits.ladder import Ladder, Rung
+from sasp_core.audits.rungs import SEEDS
 from sasp_core.reports.html import render
 
 _MEANINGS = {
@@ -24,8 +25,8 @@ def caption(ladder: Ladder) -> str:
         )
     return (
         "The quick test model gives each image the labels of its nearest in training, and is scored by "
-        f"{ladder.metric}: {ladder.shown(ladder.chance)} with the labels shuffled. The line is its spread over seeds. "
-        "It shows how far a score can fall, and is no forecast of your model's."
+        f"{ladder.metric}: {ladder.shown(ladder.chance)} with the labels shuffled. A bar is its mean over {SEEDS} "
+        "seeds, and the line is the spread. It shows how far a score can fall, and is no forecast of your model's."
     )
 
 
