@@ -1,7 +1,7 @@
 """A table of a model's answers, a row for each image: a class, a probability for each class, a number, or a loss."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,7 +34,8 @@ SUFFIXES = (".csv", ".tsv")
 _PREDICTION = ("prediction", "predicted", "pred", "ypred", "predictedlabel", "predictedclass")
 _CONFIDENCE = ("confidence", "conf", "probability", "prob", "score")
 _LOSS = "A loss is lower where the model is better, so give 1 minus a score such as Dice."
-_PREFIX = re.compile(r"^(p|prob|proba|probability|score|logit|pred)[ _.:-]+", re.IGNORECASE)
+_WORD = "(?:p|proba?|probability|score|logit|pred|predicted|prediction|conf|confidence)"
+_AFFIX = re.compile(rf"^{_WORD}[ _.:-]+|[ _.:-]+{_WORD}$", re.IGNORECASE)
 _OUTCOME = re.compile(r"(is|abs|absolute|squared|max|top)?(loss|err(or)?|(in)?correct|wrong|residual|proba?|conf)")
 
 
@@ -58,22 +59,41 @@ class Answers:
                 classes, notes = self._classes(said, rows, dataset)
                 at = table.column(*_CONFIDENCE)
                 return _classified(rows, classes, None if at is None else self._numbers(at, rows), dataset), notes
-            if len(columns := _class_columns(table, dataset)) == len(dataset.class_names):
-                values = np.column_stack([self._numbers(at, rows) for at in columns.values()])
-                return _classified(
-                    rows, np.array(list(columns))[values.argmax(axis=1)], values.max(axis=1), dataset
-                ), []
-            if columns and loss is None:
-                lacking = [name for at, name in enumerate(dataset.class_names) if at not in columns]
-                raise DatasetError(f"{table.name} has no column for {counted(len(lacking), 'label')}: {few(lacking)}.")
+            if found := self._by_class_columns(rows, dataset, has_loss=loss is not None):
+                return found
         if loss is not None:
             return Outcomes(rows, self._numbers(loss, rows), "Mean loss"), []
         if dataset.task == "regress" and said is not None:
             gaps = self._numbers(said, rows) - targets_of(dataset)[rows]
             return Outcomes(rows, np.abs(gaps), "Mean absolute error"), []
         others = "'prediction', one for each class, or " * (dataset.task == "classify" and dataset.has_one_class_each)
+        others += "'prediction' or " * (dataset.task == "regress")
         headers = few(table.headers, 12)
         raise DatasetError(f"{table.name} has the columns {headers}. It needs a column {others}'loss'. {_LOSS}")
+
+    def _by_class_columns(self, rows: Rows, dataset: Dataset, *, has_loss: bool) -> tuple[Outcomes, list[str]] | None:
+        """A table may hold the truth as well, as a column of 0 and 1 for each class. That is never scored."""
+        table, names, families = self.table, dataset.class_names, _class_columns(self.table, dataset)
+        truth, said, fault = dataset.class_of_image[rows, None] == np.arange(len(names)), {}, ""
+        for columns in families:
+            if lacking := [name for at, name in enumerate(names) if at not in columns]:
+                fault = f"{table.name} has no column for {counted(len(lacking), 'label')}: {few(lacking)}."
+                continue
+            title = few((table.headers[columns[at]] for at in range(len(names))), 3)
+            values = np.column_stack([self._numbers(columns[at], rows) for at in range(len(names))])
+            if (values == truth).all():
+                fault = fault or f"{table.name}: {title} hold the labels themselves. Add a column 'prediction'."
+            else:
+                said[title] = values
+        if not said:
+            if fault and not has_loss:
+                raise DatasetError(fault)
+            return None
+        title = min(said, key=lambda one: np.abs(said[one] - 0.5).max())  # probabilities, sooner than logits
+        classes = said[title].argmax(axis=1)
+        if any((values.argmax(axis=1) != classes).any() for values in said.values()):
+            raise DatasetError(f"{table.name} has answers that disagree, in {' and in '.join(said)}. Keep one set.")
+        return _classified(rows, classes, said[title].max(axis=1), dataset), [f"The answers are read from {title}."]
 
     def _cells(self, column: int, rows: Rows) -> list[str]:
         return [self.table.rows[entry][column] for entry in self.entry_of_image[rows].tolist()]
@@ -107,7 +127,7 @@ class Answers:
 
 def is_an_answer(header: str, dataset: Dataset) -> bool:
     """Is this column of the dataset a model's output? Slicing by one would only find the errors again."""
-    is_class = _finder(dataset.class_names)(_PREFIX.sub("", header)) is not None
+    is_class = _finder(dataset.class_names)(_AFFIX.sub("", header, 1)) is not None
     return is_class or key(header) in (*_PREDICTION, *_CONFIDENCE) or bool(_OUTCOME.fullmatch(key(header)))
 
 
@@ -152,18 +172,15 @@ def _finder(names: Sequence[str]) -> Callable[[str], int | None]:
     return lambda text: exact.get(text, alike.get(_spelling(text)))
 
 
-def _class_columns(table: Table, dataset: Dataset) -> dict[int, int]:
-    """Class → column, whose header is the class's name, perhaps after a word such as `prob_`.
-
-    Beside columns with such a word, those without are taken for the truth.
-    """
-    class_called, plain, prefixed = _finder(dataset.class_names), dict[int, int](), dict[int, int]()
+def _class_columns(table: Table, dataset: Dataset) -> list[dict[int, int]]:
+    """Class → column, for the headers that are classes' names, and for those with each word such as `prob_`."""
+    class_called, families = _finder(dataset.class_names), defaultdict[str, dict[int, int]](dict)
     for at, header in enumerate(table.headers):
-        if (one := class_called(header)) is not None and at != table.image_column:
-            plain[one] = at
-        elif (one := class_called(_PREFIX.sub("", header))) is not None and at != table.image_column:
-            prefixed.setdefault(one, at)
-    return prefixed or plain
+        affix = "" if class_called(header) is not None else next(iter(_AFFIX.findall(header)), "")
+        one = class_called(_AFFIX.sub("", header, 1) if affix else header)
+        if one is not None and at != table.image_column:
+            families[affix.casefold()].setdefault(one, at)
+    return list(families.values())
 
 
 def _classified(

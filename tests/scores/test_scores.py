@@ -270,10 +270,21 @@ def test_classes_that_are_one_number_in_two_spellings_stay_apart(project, names)
     assert in_frame(project, {"label": labels}, {"prediction": labels}).score == 1
 
 
-def test_one_hot_truth_beside_the_probabilities_is_not_scored(project):
-    said = {f"prob_{name}": 1.0 * (at == 0) for at, name in enumerate(CLASSES)}
+@pytest.mark.parametrize("form", ["prob_{}", "{}_prob", "Predicted {}"])
+def test_one_hot_truth_beside_the_probabilities_is_not_scored(project, form):
+    said = {form.format(name): 1.0 * (at == 0) for at, name in enumerate(CLASSES)}
     truth = {name: 1 * (at == TRUTH) for at, name in enumerate(CLASSES)}
-    assert in_frame(project, {"label": CLASSES[TRUTH]}, said | truth).score == pytest.approx(1 / 3)
+    scored = in_frame(project, {"label": CLASSES[TRUTH]}, said | truth)
+    assert scored.score == pytest.approx(1 / 3) and f"read from {form.format('cat')}," in scored.notes[0]
+
+
+def test_one_hot_truth_alone_and_two_models_in_one_table_are_refused(project):
+    truth = pd.DataFrame({"image": NAMES} | {name: 1 * (at == TRUTH) for at, name in enumerate(CLASSES)})
+    assert score(project, truth.assign(loss=0.25)).score == 0.25
+    with pytest.raises(SaspError, match="cat, dog, emu hold the labels themselves"):
+        score(project, truth.assign(other_cat=0.5, other_dog=0.3, other_emu=0.2))
+    with pytest.raises(SaspError, match="answers that disagree"):
+        score(project, truth.assign(p_cat=0.5, p_dog=0.3, p_emu=0.2, logit_cat=-1, logit_dog=3, logit_emu=2))
 
 
 def test_columns_that_restate_the_errors_are_no_slice(project):
