@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.codes import Code
-from sasp_core.dataset.files.text import folded, number
+from sasp_core.dataset.files.text import ambiguous_number, folded, number
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.groups import is_blank
 from sasp_core.dataset.tables.names import ImageIndex
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 SUFFIXES = (".csv", ".tsv")
 
+_DIGITS = 10  # of the largest target. Smaller differences between errors are the subtraction's own.
 _PREDICTION = ("prediction", "predicted", "pred", "ypred", "predictedlabel", "predictedclass")
 _CONFIDENCE = ("confidence", "conf", "probability", "prob", "score")
 _LOSS = "A loss is lower where the model is better, so give 1 minus a score such as Dice."
@@ -64,8 +65,12 @@ class Answers:
         if loss is not None:
             return Outcomes(rows, self._numbers(loss, rows), "Mean loss"), []
         if dataset.task == "regress" and said is not None:
-            gaps = self._numbers(said, rows) - targets_of(dataset)[rows]
-            return Outcomes(rows, np.abs(gaps), "Mean absolute error"), []
+            _check_commas(dataset.labels.texts(()), "The dataset's target")
+            targets = targets_of(dataset)[rows]
+            decimals = _DIGITS - int(np.log10(np.abs(targets).max() or 1))
+            return Outcomes(
+                rows, np.abs(self._numbers(said, rows) - targets).round(decimals), "Mean absolute error"
+            ), []
         others = "'prediction', one for each class, or " * (dataset.task == "classify" and dataset.has_one_class_each)
         others += "'prediction' or " * (dataset.task == "regress")
         headers = few(table.headers, 12)
@@ -107,6 +112,7 @@ class Answers:
                 f"{self.table.name}: {self.table.headers[column]!r} is no number for {counted(len(bad), 'image')}: "
                 f"{few(named)}."
             )
+        _check_commas(cells, f"{self.table.name}: {self.table.headers[column]!r}")
         return values
 
     def _classes(self, column: int, rows: Rows, dataset: Dataset) -> tuple[NDArray[np.intp], list[str]]:
@@ -123,6 +129,14 @@ class Answers:
                 f"The classes are {few(names, 12)}."
             )
         return np.array([found[cell] for cell in cells], np.intp), notes
+
+
+def _check_commas(cells: Iterable[str], column: str) -> None:
+    if cell := ambiguous_number(cells):
+        raise DatasetError(
+            f"{column} holds {cell}, which may be {cell.replace(',', '.')} or {cell.replace(',', '')}. Save its numbers "
+            "with a decimal point, and without separators of thousands."
+        )
 
 
 def is_an_answer(header: str, dataset: Dataset) -> bool:

@@ -91,7 +91,9 @@ class Outcomes:
 
     @cached_property
     def _decimals(self) -> int:
-        return int(np.clip(2 - np.floor(np.log10(self.error.std() or 1)), 0, 12))
+        error = self.error
+        spread = np.ptp(np.percentile(error, [25, 75])) or (error.std() if np.ptp(error) else abs(error[0]))
+        return int(np.clip(2 - np.floor(np.log10(spread or 1)), 0, 12))
 
     def in_words(self, estimate: Estimate) -> str:
         span = f" ({' to '.join(map(self.shown, estimate.interval))})" if estimate.interval else ""

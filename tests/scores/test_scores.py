@@ -98,6 +98,7 @@ def test_every_form_of_table_gives_one_score(project):
         (lambda table: table.rename(columns={"prediction": "x"}), "needs a column 'prediction', one for each class"),
         (lambda table: table[["image"]].assign(cat=0.5, dog=0.5), "no column for .*emu"),
         (lambda table: table[["image"]].assign(loss=[np.nan] + [1] * 299), r"no number for 1 image: p000x.png \(blank"),
+        (lambda table: table[["image"]].assign(loss=["1,619", "950"] * 150), "1,619, which may be 1.619 or 1619"),
         (lambda table: table.assign(image="nobody.png"), "No row of .* names an image"),
     ],
 )
@@ -301,6 +302,14 @@ def test_losses_with_ties_outliers_and_large_values_read_true(project):
     (mostly_wrong,) = scored(1.0 * (IS_YORK | (chance < 0.45))).slices
     assert len(mostly_wrong.failures) == IS_YORK.sum()
     outliers = scored(np.where(IS_YORK, 0.3, np.where(chance < 0.1, 8, 0.05)))
-    assert outliers.about(outliers.slices[0]).endswith("with a median of 0.30 against 0.05 for all")
+    assert outliers.about(outliers.slices[0]).endswith("with a median of 0.300 against 0.050 for all")
+    assert scored(np.append(5000, chance[1:] / 3)).outcomes.shown(0.25) == "0.250"
+    assert scored(0 * chance + 0.3).headline.startswith("Mean loss is 0.300 (")
     assert re.match(r"Mean loss is 1,50\d.\d \(1,50\d.\d to 1,50\d.\d\)", scored(1480 + 50 * chance).headline)
     assert scored(0 * chance).about_slices.endswith("could still be missed.")
+
+
+def test_an_error_that_is_the_same_everywhere_gives_no_slice(project):
+    age = np.random.default_rng(0).uniform(20, 80, COUNT).round(1)
+    scored = in_frame(project, {"label": age}, {"prediction": age + 0.3})
+    assert scored.score == pytest.approx(0.3) and not scored.slices

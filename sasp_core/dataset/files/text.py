@@ -5,6 +5,7 @@ import logging
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ MAX_SIDECAR_BYTES = 2**26
 """For a file that labels one image."""
 MAX_XML_DEPTH = 200
 
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 
 
@@ -47,6 +49,12 @@ def number(value: object) -> float:
         with suppress(ValueError):
             return float(plain(str(value)).replace(",", "."))
         return math.nan
+
+
+def ambiguous_number(cells: Iterable[str]) -> str | None:
+    """One such as 1,619, if no cell of its column shows whether commas mark decimals or thousands."""
+    marked = [cell for cell in cells if "," in cell]
+    return marked[0] if marked and all(_THOUSANDS.fullmatch(plain(cell)) for cell in marked) else None
 
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
