@@ -29,7 +29,7 @@ from sasp_core.words import counted, few
 if TYPE_CHECKING:
     import pandas as pd
 
-SUFFIXES = (".csv", ".tsv")
+SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls", ".ods")
 
 _DIGITS = 10  # of the largest target. Smaller differences between errors are the subtraction's own.
 _PREDICTION = ("prediction", "predicted", "pred", "ypred", "predictedlabel", "predictedclass")
@@ -147,7 +147,12 @@ def is_an_answer(header: str, dataset: Dataset) -> bool:
 
 def read_answers(source: "Path | pd.DataFrame", dataset: Dataset) -> Answers:
     index = ImageIndex(dataset.images)
-    table = read_table(source, index, "image,prediction") if isinstance(source, Path) else _of_frame(source)
+    if not isinstance(source, Path):
+        table = _of_frame(source, "The DataFrame")
+    elif source.suffix.lower() == ".parquet":
+        table = _of_frame(_read_parquet(source), source.name)
+    else:
+        table = read_table(source, index, "image,prediction")
     exact = dataset.row_of_image | dict(zip(dataset.paths, range(len(dataset)), strict=True))
     entry_of_image, strays, twice = np.full(len(dataset), -1, np.intp), table.lost_rows, []
     for entry, (_, name, _) in enumerate(table.pairs(table.image_column)):
@@ -167,12 +172,23 @@ def read_answers(source: "Path | pd.DataFrame", dataset: Dataset) -> Answers:
     return Answers(table, entry_of_image, [unmatched.statement] if strays else [])
 
 
-def _of_frame(frame: "pd.DataFrame") -> Table:
-    headers, rows = as_cells(frame)
+def _read_parquet(path: Path) -> "pd.DataFrame":
+    import pandas as pd
+
+    try:
+        return pd.read_parquet(path)
+    except ValueError as error:
+        raise DatasetError(f"{path.name} is not a readable Parquet file: {error}") from error
+
+
+def _of_frame(frame: "pd.DataFrame", name: str) -> Table:
+    """Its index may name the images."""
+    is_indexed = key(str(frame.index.name)) in IMAGE_COLUMNS and frame.index.name not in frame.columns
+    headers, rows = as_cells(frame.reset_index() if is_indexed else frame)
     keys = list(map(key, headers))
-    if (column := next((keys.index(name) for name in IMAGE_COLUMNS if name in keys), None)) is None:
+    if (column := next((keys.index(one) for one in IMAGE_COLUMNS if one in keys), None)) is None:
         raise DatasetError(f"The predictions have the columns {few(headers, 12)}. They need a column 'image'.")
-    return Table("The DataFrame", headers, column, rows, list(range(1, len(rows) + 1)), [])
+    return Table(name, headers, column, rows, list(range(1, len(rows) + 1)), [])
 
 
 def _spelling(name: str) -> str | float:

@@ -1,5 +1,6 @@
 """Scoring a user's own model. This adds checkpoints, which have to be run, to what `scores` can do."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -42,8 +43,8 @@ def score_model(
     progress: Progress = silent,
 ) -> Scored:
     """`model` is an Ultralytics checkpoint, or any predictions that `score_predictions` reads."""
-    source = model if is_frame(model) else user_path(model)
     checkpoint = runnable_checkpoint(model)
+    source = model if is_frame(model) else user_path(model)
     predictor = partial(_of_checkpoint, checkpoint, existing, progress) if checkpoint else None
     return score_predictions(
         existing, source, predictor=predictor, fold=fold, first_class=first_class, progress=progress
@@ -52,6 +53,11 @@ def score_model(
 
 def runnable_checkpoint(model: Model) -> Path | None:
     """None for saved predictions. A checkpoint is refused if Ultralytics is not there to run it."""
+    if not is_frame(model) and not isinstance(model, str | os.PathLike):
+        raise SaspError(
+            f"The model's predictions are a {type(model).__name__}. Give a path, or a DataFrame with `image` and "
+            "`prediction` or `loss`, as from a Series' `to_frame()`."
+        )
     if is_frame(model) or not is_checkpoint(model):
         return None
     if reason := why_missing("Scoring a checkpoint"):

@@ -313,3 +313,15 @@ def test_an_error_that_is_the_same_everywhere_gives_no_slice(project):
     age = np.random.default_rng(0).uniform(20, 80, COUNT).round(1)
     scored = in_frame(project, {"label": age}, {"prediction": age + 0.3})
     assert scored.score == pytest.approx(0.3) and not scored.slices
+
+
+def test_losses_may_come_as_an_indexed_frame_as_text_or_as_parquet(project, tmp_path):
+    losses = pd.Series(ROWS / 100, pd.Index(NAMES, name="image"), name="loss")
+    losses.to_csv(tmp_path / "said.txt", sep="\t")
+    losses.to_frame().to_parquet(tmp_path / "said.parquet")
+    for model in (losses.to_frame(), tmp_path / "said.txt", tmp_path / "said.parquet"):
+        assert score(project, model).score == pytest.approx(losses.mean())
+    with pytest.raises(SaspError, match="are a Series. Give a path, or a DataFrame"):
+        score(project, losses)
+    with pytest.raises(SaspError, match="not a readable Parquet file"):
+        score(project, write(tmp_path, {"junk.parquet": b"junk"}) / "junk.parquet")
