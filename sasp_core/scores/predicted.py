@@ -36,6 +36,11 @@ Predictor: TypeAlias = Callable[[Rows], tuple[Predictions, list[str]]]
 """Runs a model on some images. The last of its notes says whether it trained on them."""
 
 _POOLED = "The test images are scored together with the other held-out ones. Name a fold to score it alone."
+_MISREAD = (
+    "Hardly any detection matches a label, so check their form: YOLO text is class, x, y, w, h and confidence, and a "
+    "COCO box is left, top, width and height."
+)
+_HARDLY = 0.02  # of the labels
 _MISNAMED = 0.05  # of the scored images
 ASSUMED = "SASP assumes that the model did not train on these images."
 
@@ -110,8 +115,9 @@ def _of_detections(
     held_out = _covered(rows_of_fold, np.arange(len(dataset)), dataset)[0]
     table, strays = read_predictions(path, dataset, held_out, first_class)
     rows, notes = _covered(rows_of_fold, table[:, 0].astype(np.intp), dataset)
-    notes += _about_gaps(path.name, strays, np.setdiff1d(rows, table[:, 0].astype(np.intp)), len(rows), dataset)
     predictions = judged(table, rows, dataset)
+    notes += _about_gaps(path.name, strays, np.setdiff1d(predictions.true_row, predictions.row), len(rows), dataset)
+    notes += [_MISREAD] * bool(predictions.correct[:, 0].sum() < _HARDLY * len(predictions.true_row))
     of_rounds = [predictions.on(one.val) for one in listed.rounds() if np.isin(one.val, rows).any()]
     if len(of_rounds) > 1:  # each round has a model of its own, and any test images go as one more
         others = np.setdiff1d(rows, np.concatenate([one.images for one in of_rounds]))
@@ -119,16 +125,16 @@ def _of_detections(
     return Outcomes.of(predictions), [*notes, ASSUMED]
 
 
-def _about_gaps(file: str, strays: list[str], silent: Rows, scored: int, dataset: Dataset) -> list[str]:
-    """Names that match no image, and images without detections. Many of both are the same images, misnamed."""
+def _about_gaps(file: str, strays: list[str], passed_over: Rows, scored: int, dataset: Dataset) -> list[str]:
+    """Names that match no image, and images with objects but no detections. Many of both are the same, misnamed."""
     of_strays = f"{file} has detections for {counted(len(strays), 'image')} that the dataset lacks: {few(strays, 3)}."
-    of_silent = (
-        f"{len(silent):,} of the {scored:,} scored images have no detection, so their objects count as missed: "
-        f"{few((dataset.images[row] for row in silent), 3)}."
+    of_others = (
+        f"There is no detection in {len(passed_over):,} of the {scored:,} scored images, whose objects count as missed: "
+        f"{few((dataset.images[row] for row in passed_over), 3)}."
     )
-    if min(len(strays), len(silent)) >= _MISNAMED * scored:
-        raise SaspError(f"{of_strays} {of_silent} Correct the names, or remove those detections.")
-    return [of_strays] * bool(strays) + [of_silent] * bool(len(silent))
+    if min(len(strays), len(passed_over)) >= _MISNAMED * scored:
+        raise SaspError(f"{of_strays} {of_others} Correct the names, or remove those detections.")
+    return [of_strays] * bool(strays) + [of_others] * bool(len(passed_over))
 
 
 def _covered(rows_of_fold: Mapping[str, Rows], answered: Rows, dataset: Dataset) -> tuple[Rows, list[str]]:

@@ -64,7 +64,7 @@ def test_misnamed_images_are_counted_and_many_are_refused(cells, tmp_path, saved
 
     assert len(score(0).notes) == 1, "training images are no strays"
     strays, silent, _ = score(2).notes
-    assert strays.endswith("2 images that the dataset lacks: q000x, q001x.") and silent.startswith("2 of the 100")
+    assert strays.endswith("2 images that the dataset lacks: q000x, q001x.") and "in 2 of the 100" in silent
     with pytest.raises(SaspError, match=r"50 images that the dataset lacks.* 50 of the 100 .* Correct the names"):
         score(50)
 
@@ -72,3 +72,29 @@ def test_misnamed_images_are_counted_and_many_are_refused(cells, tmp_path, saved
 def test_coco_boxes_in_fractions_are_refused(cells, tmp_path):
     with pytest.raises(SaspError, match="are in pixels"):
         sasp_core.score(cells, model=as_json(tmp_path, {"p000x": boxes_of(0)}, scale=1), first_class=0)
+
+
+def test_text_in_pixels_is_refused_and_boxes_that_match_nothing_are_questioned(cells, tmp_path):
+    def changed(change):
+        return {f"p{at:03d}x": [(box[0], *change(box[1:])) for box in boxes_of(at)] for at in SCORED}
+
+    with pytest.raises(SaspError, match="are in pixels"):
+        sasp_core.score(cells, model=as_text(tmp_path, changed(lambda box: [SIDE * one for one in box])))
+    scored = sasp_core.score(cells, model=as_text(tmp_path, changed(lambda box: (0.9, *box[:3]))))
+    assert scored.notes[0].startswith("Hardly any detection matches")
+
+
+@pytest.fixture(scope="module")
+def with_backgrounds(tmp_path_factory):
+    """The first fifth of the images hold no objects."""
+    files = {"classes.txt": "red\nwhite"}
+    for at in range(120):
+        name = f"{'val' if at in SCORED else 'train'}/p{at:03d}x"
+        files |= {f"{name}.png": photo(at, (SIDE, SIDE)), f"{name}.txt": lines(boxes_of(at)) * (at >= 20)}
+    root = write(tmp_path_factory.mktemp("backgrounds") / "set", files)
+    return sasp_core.analyse(root, overlap=False, **own_vectors(root))
+
+
+def test_an_image_without_objects_needs_no_detection(with_backgrounds, tmp_path):
+    found = {f"p{at:03d}x": boxes_of(at) for at in range(20, 100)}
+    assert len(sasp_core.score(with_backgrounds, model=as_text(tmp_path, found)).notes) == 1

@@ -40,6 +40,8 @@ def read_predictions(
         )
     if not path.is_dir() and (table[:, 3:] * np.tile(dataset.sizes[table[:, 0].astype(int)], 2)).max() < _FEWEST_PIXELS:
         raise DatasetError(f"The boxes of {path.name} are fractions of the image. COCO results are in pixels.")
+    if path.is_dir() and np.median(table[:, 3:].max(axis=1)) > _FEWEST_PIXELS:
+        raise DatasetError(f"The boxes in {path.name} are in pixels. YOLO text has fractions of the image.")
     index, ids = ImageIndex(dataset.images), {_id_of(image, dataset) for image in dataset.images}
     return table, [name for name in dict.fromkeys(others) if name not in ids and not index.candidates(name, "")]
 
