@@ -134,8 +134,8 @@ class Answers:
 def _check_commas(cells: Iterable[str], column: str) -> None:
     if cell := ambiguous_number(cells):
         raise DatasetError(
-            f"{column} holds {cell}, which may be {cell.replace(',', '.')} or {cell.replace(',', '')}. Save its numbers "
-            "with a decimal point, and without separators of thousands."
+            f"{column} holds {cell}, which may be {cell.replace(',', '.')} or {cell.replace(',', '')}. Save its "
+            "numbers with a decimal point, and without separators of thousands."
         )
 
 

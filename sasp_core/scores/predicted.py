@@ -129,8 +129,8 @@ def _about_gaps(file: str, strays: list[str], passed_over: Rows, scored: int, da
     """Names that match no image, and images with objects but no detections. Many of both are the same, misnamed."""
     of_strays = f"{file} has detections for {counted(len(strays), 'image')} that the dataset lacks: {few(strays, 3)}."
     of_others = (
-        f"There is no detection in {len(passed_over):,} of the {scored:,} scored images, whose objects count as missed: "
-        f"{few((dataset.images[row] for row in passed_over), 3)}."
+        f"There is no detection in {len(passed_over):,} of the {scored:,} scored images, whose objects count as "
+        f"missed: {few((dataset.images[row] for row in passed_over), 3)}."
     )
     if min(len(strays), len(passed_over)) >= _MISNAMED * scored:
         raise SaspError(f"{of_strays} {of_others} Correct the names, or remove those detections.")

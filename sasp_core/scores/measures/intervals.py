@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.scores.measures.detection import Predictions, Ranking, headline
+from sasp_core.scores.measures.resampling import draws
 
 MIN_CLUSTERS = 10
-_RESAMPLES = 500
 _QUICK_RESAMPLES = 30
 _USUAL = 1.96  # standard errors on each side of a 95% interval
 _SMALLEST_ERROR = 10  # a draw's standard error is at least the sample's, divided by this
@@ -105,13 +105,11 @@ def leak_effect(predictions: Predictions, leaked: NDArray[np.intp], cluster_of_i
         return LeakEffect(one, other, tuple(shared.tolist()), None)
     interval = None
     if min(one.clusters, other.clusters) >= MIN_CLUSTERS:
-        clusters, random = np.unique(cluster_of_image[predictions.images]), np.random.default_rng(0)
+        clusters = np.unique(cluster_of_image[predictions.images])
         place = np.searchsorted(clusters, cluster_of_image).clip(max=len(clusters) - 1)
         rankings, gaps = [Ranking(half, ious=1) for half in halves], []
-        for _ in range(_RESAMPLES):
-            weight = (
-                np.bincount(random.integers(len(clusters), size=len(clusters)), minlength=len(clusters))[place] * 1.0
-            )
+        for drawn in draws(len(clusters)):
+            weight = drawn[place] * 1.0
             first, second = (_weighted(half, ranking, weight) for half, ranking in zip(halves, rankings, strict=True))
             gaps.append(first - second)
         low, high = np.nanpercentile(gaps, [2.5, 97.5]).tolist()

@@ -1,5 +1,7 @@
 """A score again and again, on clusters that are drawn with replacement."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,23 +13,30 @@ Floats = NDArray[np.float64]
 _RESAMPLES, _RESAMPLES_OF_BOXES = 500, 200
 
 
+def draws(count: int, times: int = _RESAMPLES) -> Iterator[NDArray[np.intp]]:
+    """How often each of so many clusters is drawn."""
+    random = np.random.default_rng(0)
+    return (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(times))
+
+
 def of_boxes(predictions: Predictions, rows: Rows, cluster: NDArray[np.intp]) -> Floats:
     """mAP50 on these images, for each draw that has labels."""
     ranking, weight = Ranking(predictions.on(rows), ious=1), np.zeros(rows.max() + 1)
-    random, count, found = np.random.default_rng(0), cluster.max() + 1, []
-    for _ in range(_RESAMPLES_OF_BOXES):
-        weight[rows] = np.bincount(random.integers(count, size=count), minlength=count)[cluster]
+    found = []
+    for drawn in draws(cluster.max() + 1, _RESAMPLES_OF_BOXES):
+        weight[rows] = drawn[cluster]
         found += ranking.mean_precision(weight).tolist()
     return np.array(found)
 
 
 def of_means(values: Floats, weights: Floats, cluster: NDArray[np.intp]) -> tuple[Floats, Floats, float]:
     """The mean of each draw, its standard error, and that of the values as they are."""
-    centre, random = np.average(values, weights=weights), np.random.default_rng(0)
+    centre = np.average(values, weights=weights)
     sums, sizes = np.bincount(cluster, (values - centre) * weights), np.bincount(cluster, weights)
-    terms, count = np.column_stack([sums, sizes, sums**2, sums * sizes, sizes**2]), len(sums)
-    draws = (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(_RESAMPLES))
-    total, size, of_sums, of_both, of_sizes = np.array([terms.sum(axis=0), *(one @ terms for one in draws)]).T
+    terms = np.column_stack([sums, sizes, sums**2, sums * sizes, sizes**2])
+    total, size, of_sums, of_both, of_sizes = np.array(
+        [terms.sum(axis=0), *(one @ terms for one in draws(len(sums)))]
+    ).T
     shift = total / size
     errors = np.sqrt(np.maximum(of_sums - 2 * shift * of_both + shift**2 * of_sizes, 0)) / size
     return centre + shift[1:], errors[1:], float(errors[0])
