@@ -45,8 +45,7 @@ def by_class(outcomes: Outcomes, dataset: Dataset, overall: float) -> list[Part]
 
 def by_group(outcomes: Outcomes, dataset: Dataset, groups: Groups) -> list[Part]:
     """The furthest below what is usual for its classes first, so that a hard class does not count against it."""
-    predictions = outcomes.predictions if outcomes.has_boxes else None
-    measure = _of_boxes(predictions) if predictions else _of_images(outcomes, dataset.class_of_image)
+    measure = measure_of(outcomes, dataset)
     is_scored, parts = np.isin(np.arange(len(dataset)), outcomes.rows), []
     for name, everywhere in zip(groups.names, rows_by_label(groups.group_of_image), strict=False):
         if len(rows := everywhere[is_scored[everywhere]]) and (found := measure(rows)):
@@ -56,6 +55,11 @@ def by_group(outcomes: Outcomes, dataset: Dataset, groups: Groups) -> list[Part]
 
 Measure = Callable[[Rows], tuple[int, float, float] | None]
 """The labels, the score and the usual score of some images, if they have labels."""
+
+
+def measure_of(outcomes: Outcomes, dataset: Dataset) -> Measure:
+    predictions = outcomes.predictions if outcomes.has_boxes else None
+    return _of_boxes(predictions) if predictions else _of_images(outcomes, dataset.class_of_image)
 
 
 def _of_boxes(predictions: Predictions) -> Measure:

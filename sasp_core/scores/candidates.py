@@ -12,7 +12,7 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.columns import MOST_VALUES, as_numbers, categories, read_columns
 from sasp_core.dataset.structure.groups import Groups
 from sasp_core.links.analysis import Analysis
-from sasp_core.rows import Rows
+from sasp_core.rows import Rows, Subset
 from sasp_core.scores.answers import is_an_answer
 from sasp_core.scores.quantities import Quantities, class_titles, quantities_of, tails, targets_of
 from sasp_core.splits.demands import one_hot
@@ -46,20 +46,23 @@ class Facts:
 
     columns: Mapping[str, Groups]  # those with few values, and numbers by their quantiles
     quantities: Quantities  # columns of numbers among them
+    answers: list[str]  # the columns that are left out, as they look like a model's output
 
 
 def facts_of(analysis: Analysis) -> Facts:
     dataset = analysis.dataset
     read = read_columns(dataset, analysis.groups, analysis.settings.group_source)
     columns, quantities = {}, dict(quantities_of(dataset))
+    read = {name: column for name, column in read.items() if name not in dataset.class_columns[:1]}
+    answers = [name for name in read if is_an_answer(name, dataset)]
     for name, column in read.items():
-        if is_an_answer(name, dataset) or name in dataset.class_columns[:1]:
+        if name in answers:
             continue
         if len((coarse := categories(column)).names) <= MOST_VALUES:
             columns[name] = coarse
         if (values := as_numbers(column)) is not None:
             quantities[name] = values
-    return Facts(columns, quantities)
+    return Facts(columns, quantities, answers)
 
 
 def candidates(analysis: Analysis, rows: Rows, facts: Facts, scene_of_image: NDArray[np.int32] | None) -> Candidates:
@@ -69,6 +72,7 @@ def candidates(analysis: Analysis, rows: Rows, facts: Facts, scene_of_image: NDA
 
 def classes_of_images(dataset: Dataset, rows: Rows) -> Candidates:
     families = [("class", class_titles(dataset), (dataset.counts > 0).T.tocsr())] if dataset.class_names else []
+    families.append(_one("class", "no label", dataset.usable & (dataset.counts.sum(axis=1) == 0)))
     if dataset.task == "regress":
         families.append(("range", *tails("target", targets_of(dataset), rows)))
     return _large_enough(families, rows)
@@ -77,9 +81,18 @@ def classes_of_images(dataset: Dataset, rows: Rows) -> Candidates:
 def classes_of_boxes(dataset: Dataset, class_of_entry: NDArray[np.integer]) -> Candidates:
     """Their columns are not images, but the entries: a class in an image."""
     titles, holders = class_titles(dataset), dataset.counts.T.tocsr()
-    members = one_hot(Groups(tuple(titles), class_of_entry.astype(np.int32))).T.tocsr()
+    members = sets_by(class_of_entry)
     kept = np.flatnonzero(members.sum(axis=1) >= FEWEST).tolist()
     return Candidates([Origin("class", titles[at], holders[[at]].nonzero()[1], at) for at in kept], members[kept])
+
+
+def sets_by(labels: NDArray[np.integer]) -> sparse.csr_array:
+    """A row for each label up to the highest."""
+    return one_hot(Groups(("",) * (int(labels.max()) + 1), labels.astype(np.int32))).T.tocsr()
+
+
+def _one(kind: str, name: str, members: Subset) -> _Family:
+    return kind, [name], sparse.csr_array(members[None])
 
 
 def _large_enough(families: Iterable[_Family], rows: Rows) -> Candidates:
@@ -96,19 +109,17 @@ def _large_enough(families: Iterable[_Family], rows: Rows) -> Candidates:
 def _families(
     analysis: Analysis, rows: Rows, facts: Facts, scene_of_image: NDArray[np.int32] | None
 ) -> Iterator[_Family]:
-    def by(labels: NDArray[np.int32]) -> sparse.csr_array:
-        return one_hot(Groups(("",) * (int(labels.max()) + 1), labels[rows])).T.tocsr()
-
     spectrum = analysis.spectrum()
     for name, column in facts.columns.items():
         yield "column", [f"{name} = {value}" for value in column.names], one_hot(column).T.tocsr()
+        yield _one("column", f"{name} is blank", column.group_of_image < 0)
     for name, values in facts.quantities.items():
         if np.isfinite(values[rows]).any():
             yield "range", *tails(name, values, rows)
-    yield "domain", [], by(analysis.domain_of_image)
+    yield "domain", [], sets_by(analysis.domain_of_image[rows])
     if scene_of_image is not None:
-        yield "scene", [], by(scene_of_image)
-    atoms, features = by(spectrum.sampled_of_image), analysis.features
+        yield "scene", [], sets_by(scene_of_image[rows])
+    atoms, features = sets_by(spectrum.sampled_of_image[rows]), analysis.features
     sizes = atoms.sum(axis=1)
     atoms, sizes, smooth = atoms[sizes > 0], sizes[sizes > 0], spectrum.vectors[: len(sizes)][sizes > 0]
     tokens = (one[rows].astype(np.float32) for one in (features.embeddings, features.textures) if one is not None)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import ndimage, sparse
 
 from sasp_core.dataset.files.text import number
+from sasp_core.dataset.labels import Regions
 from sasp_core.dataset.model import Dataset
 from sasp_core.rows import Rows
 
@@ -18,14 +19,16 @@ _CUTS = np.array([0.02, 0.05, *np.arange(1, 10) / 10, 0.95, 0.98])  # quantiles
 
 
 def quantities_of(dataset: Dataset) -> Quantities:
-    """Those that need no look at the pixels. An image's object area is that of its median box."""
-    boxes, rows = dataset.boxes, np.arange(len(dataset))
+    """Those that need no look at the pixels. An image's object area is that of its median box, or class of a mask."""
+    labels, boxes, rows = dataset.labels, dataset.boxes, np.arange(len(dataset))
     found = {"megapixels": dataset.sizes.astype(float).prod(axis=1) / 1e6}
-    if len(boxes.image_row):
-        counts = np.bincount(boxes.image_row, minlength=len(rows)).astype(float)
-        areas = 100 * (boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]).astype(float).prod(axis=1)
-        sizes = np.where(counts > 0, ndimage.median(areas, boxes.image_row, rows), np.nan)
-        found |= {OBJECTS: counts, OBJECT_SIZE: sizes}
+    owner, areas = boxes.image_row, (boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]).astype(float).prod(axis=1)
+    if len(owner):
+        found[OBJECTS] = np.bincount(owner, minlength=len(rows)).astype(float)
+    elif isinstance(labels, Regions):
+        owner, areas = labels.image_row, labels.share.astype(float)
+    if len(owner):
+        found[OBJECT_SIZE] = np.where(np.isin(rows, owner), ndimage.median(100 * areas, owner, rows), np.nan)
     return found
 
 

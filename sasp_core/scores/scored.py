@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sasp_core.dataset.structure.groups import Groups
 from sasp_core.links.analysis import Analysis
 from sasp_core.rows import Rows
-from sasp_core.scores.breakdown import Part, by_class, by_group
+from sasp_core.scores.breakdown import Part, by_class, by_group, measure_of
 from sasp_core.scores.candidates import FEWEST, Origin, facts_of
 from sasp_core.scores.clusters import Clusters, clusters_of
 from sasp_core.scores.describing import Describer
@@ -168,7 +168,9 @@ class Scored:
     def about_slices(self) -> str:
         if not self.slices:
             none = "No slice is worse than chance would explain."
-            return f"{none} {self._about_clumps or 'One with few images could still be missed.'}"
+            answers = few(self._describer.facts.answers)
+            untried = f" These columns look like a model's output, and were not tried: {answers}." * bool(answers)
+            return f"{none} {self._about_clumps or 'One with few images could still be missed.'}{untried}"
         more = " The search stopped there, so there may be more." * (len(self.slices) >= MOST_SLICES)
         found = f"On {counted(len(self.slices), 'slice')} the model does worse than chance would explain.{more}"
         whole, parts = (len(np.unique(one[self.outcomes.rows])) for one in self._clusters)
@@ -184,8 +186,8 @@ class Scored:
         is_in = np.isin(groups.group_of_image[outcomes.rows], hard)
         errors = outcomes.is_failure if outcomes.is_loss else outcomes.error  # a loss may be negative
         return (
-            f"But the errors come in clumps: {counted(len(hard), kind)}, with {is_in.mean():.0%} of the images, "
-            f"account for {errors[is_in].sum() / errors.sum():.0%} of them: "
+            f"But the errors come in clumps: {errors[is_in].sum() / errors.sum():.0%} of them lie in "
+            f"{counted(len(hard), kind)}, with {is_in.mean():.0%} of the images: "
             f"{few(groups.names[at] for at in hard)}."
         )
 
@@ -202,12 +204,21 @@ class Scored:
         }
 
     def about(self, one: Slice) -> str:
-        """A loss is tested by its ranks, so a few huge ones elsewhere can make a bad slice's mean look good."""
-        outcomes, words = self.outcomes, self.outcomes.in_words(one.estimate)
-        words += f" on {counted(one.estimate.images, 'image')}"
+        """Its score, and why it is a slice where that score does not show it."""
+        outcomes, score = self.outcomes, one.estimate.score
+        words = f"{outcomes.in_words(one.estimate)} on {counted(one.estimate.images, 'image')}"
+        if score is None and outcomes.predictions:
+            alarms = int(outcomes.is_shown(outcomes.predictions.on(one.rows)).sum())
+            return f"{words}, which have no objects but {counted(alarms, 'false alarm')}"
+        sign = 1 if outcomes.is_loss else -1
+        if score is None or sign * score > sign * (self.score or 0):
+            return words
         own, usual = np.median(outcomes.error[np.searchsorted(outcomes.rows, one.rows)]), np.median(outcomes.error)
-        if outcomes.is_loss and own > usual and (one.estimate.score or 0) <= (self.score or 0):
-            words += f", with a median of {outcomes.shown(own)} against {outcomes.shown(usual)} for all"
+        if outcomes.is_loss and own > usual:  # it is tested by its ranks, and a few huge ones elsewhere lift the mean
+            return f"{words}, with a median of {outcomes.shown(own)} against {outcomes.shown(usual)} for all"
+        found = measure_of(outcomes, self.analysis.dataset)(one.rows) if one in self.slices else None
+        if found and sign * score > sign * found[2]:
+            return f"{words}, against {outcomes.shown(found[2])} for all images of its classes"
         return words
 
     @property

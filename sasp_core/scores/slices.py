@@ -6,15 +6,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.dataset.model import Dataset
-from sasp_core.dataset.structure.groups import Groups
 from sasp_core.links.analysis import Analysis
 from sasp_core.rows import Rows, Subset
 from sasp_core.scores import excess
-from sasp_core.scores.candidates import FEWEST, Candidates, Origin, candidates, classes_of_boxes, classes_of_images
+from sasp_core.scores.candidates import (
+    FEWEST,
+    Candidates,
+    Origin,
+    candidates,
+    classes_of_boxes,
+    classes_of_images,
+    sets_by,
+)
 from sasp_core.scores.chance import Errors, excesses
 from sasp_core.scores.describing import Describer
 from sasp_core.scores.outcomes import Estimate, Outcomes
-from sasp_core.splits.demands import one_hot
 
 MOST_SLICES = 10
 _LEVEL, _LEVEL_OF_CLASSES = 0.03, 0.01  # how often errors at random give any slice
@@ -73,7 +79,7 @@ def find_slices(
     sets = [(origin, rows[members]) for origin, members in found]
     sets += [(origin, rows[place[own]]) for origin, own in _clearest(tried, errors, _LEVEL_OF_CLASSES, is_left[place])]
     slices = [slice_of(own, origin, outcomes, describer, clusters) for origin, own in sets]
-    return _worst_first([one for one in slices if one.estimate.score is not None], -1 if outcomes.is_loss else 1)
+    return _worst_first(slices, -1 if outcomes.is_loss else 1)
 
 
 def slice_of(
@@ -91,7 +97,7 @@ def slice_of(
 def hard_sets(outcomes: Outcomes, set_of_scored: NDArray[np.integer], dataset: Dataset) -> Rows:
     """The sets with more errors than their images would have if each failed on its own, the clearest first."""
     count = len(outcomes.rows)
-    members = one_hot(Groups(("",) * (set_of_scored.max() + 1), set_of_scored.astype(np.int32))).T.tocsr()
+    members = sets_by(set_of_scored)
     large = np.flatnonzero(members.sum(axis=1) >= FEWEST)
     found = excesses(
         members[large], excess.of_images(outcomes, dataset, np.arange(count)), np.ones(count, bool), _LEVEL
@@ -121,6 +127,7 @@ def _clearest(
     while len(found) < MOST_SLICES and is_left.any():
         # What is left may be the easy part, and the worst of that is no failure unless it is worse than the whole.
         clearness = excesses(members, errors, is_left, level, has_name) * (members @ (residual * is_left) > 0)
+        clearness *= has_name | (members @ is_left >= FEWEST)
         if not (clearness > 1).any():
             break
         is_good = has_name & (clearness > max(1, _NEARLY_AS_CLEAR * clearness.max()))

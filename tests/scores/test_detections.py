@@ -98,3 +98,11 @@ def with_backgrounds(tmp_path_factory):
 def test_an_image_without_objects_needs_no_detection(with_backgrounds, tmp_path):
     found = {f"p{at:03d}x": boxes_of(at) for at in range(20, 100)}
     assert len(sasp_core.score(with_backgrounds, model=as_text(tmp_path, found)).notes) == 1
+
+
+def test_false_alarms_on_images_without_objects_are_a_slice(with_backgrounds, tmp_path):
+    found = {f"p{at:03d}x": boxes_of(1 if at < 20 else at) for at in SCORED}
+    scored = sasp_core.score(with_backgrounds, model=as_text(tmp_path, found), out=tmp_path / "out")
+    (empty,) = scored.slices
+    assert empty.name == "number of objects ≤ 0" and len(empty.failures) == 20
+    assert "20 images, which have no objects but 60 false alarms" in (tmp_path / "out/report.html").read_text()

@@ -206,7 +206,7 @@ def test_hard_patients_are_no_slice_but_are_named(project, tmp_path):
     assert "3 groups, with 12% of the images" in hard.about_slices and "clumps" not in even.about_slices
     assert {one.name for one in hard.parts("group")[:3]} == {"P0", "P1", "P2"}
     negative = pd.DataFrame({"image": NAMES, "loss": np.where(patient < 3, -0.2, -0.9)})
-    assert "account for 100% of them" in sasp_core.score(analysis, split, model=negative).about_slices
+    assert "100% of them lie in" in sasp_core.score(analysis, split, model=negative).about_slices
 
 
 def test_a_row_that_names_no_image_is_named(project):
@@ -291,7 +291,35 @@ def test_one_hot_truth_alone_and_two_models_in_one_table_are_refused(project):
 def test_columns_that_restate_the_errors_are_no_slice(project):
     table, is_wrong = predicted(0.2)
     columns = {"label": CLASSES[TRUTH], "is_wrong": is_wrong, "abs_error": is_wrong + ROWS / 1000}
-    assert not in_frame(project, columns, {"prediction": table["prediction"]}).slices
+    scored = in_frame(project, columns, {"prediction": table["prediction"]})
+    assert not scored.slices and scored.about_slices.endswith("were not tried: is_wrong, abs_error.")
+
+
+def test_images_without_a_value_are_a_slice(project):
+    columns = {"label": CLASSES[TRUTH], "view": np.where(IS_YORK, None, np.where(ROWS % 2, "front", "side"))}
+    scored = in_frame(project, columns, {"prediction": predicted(np.where(IS_YORK, 0.7, 0.05))[0]["prediction"]})
+    assert [(one.name, len(one.rows)) for one in scored.slices] == [("view is blank", IS_YORK.sum())]
+
+
+def test_a_slice_of_an_easy_class_is_shown_beside_that_class(project):
+    is_bent = (TRUTH == 0) & (ROWS < 120)
+    columns = {"label": CLASSES[TRUTH], "lens": np.where(is_bent, "bent", "true")}
+    scored = in_frame(project, columns, {"loss": np.where(TRUTH, 3, 0.1 + 0.1 * is_bent)})
+    bent = next(one for one in scored.slices if one.name == "lens = bent")
+    assert scored.about(bent).endswith("against 0.14 for all images of its classes")
+
+
+def test_empty_masks_and_small_masks_are_slices(tmp_path):
+    files, sides = {}, np.random.default_rng(0).permutation(120) // 4
+    for at, side in enumerate([*sides, 9, 9]):
+        mask, part = np.zeros((32, 32), np.uint8), "val" if at < 120 else "train"
+        mask[: side * (side > 6), :side] = 255
+        files |= {f"{part}/images/p{at}x.png": photo(at, (32, 32)), f"{part}/masks/p{at}x.png": Image.fromarray(mask)}
+    root = write(tmp_path / "set", files)
+    analysis = sasp_core.analyse(root, overlap=False, **own_vectors(root))
+    for is_hard, name in ((sides <= 6, "no label"), ((sides > 6) & (sides < 14), "object area (% of image) ≤")):
+        model = pd.DataFrame({"image": [f"p{at}x.png" for at in range(120)], "loss": 0.1 + 0.8 * is_hard})
+        assert sasp_core.score(analysis, model=model).slices[0].name.startswith(name)
 
 
 def test_losses_with_ties_outliers_and_large_values_read_true(project):
@@ -321,7 +349,7 @@ def test_losses_may_come_as_an_indexed_frame_as_text_or_as_parquet(project, tmp_
     losses.to_frame().to_parquet(tmp_path / "said.parquet")
     for model in (losses.to_frame(), tmp_path / "said.txt", tmp_path / "said.parquet"):
         assert score(project, model).score == pytest.approx(losses.mean())
-    with pytest.raises(SaspError, match="are a Series. Give a path, or a DataFrame"):
+    with pytest.raises(SaspError, match=r"are a Series\. Give a path, or a DataFrame"):
         score(project, losses)
     with pytest.raises(SaspError, match="not a readable Parquet file"):
         score(project, write(tmp_path, {"junk.parquet": b"junk"}) / "junk.parquet")
