@@ -78,9 +78,10 @@ def _detector(name: str) -> None:
         table = np.column_stack([boxes.image_row, boxes.class_id, 0.5 + confidence / 2, boxes.xyxy])[miss > chance]
         return Scored(Outcomes.of(judged(table, rows, dataset)), existing, rows[:0]).slices
 
-    alarms = sum(bool(slices(0.2, seed)) for seed in range(AT_RANDOM))
-    work = f"Runs that list a slice, with boxes of {name} missed at random"
-    row(work, f"{alarms} of {AT_RANDOM}", "a tenth", 10 * alarms <= AT_RANDOM)
+    for rate in (0.2, 0.01):
+        alarms = sum(bool(slices(rate, seed)) for seed in range(AT_RANDOM))
+        work = f"Runs that list a slice, with {rate:.0%} of {name}'s boxes missed at random"
+        row(work, f"{alarms} of {AT_RANDOM}", "a tenth", 10 * alarms <= AT_RANDOM)
     is_crowded = counts >= np.quantile(counts, 0.8)
     runs = (slices(np.where(is_crowded[boxes.image_row], 0.4, 0.1), seed) for seed in range(SEEDS))
     named = sum(bool(found) and found[0].name.startswith("number of objects ≥") for found in runs)

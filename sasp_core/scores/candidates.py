@@ -82,7 +82,8 @@ def classes_of_boxes(dataset: Dataset, class_of_entry: NDArray[np.integer]) -> C
     """Their columns are not images, but the entries: a class in an image."""
     titles, holders = class_titles(dataset), dataset.counts.T.tocsr()
     members = sets_by(class_of_entry)
-    kept = np.flatnonzero(members.sum(axis=1) >= FEWEST).tolist()
+    sizes = members.sum(axis=1)
+    kept = np.flatnonzero((sizes >= FEWEST) & (sizes < len(class_of_entry))).tolist()
     return Candidates([Origin("class", titles[at], holders[[at]].nonzero()[1], at) for at in kept], members[kept])
 
 

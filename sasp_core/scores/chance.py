@@ -4,7 +4,7 @@ Errors go together within a cluster, so chance moves whole clusters. An error co
 its stratum.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,10 +49,11 @@ def excesses(
         return np.zeros(members.shape[0])
     cluster, block = _in_blocks(errors.cluster[rows], errors.stratum[rows])
     holds = sparse.csr_array((np.ones(len(rows)), (rows, cluster)), shape=(len(among), len(block)))
-    found = _between(members, holds, residual, _variance(residual, errors, among), block, level)
+    scaled = replace(errors, error=residual / _noise(residual, errors.labels, among)).residuals(among)
+    found = _between(members, holds, scaled, _variance(scaled, errors.stratum, among), block, level)
     if cuts_across is not None and cuts_across.any():
         at = np.flatnonzero(cuts_across)
-        found[at] = np.maximum(found[at], _within(members[at], holds, residual, _WITHIN * level))
+        found[at] = np.maximum(found[at], _within(members[at], holds, residual, errors.labels, _WITHIN * level))
     return found
 
 
@@ -70,15 +71,19 @@ def _in_blocks(cluster: NDArray[np.integer], stratum: NDArray[np.integer]) -> tu
     return np.argsort(order)[cluster], np.unique(commonest[order], return_inverse=True)[1]
 
 
-def _variance(residual: Floats, errors: Errors, among: Subset) -> Floats:
-    """Of each error. With two boxes, chance alone can miss them all, and with fifty it cannot."""
+def _variance(residual: Floats, key: NDArray[np.integer], among: Subset) -> Floats:
+    """Of each error, by the others with its key."""
+    sums, sizes = np.bincount(key, residual**2 * among), np.bincount(key, among)
+    return ((sums + _PRIOR * np.mean(residual[among] ** 2)) / (sizes + _PRIOR))[key]
 
-    def mean_by(values: Floats, key: NDArray[np.integer]) -> Floats:
-        sums, sizes = np.bincount(key, values * among), np.bincount(key, among)
-        return ((sums + _PRIOR * values[among].mean()) / (sizes + _PRIOR))[key]
 
-    by_labels = mean_by(residual**2, np.ceil(2 * np.log2(errors.labels + 1)).astype(int))
-    return by_labels * mean_by(residual**2 / by_labels, errors.stratum)
+def _noise(residual: Floats, labels: NDArray[np.integer], among: Subset) -> Floats:
+    """With two boxes, chance alone can miss them all, and with fifty it cannot.
+
+    It is never less than independent misses would give, although rare ones may have spared all the images with two.
+    """
+    counts, seen = np.maximum(labels, 1), _variance(residual, np.ceil(2 * np.log2(labels + 1)).astype(int), among)
+    return np.sqrt(np.maximum(seen, np.mean((residual**2 * counts)[among]) / counts))
 
 
 def _between(
@@ -110,15 +115,19 @@ def _between(
     return weights @ values * scale / _bar(highest, level)
 
 
-def _within(members: sparse.csr_array, holds: sparse.csr_array, residual: Floats, level: float) -> Floats:
+def _within(
+    members: sparse.csr_array, holds: sparse.csr_array, residual: Floats, labels: NDArray[np.integer], level: float
+) -> Floats:
     """Does a set fail more than the rest of its own clusters? Each cluster's contrast takes a sign at random."""
     holds = holds[:, holds.sum(axis=0) > 1]
     sizes = holds.sum(axis=0)
     own = _unless_rounding(residual - holds @ (residual @ holds / sizes))
-    contrasts, inside = members @ holds.multiply(own[:, None]).tocsr(), members @ holds
-    seen, variance = contrasts.power(2).sum(axis=1), own**2 @ holds / (sizes - 1)
+    contrasts, shares = members @ holds.multiply(own[:, None]).tocsr(), members @ holds.multiply(1 / sizes).tocsr()
+    seen, counts = contrasts.power(2).sum(axis=1), np.maximum(labels, 1)
     # Rare errors that the rest has escaped by luck give contrasts of one sign, but smaller than chance's own.
-    usual = inside @ variance - inside.power(2) @ (variance / sizes)
+    noise = holds.multiply((own**2 @ counts / max((sizes - 1).sum(), 1) / counts)[:, None]).tocsr()
+    inside = members @ noise
+    usual = (inside - 2 * shares.multiply(inside)).sum(axis=1) + shares.power(2) @ noise.sum(axis=0)
     scale = np.where(seen > _ROUNDING, 1 / np.sqrt(np.maximum(seen, _ROUNDING)), 0)
     random, highest = np.random.default_rng(0), []
     for _ in range(_PERMUTATIONS // _AT_ONCE):

@@ -24,6 +24,7 @@ from sasp_core.scores.outcomes import Estimate, Outcomes
 
 MOST_SLICES = 10
 _LEVEL, _LEVEL_OF_CLASSES = 0.03, 0.01  # how often errors at random give any slice
+_FEWEST_FAILURES = 5  # with fewer, the noise is estimated from the very errors that it is to judge
 _VOTERS = 5
 _NEARLY_AS_CLEAR = 0.9  # then a slice with a name goes before one without
 _ALIKE = 0.3  # the correlation between two slices' mean looks, above which they are one
@@ -67,17 +68,19 @@ def find_slices(
     """The worst first. Each is found among the images that clearer ones leave, so none repeats another."""
     rows, dataset = outcomes.rows, analysis.dataset
     errors = excess.of_images(outcomes, dataset, clusters[rows])
-    found = _clearest(candidates(analysis, rows, describer.facts, scene_of_image), errors, _LEVEL)
+    fails = outcomes.is_loss | outcomes.is_failure
+    found = _clearest(candidates(analysis, rows, describer.facts, scene_of_image), errors, _LEVEL, fails)
     found = _joined(found, analysis, rows)
     is_left = ~np.any([np.zeros(len(rows), bool), *(members for _, members in found)], axis=0)
     if outcomes.has_boxes:
         errors, place, class_id = excess.of_classes(outcomes, dataset, clusters[rows])
-        tried = classes_of_boxes(dataset, class_id)
+        tried, fails = classes_of_boxes(dataset, class_id), errors.error > 0
     else:
         errors, place = replace(errors, stratum=np.zeros(len(rows), int)), np.arange(len(rows))
         tried = classes_of_images(dataset, rows)
     sets = [(origin, rows[members]) for origin, members in found]
-    sets += [(origin, rows[place[own]]) for origin, own in _clearest(tried, errors, _LEVEL_OF_CLASSES, is_left[place])]
+    classes = _clearest(tried, errors, _LEVEL_OF_CLASSES, fails, is_left[place])
+    sets += [(origin, rows[place[own]]) for origin, own in classes]
     slices = [slice_of(own, origin, outcomes, describer, clusters) for origin, own in sets]
     return _worst_first(slices, -1 if outcomes.is_loss else 1)
 
@@ -119,7 +122,7 @@ def _worst_first(slices: list[Slice], sign: int) -> list[Slice]:
 
 
 def _clearest(
-    tried: Candidates, errors: Errors, level: float, among: Subset | None = None
+    tried: Candidates, errors: Errors, level: float, fails: Subset, among: Subset | None = None
 ) -> list[tuple[Origin, Subset]]:
     origins, members, residual = tried.origins, tried.members, errors.residuals()
     has_name, found = np.array([bool(one.name) for one in origins], bool), list[tuple[Origin, Subset]]()
@@ -127,7 +130,7 @@ def _clearest(
     while len(found) < MOST_SLICES and is_left.any():
         # What is left may be the easy part, and the worst of that is no failure unless it is worse than the whole.
         clearness = excesses(members, errors, is_left, level, has_name) * (members @ (residual * is_left) > 0)
-        clearness *= has_name | (members @ is_left >= FEWEST)
+        clearness *= (has_name | (members @ is_left >= FEWEST)) & (members @ (is_left & fails) >= _FEWEST_FAILURES)
         if not (clearness > 1).any():
             break
         is_good = has_name & (clearness > max(1, _NEARLY_AS_CLEAR * clearness.max()))

@@ -106,3 +106,12 @@ def test_false_alarms_on_images_without_objects_are_a_slice(with_backgrounds, tm
     (empty,) = scored.slices
     assert empty.name == "number of objects ≤ 0" and len(empty.failures) == 20
     assert "20 images, which have no objects but 60 false alarms" in (tmp_path / "out/report.html").read_text()
+
+
+@pytest.mark.parametrize("rate", [0.003, 0.02])
+def test_rare_misses_at_random_seldom_give_a_slice(with_backgrounds, tmp_path, rate):
+    rng, listed = np.random.default_rng(0), 0
+    for _ in range(30):
+        found = {f"p{at:03d}x": [one for one in boxes_of(at) if rng.random() > rate] for at in range(20, 100)}
+        listed += bool(sasp_core.score(with_backgrounds, model=as_text(tmp_path, found)).slices)
+    assert listed <= 3

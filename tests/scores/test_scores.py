@@ -292,7 +292,7 @@ def test_columns_that_restate_the_errors_are_no_slice(project):
     table, is_wrong = predicted(0.2)
     columns = {"label": CLASSES[TRUTH], "is_wrong": is_wrong, "abs_error": is_wrong + ROWS / 1000}
     scored = in_frame(project, columns, {"prediction": table["prediction"]})
-    assert not scored.slices and scored.about_slices.endswith("were not tried: is_wrong, abs_error.")
+    assert not scored.slices and scored.about_slices.endswith("were not tried: abs_error, is_wrong.")
 
 
 def test_images_without_a_value_are_a_slice(project):
