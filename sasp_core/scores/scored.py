@@ -217,7 +217,7 @@ class Scored:
         if outcomes.is_loss and own > usual:  # it is tested by its ranks, and a few huge ones elsewhere lift the mean
             return f"{words}, with a median of {outcomes.shown(own)} against {outcomes.shown(usual)} for all"
         found = measure_of(outcomes, self.analysis.dataset)(one.rows) if one in self.slices else None
-        if found and sign * score > sign * found[2]:
+        if found and one.kind != "class" and sign * score > sign * found[2]:
             return f"{words}, against {outcomes.shown(found[2])} for all images of its classes"
         return words
 
