@@ -434,7 +434,7 @@ def score(
         dataset: A path, a DataFrame of paths, a `Dataset` or an `Analysis`.
         split: A `Split` or its folder, a CSV of image and fold, the name of a column, or a fold for each row.
             Default: the dataset's own.
-        model: A CSV or a DataFrame with `image`, and with `prediction`, a column for each class, or `loss`; a COCO
+        model: A table or a DataFrame with `image`, and with `prediction`, a column for each class, or `loss`; a COCO
             results file; a folder of YOLO text; or a .pt checkpoint, which alone needs Ultralytics.
         fold: The fold to score. Default: every held-out fold that the predictions cover.
         first_class: The first class's number in a COCO results file.
