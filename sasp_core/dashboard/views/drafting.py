@@ -50,7 +50,7 @@ class Banner:
 
 def last_words(current: Current, findings: Sequence[Notice]) -> None:
     if status_of(findings) in (Status.LEAKS, Status.LIKELY):
-        what_next("A score on these folds may be too high. Try what the note under the charts offers, or a lower τ.")
+        what_next("A score on these folds may be too high. Read why under the charts, and change the settings above.")
     elif current.choices.is_draft_current:
         what_next("Take these folds to your own training code, or train on them here.", "Export", "Export them")
     else:
