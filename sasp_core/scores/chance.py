@@ -121,7 +121,7 @@ def _within(
     """Does a set fail more than the rest of its own clusters? Each cluster's contrast takes a sign at random."""
     holds = holds[:, holds.sum(axis=0) > 1]
     sizes = holds.sum(axis=0)
-    own = _unless_rounding(residual - holds @ (residual @ holds / sizes))
+    own = _unless_rounding(residual - holds @ (residual @ holds / sizes)) * holds.sum(axis=1)
     contrasts, shares = members @ holds.multiply(own[:, None]).tocsr(), members @ holds.multiply(1 / sizes).tocsr()
     seen, counts = contrasts.power(2).sum(axis=1), np.maximum(labels, 1)
     # Rare errors that the rest has escaped by luck give contrasts of one sign, but smaller than chance's own.

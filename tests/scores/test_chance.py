@@ -63,6 +63,16 @@ def test_a_column_that_varies_within_each_patient_is_found_if_it_is_hard(inside,
     assert share_listed(made) >= 0.9 if is_hard else share_listed(made) <= 0.1
 
 
+def test_a_hard_view_within_a_few_patients_is_found_among_many_single_images():
+    def made(rng):
+        rows = np.arange(6000)
+        is_view = (rows < 500) & (rows % 5 == 0)
+        error = rng.random(len(rows)) < np.where(is_view, 0.45, np.where(rows < 500, 0.02, 0.3))
+        return is_view[None], Errors(1.0 * error, 0 * rows, np.where(rows < 500, rows // 25, rows), 1 + 0 * rows)
+
+    assert share_listed(made) >= 0.9
+
+
 @pytest.mark.parametrize(
     ("size", "count", "truth", "draw"),
     [
