@@ -67,10 +67,8 @@ class Answers:
         if dataset.task == "regress" and said is not None:
             _check_commas(dataset.labels.texts(()), "The dataset's target")
             targets = targets_of(dataset)[rows]
-            decimals = _DIGITS - int(np.log10(np.abs(targets).max() or 1))
-            return Outcomes(
-                rows, np.abs(self._numbers(said, rows) - targets).round(decimals), "Mean absolute error"
-            ), []
+            gaps = (self._numbers(said, rows) - targets).round(_DIGITS - int(np.log10(np.abs(targets).max() or 1)))
+            return Outcomes(rows, np.abs(gaps), "Mean absolute error"), []
         others = "'prediction', one for each class, or " * (dataset.task == "classify" and dataset.has_one_class_each)
         others += "'prediction' or " * (dataset.task == "regress")
         headers = few(table.headers, 12)
@@ -95,10 +93,11 @@ class Answers:
                 raise DatasetError(fault)
             return None
         title = min(said, key=lambda one: np.abs(said[one] - 0.5).max())  # probabilities, sooner than logits
-        classes = said[title].argmax(axis=1)
-        if any((values.argmax(axis=1) != classes).any() for values in said.values()):
+        is_best = np.all([values == values.max(axis=1, keepdims=True) for values in said.values()], axis=0)
+        if not is_best.any(axis=1).all():
             raise DatasetError(f"{table.name} has answers that disagree, in {' and in '.join(said)}. Keep one set.")
-        return _classified(rows, classes, said[title].max(axis=1), dataset), [f"The answers are read from {title}."]
+        outcomes = _classified(rows, is_best.argmax(axis=1), said[title].max(axis=1), dataset)
+        return outcomes, [f"The answers are read from {title}."]
 
     def _cells(self, column: int, rows: Rows) -> list[str]:
         return [self.table.rows[entry][column] for entry in self.entry_of_image[rows].tolist()]
