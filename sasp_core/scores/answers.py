@@ -16,7 +16,7 @@ from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.groups import is_blank
 from sasp_core.dataset.tables.names import ImageIndex
 from sasp_core.dataset.tables.path_lists import as_cells
-from sasp_core.dataset.tables.table import IMAGE_COLUMNS, Table, key, read_table
+from sasp_core.dataset.tables.table import IMAGE_COLUMNS, WORKBOOKS, Table, key, read_table
 from sasp_core.errors import DatasetError
 from sasp_core.notices import Notice
 from sasp_core.rows import Rows
@@ -29,7 +29,7 @@ from sasp_core.words import counted, few
 if TYPE_CHECKING:
     import pandas as pd
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls", ".ods")
+SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", *WORKBOOKS)  # `read_table` says what to do with those
 
 _DIGITS = 10  # of the largest target. Smaller differences between errors are the subtraction's own.
 _PREDICTION = ("prediction", "predicted", "pred", "ypred", "predictedlabel", "predictedclass")

@@ -18,6 +18,7 @@ IMAGE_COLUMNS = (
     *("img", "imgname", "imgpath", "images", "photo", "name", "id"),
 )
 SPLIT_COLUMNS = ("fold", "split", "subset", "set", "partition", "kfold", "foldid")
+WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 MAX_VALUE = 200
 """A column with longer values holds captions or masks, not something to group by."""
 _SEPARATORS = ",;\t|"
@@ -94,7 +95,7 @@ UNCLOSED = "a quote is not closed"
 
 def read_table(path: Path, index: ImageIndex, example: str = "image,group") -> Table:
     """Finds the separator and the header row. Titles, empty rows and repeated headers are passed over."""
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+    if path.suffix.lower() in WORKBOOKS:
         raise DatasetError(f"{path.name} is a spreadsheet workbook. Save the sheet as CSV.")
     text = read_text(path)
     try:
