@@ -16,6 +16,7 @@ from sasp_core.errors import DatasetError
 from sasp_core.fixes import Fix
 
 _FEWEST_PIXELS = 2  # that the furthest corner of any box lies from the image's own
+_LARGEST_FRACTION = 2  # a box may reach past the image's edge, but not this far
 
 _Read = tuple[list[list[float]], list[str]]
 """The predictions, and the names of the other images that the file has some for."""
@@ -40,7 +41,7 @@ def read_predictions(
         )
     if not path.is_dir() and (table[:, 3:] * np.tile(dataset.sizes[table[:, 0].astype(int)], 2)).max() < _FEWEST_PIXELS:
         raise DatasetError(f"The boxes of {path.name} are fractions of the image. COCO results are in pixels.")
-    if path.is_dir() and np.median(table[:, 3:].max(axis=1)) > _FEWEST_PIXELS:
+    if path.is_dir() and np.median(table[:, 3:].max(axis=1)) > _LARGEST_FRACTION:
         raise DatasetError(f"The boxes in {path.name} are in pixels. YOLO text has fractions of the image.")
     index, ids = ImageIndex(dataset.images), {_id_of(image, dataset) for image in dataset.images}
     return table, [name for name in dict.fromkeys(others) if name not in ids and not index.candidates(name, "")]
