@@ -213,11 +213,14 @@ class Scored:
         sign = 1 if outcomes.is_loss else -1
         if score is None or sign * score > sign * (self.score or 0):
             return words
-        own, usual = np.median(outcomes.error[np.searchsorted(outcomes.rows, one.rows)]), np.median(outcomes.error)
-        if outcomes.is_loss and own > usual:  # it is tested by its ranks, and a few huge ones elsewhere lift the mean
-            return f"{words}, with a median of {outcomes.shown(own)} against {outcomes.shown(usual)} for all"
-        found = measure_of(outcomes, self.analysis.dataset)(one.rows) if one in self.slices else None
-        if found and one.kind != "class" and sign * score > sign * found[2]:
+        if outcomes.is_loss:  # it is tested by its ranks, and a few huge ones elsewhere lift the mean
+            own, usual = np.median(outcomes.values(one.rows)[0]), np.median(outcomes.error)
+            if own > usual:
+                return f"{words}, with a median of {outcomes.shown(own)} against {outcomes.shown(usual)} for all"
+        if one.kind == "class" or one not in self.slices:
+            return words
+        found = measure_of(outcomes, self.analysis.dataset)(one.rows)
+        if found and sign * score > sign * found[2]:
             return f"{words}, against {outcomes.shown(found[2])} for all images of its classes"
         return words
 
