@@ -21,14 +21,24 @@ def lines(boxes):
     return "\n".join(" ".join(map(str, box)) for box in boxes)
 
 
-@pytest.fixture(scope="module")
-def cells(tmp_path_factory):
+def analysed(folder, empty):
+    """So many of the first images hold no objects."""
     files = {"classes.txt": "red\nwhite"}
     for at in range(120):
         name = f"{'val' if at in SCORED else 'train'}/p{at:03d}x"
-        files |= {f"{name}.png": photo(at, (SIDE, SIDE)), f"{name}.txt": lines(boxes_of(at))}
-    root = write(tmp_path_factory.mktemp("cells") / "set", files)
+        files |= {f"{name}.png": photo(at, (SIDE, SIDE)), f"{name}.txt": lines(boxes_of(at)) * (at >= empty)}
+    root = write(folder / "set", files)
     return sasp_core.analyse(root, overlap=False, **own_vectors(root))
+
+
+@pytest.fixture(scope="module")
+def cells(tmp_path_factory):
+    return analysed(tmp_path_factory.mktemp("cells"), 0)
+
+
+@pytest.fixture(scope="module")
+def with_backgrounds(tmp_path_factory):
+    return analysed(tmp_path_factory.mktemp("backgrounds"), 20)
 
 
 def as_text(folder, found):
@@ -64,7 +74,8 @@ def test_misnamed_images_are_counted_and_many_are_refused(cells, tmp_path, saved
 
     assert len(score(0).notes) == 1, "training images are no strays"
     strays, silent, _ = score(2).notes
-    assert strays.endswith("2 images that the dataset lacks: q000x, q001x.") and "in 2 of the 100" in silent
+    assert strays.endswith("2 images that the dataset lacks: q000x, q001x.")
+    assert silent.startswith("There is no detection in 2 of the 100")
     with pytest.raises(SaspError, match=r"50 images that the dataset lacks.* 50 of the 100 .* Correct the names"):
         score(50)
 
@@ -82,17 +93,6 @@ def test_text_in_pixels_is_refused_and_boxes_that_match_nothing_are_questioned(c
         sasp_core.score(cells, model=as_text(tmp_path, changed(lambda box: [SIDE * one for one in box])))
     scored = sasp_core.score(cells, model=as_text(tmp_path, changed(lambda box: (0.9, *box[:3]))))
     assert scored.notes[0].startswith("Hardly any detection matches")
-
-
-@pytest.fixture(scope="module")
-def with_backgrounds(tmp_path_factory):
-    """The first fifth of the images hold no objects."""
-    files = {"classes.txt": "red\nwhite"}
-    for at in range(120):
-        name = f"{'val' if at in SCORED else 'train'}/p{at:03d}x"
-        files |= {f"{name}.png": photo(at, (SIDE, SIDE)), f"{name}.txt": lines(boxes_of(at)) * (at >= 20)}
-    root = write(tmp_path_factory.mktemp("backgrounds") / "set", files)
-    return sasp_core.analyse(root, overlap=False, **own_vectors(root))
 
 
 def test_an_image_without_objects_needs_no_detection(with_backgrounds, tmp_path):
