@@ -24,11 +24,13 @@ def pan(seed, count, size=(160, 120), step=4):
     return [scene[:, step * at : step * at + size[0]] for at in range(count)]
 
 
-def video(path, frames, rate=10, codec="mpeg4", rotation=0, **options):
+def video(path, frames, rate=10, codec="mpeg4", rotation=0, title=None, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(path, "w") as container:
-        stream = container.add_stream(codec, rate, options, bit_rate=4 * 10**6)
-        stream.height, stream.width = frames[0].shape[:2]
+        height, width = frames[0].shape[:2]
+        stream = container.add_stream(codec, rate, options, bit_rate=4 * 10**6, width=width, height=height)
+        if title:
+            container.metadata["title"] = stream.metadata["title"] = title
         if rotation:
             stream.set_display_rotation(rotation)
         for frame in frames:

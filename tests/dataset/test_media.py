@@ -67,6 +67,15 @@ def test_a_film_is_turned_upright_and_its_blank_frames_are_passed_over(tmp_path)
     assert np.abs(pixels(found) - np.rot90(frames[5], -1)).mean() < 6
 
 
+@pytest.mark.parametrize("name", ["a.avi", "a.mkv", "a.mp4"])
+def test_a_video_whose_title_is_not_utf_8_is_read(tmp_path, name):
+    file = video(tmp_path / name, pan(0, 10), title="Cafe Noel")
+    assert b"Cafe Noel" in file.read_bytes()
+    file.write_bytes(file.read_bytes().replace(b"Cafe Noel", "Café Noël".encode("latin-1")))
+    found = read_dataset(file)
+    assert (len(found), found.problems) == (2, ())
+
+
 def test_a_video_is_decoded_once_for_a_split_its_audit_and_its_export(tmp_path, monkeypatch, own_cache):
     for at in range(5):
         video(tmp_path / "set" / f"{at}x.mp4", pan(at, 20))

@@ -59,13 +59,10 @@ class Video:
 
     @contextmanager
     def _opened(self) -> Iterator[InputContainer]:
-        with (
-            self.source.open() as file,
-            av.open(file, "r", container_options={"format_whitelist": _FORMATS}, metadata_errors="replace") as video,
-        ):
+        with self.source.open() as file, av.open(file, "r", container_options={"format_whitelist": _FORMATS}) as video:
             if not video.streams.video:
                 raise ValueError("it has sound only")
-            video.streams.video[0].thread_type = "AUTO"
+            video.streams.video[0].cctx.thread_type = "AUTO"
             yield video
 
     def _sample(self, put: Put, rates: str) -> Contents:
