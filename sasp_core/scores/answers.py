@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sasp_core.codes import Code
-from sasp_core.dataset.files.text import ambiguous_number, folded, number
+from sasp_core.dataset.files.text import folded, number, without_thousands
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.groups import is_blank
 from sasp_core.dataset.tables.names import ImageIndex
@@ -65,7 +65,6 @@ class Answers:
         if loss is not None:
             return Outcomes(rows, self._numbers(loss, rows), "Mean loss"), []
         if dataset.task == "regress" and said is not None:
-            _check_commas(dataset.labels.texts(()), "The dataset's target")
             targets = targets_of(dataset)[rows]
             gaps = (self._numbers(said, rows) - targets).round(_DIGITS - int(np.log10(np.abs(targets).max() or 1)))
             return Outcomes(rows, np.abs(gaps), "Mean absolute error"), []
@@ -103,15 +102,12 @@ class Answers:
         return [self.table.rows[entry][column] for entry in self.entry_of_image[rows].tolist()]
 
     def _numbers(self, column: int, rows: Rows) -> NDArray[np.float64]:
-        values = np.array(list(map(number, cells := self._cells(column, rows))), float)
+        title = f"{self.table.name}: {self.table.headers[column]!r}"
+        values = np.array(list(map(number, cells := without_thousands(self._cells(column, rows), title))), float)
         if len(bad := np.flatnonzero(~np.isfinite(values))):
             image_cells = self._cells(self.table.image_column, rows[bad])
-            named = (f"{image} ({cells[at] or 'blank'})" for image, at in zip(image_cells, bad, strict=True))
-            raise DatasetError(
-                f"{self.table.name}: {self.table.headers[column]!r} is no number for {counted(len(bad), 'image')}: "
-                f"{few(named)}."
-            )
-        _check_commas(cells, f"{self.table.name}: {self.table.headers[column]!r}")
+            named = (f"{image} ({cells[at] or 'blank'})" for image, at in zip(image_cells, bad.tolist(), strict=True))
+            raise DatasetError(f"{title} is no number for {counted(len(bad), 'image')}: {few(named)}.")
         return values
 
     def _classes(self, column: int, rows: Rows, dataset: Dataset) -> tuple[NDArray[np.intp], list[str]]:
@@ -128,14 +124,6 @@ class Answers:
                 f"The classes are {few(names, 12)}."
             )
         return np.array([found[cell] for cell in cells], np.intp), notes
-
-
-def _check_commas(cells: Iterable[str], column: str) -> None:
-    if cell := ambiguous_number(cells):
-        raise DatasetError(
-            f"{column} holds {cell}, which may be {cell.replace(',', '.')} or {cell.replace(',', '')}. Save its "
-            "numbers with a decimal point, and without separators of thousands."
-        )
 
 
 def is_an_answer(header: str, dataset: Dataset) -> bool:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sasp_core.codes import Code
-from sasp_core.dataset.structure.columns import MOST_VALUES, categories, read_column, with_value
+from sasp_core.dataset.structure.columns import MOST_VALUES, categories, many_numbers, read_column, with_value
 from sasp_core.dataset.structure.groups import Groups
 from sasp_core.dataset.structure.pins import Pins
 from sasp_core.errors import DatasetError
@@ -154,6 +154,7 @@ class Demands:
                 raise DatasetError(f"No image has {name}={value}. Its values are: {few(column.names, 20)}.")
         groups = self.analysis.groups.group_of_image
         for name, column in self.balanced.items():
+            many_numbers(column, name)  # only doubtful ones have not become ranges
             if len(column.names) > MOST_VALUES:
                 raise DatasetError(
                     f"{name} has {len(column.names):,} values, and at most {MOST_VALUES} can be balanced. "

@@ -1,5 +1,7 @@
 """A continuous target."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -73,3 +75,21 @@ def test_coordinates_are_no_target_and_a_blank_one_is_unknown(tmp_path):
         ).usable.sum()
         == 98
     )
+
+
+@pytest.mark.parametrize(("step", "spelling"), [(25_000, "{:,}"), (25.25, "{:,.2f}")])
+def test_commas_between_thousands_give_the_same_targets_as_plain_numbers(tmp_path, step, spelling):
+    values = [step * at for at in range(1, 101)]
+    found = read_dataset(with_table(tmp_path / "a", "price", [f'"{spelling.format(one)}"' for one in values]))
+    clean = read_dataset(with_table(tmp_path / "b", "price", values))
+    assert (found.task, found.class_names, found.problems) == ("regress", clean.class_names, ())
+    assert list(map(float, found.labels.texts(()))) == list(map(float, clean.labels.texts(())))
+
+
+def test_a_target_whose_commas_have_two_readings_is_not_guessed(tmp_path):
+    root, cause = with_table(tmp_path, "count", [f'"{25 * at:,}"' for at in range(100)]), r"which may be \d\.\d{3} or"
+    found = read_dataset(root)
+    assert found.task == "unlabelled" and re.search(cause, found.problems[0].reason)
+    for options in ({"class_column": "count"}, {"format": "targets"}):
+        with pytest.raises(SaspError, match=cause):
+            read_dataset(root, **options)

@@ -72,6 +72,19 @@ def test_a_number_is_balanced_by_its_quantiles(tmp_path):
     assert np.ptp(means) < 2 and Code.COLUMN_UNEVEN not in codes(made)
 
 
+def test_a_balanced_number_may_have_commas_between_its_thousands_unless_they_are_in_doubt(tmp_path):
+    options = grow(root := tmp_path / "set", 60)
+
+    def folds(spelling):
+        rows = (f'{name(at)},{"ab"[at % 2]},"{spelling.format(at * 37 % 71 * 40)}"' for at in range(60))
+        (root / "labels.csv").write_text("\n".join(["image,label,metres", *rows]))
+        return split(root, balance="metres", **options).partition.fold_of_image.tolist()
+
+    assert folds("{:,.1f}") == folds("{}")
+    with pytest.raises(SaspError, match=r"metres holds \d,\d{3}, which may be"):
+        folds("{:,}")
+
+
 def test_a_column_that_cannot_be_balanced_is_said(tmp_path):
     options = grow(root := tmp_path / "set", 80) | {"folds": 2, "group_column": "origin"}
     (root / "labels.csv").write_text(

@@ -5,7 +5,7 @@ import logging
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,8 @@ MAX_SIDECAR_BYTES = 2**26
 """For a file that labels one image."""
 MAX_XML_DEPTH = 200
 
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}(?P<sure>(,\d{3})*(\.\d*)?)")
+"""Thousands parted by commas. With nothing in `sure`, the comma may also be a decimal one."""
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 
 
@@ -46,15 +47,24 @@ def number(value: object) -> float:
     try:
         return float(str(value))
     except ValueError:
+        grouped = _GROUPED.fullmatch(text := plain(str(value)))
         with suppress(ValueError):
-            return float(plain(str(value)).replace(",", "."))
+            return float(text.replace(",", "" if grouped and grouped["sure"] else "."))
         return math.nan
 
 
-def ambiguous_number(cells: Iterable[str]) -> str | None:
-    """One such as 1,619, if no cell of its column shows whether commas mark decimals or thousands."""
-    marked = [cell for cell in cells if "," in cell]
-    return marked[0] if marked and all(_THOUSANDS.fullmatch(plain(cell)) for cell in marked) else None
+def without_thousands(cells: Sequence[str], column: str) -> Sequence[str]:
+    """A column's cells, so that `number` reads each aright. Only the others can show what 1,619 means."""
+    marked = [_GROUPED.fullmatch(plain(cell)) for cell in cells if "," in cell and math.isfinite(number(cell))]
+    if not (grouped := [one for one in marked if one]) or len(grouped) < len(marked):
+        return cells
+    if any(one["sure"] for one in grouped):
+        return [cell.replace(",", "") for cell in cells]
+    cell = grouped[0].string
+    raise DatasetError(
+        f"{column} holds {cell}, which may be {cell.replace(',', '.')} or {cell.replace(',', '')}. Save its "
+        "numbers with a decimal point, and without separators of thousands."
+    )
 
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:

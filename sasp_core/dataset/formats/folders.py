@@ -12,7 +12,7 @@ from sasp_core.dataset.drafts.draft import Draft
 from sasp_core.dataset.drafts.side_tables import table_files
 from sasp_core.dataset.files.listing import folder_of, stem_of
 from sasp_core.dataset.files.split_names import place, split_folders, split_in
-from sasp_core.dataset.files.text import number, plain
+from sasp_core.dataset.files.text import number, plain, without_thousands
 from sasp_core.dataset.formats.class_level import Level, are_patients, deeper_classes
 from sasp_core.dataset.kinds import LIKE_FOLDERS, Kind, kind_of, without_suffix
 from sasp_core.dataset.labels import Classes, Targets
@@ -21,7 +21,7 @@ from sasp_core.dataset.model import ID_COLUMNS
 from sasp_core.dataset.tables.class_columns import Candidate, Sureness
 from sasp_core.dataset.tables.measures import ranges_of
 from sasp_core.dataset.tables.table import key
-from sasp_core.errors import ClassColumnError
+from sasp_core.errors import ClassColumnError, DatasetError
 from sasp_core.fixes import Fix
 from sasp_core.words import few
 
@@ -47,10 +47,12 @@ def read(draft: Draft, files: list[str]) -> None:
     by_table = tables.classes(chosen) if chosen else {}
     if chosen and not _prefers_table(draft, chosen, by_table, by_folder, tables.file_of[chosen]):
         chosen = None
+    if chosen and chosen.is_continuous and not _is_legible(draft, chosen, by_table, tables.file_of[chosen]):
+        chosen = None
     if chosen:
         draft.first_names.clear()
         draft.tags = _joined(tables.classes(chosen, in_earnest=True), {} if chosen.is_continuous else by_folder)
-        draft.labels = _targets(draft) if chosen.is_continuous else None
+        draft.labels = _targets(draft, chosen) if chosen.is_continuous else None
         draft.tag_source, draft.is_sure_of_tags = tables.file_of[chosen], chosen.sureness >= Sureness.USUAL
         for column in [column for column in draft.metadata if key(column) in map(key, chosen.headers)]:
             del draft.metadata[column]
@@ -65,12 +67,24 @@ def read(draft: Draft, files: list[str]) -> None:
     _offer_others(draft, tables, chosen, by_folder)
 
 
-def _targets(draft: Draft) -> Targets:
+def _is_legible(draft: Draft, target: Candidate, by_table: dict[int, list[str]], file: str) -> bool:
+    """An audit needs no target, so a doubtful one stops only those who asked for it."""
+    try:
+        without_thousands([cell for cells in by_table.values() for cell in cells[:1]], repr(target.name))
+    except DatasetError as error:
+        if target.sureness == Sureness.ASKED or draft.options.format:
+            raise
+        draft.report(file, f"no target is read, because {error}".rstrip("."))
+        return False
+    return True
+
+
+def _targets(draft: Draft, column: Candidate) -> Targets:
     """From the tags. An image that has two gets the first."""
     rows = sorted(draft.tags)
     if twice := [draft.listing.images[row] for row in rows if len(set(draft.tags[row])) > 1]:
         draft.report(twice[0], f"these have several targets, and the first is used: {few(twice)}")
-    texts = np.array([draft.tags[row][0] for row in rows], object)
+    texts = np.array(without_thousands([draft.tags[row][0] for row in rows], repr(column.name)), object)
     ranges, names = ranges_of(np.array(list(map(number, texts))))
     draft.classes.add(names)
     return Targets(np.array(rows, np.int32), ranges, texts)

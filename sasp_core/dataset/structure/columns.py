@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from sasp_core.dataset.files.text import folded, number
+from sasp_core.dataset.files.text import folded, number, without_thousands
 from sasp_core.dataset.model import Dataset
 from sasp_core.dataset.structure.groups import Groups, from_values, metadata_column, read_groups
 from sasp_core.dataset.tables.measures import ranges_of
@@ -75,11 +75,18 @@ def categories(column: Groups) -> Groups:
 
 
 def as_numbers(column: Groups) -> NDArray[np.float64] | None:
-    """Each image's value or NaN, if the column holds many numbers and little else."""
-    numbers = _numbers(column.names)
-    if np.isfinite(numbers).sum() <= max(_FEW_NUMBERS, 0.8 * len(numbers)):
+    """Each image's value or NaN, if the column holds many numbers that are in no doubt, and little else."""
+    with suppress(DatasetError):
+        if (numbers := many_numbers(column, "The column")) is not None:
+            return np.append(numbers, np.nan)[column.group_of_image]
+    return None
+
+
+def many_numbers(column: Groups, title: str) -> NDArray[np.float64] | None:
+    """One for each of the column's values. It is an error if their commas can be read in two ways."""
+    if np.isfinite(_numbers(column.names)).sum() <= max(_FEW_NUMBERS, 0.8 * len(column.names)):
         return None
-    return np.append(numbers, np.nan)[column.group_of_image]
+    return _numbers(without_thousands(column.names, title))
 
 
 def _numbers(texts: Sequence[str]) -> NDArray[np.float64]:
