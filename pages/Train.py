@@ -29,6 +29,7 @@ def overview(
         ui.lead(f"No {noun} yet. The settings below are ready to train with.")
         run_list.after_deleting()
         form(titles)
+        what_next("Press the button above to train. Results will then show where the model fails.")
         return None
     key = st.query_params[noun] if st.query_params.get(noun) in stored else next(iter(stored))
     run_status.show(stored[key], list(stored.values()), root)

@@ -57,6 +57,7 @@ def test_every_page_is_drawn_to_its_end(request, page, address, name):
 
     go(page, "Train")
     ends_with(page, "No run yet")
+    ends_with(page, "Press the button above to train")
     page.get_by_role("button", name="Start training").click()
     ends_with(page, "Next: where does it fail?")
     ends_with(page, "And how often was it?")
